@@ -7,10 +7,10 @@ import time
 import numpy as np
 from harness import report
 
-from pytest_evalcontract.contract.task_schema import Constraint
-from pytest_evalcontract.evidence.metrics import BUILT_IN
-from pytest_evalcontract.evidence.paired import paired
-from pytest_evalcontract.evidence.rows import Rows
+from pytest_evalcontract.contract.task.schema import Constraint
+from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.metrics.built_in import BUILT_IN
+from pytest_evalcontract.evidence.metrics.paired import paired
 from pytest_evalcontract.verdict.limits import Limit
 
 ROWS, CLASSES = 100_000, 10

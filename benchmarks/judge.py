@@ -7,12 +7,12 @@ from pathlib import Path
 
 import yaml
 
-from pytest_evalcontract.contract.task_schema import Judge, Rubric
-from pytest_evalcontract.evidence.judges import judge_rows
+from pytest_evalcontract.contract.task.schema import Judge, Rubric
+from pytest_evalcontract.evidence.judges.panel import judge_rows
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
-from judge_server import JudgeServer, by_reference  # noqa: E402
+from support.judge_server import JudgeServer, by_reference  # noqa: E402
 
 ROWS, SECONDS_A_CALL, SPEEDUP = 200, 0.05, 6
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import ValidationError
 
-from .contract.validation_schema import Closeness
+from .contract.validation.schema import Closeness
 from .verdict.closeness import Array, Comparison, shape_fault
 
 

@@ -3,12 +3,12 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from support import ROOT
+
 pytestmark = pytest.mark.skipif(os.environ.get("EVALCONTRACT_INSTALL") != "1", reason="set EVALCONTRACT_INSTALL=1")
-ROOT = Path(__file__).parents[2]
 
 
 def run(*argv, cwd):

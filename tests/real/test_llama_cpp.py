@@ -7,7 +7,8 @@ import time
 import urllib.request
 
 import pytest
-from system_runs import copy_example, edit, everything_written
+
+from support.system_runs import copy_example, edit, everything_written
 
 SERVER, MODEL = os.environ.get("EVALCONTRACT_LLAMA_SERVER"), os.environ.get("EVALCONTRACT_GGUF")
 KEY = "sk-test-4f9a8b7c6d5e4f3a2b1c"

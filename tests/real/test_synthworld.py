@@ -5,7 +5,8 @@ import os
 import subprocess
 
 import pytest
-from system_runs import copy_example, edit, said_of, standings
+
+from support.system_runs import copy_example, edit, said_of, standings
 
 ENVIRONMENT = os.environ.get("EVALCONTRACT_SYNTHWORLD")  # a virtual environment that has it
 # The value and support of sound, over and empty.

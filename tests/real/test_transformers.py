@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from support import ROOT
+
 pytestmark = pytest.mark.skipif(
     os.environ.get("EVALCONTRACT_TRANSFORMERS") != "1", reason="downloads a model; run `tox -e transformers`"
 )
@@ -15,7 +17,7 @@ MODEL_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache/huggingface
 
 def test_the_int8_model_is_gated_on_quality_size_and_latency(project, monkeypatch):
     monkeypatch.setenv("HF_HOME", MODEL_CACHE)
-    shutil.copytree(Path(__file__).parents[2] / "examples/transformers", project.path / "examples/transformers")
+    shutil.copytree(ROOT / "examples/transformers", project.path / "examples/transformers")
     run = project.run("examples/transformers", process=True)
     assert run.code == 0, run.text
     assert run.statuses["int8"] == "eligible"

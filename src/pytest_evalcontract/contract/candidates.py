@@ -4,12 +4,14 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from . import limits
+from pytest_evalcontract.text.wording import listed, suggestion
+
 from .common import Arm, Candidate
-from .errors import Location, listed, suggestion
-from .sources import Reading
-from .task_schema import TaskFile
-from .validation_schema import ValidationFile
+from .errors import Location
+from .reading import Reading
+from .task.schema import TaskFile
+from .validation.schema import ValidationFile
+from .yaml import limits
 
 _STARRED = ("predictions", "metrics", "checkpoint")
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from .fields import Argv, Count, Index, Keywords, Node, NotNegative, Positive, Reference, Revision, Text, Variable
+from .yaml.fields import Argv, Count, Index, Keywords, Node, NotNegative, Positive, Reference, Revision, Text, Variable
 
 SOURCES = ("predictions", "metrics", "model", "predict", "command")
 Device = Literal["auto", "cpu", "cuda"]

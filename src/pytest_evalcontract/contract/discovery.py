@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from . import limits
-from .companion import companion_of, is_companion
-from .sources import Files
+from .reading import Files
+from .yaml import limits
+from .yaml.companion import companion_of, is_companion
 
 CLIO_FOLDER = ".clio-coder"
 SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from .task_schema import Declaration, Evaluation, Metric, Rubric, RubricName
+from .task.schema import Declaration, Evaluation, Metric, Rubric, RubricName
 
 
 def digest(value: Any, *, ensure_ascii: bool = True) -> str:

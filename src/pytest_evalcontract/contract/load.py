@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from .companion import is_companion
 from .errors import ContractError, Fault, Location
 from .model import Contract
-from .sources import Files, Known, Reading
-from .task import compile_task
-from .validation import compile_validation
+from .reading import Files, Known, Reading
+from .task.compile import compile_task
+from .validation.compile import compile_validation
+from .yaml.companion import is_companion
 
 _VALIDATION_KEYS = {"artifacts", "checks", "experiment", "thresholds", "validators", "version"}
 

@@ -8,10 +8,10 @@ from typing import Literal
 from .common import Arm, Candidate, Variant
 from .discovery import root_of
 from .errors import Fault, Location
-from .fields import Direction
-from .health_schema import HealthGate
-from .task_schema import LATENCY, Constraint, Data, Evaluator, Metric, Protocol, Rubric, Term
-from .validation_schema import ValidationFile
+from .task.health_schema import HealthGate
+from .task.schema import LATENCY, Constraint, Data, Evaluator, Metric, Protocol, Rubric, Term
+from .validation.schema import ValidationFile
+from .yaml.fields import Direction
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from ..contract.errors import Location
-from ..contract.meaning import fingerprint
-from ..contract.model import Contract
-from ..evidence import devices
-from ..evidence.errors import EvidenceError, NotMeasured, described
-from ..evidence.secrets import redacted
-from ..verdict.records import Check, Comparison, Component, Outcome, Record, Rules, Stage, Term, Value
+from pytest_evalcontract.contract.errors import Location
+from pytest_evalcontract.contract.meaning import fingerprint
+from pytest_evalcontract.contract.model import Contract
+from pytest_evalcontract.host import gpu
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, described
+from pytest_evalcontract.host.secrets import redacted
+from pytest_evalcontract.verdict.records import Check, Comparison, Component, Outcome, Record, Rules, Stage, Term, Value
+
 from .run import Run
 
 
@@ -117,7 +118,7 @@ class Evaluation(ABC):
         step = self._steps[candidate][check]
         try:
             if step.cuda:
-                devices.require_cuda()
+                gpu.require_cuda()
             if blocker := self.blocker(candidate, step):
                 message = f"not checked, as the candidate is invalid ({blocker.check})"
                 return [self._record(candidate, step, Finding("skipped", message)), blocker]

@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..contract.common import Arm
-from ..contract.errors import shown_path
-from ..contract.model import Contract
-from ..evidence.code import Fixtures
-from ..evidence.errors import EvidenceError
-from ..evidence.files import Digests
-from ..evidence.trees import Checkout, Tree, checkout_of
+from pytest_evalcontract.contract.common import Arm
+from pytest_evalcontract.contract.errors import shown_path
+from pytest_evalcontract.contract.model import Contract
+from pytest_evalcontract.host.checkouts import Checkout, Tree, checkout_of
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import Digests
+from pytest_evalcontract.host.user_code import Fixtures
 
 if TYPE_CHECKING:
-    from ..evidence.workers import Server
+    from pytest_evalcontract.evidence.models.workers import Server
 
 
 def no_fixtures(name: str) -> Any:
@@ -69,7 +69,7 @@ class Run:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
     def server(self) -> "Server":
-        from ..evidence.workers import Server
+        from pytest_evalcontract.evidence.models.workers import Server
 
         if not self._servers:
             self._servers.append(Server())

@@ -1,1 +1,1 @@
-"""All outside work: tables, metrics, models, timing, commands, git, evaluators and judges."""
+"""What candidates are judged on: data, metrics, models, finished values, judges and artifacts."""

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from ..verdict.records import Record, Rules
+from pytest_evalcontract.verdict.records import Record, Rules
+
 from .model import ContractReport, Provenance, Report, contract_report, report_of
 from .store import ReportError
 

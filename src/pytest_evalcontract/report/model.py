@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from ..verdict.decide import CandidateResult, Status, Verdict, decide, worst
-from ..verdict.records import Frozen, Record, Rules
+from pytest_evalcontract.verdict.decide import CandidateResult, Status, Verdict, decide, worst
+from pytest_evalcontract.verdict.records import Frozen, Record, Rules
 
 SCHEMA = "evalcontract.report/v1"
 

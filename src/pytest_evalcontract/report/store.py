@@ -9,8 +9,9 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, from_json
 
-from ..contract.errors import missing_extra
-from ..verdict.records import Rules
+from pytest_evalcontract.text.wording import missing_extra
+from pytest_evalcontract.verdict.records import Rules
+
 from . import markdown
 from .model import SCHEMA, Report
 from .places import is_replaceable, targets
@@ -70,7 +71,7 @@ def _json(report: Report) -> str:
 
 def _page(report: Report) -> str:
     try:
-        from .html import render
+        from .page.html import render
     except ImportError as error:
         raise ReportError(f"the page {missing_extra('html', error)}") from None
     return render(report)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..verdict.decide import CandidateResult, CheckResult, consequence
-from ..verdict.numbers import shown, signed
+from pytest_evalcontract.verdict.decide import CandidateResult, CheckResult, consequence
+from pytest_evalcontract.verdict.numbers import shown, signed
+
 from .model import ContractReport
 
 _NUMBERS_FROM = 3  # columns before this one hold text

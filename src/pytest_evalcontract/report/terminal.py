@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..contract.errors import shown_path
-from ..verdict.decide import blocks
+from pytest_evalcontract.contract.errors import shown_path
+from pytest_evalcontract.verdict.decide import blocks
+
 from . import summary
 from .model import ContractReport, Report
 from .text import one_line, printable

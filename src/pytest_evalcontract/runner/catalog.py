@@ -9,20 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from ..contract.discovery import CLIO_FOLDER, SUFFIXES, claim, main_file
-from ..contract.errors import ContractError, Fault, Location, listed
-from ..contract.load import load, with_baseline_at
-from ..contract.model import TaskContract
-from ..contract.sources import joined
-from ..engine.evaluation import Evaluation
-from ..engine.run import Run
-from ..engine.start import evaluation_of
-from ..evidence.files import WorkingTree
-from ..evidence.known import known
-from ..verdict.records import Record, Rules
+from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES, claim, main_file
+from pytest_evalcontract.contract.errors import ContractError, Fault, Location
+from pytest_evalcontract.contract.load import load, with_baseline_at
+from pytest_evalcontract.contract.model import TaskContract
+from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.engine.evaluation import Evaluation
+from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.engine.start import evaluation_of
+from pytest_evalcontract.evidence.metrics.known import known
+from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.verdict.records import Record, Rules
 
 if TYPE_CHECKING:
-    from ..engine.protect import Protection
+    from pytest_evalcontract.protect.review import Protection
 
 
 @dataclass
@@ -107,7 +108,7 @@ class Catalog:
         revision = self.run.protect
         if revision is None:
             return None
-        from ..engine.protect import Protection
+        from pytest_evalcontract.protect.review import Protection
 
         accepted = {
             token for value in self.config.option.eval_accept_rules for token in value.replace(",", " ").split()

@@ -8,17 +8,18 @@ from pathlib import Path
 
 import pytest
 
-from ..contract.errors import shown_path
-from ..contract.identity import digest
-from ..engine.run import Run
-from ..evidence import host
-from ..evidence.errors import EvidenceError
-from ..evidence.files import sha256
-from ..evidence.git import Repository
-from ..report import store, terminal
-from ..report.model import ContractReport, Provenance, Report, contract_report, report_of
-from ..report.text import printable
-from ..verdict.bootstrap import SEED
+from pytest_evalcontract.contract.errors import shown_path
+from pytest_evalcontract.contract.identity import digest
+from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.host import machine
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import sha256
+from pytest_evalcontract.host.git import Repository
+from pytest_evalcontract.report import store, terminal
+from pytest_evalcontract.report.model import ContractReport, Provenance, Report, contract_report, report_of
+from pytest_evalcontract.report.text import printable
+from pytest_evalcontract.verdict.stats.bootstrap import SEED
+
 from .catalog import Catalog, Entry
 from .nodes import GATE, gate_message
 
@@ -31,12 +32,12 @@ def provenance_of(run: Run, files: Mapping[str, str], outputs: Mapping[str, str]
         code = {run.shown(path): path.is_file() and sha256(path) for path in edited if path.suffix == ".py"}
         dirty, edits = bool(edited), digest(code) if code else None
     return Provenance(
-        versions=host.versions(),
+        versions=machine.versions(),
         git_commit=commit,
         git_dirty=dirty,
         git_edits=edits,
-        hardware=host.hardware(),
-        scheduler=host.scheduler(),
+        hardware=machine.hardware(),
+        scheduler=machine.scheduler(),
         seeds={"bootstrap": SEED, "order": SEED, "inputs": 0},
         files=dict(sorted(files.items())),
         outputs=dict(sorted(outputs.items())),
@@ -92,8 +93,8 @@ class Conclusion:
     def _concluded(self, entry: Entry, provenance: Provenance) -> ContractReport:
         if entry.rules.kind != "validation":
             return contract_report(entry.rules, entry.records)
-        from ..engine import history
-        from ..engine.validation import ValidationEvaluation
+        from pytest_evalcontract.engine.validation import history
+        from pytest_evalcontract.engine.validation.evaluation import ValidationEvaluation
 
         assert isinstance(entry.evaluation, ValidationEvaluation)
         report = contract_report(entry.rules, entry.records)

@@ -7,8 +7,8 @@ from typing import Any
 
 import pytest
 
-from ..contract.identity import digest
-from ..verdict.records import Check, Record
+from pytest_evalcontract.contract.identity import digest
+from pytest_evalcontract.verdict.records import Check, Record
 
 CRASHED = "a pytest-xdist worker crashed while it evaluated this candidate; look for a crash, or a lack of memory"
 SHARED = pytest.StashKey[Path]()  # a folder that every process of a distributed run can see

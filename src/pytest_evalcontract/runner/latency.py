@@ -9,14 +9,15 @@ from typing import Any
 import pytest
 from pydantic import ValidationError
 
-from ..contract.common import Candidate
-from ..contract.task_schema import Constraint, Protocol
-from ..evidence import timing
-from ..evidence.batches import Batch
-from ..evidence.errors import EvidenceError
-from ..evidence.systems import System
-from ..verdict.latency import rule_on_blocks
-from ..verdict.limits import Limit, rule_exactly
+from pytest_evalcontract.contract.common import Candidate
+from pytest_evalcontract.contract.task.schema import Constraint, Protocol
+from pytest_evalcontract.evidence.models import timing
+from pytest_evalcontract.evidence.models.batches import Batch
+from pytest_evalcontract.evidence.models.systems import System
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.verdict.limits import Limit, rule_exactly
+from pytest_evalcontract.verdict.stats.latency import rule_on_blocks
+
 from . import benchmarks
 
 _PROTOCOL = {"inputs": "fixture:nothing"}

@@ -8,10 +8,11 @@ from typing import Any
 
 import pytest
 
-from ..evidence.errors import EvidenceError
-from ..report.text import one_line, printable
-from ..verdict.decide import Verdict, blocks, decide
-from ..verdict.records import Check, Record
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.report.text import one_line, printable
+from pytest_evalcontract.verdict.decide import Verdict, blocks, decide
+from pytest_evalcontract.verdict.records import Check, Record
+
 from . import benchmarks
 from .catalog import Entry
 from .distributed import crash_guard, is_worker

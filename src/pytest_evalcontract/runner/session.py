@@ -14,12 +14,13 @@ from typing import Any
 
 import pytest
 
-from ..contract.discovery import CLIO_FOLDER, SUFFIXES
-from ..contract.errors import listed, missing_extra
-from ..evidence import progress
-from ..evidence.secrets import redacted
-from ..report import store
-from ..verdict.records import Outcome, Record
+from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES
+from pytest_evalcontract.host import progress
+from pytest_evalcontract.host.secrets import redacted
+from pytest_evalcontract.report import store
+from pytest_evalcontract.text.wording import listed, missing_extra
+from pytest_evalcontract.verdict.records import Outcome, Record
+
 from . import benchmarks, distributed, settings
 from .catalog import Catalog
 from .conclusion import Conclusion, provenance_of

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from ..contract.sources import joined
-from ..engine.run import Run
+from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.engine.run import Run
+
 from . import benchmarks
 from .distributed import handed_over
 

@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..contract.validation_schema import Closeness
+from pytest_evalcontract.contract.validation.schema import Closeness
+
 from .numbers import aligned, shown
 
 Array = NDArray[Any]

@@ -6,7 +6,8 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from ..contract.errors import listed
+from pytest_evalcontract.text.wording import listed
+
 from .ranking import OutOfRange, TermScore, ranks, weighted_sum
 from .records import SEVERITY, Check, Comparison, Frozen, Outcome, Record, Rules, Stage, Value
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ..contract.validation_schema import MetricLimit, Objective, Threshold, Thresholds
+from pytest_evalcontract.contract.validation.schema import MetricLimit, Objective, Threshold, Thresholds
+
 from .limits import Interval
 from .numbers import aligned, finite, shown
 from .records import Comparison, Outcome
-from .sequential import looks, median_interval, spread
+from .stats.sequential import looks, median_interval, spread
 
 Pair = tuple[float, float]  # the candidate's value and the baseline's
 _ERROR = 0.05

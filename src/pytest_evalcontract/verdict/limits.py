@@ -5,8 +5,9 @@ import struct
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ..contract.common import Tolerance
-from ..contract.task_schema import Constraint
+from pytest_evalcontract.contract.common import Tolerance
+from pytest_evalcontract.contract.task.schema import Constraint
+
 from .numbers import aligned, decimal, finite, rounded, shown, signed
 from .records import Comparison, Outcome
 

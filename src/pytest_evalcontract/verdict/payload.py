@@ -10,7 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ..contract.validation_schema import CheckTolerance, Closeness
+from pytest_evalcontract.contract.validation.schema import CheckTolerance, Closeness
+
 from .closeness import mismatch, shape_text
 
 MOST_KEYS = 4096

@@ -1,0 +1,106 @@
+"""What a newcomer's truth and prediction files hold: their columns, their task and today's results."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from pytest_evalcontract.contract.task.schema import Data
+from pytest_evalcontract.evidence.data.columns import is_integer
+from pytest_evalcontract.evidence.data.predictions import read_predictions
+from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.data.tables import KEY, VALUE, Table, read_table
+from pytest_evalcontract.evidence.data.truth import Truth
+from pytest_evalcontract.evidence.metrics.built_in import BUILT_IN
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.wording import listed
+
+_ID = re.compile(r"(?i:(.*[\W_])?(id|uuid))|.*[a-z](Id|ID)")
+_LABELS = ("label", "target", "class", "truth", "ground_truth", "y_true")
+_MANY_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Survey:
+    task: str
+    id: str  # empty where rows are matched by position
+    label: str
+    metric: str
+    values: dict[Path, float]
+    constant: float  # what the best constant guess scores
+
+
+def survey(
+    data: Path, predictions: Sequence[Path], task: str | None, id_column: str | None, label: str | None
+) -> Survey:
+    expected = [name for name in (id_column, label, "id", VALUE, *_LABELS) if name]
+    tables = [_table(path, expected) for path in predictions]
+    table = _table(data, [*expected, *tables[0].columns.values()])
+    names = [name for name in table.columns.values() if name != KEY]
+    shared = [name for name in names if all(other.find(name) for other in tables)]
+    id_column = id_column or _id(table, tables, [name for name in shared if name != label])
+    others = [name for name in names if name.casefold() != id_column.casefold()]
+    likely = [name for name in others if name.lower() in _LABELS]
+    label = label or _only(likely or (others if len(others) == 1 else shared), others, table, "label")
+    if not label.strip() or id_column.isspace():
+        raise EvidenceError("--id and --label must not be blank")
+
+    spec = Data.model_validate({"id": id_column or None, "label": label, "task": task})
+    truth = Truth(data, str(data), spec, judged=False)
+    # Prices and counts are whole numbers too, but few of them repeat.
+    if not task and len(truth.labels) > max(_MANY_CLASSES, truth.rows // 5) and all(map(is_integer, truth.labels)):
+        truth = Truth(data, str(data), spec.model_copy(update={"task": "regression"}), judged=False)
+    metric = "mae" if truth.task == "regression" else "balanced_accuracy"
+    rows = {path: _rows(path, truth) for path in predictions}
+    guess = np.full(truth.rows, np.median(truth.values) if truth.task == "regression" else truth.values[0])
+    constant = float(BUILT_IN[metric](replace(rows[predictions[0]], predicted=guess)))
+    values = {path: float(BUILT_IN[metric](own)) for path, own in rows.items()}
+    if broken := [str(path) for path, value in values.items() if not np.isfinite(value)]:
+        raise EvidenceError(f"{listed(broken)}: {metric} is not finite")
+    return Survey(truth.task, id_column, label, metric, values, constant)
+
+
+def _table(path: Path, expected: Sequence[str]) -> Table:
+    if not path.is_file():
+        raise EvidenceError(f"there is no file {path}")
+    return read_table(path, str(path), expected)
+
+
+def _rows(path: Path, truth: Truth) -> Rows:
+    try:
+        return read_predictions(path, str(path), truth)
+    except EvidenceError as error:
+        hint = " (for regression, pass --template regression)" * ("regression" in str(error) or "score" in str(error))
+        raise EvidenceError(f"{error}{hint}") from None
+
+
+def _id(table: Table, predictions: Sequence[Table], shared: Sequence[str]) -> str:
+    if KEY in table.columns:
+        return "id"
+    names = list(table.columns.values())
+    keyed = all(KEY in other.columns for other in predictions)
+    usable = [name for name in (names if keyed else shared) if name.lower() not in (*_LABELS, VALUE)]
+    if likely := [name for name in usable if _ID.fullmatch(name)]:
+        return _only(likely, names, table, "id")
+    if not keyed and all(len(other.columns) == 1 for other in predictions):
+        return ""
+    unique = [name for name in usable if table.read([table.need(name)]).is_unique().all()]
+    # Matching by position would silently mispair rows that do have ids, under a name that we cannot tell.
+    return _only(unique, names, table, "id") if unique or keyed or _has_ids(predictions) else ""
+
+
+def _has_ids(tables: Sequence[Table]) -> bool:
+    return any(_ID.fullmatch(name) for table in tables for name in table.columns.values())
+
+
+def _only(likely: Sequence[str], names: Sequence[str], table: Table, option: str) -> str:
+    found = [name for name in likely if name in names]
+    if len(found) != 1:
+        also = ", which the predictions must have too" * (option == "id")
+        raise EvidenceError(
+            f"{table.name}: cannot tell which column is the {option} ({listed(found or names)}); "
+            f"name it with --{option} COLUMN{also}"
+        )
+    return found[0]

@@ -1,0 +1,1 @@
+"""task.yaml: its schema, and the checks that turn it into a contract."""

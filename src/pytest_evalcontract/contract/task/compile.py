@@ -1,0 +1,170 @@
+"""task.yaml to a contract."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_evalcontract.contract.candidates import expanded, required_names
+from pytest_evalcontract.contract.common import Candidate
+from pytest_evalcontract.contract.discovery import root_of
+from pytest_evalcontract.contract.identity import evaluation_identity
+from pytest_evalcontract.contract.model import Quantity, TaskContract
+from pytest_evalcontract.contract.reading import Reading, joined
+from pytest_evalcontract.contract.yaml.document import Map, located
+from pytest_evalcontract.text.wording import suggestion
+
+from .evaluation import check_constraints, check_rubric, quantities_of, terms_of
+from .health import check_health
+from .includes import resolved, with_template_defaults, without_custom_fields
+from .schema import Data, Declaration, Metric, Rubric, TaskFile
+
+_UPSTREAM_DTYPES = ("float32", "int32", "int64")
+
+
+def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract:
+    root = root_of(path)
+    declarations: dict[str, Declaration] = {}
+    tree = reading.merged(*(resolved(tree, root, reading, declarations) for tree in trees))
+    if reading.known.candidates:
+        tree = reading.merged(tree, located({"candidates": reading.known.candidates}, tree.at))
+    file = reading.required(TaskFile, without_custom_fields(with_template_defaults(tree)))
+    if any(metric.id is None for metric in [file.metric, *(file.secondary_metrics or [])]):
+        reading.stop_on_faults()  # a declaration was unreadable, so every mention of its id would be a false fault
+
+    rubrics = _rubrics(file, root, reading)
+    metrics = _metrics(file, rubrics, reading)
+    quantities = _with_dtypes(quantities_of(file.evaluation, metrics, rubrics, reading), file, root, reading)
+    if file.task_health:
+        check_health(file.task_health, reading)
+    if file.evaluation:
+        check_constraints(file.evaluation, quantities, reading)
+    terms = terms_of(file.evaluation, quantities, rubrics, reading) if file.evaluation else ()
+    candidates, entries = expanded(file.candidates, root, reading)
+    required = required_names(file, candidates, entries, reading)
+    data = _data(file, metrics, reading)
+    _check_sources(file, reading)
+    reading.stop_on_faults()
+
+    health = file.task_health
+    return TaskContract(
+        path=path,
+        root=root,
+        files=tuple(dict.fromkeys(reading.paths)),
+        identity=evaluation_identity(file.evaluation, metrics, declarations, rubrics),
+        candidates=candidates,
+        baseline=file.baseline,
+        gate=file.gate,
+        required=required,
+        pass_env=tuple(file.pass_env),
+        advice=_advice(file),
+        warnings=tuple(dict.fromkeys(reading.warnings)),
+        data=data,
+        evaluator=file.evaluator,
+        roster=tuple(health.roster) if health else (),
+        symbol_cardinality=health.facts.symbol_cardinality if health and health.facts else None,
+        quantities=quantities,
+        primary=next(name for name, quantity in quantities.items() if quantity.metric is file.metric),
+        constraints=tuple(file.evaluation.constraints) if file.evaluation else (),
+        terms=terms,
+        rubrics=rubrics,
+    )
+
+
+def _rubrics(file: TaskFile, root: Path, reading: Reading) -> dict[tuple[str, str], Rubric]:
+    rubrics = {}
+    for entry in file.rubrics or []:
+        if rubric := reading.node(Rubric, reading.document(joined(root, entry.config), entry.at)):
+            if (rubric.id, rubric.version) in rubrics:
+                reading.fault(entry.at, f"rubric `{rubric.id}` version `{rubric.version}` is declared twice")
+            rubrics[rubric.id, rubric.version] = rubric
+    return rubrics
+
+
+def _metrics(file: TaskFile, rubrics: Mapping[tuple[str, str], Rubric], reading: Reading) -> dict[str, Metric]:
+    metrics: dict[str, Metric] = {}
+    for metric in [file.metric, *(file.secondary_metrics or [])]:
+        if metrics.setdefault(str(metric.id), metric) is not metric:
+            reading.fault(metric.at, f"the metric `{metric.id}` is declared twice")
+        if metric.judge:
+            check_rubric(metric.judge.rubric, rubrics, reading)
+        built_in = metric.name in reading.known.metrics and not metric.function
+        if (built_in or metric.judge or metric.key) and (metric.kwargs or metric.input != "labels"):
+            reading.fault(metric.at, "`kwargs` and `input` are for a `function`, or a metric that a hook supplies")
+    return metrics
+
+
+def _data(file: TaskFile, metrics: Mapping[str, Metric], reading: Reading) -> Data | None:
+    data = file.data
+    if data is None:
+        return None
+    if not (data.path or data.public):
+        reading.fault(data.at, "`data` needs `path`, the file that holds the truth")
+    if data.label and data.label.casefold() == (data.id or "").casefold():
+        reading.fault(data.place("label"), "`label` and `id` name the same column")
+    hidden = {name.casefold() for name in (data.label, *data.private) if name}
+    if leaked := [name for name in data.features or [] if name.casefold() in hidden]:
+        reading.fault(data.place("features"), f"`{leaked[0]}` is the label or private, so it cannot be a feature")
+    if data.positive and data.classes and data.positive not in data.classes:
+        reading.fault(data.place("positive"), f"`{data.positive}` is no class{suggestion(data.positive, data.classes)}")
+
+    task = data.task or ("classification" if data.classes or data.positive else None)
+    for metric in metrics.values():
+        known = None if metric.function or metric.judge or metric.key else reading.known.metrics.get(metric.name)
+        if known and task not in (None, known.task):
+            reading.fault(metric.at, f"`{metric.name}` is a {known.task} metric, but the task is {task}")
+        task = task or (known.task if known else None)
+    return data.model_copy(update={"task": task})
+
+
+def _check_sources(file: TaskFile, reading: Reading) -> None:
+    for name, candidate in file.candidates.items():
+        if fault := _source_fault(candidate, file):
+            reading.fault(candidate.at, f"`{name}` {fault}")
+    for constraint in file.evaluation.constraints if file.evaluation else []:
+        if constraint.threshold == "baseline" and file.baseline is None:
+            reading.fault(constraint.at, "`threshold: baseline` needs the top-level key `baseline`, naming a candidate")
+
+
+def _source_fault(candidate: Candidate, file: TaskFile) -> str | None:
+    if candidate.predictions and not file.evaluator and not (file.data and file.data.path):
+        return "has `predictions`, but there is no `data` to score them against"
+    if (candidate.predict or candidate.command) and not file.data:
+        return "makes predictions, but there is no `data` to give it"
+    if file.evaluator and candidate.metrics:
+        return "has `metrics`, and the `evaluator` gives the same values; keep one source"
+    return None
+
+
+def _with_dtypes(quantities: dict[str, Quantity], file: TaskFile, root: Path, reading: Reading) -> dict[str, Quantity]:
+    """A SIDERIUS package states its models' input type in its task configuration."""
+    untyped = {
+        name: q.protocol
+        for name, q in quantities.items()
+        if q.protocol and q.protocol.input_shape and not q.protocol.dtype
+    }
+    if not untyped or file.task_config is None:
+        return quantities
+    admissible: Any = reading.document(joined(root, file.task_config.config), file.task_config.at)
+    for key in ("forward_contract", "model_io", "input", "dtype", "admissible"):
+        admissible = admissible.get(key) if isinstance(admissible, Map) else None
+    if not isinstance(admissible, list):
+        return quantities
+    dtype = next((name for name in admissible if name in _UPSTREAM_DTYPES), None)
+    if dtype is None:
+        reading.fault(
+            file.task_config.at, f"no admissible input type is one of {_UPSTREAM_DTYPES}; set `protocol.dtype`"
+        )
+    return quantities | {
+        name: replace(quantities[name], protocol=protocol.model_copy(update={"dtype": dtype}))
+        for name, protocol in untyped.items()
+    }
+
+
+def _advice(file: TaskFile) -> tuple[str, ...]:
+    if file.evaluation is None:
+        return ()
+    selection = file.evaluation.selection
+    guidance = [f"guidance: {selection.guidance}"] if selection and selection.guidance else []
+    unscored = [c for c in file.evaluation.components if c.kind not in ("metric", "measurement")]
+    return (*guidance, *(f"{c.kind} `{c.id}`" + (f": {c.meaning}" if c.meaning else "") for c in unscored))

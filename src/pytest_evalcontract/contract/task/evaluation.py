@@ -1,0 +1,157 @@
+"""The `evaluation` section checked against the rest of its contract: components, constraints and selection."""
+
+from collections.abc import Mapping
+from itertools import product
+
+from pytest_evalcontract.contract.errors import Fault, Location
+from pytest_evalcontract.contract.identity import rubric_digest
+from pytest_evalcontract.contract.model import Quantity
+from pytest_evalcontract.contract.reading import Reading
+from pytest_evalcontract.contract.yaml.fields import Direction
+from pytest_evalcontract.text.wording import suggestion
+
+from .schema import (
+    COMPONENT_KINDS,
+    NEEDS_PROTOCOL,
+    UNITS,
+    Component,
+    Constraint,
+    Evaluation,
+    Metric,
+    Rubric,
+    RubricName,
+    Term,
+)
+
+Rubrics = Mapping[tuple[str, str], Rubric]
+
+
+def check_rubric(name: RubricName, rubrics: Rubrics, reading: Reading) -> None:
+    rubric = rubrics.get((name.id, name.version))
+    if rubric is None:
+        reading.fault(
+            name.at, f"rubric `{name.id}` version `{name.version}` is not declared; list its file in `rubrics`"
+        )
+    elif name.sha256 not in (None, rubric_digest(rubric)):
+        reading.fault(name.place("sha256"), f"rubric `{name.id}` has the digest {rubric_digest(rubric)}, not this one")
+
+
+def quantities_of(
+    evaluation: Evaluation | None, metrics: Mapping[str, Metric], rubrics: Rubrics, reading: Reading
+) -> dict[str, Quantity]:
+    components = evaluation.components if evaluation else []
+    custom = evaluation.component_kinds if evaluation else {}
+    for kind, code in custom.items():
+        if kind in COMPONENT_KINDS or code.module:
+            reading.fault(code.at, "a custom kind needs a name that is not built in, and `file` in place of `module`")
+    quantities = {
+        name: Quantity(name, _direction(metric, reading), metric.at, metric=metric)
+        for name, metric in metrics.items()
+        if all(component.metric != name for component in components)
+    }
+    taken = set(quantities)
+    for index, component in enumerate(components):
+        if component.id in taken:
+            reading.fault(component.place("id"), f"the id `{component.id}` is already taken by a metric or component")
+        taken.add(component.id)
+        if component.kind not in (*COMPONENT_KINDS, *custom):
+            hint = suggestion(component.kind, [*COMPONENT_KINDS, *custom])
+            reading.fault(component.place("kind"), f"unknown kind `{component.kind}`{hint}")
+        elif component.rubric:
+            check_rubric(component.rubric, rubrics, reading)
+        elif component.kind in COMPONENT_KINDS:
+            if twin := next((other for other in components[:index] if _subject(other) == _subject(component)), None):
+                reading.fault(component.at, f"`{component.id}` is the same {component.kind} as `{twin.id}`; keep one")
+            quantities[component.id] = _quantity(component, metrics, reading)
+    return quantities
+
+
+def _subject(component: Component) -> object:
+    return component.metric, component.measurement, component.protocol and component.protocol.written()
+
+
+def _direction(metric: Metric, reading: Reading) -> Direction:
+    known = None if metric.function else reading.known.metrics.get(metric.name)
+    if metric.direction is None and known is None and metric.judge is None:
+        hint = "" if metric.function or metric.key else suggestion(metric.name, reading.known.metrics)
+        reading.fault(metric.at, f"`{metric.name}` is no built-in metric, so it needs `direction`{hint}")
+    if known and metric.direction not in (None, known.direction):
+        message = f"for `{metric.name}`, {known.direction} is usually better, but `direction` says {metric.direction}"
+        reading.warnings.append(Fault(metric.place("direction"), message))
+    return metric.direction or (known.direction if known else "higher")
+
+
+def _quantity(component: Component, metrics: Mapping[str, Metric], reading: Reading) -> Quantity:
+    meaning, name, protocol = component.meaning or "", component.measurement, component.protocol
+    if component.metric is not None:
+        metric = metrics.get(component.metric)
+        if metric is None:
+            hint = suggestion(component.metric, metrics)
+            reading.fault(component.place("metric"), f"no metric `{component.metric}` is declared{hint}")
+        direction = _direction(metric, reading) if metric else "higher"
+        return Quantity(component.id, direction, component.at, meaning, component.units or "", metric=metric)
+    if name not in UNITS:
+        reading.fault(component.place("measurement"), f"unknown measurement `{name}`{suggestion(str(name), UNITS)}")
+    elif (protocol is None) == (name in NEEDS_PROTOCOL):
+        reading.fault(component.at, f"`{name}` {'takes no' if protocol else 'needs a'} `protocol`")
+    elif name == "peak_memory_bytes" and protocol and protocol.device == "cpu":
+        reading.fault(protocol.place("device"), "`peak_memory_bytes` is measured on CUDA only")
+    unit = UNITS.get(str(name), "")
+    return Quantity(component.id, component.direction or "lower", component.at, meaning, unit, None, name, protocol)
+
+
+def _named(
+    name: str, at: Location, evaluation: Evaluation, quantities: Mapping[str, Quantity], reading: Reading
+) -> Quantity | None:
+    if name not in quantities:
+        kind = next((component.kind for component in evaluation.components if component.id == name), None)
+        unknown = f"unknown component `{name}`{suggestion(name, quantities)}"
+        reading.fault(at, f"`{name}` is of kind `{kind}`, which gives no number" if kind else unknown)
+    return quantities.get(name)
+
+
+def check_constraints(evaluation: Evaluation, quantities: Mapping[str, Quantity], reading: Reading) -> None:
+    for constraint in evaluation.constraints:
+        quantity = _named(constraint.component, constraint.place("component"), evaluation, quantities, reading)
+        if quantity is None:
+            continue
+        if constraint.is_floor != (quantity.direction == "higher"):
+            message = f"`{constraint}` opposes the direction of `{quantity.id}`, where {quantity.direction} is better"
+            reading.warnings.append(Fault(constraint.at, message))
+        if constraint.threshold == "baseline":
+            _check_baseline_rule(constraint, quantity, reading)
+    fixed = [(rule, rule.threshold) for rule in evaluation.constraints if rule.threshold != "baseline"]
+    for (floor, low), (ceiling, high) in product(fixed, repeat=2):
+        if floor.component == ceiling.component and floor.is_floor and not ceiling.is_floor:
+            inclusive = (floor.op, ceiling.op) == (">=", "<=")
+            if low > high or (low == high and not inclusive):
+                reading.fault(ceiling.at, f"no value can meet both `{floor}` and `{ceiling}`")
+
+
+def _check_baseline_rule(constraint: Constraint, quantity: Quantity, reading: Reading) -> None:
+    if quantity.timed:
+        if constraint.tolerance is None:
+            reading.fault(constraint.at, "a timing against `baseline` needs a `tolerance`, such as {relative: 0.05}")
+        if quantity.protocol and quantity.protocol.statistic == "p95":
+            reading.fault(constraint.at, "`p95` cannot be compared with `baseline`; use the median, or a fixed limit")
+    elif constraint.confidence is not None and quantity.measurement:
+        reading.fault(constraint.place("confidence"), f"`{quantity.id}` is counted exactly; remove `confidence`")
+
+
+def terms_of(
+    evaluation: Evaluation, quantities: Mapping[str, Quantity], rubrics: Rubrics, reading: Reading
+) -> tuple[Term, ...]:
+    selection = evaluation.selection
+    if selection is None:
+        return ()
+    if selection.rubric:
+        check_rubric(selection.rubric, rubrics, reading)
+    formula = (selection.deterministic_ranking or selection).formula
+    terms = formula.params.terms if formula else []
+    seen = set()
+    for term in terms:
+        _named(term.component, term.place("component"), evaluation, quantities, reading)
+        if term.component in seen:
+            reading.fault(term.at, f"`{term.component}` has two terms; keep one")
+        seen.add(term.component)
+    return tuple(terms)

@@ -1,0 +1,403 @@
+"""The shape of task.yaml and of the files that it names: SIDERIUS's format, and our keys."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from pytest_evalcontract.contract.common import Candidate, Device, Gate, Tolerance
+from pytest_evalcontract.contract.yaml.fields import (
+    Anything,
+    Argv,
+    Count,
+    Direction,
+    Distinct,
+    Index,
+    Integer,
+    Keywords,
+    Matching,
+    Name,
+    Node,
+    Number,
+    Positive,
+    Reference,
+    Sha256,
+    Text,
+    Variable,
+    number_or,
+)
+
+from .health_schema import Health
+
+Prose = Annotated[Text, Field(max_length=1000)]
+MetricId = Annotated[Text, Matching(r"\S(.*\S)?", "text without outer whitespace")]
+Version = Annotated[Text, Matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}", "up to 40 letters, digits, dots, _ or -")]
+LATENCY = "inference_latency_ms"
+UNITS = {
+    "total_parameter_count": "parameters",
+    "trainable_parameter_count": "parameters",
+    "model_bytes": "bytes",
+    LATENCY: "ms",
+    "forward_flops": "FLOPs",
+    "peak_memory_bytes": "bytes",
+}
+NEEDS_PROTOCOL = (LATENCY, "forward_flops", "peak_memory_bytes")
+
+
+class Code(Node):
+    """SIDERIUS's reference to its own Python, which is never imported here."""
+
+    symbol: Text
+    file: Text | None = None
+    module: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_home(self) -> Self:
+        if (self.file is None) == (self.module is None):
+            raise ValueError("needs exactly one of `file` and `module`")
+        return self
+
+
+class DataPath(Code):
+    id: Text | None = None
+    config: Keywords = Field(default={})
+
+
+class ConfigFile(Node):
+    example = "{config: path}"
+    config: Text
+
+
+class Deliverable(Node):
+    prefix: Text
+    extension: Annotated[Text, Matching(r"\..+", "an extension with its leading dot")]
+    index_width: Count = 4
+
+
+class Scoreability(Node):
+    model_config = ConfigDict(extra="allow")
+    contract_id: Text
+
+    @model_validator(mode="before")
+    @classmethod
+    def _plain_extras(cls, data: Any) -> Any:
+        return {key: getattr(value, "value", value) for key, value in data.items()} if isinstance(data, dict) else data
+
+
+class Declaration(Node):
+    id: MetricId
+    direction: Direction
+    aggregation: Text
+    scoreability: Scoreability
+    transform: Text | None = None
+    transform_params: dict[str, Number] = Field(default={})
+    references: list[Text] = Field(default=[])
+
+
+class Criterion(Node):
+    name: Name
+    description: Prose
+    weight: Annotated[Positive, Field(le=100)]
+
+
+class Rubric(Node):
+    schema_version: Literal["siderius.rubric/v1"]
+    id: Name
+    version: Version
+    scale_min: Integer
+    scale_max: Integer
+    criteria: Annotated[list[Criterion], Field(min_length=1, max_length=32)]
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if not 1 <= self.scale_max - self.scale_min <= 100:
+            raise ValueError("needs a `scale_max` that is 1 to 100 above `scale_min`")
+        if len({criterion.name for criterion in self.criteria}) < len(self.criteria):
+            raise ValueError("repeats the name of a criterion")
+        return self
+
+
+class RubricName(Node):
+    example = "{id: helpfulness, version: v1}"
+    id: Name
+    version: Version
+    sha256: Sha256 | None = None
+
+
+class Endpoint(Node):
+    """One judge of a panel. The key is named by its environment variable, never written in the contract."""
+
+    base_url: Annotated[
+        Text, Matching(r"https?://[^\s@?#]+", "an http(s) address without credentials or a query", echo=False)
+    ]
+    model: Text
+    api_key_env: Variable | None = None
+
+
+class Judge(Node):
+    rubric: RubricName
+    panel: Annotated[list[Endpoint], Field(min_length=1, max_length=16)]
+    concurrency: Annotated[Count, Field(le=256)] = 16
+    retries: Annotated[Index, Field(le=10)] = 3
+    timeout_seconds: Positive = 120.0
+    max_tokens: Count = 1024
+
+
+class Metric(Node):
+    refuses_null = True
+    example = "{id: accuracy}"
+
+    id: MetricId | None = None
+    direction: Direction | None = None
+    of: Text | None = None
+    function: Reference | None = None
+    kwargs: Keywords = Field(default={})
+    input: Literal["labels", "probabilities"] = "labels"
+    key: Text | None = None
+    judge: Judge | None = None
+    where: dict[str, Text] = Field(default={})
+    by: Text | None = None
+    declaration: Text | None = None
+    implementation: Code | None = None
+    scoreability_contracts: dict[str, Code] = Field(default={})
+
+    @property
+    def name(self) -> str:
+        """The built-in, or the hook's metric, that computes it."""
+        return self.of or str(self.id)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.id is None and self.declaration is None:
+            raise ValueError("needs `id`, or a `declaration` file")
+        sources = [key for key in ("of", "function", "judge", "key") if getattr(self, key)]
+        if len(sources) > 1:
+            raise ValueError(f"has two sources for its value, `{sources[0]}` and `{sources[1]}`; keep one")
+        if self.key and (self.where or self.by):
+            raise ValueError("has `key`, a finished value, which `where` and `by` cannot slice")
+        return self
+
+
+class Data(Node):
+    refuses_null = True
+    example = "{path: validation.csv, id: sample_id, label: label}"
+
+    path: Text | None = None
+    public: Text | None = None
+    id: Text | None = None
+    label: Text | None = None
+    features: Annotated[list[Text], Field(min_length=1), Distinct] | None = None
+    classes: Annotated[list[Text], Field(min_length=2), Distinct] | None = None
+    positive: Text | None = None
+    task: Literal["classification", "regression"] | None = None
+    private: list[Text] = Field(default=[])
+    runtime_kwargs: Text = "runtime_kwargs"
+
+
+class Evaluator(Node):
+    refuses_null = True
+
+    validate_command: Argv | None = Field(default=None, alias="validate")
+    command: Argv
+    timeout_seconds: Positive = 3600.0
+
+    @model_validator(mode="after")
+    def _is_given_the_predictions(self) -> Self:
+        for key, argv, verb in ("command", self.command, "score"), ("validate", self.validate_command, "check"):
+            if argv and not any("{predictions}" in part for part in argv):
+                raise ValueError(f'has a `{key}` without "{{predictions}}", the file that it must {verb}')
+        return self
+
+
+class Protocol(Node):
+    """How a model is run for a measurement."""
+
+    refuses_null = True
+
+    input_shape: Annotated[list[Count], Field(min_length=1, max_length=8)] | None = None
+    inputs: Reference | None = None
+    batch_size: Count | None = None
+    warmup: Annotated[Index, Field(le=1000)] = 10
+    repeats: Annotated[Count, Field(le=10000)] = 50
+    timeout_seconds: Annotated[Positive, Field(le=3600)] = 300.0
+    device: Device = "auto"
+    dtype: Literal["float16", "bfloat16", "float32", "float64", "int32", "int64"] | None = None
+    threads: Count | None = None
+    statistic: Literal["median", "p95"] = "median"
+
+    @model_validator(mode="after")
+    def _one_input(self) -> Self:
+        if sum(source is not None for source in (self.input_shape, self.inputs, self.batch_size)) != 1:
+            raise ValueError("needs exactly one of `input_shape`, `inputs` and `batch_size`")
+        if self.dtype and not self.input_shape:
+            raise ValueError("has `dtype`, which is the type of the tensor that `input_shape` makes")
+        return self
+
+
+class Range(Node):
+    lower: Number
+    upper: Number
+
+    @model_validator(mode="after")
+    def _is_not_empty(self) -> Self:
+        if not self.lower < self.upper:
+            raise ValueError("needs `lower` below `upper`")
+        return self
+
+
+_COMPONENT_KEYS = {
+    "metric": (("metric",), ("units", "range")),
+    "measurement": (("measurement", "direction"), ("range", "protocol")),
+    "rubric": (("rubric",), ()),
+}
+COMPONENT_KINDS = tuple(_COMPONENT_KEYS)
+
+
+class Component(Node):
+    kind: Text
+    id: Name
+    meaning: Prose | None = None
+    metric: MetricId | None = None
+    units: Annotated[Text, Field(max_length=128)] | None = None
+    range: Range | None = None
+    measurement: Text | None = None
+    direction: Direction | None = None
+    protocol: Protocol | None = None
+    rubric: RubricName | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.kind in _COMPONENT_KEYS:
+            required, optional = _COMPONENT_KEYS[self.kind]
+            self.fit(f"kind `{self.kind}`", required, ("kind", "id", "meaning", *optional))
+        return self
+
+
+class Constraint(Node):
+    refuses_null = True
+    example = '{component: accuracy, op: ">=", threshold: 0.9}'
+
+    component: Text
+    op: Literal[">=", ">", "<=", "<"]
+    threshold: Annotated[float | Literal["baseline"], BeforeValidator(number_or("baseline"))]
+    tolerance: Tolerance | None = None
+    factor: Positive = 1.0
+    confidence: Annotated[Number, Field(gt=0.5, le=0.999)] | None = None
+    on_inconclusive: Literal["fail", "warn"] = "fail"
+
+    @property
+    def is_floor(self) -> bool:
+        return self.op.startswith(">")
+
+    @property
+    def limit_text(self) -> str:
+        if self.threshold != "baseline":
+            return repr(self.threshold).removesuffix(".0")
+        return "baseline" if self.factor == 1 else f"{self.factor!r}*baseline"
+
+    def __str__(self) -> str:
+        return f"{self.component} {self.op} {self.limit_text}"
+
+    @model_validator(mode="after")
+    def _pairs_need_a_baseline(self) -> Self:
+        if self.threshold != "baseline":
+            self.fit("a fixed threshold", (), ("component", "op", "threshold", "tolerance"))
+        return self
+
+
+class Term(Range):
+    component: Text
+    weight: Positive
+    out_of_range: Literal["clip", "refuse"]
+
+
+class FormulaParams(Node):
+    terms: Annotated[list[Term], Field(min_length=1)]
+
+
+class Formula(Node):
+    family: Literal["weighted_sum"]
+    params: FormulaParams
+
+
+class Ranking(Node):
+    example = "{kind: primary}"
+
+    kind: Literal["primary", "formula"]
+    formula: Formula | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        keys = {
+            "primary": (),
+            "formula": ("formula",),
+            "rubric_balance": ("rubric", "guidance", "deterministic_ranking"),
+        }
+        self.fit(f"kind `{self.kind}`", keys[self.kind], ("kind",))
+        return self
+
+
+class Selection(Ranking):
+    kind: Literal["primary", "formula", "rubric_balance"]  # type: ignore[assignment]
+    rubric: RubricName | None = None
+    guidance: Prose | None = None
+    deterministic_ranking: Ranking | None = None
+
+
+class Evaluation(Node):
+    refuses_null = True
+
+    schema_version: Literal["siderius.evaluation/v1"] = "siderius.evaluation/v1"
+    components: Annotated[list[Component], Field(min_length=1, max_length=32)] = Field(default=[])
+    constraints: Annotated[list[Constraint], Field(max_length=64)] = Field(default=[])
+    selection: Selection | None = None
+    component_kinds: dict[str, Code] = Field(default={})
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.components or self.constraints or self.selection):
+            raise ValueError("is empty; add `constraints`, `components` or `selection`, or remove it")
+        return self
+
+
+class TaskFile(Node):
+    """task.yaml, or its companion merged into it."""
+
+    metric: Metric
+    secondary_metrics: list[Metric] | None = None
+    data: Data | None = None
+    task_health: Health | None = None
+    evaluation: Evaluation | None = None
+    rubrics: list[ConfigFile] | None = None
+    evaluator: Evaluator | None = None
+    candidates: dict[Text, Candidate] = Field(default={})
+    baseline: Text | None = None
+    gate: Gate = "all"
+    pass_env: list[Variable] = Field(default=[])
+
+    task_data_path: DataPath | None = None
+    dataset_profile: ConfigFile | None = None
+    task_config: ConfigFile | None = None
+    deliverable: Deliverable | None = None
+    # These steer SIDERIUS's training and prompts, and have no say in a verdict.
+    proposal_blocks: Anything = None
+    implementor_blocks: Anything = None
+    interpretation_blocks: Anything = None
+    judge_blocks: Anything = None
+    model_plugins: Anything = None
+    loss_plugins: Anything = None
+    objective: Anything = None
+    parameter_rules: Anything = None
+    dynamic_observables: Anything = None
+    static_observables: Anything = None
+    code_package: Anything = None
+    data_analysis: Anything = None
+    inference_preflight: Anything = None
+    preflight_estimator: Anything = None
+    prompt_renderer: Anything = None
+
+    @field_validator("evaluation", "task_health", mode="before")
+    @classmethod
+    def _is_not_left_blank(cls, value: Any) -> Any:
+        if value is None or value == {}:
+            raise ValueError("is empty; fill it in (are its lines indented?) or remove it")
+        return value

@@ -1,0 +1,342 @@
+"""The shape of validation.yaml and verifiers.yaml: CLIO Coder's formats, and our keys."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+
+from pytest_evalcontract.contract.common import Gate, Tolerance, Variant
+from pytest_evalcontract.contract.yaml.document import Map, Seq, located
+from pytest_evalcontract.contract.yaml.fields import (
+    Anything,
+    Argv,
+    Count,
+    Direction,
+    Distinct,
+    Flag,
+    Index,
+    Integer,
+    Matching,
+    Node,
+    NotNegative,
+    Positive,
+    Text,
+    Variable,
+    at_most_bytes,
+)
+
+_SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "tcsh", "fish", "cmd", "command.com", "powershell", "pwsh"}
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?"
+_AMOUNT = rf"({_NUMBER}) ?([xX\u00d7%]?)"
+_LIMIT = rf"(?!-)({_NUMBER})(?: ?(%))?(\s(?![\s%]*%).*)?"
+_STARTS_PROSE = ("vs", "versus", "against", "from", "between", "across", "compared", "run-to-run")
+
+
+def _inside(path: str) -> str:
+    depth = 0
+    for part in PurePosixPath(path).parts:
+        depth += -1 if part == ".." else 1
+        if depth < 0 or part == "/":
+            raise ValueError("must be a relative path that stays inside the project")
+    return path
+
+
+def _no_shell(argv: list[str]) -> list[str]:
+    if re.search(r"\s", argv[0]):
+        raise ValueError("has whitespace in its program; give each argument as an entry of its own")
+    if re.split(r"[/\\]", argv[0])[-1].lower().removesuffix(".exe") in _SHELLS:
+        raise ValueError("must not start a shell; name the program or script itself")
+    return argv
+
+
+Line = Annotated[Text, at_most_bytes(4096)]
+Key = Annotated[Text, at_most_bytes(256)]
+InsidePath = Annotated[Text, at_most_bytes(512), AfterValidator(_inside)]
+Program = Annotated[Argv, AfterValidator(_no_shell)]
+
+
+class Strict(Node):
+    refuses_null = True
+
+
+class Closeness(Tolerance):
+    """A tolerance between a result and its reference."""
+
+    non_finite: Literal["fail", "match"] = Field(default="fail", alias="nonFinite")
+
+
+class CheckTolerance(Closeness):
+    keys: dict[str, Tolerance] = Field(default={})
+
+
+class Headroom(Strict):
+    example = "{relative: 0.25}"
+    relative: NotNegative = 0.0
+
+
+class Budget(Strict):
+    wall_ms: Positive = Field(alias="wallTimeMs")
+    tolerance: Headroom | None = None
+
+
+class Seed(Strict):
+    env: Variable
+    value: Key
+
+
+class Input(Strict):
+    """A file, and the digest that it must have. Any other text there is a placeholder, which fails."""
+
+    path: Text
+    sha256: Text | None = None
+
+
+def _path_alone(value: Any) -> Any:
+    if not isinstance(value, Seq):
+        return value
+    entries = Seq()
+    for entry, at in zip(value, value.places, strict=True):
+        entries.put(located({"path": entry}, at) if isinstance(entry, str) else entry, at)
+    return entries
+
+
+class Against(Strict):
+    example = "{reference: expected.json}, or the word `twice`"
+    reference: InsidePath
+
+
+_ALWAYS = ("id", "description", "command", "cwd", "timeoutMs", "tags", "kind")
+_VERIFIER_KEYS = {
+    "command": ((), ("runs", "proof")),
+    "numeric-compare": (("reference", "tolerance"), ("runs", "inputs", "seed", "repeat", "provenance")),
+    "perf-budget": ((), ("budget", "baseline", "tolerance")),
+    "reproduce": (
+        ("inputs", "compare", "tolerance"),
+        ("environment", "seed", "units", "shapes", "repeat", "provenance"),
+    ),
+}
+
+
+class Verifier(Strict):
+    id: Annotated[
+        Text, Matching(r"(?!frontend$)[a-z0-9][a-z0-9._:-]{0,63}", "up to 64 of a-z 0-9 . _ : - and not `frontend`")
+    ]
+    description: Annotated[Text, at_most_bytes(512), Matching(r"(?!\s)[^\x00-\x1f\x7f]*(?<!\s)", "one trimmed line")]
+    command: Program
+    cwd: InsidePath
+    timeout_ms: Annotated[Count, Field(le=900_000)] = Field(alias="timeoutMs")
+    tags: Annotated[
+        list[Annotated[Text, Matching(r"[a-z0-9][a-z0-9._-]{0,31}", "up to 32 of a-z 0-9 . _ -")]],
+        Field(max_length=16),
+        Distinct,
+    ] = Field(default=[])
+    kind: Literal["command", "numeric-compare", "perf-budget", "reproduce"] = "command"
+    runs: InsidePath | None = None
+    proof: Anything = None
+    reference: InsidePath | None = None
+    tolerance: CheckTolerance | None = None
+    inputs: Annotated[
+        list[Input], Field(max_length=256), BeforeValidator(_path_alone), WithJsonSchema({"type": "array"})
+    ] = Field(default=[])
+    seed: Seed | None = None
+    repeat: Annotated[Count, Field(le=5)] = 1
+    provenance: Annotated[list[Program], Field(min_length=1, max_length=8)] = Field(default=[])
+    budget: Budget | None = None
+    baseline: InsidePath | None = None
+    environment: Literal["worktree", "copy"] = "worktree"
+    compare: Annotated[
+        Against | None,
+        BeforeValidator(lambda value: None if value == "twice" else value),
+        WithJsonSchema({"anyOf": [{"const": "twice"}, {"type": "object", "required": ["reference"]}]}),
+    ] = None
+    units: dict[str, Annotated[Text, at_most_bytes(64)]] = Field(default={})
+    shapes: dict[str, Annotated[list[Index], Field(max_length=16)]] = Field(default={})
+
+    @property
+    def reference_file(self) -> str | None:
+        return self.compare.reference if self.compare else self.reference
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        required, optional = _VERIFIER_KEYS[self.kind]
+        twice = self.kind == "reproduce" and "compare" in self.model_fields_set
+        required = tuple(key for key in required if not (twice and key == "compare"))
+        self.fit(f"kind `{self.kind}`", required, (*_ALWAYS, *optional, *(["compare"] if twice else [])))
+        if self.proof is not None and self.runs:
+            raise ValueError("takes `proof` or `runs`, not both")
+        if self.kind == "perf-budget":
+            if (self.budget is None) == (self.baseline is None):
+                raise ValueError("needs exactly one of `budget` and `baseline`")
+            if self.tolerance and (self.budget or self.tolerance.model_fields_set != {"relative"}):
+                raise ValueError("takes `tolerance: {relative: ...}` only, and only beside `baseline`")
+        if any((entry.sha256 is None) == (self.kind == "reproduce") for entry in self.inputs):
+            raise ValueError("needs `inputs` as paths for numeric-compare, and as {path, sha256} for reproduce")
+        for entry in self.inputs:
+            _inside(entry.path)
+        if self.environment == "copy" and not self.inputs:
+            raise ValueError("has `environment: copy`, which needs at least one input")
+        return self
+
+
+class VerifiersFile(Strict):
+    version: Annotated[Integer, Field(ge=1, le=2)]
+    checks: Annotated[list[Verifier], Field(max_length=128)]
+
+
+class Runtime(Strict):
+    kind: Literal["local", "slurm", "mpi", "other"]
+    nodes: Count | None = None
+    ranks: Count | None = None
+    walltime: Line | None = None
+    modules: Annotated[list[Line], Field(max_length=64)] = Field(default=[])
+
+
+class Artifact(Strict):
+    path: Line
+    format: Line | None = None
+    expected_dimensions: Annotated[dict[Key, Index], Field(max_length=256)] = Field(default={})
+    expected_attributes: Annotated[dict[Key, Line], Field(max_length=256)] = Field(default={})
+    numerical_tolerances: Annotated[
+        Closeness | None,
+        BeforeValidator(lambda value: None if value == {} else value, json_schema_input_type=dict[str, Any]),
+    ] = None
+    reference: Line | None = None
+    preserve: Flag = False
+
+
+class Objective(Strict):
+    example = "{check: bench, metric: step_ms, direction: lower}"
+
+    check: Text
+    metric: Text
+    direction: Direction
+    trials: Annotated[Integer, Field(ge=6, le=10_000)] = 10
+    max_trials: Annotated[Integer, Field(ge=6, le=100_000)] | None = None
+
+    @model_validator(mode="after")
+    def _can_grow(self) -> Self:
+        if self.max_trials is not None and self.max_trials < self.trials:
+            raise ValueError("has `max_trials` below `trials`")
+        return self
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """`1.2x` is a ratio, `20%` an improvement of 0.2, and a bare number a value of the objective."""
+
+    kind: Literal["ratio", "improvement", "value"]
+    amount: float
+    text: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Threshold":
+        number, unit = re.findall(_AMOUNT, text)[0]
+        if unit == "%":
+            return cls("improvement", float(number) / 100, text)
+        return cls("ratio" if unit else "value", float(number), text)
+
+
+Amount = Annotated[Text, Matching(_AMOUNT, "a ratio (1.2x), an improvement (20%) or a value of the objective")]
+
+
+class Thresholds(Strict):
+    minimum: Amount
+    target: Amount | None = None
+    stretch: Amount | None = None
+
+    def tiers(self) -> dict[str, Threshold]:
+        return {tier: Threshold.parse(text) for tier, text in self.written().items()}
+
+
+class MetricLimit(Strict):
+    semantics: Literal["relative", "absolute"]
+    tolerance: Annotated[Text, Matching(_LIMIT, "a number such as 5% or 1e-12, which prose may follow")]
+
+    def as_tolerance(self) -> Closeness:
+        number, percent, _ = re.findall(_LIMIT, self.tolerance)[0]
+        return Closeness.model_validate({self.semantics: float(number) / (100 if percent else 1)})
+
+    @model_validator(mode="after")
+    def _number_means_what_it_says(self) -> Self:
+        number, percent, prose = re.findall(_LIMIT, self.tolerance)[0]
+        if self.semantics == "absolute" and percent:
+            raise ValueError("has a percentage, which needs `semantics: relative`")
+        word = next(iter(prose.lower().split()), "").strip("().,")
+        if prose.strip() and not percent and word not in (*_STARTS_PROSE, self.semantics):
+            raise ValueError(
+                f"has `{prose.strip()[:40]}` after {number}, which may be a unit, and none is converted; write the "
+                "plain number, and put any remark after `vs` or in a comment"
+            )
+        return self
+
+
+class Environment(Strict):
+    """Pins that must hold. Prose in their place is advice."""
+
+    python: Text | None = None
+    packages: dict[str, Text] = Field(default={})
+    cpu: Text | None = None
+    gpu: Text | None = None
+    notes: Text | None = None
+
+
+def _prose_as_notes(value: Any) -> Any:
+    return {"notes": value} if isinstance(value, str) else value
+
+
+def _labelled_inputs(value: Any) -> Any:
+    """`{mesh: FILE, sha256: HEX}` or `{mesh: {path, sha256}, ...}` as a list of `{path, sha256}`."""
+    if not isinstance(value, Map):
+        return _path_alone(value)
+    labels = [key for key in value if key != "sha256"]
+    if "sha256" in value and len(labels) != 1:
+        raise ValueError("has one `sha256` but not one file; write each as `label: {path: FILE, sha256: HEX}`")
+    entries = Seq()
+    for label in labels:
+        entry, at = value[label], value.places[label]
+        if not isinstance(entry, Map):
+            entry = located({"path": entry} | {key: value[key] for key in value if key == "sha256"}, at)
+        entries.put(entry, at)
+    return entries
+
+
+def _blank_as_default(value: Any) -> Any:
+    if not isinstance(value, Map):
+        return value
+    return {name: Map(value.places[name]) if entry is None else entry for name, entry in value.items()}
+
+
+class ValidationFile(Strict):
+    """validation.yaml in either dialect, or its companion merged into it."""
+
+    version: Annotated[Integer, Field(ge=1, le=1)] | None = None
+    task: Line | None = None
+    runtime: Runtime | None = None
+    artifacts: Annotated[list[Artifact], Field(max_length=256)] = Field(default=[])
+    validators: Annotated[list[Line], Field(max_length=128)] = Field(default=[])
+    notes: Annotated[Text, at_most_bytes(16_384)] | None = None
+
+    experiment: Line | None = None
+    outcome: Line | None = None
+    thresholds: Thresholds | None = None
+    metrics: Annotated[dict[Key, MetricLimit], Field(max_length=256)] = Field(default={})
+    environment: Annotated[
+        Environment | None, BeforeValidator(_prose_as_notes, json_schema_input_type=str | Environment)
+    ] = None
+    inputs: Annotated[list[Input], BeforeValidator(_labelled_inputs), WithJsonSchema({"type": ["object", "array"]})] = (
+        Field(default=[])
+    )
+    verdicts: dict[Literal["confirmed", "refuted", "inconclusive"], Line] = Field(default={})
+    dead_ends: list[Anything] = Field(default=[])
+
+    objective: Objective | None = None
+    candidates: Annotated[
+        dict[Text, Variant], BeforeValidator(_blank_as_default, json_schema_input_type=dict[str, Variant | None])
+    ] = Field(default={})
+    baseline: Text | None = None
+    gate: Gate = "all"
+    scope: Annotated[list[InsidePath], Field(min_length=1)] | None = None
+    pass_env: list[Variable] = Field(default=[])
+    checks: Annotated[list[Verifier], Field(max_length=128)] = Field(default=[])

@@ -1,0 +1,1 @@
+"""YAML text to trees that remember their lines, and the field types that schemas are made of."""

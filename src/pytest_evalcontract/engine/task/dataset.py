@@ -1,0 +1,78 @@
+"""A task's data, read once for all its candidates."""
+
+from pathlib import Path
+
+from pytest_evalcontract.contract.model import TaskContract
+from pytest_evalcontract.contract.task.schema import Data
+from pytest_evalcontract.engine.cache import once
+from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.evidence.data.public import PublicRows, hidden_columns
+from pytest_evalcontract.evidence.data.tables import Table
+from pytest_evalcontract.evidence.data.truth import Truth, read_data
+from pytest_evalcontract.host.checkouts import Tree
+from pytest_evalcontract.host.errors import EvidenceError
+
+_TABLES_ONLY = (".csv", ".tsv", ".parquet")
+
+
+class Dataset:
+    """Always from the working tree: a `git` candidate brings its code, and meets today's data."""
+
+    def __init__(self, contract: TaskContract, run: Run) -> None:
+        self._contract, self._run = contract, run
+        self._today = Tree(contract.root)
+
+    @property
+    def data(self) -> Data:
+        if self._contract.data is None:
+            raise EvidenceError("the contract has no `data`")
+        return self._contract.data
+
+    @property
+    def input_name(self) -> str:
+        return str(self.data.public or self.data.path)
+
+    def input_path(self) -> Path:
+        return self._run.hashed(self._today, self.input_name)[0]
+
+    def input_sha256(self) -> str:
+        return self._run.hashed(self._today, self.input_name)[1].result()
+
+    @once
+    def truth(self) -> Truth:
+        name = self.data.path or self.input_name
+        judged = all(metric.judge or metric.key for metric in self._contract.metrics)
+        return Truth(self._run.hashed(self._today, name)[0], name, self.data, judged=judged)
+
+    @once
+    def is_ready_made(self) -> bool:
+        """Whether `data.public` can go to a command as it is: it may be any document, or a table that hides nothing."""
+        if not self.data.public:
+            return False
+        path = self.input_path()
+        try:
+            table = read_data(path, self.input_name, self.data)
+        except EvidenceError as error:
+            if path.suffix.lower() in _TABLES_ONLY:
+                raise
+            if self._to_hide and not self.data.path:
+                raise EvidenceError(f"`{self._to_hide[0]}` cannot be kept from the system: {error}") from None
+            return True
+        self._require_hidden(table)
+        return not any(name.casefold() in hidden_columns(self.data) for name in table.columns.values())
+
+    @once
+    def public(self) -> PublicRows:
+        table = read_data(self.input_path(), self.input_name, self.data) if self.data.public else self.truth().table
+        self._require_hidden(table)
+        return PublicRows(table, self.data)
+
+    @property
+    def _to_hide(self) -> list[str]:
+        return [name for name in (self.data.label, *self.data.private) if name]
+
+    def _require_hidden(self, table: Table) -> None:
+        """A misspelt name would leave its column public."""
+        for name in self._to_hide:
+            if not table.find(name):
+                (self.truth().table if self.data.path else table).need(name)

@@ -1,0 +1,93 @@
+"""Predictions that systems made, kept in the report folder: written and hashed before they are scored."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+from filelock import FileLock
+from pydantic import Field, JsonValue, ValidationError
+
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, described
+from pytest_evalcontract.host.files import sha256
+from pytest_evalcontract.verdict.records import Frozen
+
+
+class Manifest(Frozen):
+    format: Literal["evalcontract.predictions/v1"] = Field(default="evalcontract.predictions/v1", alias="schema")
+    candidate: str
+    job: str
+    input_sha256: str
+    file: Annotated[str, Field(pattern=r"^predictions\.\w+$")] | None = None
+    sha256: str | None = None
+    failure: str | None = None
+    settings: dict[str, JsonValue] = {}
+    row_kwargs: dict[str, list[JsonValue]] = {}  # what the system received, one value a row
+
+
+Made = tuple[Path, dict[str, JsonValue], dict[str, list[JsonValue]]]
+
+
+def slug(name: str) -> str:
+    """A file name for any text, distinct even where letter case is ignored."""
+    plain = re.sub(r"[^a-z0-9_.-]+", "_", name.lower()).lstrip(".")[:80]
+    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def folder_for(report: Path, contract: str, candidate: str) -> Path:
+    return report / "predictions" / slug(contract) / slug(candidate)
+
+
+def produce(
+    folder: Path, blank: Manifest, make: Callable[[], Made], redact: Callable[[object], object]
+) -> tuple[Path, Manifest]:
+    """Runs the system, unless another process of this run has: a baseline is needed on every worker."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        manifest = _read(folder)
+        if manifest is None or manifest.job != blank.job:
+            for old in [folder / "manifest.json", *folder.glob("predictions.*")]:
+                old.unlink(missing_ok=True)
+            try:
+                made, settings, row_kwargs = make()
+                path = Path(shutil.move(made, folder / f"predictions{made.suffix}"))
+                update = {
+                    "file": path.name,
+                    "sha256": sha256(path),
+                    "settings": settings,
+                    "row_kwargs": redact(row_kwargs),
+                }
+            except NotMeasured:
+                raise
+            except (Exception, SystemExit) as error:  # noqa: BLE001 (the system's failure is its result)
+                update = {"failure": redact(described(error))}
+            manifest = blank.model_copy(update=update)
+            (folder / "manifest.json").write_text(manifest.model_dump_json(by_alias=True))
+        return _verified(folder, manifest)
+
+
+def replay(folder: Path, input_sha256: str) -> tuple[Path, Manifest]:
+    manifest = _read(folder)
+    if manifest is None:
+        raise EvidenceError(f"--eval-replay found no saved predictions in {folder}")
+    if manifest.input_sha256 != input_sha256:
+        raise EvidenceError("the saved predictions were made from other input data; run the system again")
+    return _verified(folder, manifest)
+
+
+def _read(folder: Path) -> Manifest | None:
+    try:
+        return Manifest.model_validate_json((folder / "manifest.json").read_bytes())
+    except (OSError, ValidationError):
+        return None
+
+
+def _verified(folder: Path, manifest: Manifest) -> tuple[Path, Manifest]:
+    if manifest.failure or manifest.file is None:
+        raise EvidenceError(manifest.failure or "no predictions were saved")
+    path = folder / manifest.file
+    if not path.is_file() or sha256(path) != manifest.sha256:
+        raise EvidenceError(f"the saved {manifest.file} is missing, or has changed since it was hashed")
+    return path, manifest

@@ -1,0 +1,265 @@
+"""The checks of a validation contract: inputs and scope, then verifiers and artifacts, then the experiment."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+
+from pytest_evalcontract.contract.model import ValidationContract
+from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.validation.schema import Artifact, Verifier
+from pytest_evalcontract.engine.cache import once
+from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
+from pytest_evalcontract.evidence.artifacts.inspection import inspect_artifact
+from pytest_evalcontract.host import machine
+from pytest_evalcontract.host.checkouts import Checkout, Tree
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
+from pytest_evalcontract.host.files import stamp, watch
+from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.verdict.records import Component, Term
+
+from . import scope
+from .trials import Experiment
+from .verifiers import Bench, copy_into, sweep, verify_digest
+
+_ADD_OBJECTIVE = "nothing says what to measure; add `objective: {check: ID, metric: KEY, direction: lower}`"
+
+
+class ValidationEvaluation(Evaluation):
+    kind = "validation"
+    contract: ValidationContract
+    _input_stamps: tuple[object, ...] = ()  # as they were when their checksums were verified
+
+    def ranking(self) -> tuple[tuple[Component, ...], str | None, tuple[Term, ...]]:
+        objective = self.contract.spec.objective
+        if objective is None:
+            return (), None, ()
+        return (Component(id=objective.metric, direction=objective.direction, timed=True),), objective.metric, ()
+
+    def steps(self, candidate: str) -> Iterator[Step]:
+        spec, entry = self.contract.spec, self.contract.candidates[candidate]
+        checks = list(self._checks(candidate))
+        first = partial(Step, stage="health", broken="failed", first=True)
+        if spec.inputs:
+            yield first("inputs", at=spec.place("inputs"), action=self._inputs)
+        if checks and scope.is_guarded(self.contract, candidate):
+            yield first("scope", at=entry.at, action=partial(self._scope, candidate))
+        if checks and entry.git:
+            yield first("checkout", at=entry.place("git"), action=partial(self._checkout, candidate))
+        if spec.environment and spec.environment.written().keys() - {"notes"}:
+            yield Step("environment", "check", spec.place("environment"), self._environment)
+        yield from (replace(step, action=partial(self._as_registered, step.action)) for step in checks)
+
+    def _checks(self, name: str) -> Iterator[Step]:
+        spec = self.contract.spec
+        for check in spec.checks:
+            for run in self._runs(check):
+                label = f"check:{check.id}" + ("" if run is None else f"/{run}")
+                yield Step(label, "check", check.at, partial(self._verifier, name, check.id, run), broken="failed")
+            if check.proof is not None:
+                yield Step(f"proof:{check.id}", "check", check.place("proof"), _unjudged_proof)
+        for index, artifact in enumerate(spec.artifacts):
+            yield Step(
+                f"artifact:{artifact.path}", "check", artifact.at, partial(self._artifact, name, index), broken="failed"
+            )
+        objective, experiment = spec.objective, self._experiment
+        if objective is None or experiment is None:
+            for key in ("thresholds", "metrics"):
+                if getattr(spec, key):
+                    yield Step(key, "constraint", spec.place(key), lambda: Finding("error", _ADD_OBJECTIVE))
+            return
+        step = partial(Step, f"objective:{objective.metric}", component=objective.metric)
+        if name == self.contract.baseline:
+            yield step("measurement", objective.at, self._if_pinned(experiment.steadiness))
+            return
+        yield step(
+            "constraint", (spec.thresholds or objective).at, self._if_pinned(partial(experiment.objective, name))
+        )
+        for key, limit in spec.metrics.items():
+            if key != objective.metric:
+                yield Step(
+                    f"metric:{key}", "constraint", limit.at, self._if_pinned(partial(experiment.agreement, name, key))
+                )
+
+    def needs(self) -> list[str]:
+        contract, spec = self.contract, self.contract.spec
+        needs = [] if self.rules.checks else ["an executable check: `checks`, `artifacts` or `inputs`"]
+        if spec.objective is None and (spec.thresholds or spec.metrics):
+            needs.append("`objective`, which says what the thresholds are of")
+        if spec.objective and contract.baseline is None:
+            needs.append("`baseline`, unless the thresholds are values of the objective")
+        needs += [f"a `reference` for {a.path}" for a in spec.artifacts if a.numerical_tolerances and not a.reference]
+        needs += [f"the SHA-256 of {entry.path}" for entry in spec.inputs if len(entry.sha256 or "") != 64]
+        files = [
+            *(entry.path for entry in spec.inputs),
+            *(name for c in spec.checks for name in (c.reference_file, c.baseline)),
+        ]
+        return needs + [f"the file {name}" for name in files if name and not joined(contract.root, name).exists()]
+
+    @cached_property
+    def _experiment(self) -> Experiment | None:
+        objective = self.contract.spec.objective
+        if objective is None:
+            return None
+        return Experiment(self.contract, objective, self._bench, self.usable_baseline, self.run.allow_noisy)
+
+    @cached_property
+    def broken_pins(self) -> list[str]:
+        pins = self.contract.spec.environment
+        return machine.broken_pins(pins) if pins else []
+
+    def _runs(self, check: Verifier) -> list[str | None]:
+        return [*sweep(check, self.contract.root)] or [None]
+
+    def _environment(self) -> Finding:
+        if self.broken_pins:
+            return Finding("inconclusive", f"the environment is not as pinned: {'; '.join(self.broken_pins)}")
+        return Finding("passed", "the environment is as pinned")
+
+    def _if_pinned(self, action: Callable[[], Finding]) -> Callable[[], Finding]:
+        return lambda: self._environment() if self.broken_pins else action()
+
+    def _as_registered(self, action: Callable[[], Finding]) -> Finding:
+        """Outside the registered conditions, a failure refutes nothing and a pass confirms nothing."""
+        try:
+            finding = action()
+        except EvidenceError as error:
+            if doubt := self._doubt():
+                return Finding("inconclusive", f"{doubt}\n{error}")
+            raise
+        return Finding("inconclusive", doubt) if (doubt := self._doubt()) else finding
+
+    def _doubt(self) -> str | None:
+        if rewritten := [self.run.shown(path) for path, has_changed in self._references().items() if has_changed()]:
+            return (
+                f"the reference {listed(rewritten)} changed during the run; restore it, and keep the checks from "
+                "writing it (if one is meant to make it, delete it before the run)"
+            )
+        if self._stamped_inputs() != self._input_stamps:
+            if (checksums := self._checksums()).outcome != "passed":
+                return f"an input changed during the run: {checksums.message}"
+            self._input_stamps = self._stamped_inputs()
+        return self._environment().message if self.broken_pins else None
+
+    @once
+    def _references(self) -> dict[Path, Callable[[], bool]]:
+        return {path: watch(path) for path in scope.references(self.contract) if path.is_file()}
+
+    @once
+    def _inputs(self) -> Finding:
+        self._input_stamps = self._stamped_inputs()
+        return self._checksums()
+
+    def _stamped_inputs(self) -> tuple[object, ...]:
+        return tuple(stamp(joined(self.contract.root, entry.path)) for entry in self.contract.spec.inputs)
+
+    def _checksums(self) -> Finding:
+        faults = []
+        for entry in self.contract.spec.inputs:
+            try:
+                self.run.digests.known(
+                    self.run.shown(joined(self.contract.root, entry.path)), verify_digest(entry, self.contract.root)
+                )
+            except EvidenceError as error:
+                faults.append(str(error))
+        return Finding(
+            "failed" if faults else "passed", "\n".join(faults) or "the inputs have their registered checksums"
+        )
+
+    @once
+    def _scope(self, name: str) -> Finding:
+        return scope.check_changes(self.contract, name, self.run)
+
+    def _checkout(self, name: str) -> Finding:
+        tree = self._bench(name).tree
+        commit = tree.commit if isinstance(tree, Checkout) else ""
+        return Finding("passed", f"commit {commit[:12]}", details={"commit": commit})
+
+    @once
+    def _bench(self, name: str) -> Bench:
+        contract, entry = self.contract, self.contract.candidates[name]
+        for other in contract.candidates:  # before any command has left files in the working tree
+            with suppress(EvidenceError):
+                if scope.is_guarded(contract, other):
+                    self._scope(other)
+        self._references()
+        for path in scope.named_files(contract):
+            if path.is_file() and not path.is_relative_to(self.run.report):
+                self.run.digests.add(self.run.shown(path), path).result()
+
+        def tree_at(revision: str | None, today: list[Path]) -> Tree:
+            tree = self.run.tree(entry.model_copy(update={"git": revision}), contract)
+            if isinstance(tree, Checkout):
+                for path in today:
+                    copy_into(tree.origin, tree.top, path)
+            return tree
+
+        def clean_tree(kind: str) -> Tree:
+            return Tree(self.run.temporary()) if kind == "copy" else tree_at(entry.git or "HEAD", today)
+
+        today = scope.todays_files(contract) if entry.git else []
+        return Bench(
+            contract.root,
+            tree_at(entry.git, today),
+            entry.args,
+            lambda tree: tree.env(contract.pass_env, entry.env),
+            clean_tree,
+        )
+
+    @once
+    def _verified(self, name: str, check_id: str, run: str | None) -> Finding:
+        check = next(check for check in self.contract.spec.checks if check.id == check_id)
+        message, details = self._bench(name).verify(check, run)
+        of_head = check.kind == "reproduce" and check.environment == "worktree"
+        edits = of_head and not self.contract.candidates[name].git and scope.uncommitted(self.contract, self.run.report)
+        if edits:
+            warning = f"{check_id}: it ran on HEAD, without the uncommitted changes to {edits}; commit them"
+            if self.contract.spec.objective:  # the trials would measure other code than this check passed
+                return Finding("inconclusive", warning, details=details)
+            details["warnings"] = [warning]
+        return Finding("passed", f"{check_id}: {message}", details=details)
+
+    @once
+    def _inspected(self, name: str, index: int) -> Finding:
+        artifact: Artifact = self.contract.spec.artifacts[index]
+        reference = joined(self.contract.root, artifact.reference) if artifact.reference else None
+        return Finding(
+            "passed", inspect_artifact(artifact, joined(self._bench(name).tree.root, artifact.path), reference)
+        )
+
+    @once
+    def _produce(self, name: str) -> list[bool]:
+        """Whether the checks wrote each artifact. The next candidate's would overwrite it: so all happens at once."""
+        spec = self.contract.spec
+        paths = [joined(self._bench(name).tree.root, artifact.path) for artifact in spec.artifacts]
+        before = [stamp(path) for path in paths]
+        for check in spec.checks:
+            for run in self._runs(check):
+                with suppress(EvidenceError):
+                    self._verified(name, check.id, run)
+        for index in range(len(spec.artifacts)):
+            with suppress(EvidenceError):
+                self._inspected(name, index)
+        return [stamp(path) != old for path, old in zip(paths, before, strict=True)]
+
+    def _verifier(self, name: str, check_id: str, run: str | None) -> Finding:
+        if self.contract.spec.artifacts:
+            self._produce(name)
+        return self._verified(name, check_id, run)
+
+    def _artifact(self, name: str, index: int) -> Finding:
+        spec, candidates = self.contract.spec, self.contract.candidates
+        written, path = self._produce(name)[index], spec.artifacts[index].path
+        if written or not joined(self._bench(name).tree.root, path).exists():
+            return self._inspected(name, index)
+        stale = f"{path} was there before, and no check of this candidate wrote it"
+        if not candidates[name].git and sum(not entry.git for entry in candidates.values()) > 1:
+            raise EvidenceError(f"{stale}; candidates that share the working tree must each write their own")
+        return replace(self._inspected(name, index), details={"warnings": [stale]} if spec.checks else {})
+
+
+def _unjudged_proof() -> Finding:
+    raise NotMeasured(
+        "not checked: a `proof` cannot be judged here; check it with a command of its own, and remove the key"
+    )

@@ -1,0 +1,84 @@
+"""What stands beside an experiment's verdict (deviations, dead ends), and its line in the ledger."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from pytest_evalcontract.host import machine
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.git import Repository
+from pytest_evalcontract.host.secrets import redacted
+from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.verdict.decide import Verdict
+from pytest_evalcontract.verdict.records import Rules
+
+from . import ledger
+from .evaluation import ValidationEvaluation
+
+_SHOWN_DEAD_ENDS = 20
+
+
+def annotated(evaluation: ValidationEvaluation, rules: Rules) -> Rules:
+    spec = evaluation.contract.spec
+    earlier = [entry for entry in ledger.read(evaluation.run.report) if entry.contract == rules.path]
+    deviations = [*evaluation.broken_pins, *_runtime(evaluation), *_uncommitted(evaluation)]
+    if other := [entry for entry in earlier if entry.identity != rules.identity]:
+        deviations.append(f"the rules differ from those of the ledger line of {other[-1].at}")
+    refuted = {entry.candidate: entry for entry in earlier if entry.verdict == "refuted"}
+    dead_ends = [idea if isinstance(idea, str) else json.dumps(idea, ensure_ascii=False) for idea in spec.dead_ends] + [
+        f"{entry.candidate}, refuted on {entry.at[:10]}: {''.join(entry.reasons[:1]).partition(chr(10))[0]}"
+        for entry in list(refuted.values())[-_SHOWN_DEAD_ENDS:]
+    ]
+    return rules.model_copy(update={"deviations": tuple(deviations), "dead_ends": tuple(redacted(dead_ends))})
+
+
+def record(evaluation: ValidationEvaluation, rules: Rules, verdict: Verdict, at: str, context: dict[str, Any]) -> None:
+    entries = [
+        ledger.Entry(
+            at=at,
+            contract=rules.path,
+            identity=rules.identity,
+            candidate=result.name,
+            verdict=result.verdict,
+            reasons=result.reasons,
+            values={name: value.value for name, value in result.values.items()},
+            deviations=rules.deviations,
+            context=context
+            | {
+                key: check.details[key] for check in result.checks for key in ("commit", "tier") if key in check.details
+            },
+        )
+        for result in verdict.candidates
+        if result.verdict and result.status != "incomplete"
+    ]
+    if entries:
+        ledger.append(evaluation.run.report, entries)
+
+
+def _runtime(evaluation: ValidationEvaluation) -> list[str]:
+    runtime, actual = evaluation.contract.spec.runtime, machine.scheduler()
+    if runtime is None:
+        return []
+    if (runtime.kind == "slurm" and "job_id" not in actual) or (runtime.kind == "mpi" and "ranks" not in actual):
+        return [f"`runtime` asks for {runtime.kind}, but this run is outside it"]
+    unstated = "an unknown number" if actual else "1"
+    sizes = (
+        ("nodes", runtime.nodes, actual.get("node_count", unstated)),
+        ("ranks", runtime.ranks, actual.get("ranks", unstated)),
+    )
+    absent = [name for name in runtime.modules if not machine.has_module(name)]
+    return [
+        f"`runtime` asks for {wanted} {what}, but has {got}"
+        for what, wanted, got in sizes
+        if wanted and str(wanted) != got
+    ] + ([f"`runtime` asks for modules that are not loaded: {listed(absent)}"] if absent else [])
+
+
+def _uncommitted(evaluation: ValidationEvaluation) -> list[str]:
+    files = evaluation.contract.files
+    with suppress(EvidenceError):
+        repository = Repository(evaluation.contract.root)
+        head = repository.commit("HEAD")
+        changed, committed = repository.changed(head), repository.at(head)
+        files = tuple(path for path in files if path in changed or not committed.is_file(path))
+    return [f"the contract is not committed ({listed(map(evaluation.run.shown, files))})"] if files else []

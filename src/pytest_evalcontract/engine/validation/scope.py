@@ -1,0 +1,153 @@
+"""What a candidate of an experiment may change."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_evalcontract.contract.errors import shown_path
+from pytest_evalcontract.contract.model import ValidationContract
+from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.validation.schema import Verifier
+from pytest_evalcontract.engine.evaluation import Finding
+from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.git import Repository
+from pytest_evalcontract.text.wording import listed
+
+_LITTER = {"__pycache__", ".pytest_cache", ".benchmarks"}
+
+
+def covered(contract: ValidationContract, path: Path) -> bool:
+    """`*` stays within a folder and `**` crosses folders; a folder covers what it holds."""
+    name = shown_path(path, contract.root)
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    for pattern in contract.spec.scope or ():
+        parts = re.split(r"(\*\*/|\*\*|\*|\?)", Path(pattern).as_posix().replace(".", "**", pattern == "."))
+        inside = "" if parts[-2:] == ["*", ""] else "(?:/.*)?"
+        if not name.startswith("../") and re.fullmatch(
+            "".join(wildcards.get(p, re.escape(p)) for p in parts) + inside, name
+        ):
+            return True
+    return False
+
+
+def references(contract: ValidationContract) -> list[Path]:
+    """What results are compared with."""
+    spec = contract.spec
+    names = [artifact.reference for artifact in spec.artifacts]
+    names += [name for check in spec.checks for name in (check.reference_file, check.baseline)]
+    return [joined(contract.root, name) for name in names if name]
+
+
+def named_files(contract: ValidationContract) -> list[Path]:
+    """The files and folders that its checks name, and what those link to. Artifacts are results, so not among them."""
+    root, spec = contract.root, contract.spec
+    named = references(contract)
+    for check in spec.checks:
+        named += [*_arguments(check, root), *(joined(root, entry.path) for entry in check.inputs)]
+    targets = [Path(os.path.realpath(path)) for path in named]
+    named += [root / path.relative_to(root.resolve()) for path in targets if path.is_relative_to(root.resolve())]
+    results = {joined(root, artifact.path) for artifact in spec.artifacts}
+    return [path for path in dict.fromkeys(named) if path not in results]
+
+
+def _arguments(check: Verifier, root: Path) -> Iterator[Path]:
+    cwd = joined(root, check.cwd)
+    words = [word.rpartition("=")[2] if word.startswith("-") else word.partition("::")[0] for word in check.command]
+    modules = [word.replace(".", "/") for flag, word in zip(words, check.command[1:], strict=False) if flag == "-m"]
+    words += [f"{top}{name}{end}" for name in modules for top in ("", "src/") for end in (".py", "/__main__.py")]
+    for word in words:
+        path = joined(cwd, word)
+        ours = path.is_relative_to(root) or not Path(word).is_absolute()
+        if ours and os.path.exists(path) and not cwd.is_relative_to(path):  # noqa: PTH110 (a word may be too long)
+            yield path
+
+
+def todays_files(contract: ValidationContract) -> list[Path]:
+    """What every arm gets from the working tree: the protected files, and the inputs."""
+    repository, spec = Repository(contract.root), contract.spec
+    inside = [path for path in named_files(contract) if path.is_relative_to(repository.root)]
+    # What git ignores is built from a candidate's code, as a rule: today's binary would stand in for every arm's.
+    files = [file for path in inside for file in repository.tracked(path) if not covered(contract, file)]
+    for entry in (*spec.inputs, *(entry for check in spec.checks for entry in check.inputs)):
+        path = joined(contract.root, entry.path)
+        if entry.sha256 or not covered(contract, path):
+            files.append(path)
+    return [path for path in dict.fromkeys(files) if path.exists() and path.is_relative_to(repository.root)]
+
+
+def uncommitted(contract: ValidationContract, report: Path) -> str:
+    """The edits that a checkout of HEAD lacks, apart from those to the rules and the results."""
+    changes = _changed(contract, Repository(contract.root), report, "HEAD", None)
+    return _names([path for path, is_new in changes.items() if not is_new and path not in contract.files], contract)
+
+
+def is_guarded(contract: ValidationContract, name: str) -> bool:
+    baseline = contract.candidates.get(contract.baseline or "")
+    return name != contract.baseline and bool(
+        contract.spec.scope or contract.candidates[name].git or (baseline and baseline.git)
+    )
+
+
+def check_changes(contract: ValidationContract, name: str, run: Run) -> Finding:
+    """A candidate's changes are those since it parted from the baseline's revision, the protected one, or HEAD."""
+    repository, revision = Repository(contract.root), contract.candidates[name].git
+    baseline = contract.candidates.get(contract.baseline or "")
+    theirs = baseline.git if baseline else None
+    base = repository.merge_base(theirs or run.protect or "HEAD", revision or "HEAD")
+    catalogs = [path for path in contract.files if path.name.startswith("verifiers.")]
+    protected = [*named_files(contract), *catalogs]
+    changed = _changed(contract, repository, run.report, base, revision and repository.commit(revision))
+    # Registering an experiment adds its contract and its judge, which every arm then runs.
+    own = [
+        p
+        for p, is_new in changed.items()
+        if not (p in protected and is_new) and (p in catalogs or p not in contract.files)
+    ]
+    outside = [path for path in own if not covered(contract, path)]
+    if judges := [path for path in outside if any(path.is_relative_to(place) for place in protected)]:
+        raise EvidenceError(
+            f"discarded unmeasured: it changes {_names(judges, contract)}, by which it is judged; "
+            "undo that, or add it to `scope` if it is the code under test"
+        )
+    if outside and contract.spec.scope:
+        raise EvidenceError(
+            f"discarded unmeasured: it changes {_names(outside, contract)}, "
+            f"outside `scope` ({listed(contract.spec.scope)})"
+        )
+    warnings = _behind(contract, repository, run, base, theirs) if theirs and contract.spec.objective else []
+    if not (theirs or run.protect or revision):
+        warnings.append("`scope` saw only uncommitted changes; give the baseline `git`, or run with --eval-protect")
+    message = f"it changes {_names(own, contract)}" if own else "it changes no file"
+    return Finding("passed", message, details={"warnings": warnings} if warnings else {})
+
+
+def _behind(contract: ValidationContract, repository: Repository, run: Run, base: str, revision: str) -> list[str]:
+    """What the baseline has changed since, and the candidate lacks, would count as the candidate's gain or loss."""
+    if not (moved := _changed(contract, repository, run.report, base, repository.commit(revision))):
+        return []
+    shared = {*contract.files, *todays_files(contract)}
+    lacking = [path for path in moved if shared.isdisjoint((path, *path.parents))]
+    outside = [path for path in lacking if not covered(contract, path)]
+    if outside and contract.spec.scope:
+        raise EvidenceError(
+            f"discarded unmeasured: {revision} has since changed {_names(outside, contract)}, so the arms differ "
+            f"outside `scope`; merge {revision} into it, or set the baseline's `git` to {base[:12]}"
+        )
+    return [f"it lacks {revision}'s later changes to {_names(lacking, contract)}"] if lacking else []
+
+
+def _changed(
+    contract: ValidationContract, repository: Repository, report: Path, base: str, commit: str | None
+) -> dict[Path, bool]:
+    results = [report, *(joined(contract.root, artifact.path) for artifact in contract.spec.artifacts)]
+    return {
+        path: is_new
+        for path, is_new in repository.changed(base, commit).items()
+        if not _LITTER & set(path.relative_to(repository.root).parts) and not any(map(path.is_relative_to, results))
+    }
+
+
+def _names(paths: list[Path], contract: ValidationContract) -> str:
+    return listed(shown_path(path, contract.root) for path in sorted(paths)) if paths else ""

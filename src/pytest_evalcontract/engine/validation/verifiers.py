@@ -1,0 +1,201 @@
+"""CLIO Coder's four kinds of check, carried out by its rules."""
+
+import math
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.validation.schema import Input, Verifier
+from pytest_evalcontract.host import commands
+from pytest_evalcontract.host.checkouts import Tree
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import existing, sha256
+from pytest_evalcontract.verdict.numbers import aligned, shown
+from pytest_evalcontract.verdict.payload import (
+    PayloadError,
+    Quantity,
+    compare_payloads,
+    declared_faults,
+    json_object,
+    parse_payload,
+)
+
+_PROBE_SECONDS = 10
+_SHOWN_FAULTS = 10
+
+
+def verify_digest(entry: Input, root: Path) -> str:
+    actual = sha256(existing(joined(root, entry.path), entry.path))
+    if actual != (entry.sha256 or "").lower():
+        raise EvidenceError(f"{entry.path} has the SHA-256 {actual}, but the contract has {entry.sha256 or 'none'}")
+    return actual
+
+
+def sweep(check: Verifier, root: Path) -> list[str]:
+    folder = joined(root, check.runs or "")
+    entries = folder.iterdir() if check.runs and folder.is_dir() else ()
+    return sorted(path.name for path in entries if path.is_dir() or not path.exists())  # a broken link is a lost run
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where one candidate's checks run. References and inputs are read from `today`."""
+
+    today: Path
+    tree: Tree
+    args: Sequence[str]
+    env: Callable[[Tree], dict[str, str]]
+    clean_tree: Callable[[str], Tree]  # a new `worktree` or an empty `copy`
+
+    def execute(self, check: Verifier, *extra: str, judged: bool = True) -> commands.Finished:
+        cwd = self._inside(self.tree.root, check.cwd)
+        env = self.env(self.tree) | ({check.seed.env: check.seed.value} if check.seed else {})
+        cap = commands.PAYLOAD_BYTES if judged else commands.LOG_BYTES
+        return commands.run([*check.command, *extra, *self.args], cwd, env, check.timeout_ms / 1000, cap)
+
+    def verify(self, check: Verifier, run: str | None) -> tuple[str, dict[str, Any]]:
+        """What was checked; raises EvidenceError if it did not hold."""
+        if check.runs and run is None:
+            raise EvidenceError(f"`runs` names {check.runs}, which has no run folders")
+        extra = [] if run is None else [str(joined(self.today, str(check.runs)) / run)]
+        if not all(Path(folder).is_dir() for folder in extra):
+            raise EvidenceError(f"the run {check.runs}/{run} is a link to something that is missing")
+        if self.tree.root == self.today:  # a checkout is given today's run, which it may lack, by its full path
+            extra = [os.path.relpath(folder, joined(self.today, check.cwd)) for folder in extra]
+        kind = {
+            "command": self._command,
+            "numeric-compare": self._numeric,
+            "perf-budget": self._perf,
+            "reproduce": self._reproduce,
+        }
+        messages = [kind[check.kind](check, extra) for _ in range(check.repeat)]
+        probes = [self._probe(check, argv) for argv in check.provenance]
+        return messages[-1], {"provenance": probes} if probes else {}
+
+    def payload(self, check: Verifier) -> tuple[dict[str, Any], float]:
+        """One trial of an objective: what it printed, and its wall time."""
+        finished = self.execute(check)
+        try:
+            return json_object(finished.stdout, logs=True), finished.wall_ms
+        except PayloadError as error:
+            if check.kind == "perf-budget":
+                return {}, finished.wall_ms
+            raise EvidenceError(f"its output is no JSON payload: {error}{finished.tail}") from None
+
+    def _command(self, check: Verifier, extra: list[str]) -> str:
+        self.execute(check, *extra, judged=False)
+        return "exited with 0"
+
+    def _numeric(self, check: Verifier, extra: list[str]) -> str:
+        reference = self._reference(check)
+        paths = {entry.path: joined(self.tree.root, entry.path) for entry in check.inputs}
+        before = {name: sha256(existing(path, name)) for name, path in paths.items()}
+        actual = self._printed(check, extra)
+        if changed := [name for name, path in paths.items() if not path.exists() or sha256(path) != before[name]]:
+            raise EvidenceError(f"the input {changed[0]} changed while the command ran")
+        return self._compared(check, actual, reference, str(check.reference))
+
+    def _reproduce(self, check: Verifier, extra: list[str]) -> str:
+        for entry in check.inputs:
+            verify_digest(entry, self.today)
+        reference = self._reference(check) if check.compare else self._clean_run(check)
+        actual = self._clean_run(check)
+        against = check.reference_file or "a second clean run"
+        where = (
+            "in a clean checkout, without uncommitted changes" if check.environment == "worktree" else "from its inputs"
+        )
+        return f"{self._compared(check, actual, reference, against)}, {where}"
+
+    def _clean_run(self, check: Verifier) -> dict[str, Quantity]:
+        tree = self.clean_tree(check.environment)
+        try:
+            for entry in check.inputs:
+                copy_into(self.today, tree.root, joined(self.today, entry.path))
+            joined(tree.root, check.cwd).mkdir(parents=True, exist_ok=True)
+            payload = replace(self, tree=tree)._printed(check, [])
+        finally:
+            shutil.rmtree(getattr(tree, "top", tree.root), ignore_errors=True)
+        _refuse("the result is not as declared", declared_faults(payload, check.units, check.shapes))
+        return payload
+
+    def _perf(self, check: Verifier, extra: list[str]) -> str:
+        if check.budget:
+            budget, relative = check.budget.wall_ms, check.budget.tolerance.relative if check.budget.tolerance else 0.0
+        else:
+            name = str(check.baseline)
+            budget = self._file(name, lambda text: json_object(text, logs=False)).get("wallTimeMs")
+            relative = (check.tolerance.relative or 0.0) if check.tolerance else 0.0
+            if type(budget) not in (int, float) or not 0 < budget < math.inf:
+                raise EvidenceError(f"{name} needs a `wallTimeMs` above 0")
+        allowed, taken = budget * (1 + relative), self.execute(check).wall_ms
+        rows = ("value", f"{shown(taken, allowed)} ms"), ("allowed", f"{shown(allowed, taken)} ms and below")
+        if taken > allowed:
+            raise EvidenceError(aligned("the run is over its time budget", *rows))
+        return aligned("the run is within its time budget", *rows)
+
+    def _printed(self, check: Verifier, extra: list[str]) -> dict[str, Quantity]:
+        finished = self.execute(check, *extra)
+        try:
+            return parse_payload(finished.stdout, logs=True, nested=check.kind == "reproduce")
+        except PayloadError as error:
+            raise EvidenceError(f"its output is no JSON payload: {error}{finished.tail}") from None
+
+    def _reference(self, check: Verifier) -> dict[str, Quantity]:
+        nested = check.kind == "reproduce"
+        return dict(self._file(str(check.reference_file), lambda text: parse_payload(text, logs=False, nested=nested)))
+
+    def _file(self, name: str, parse: Callable[[str], Mapping[str, Any]]) -> Any:
+        path = existing(self._inside(self.today, name), name)
+        if path.is_dir():
+            raise EvidenceError(f"{name} is a folder, not a JSON file")
+        if path.stat().st_size > commands.PAYLOAD_BYTES:
+            raise EvidenceError(f"{name} is over the limit of {commands.PAYLOAD_BYTES:,} bytes")
+        try:
+            return parse(path.read_text(encoding="utf-8-sig"))
+        except UnicodeDecodeError:
+            raise EvidenceError(f"{name} is not UTF-8 text; save the file as UTF-8") from None
+        except PayloadError as error:
+            raise EvidenceError(f"{name}: {error}") from None
+
+    def _compared(
+        self, check: Verifier, actual: dict[str, Quantity], reference: dict[str, Quantity], against: str
+    ) -> str:
+        assert check.tolerance is not None
+        _refuse(f"the result differs from {against}", compare_payloads(actual, reference, check.tolerance))
+        return f"{len(actual):,} keys agree with {against} ({check.tolerance})"
+
+    def _probe(self, check: Verifier, argv: list[str]) -> str:
+        cwd = joined(self.tree.root, check.cwd)
+        try:
+            return commands.run(argv, cwd, self.env(self.tree), _PROBE_SECONDS).stdout[:2000]
+        except EvidenceError as error:
+            return str(error)
+
+    @staticmethod
+    def _inside(root: Path, name: str) -> Path:
+        path = joined(root, name)
+        if not path.resolve().is_relative_to(root.resolve()):
+            raise EvidenceError(f"{name} leads out of the project through a link")
+        return path
+
+
+def copy_into(today: Path, root: Path, path: Path) -> None:
+    """Puts today's file or folder in its place under another root."""
+    target = root / path.relative_to(today)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if target.is_symlink():
+        target.unlink()  # it could lead into the working tree
+    if path.is_dir():
+        shutil.copytree(path, target, dirs_exist_ok=True)
+    else:
+        shutil.copy2(path, target)
+
+
+def _refuse(headline: str, faults: list[str]) -> None:
+    if faults:
+        more = [f"and {len(faults) - _SHOWN_FAULTS:,} more"] if len(faults) > _SHOWN_FAULTS else []
+        raise EvidenceError("\n".join([headline, *faults[:_SHOWN_FAULTS], *more]))

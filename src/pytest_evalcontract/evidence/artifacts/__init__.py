@@ -1,0 +1,1 @@
+"""Files of scientific results, inspected and compared with their references."""

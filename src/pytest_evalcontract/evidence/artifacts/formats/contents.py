@@ -1,0 +1,95 @@
+"""What a file of arrays holds, whatever its format, and how to walk two of its arrays in bounded memory."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.verdict.closeness import Array
+
+Box = tuple[slice, ...]
+
+BOX_BYTES = 4 << 20
+FILL_ATTRIBUTES = ("_FillValue", "missing_value")
+TEXT_BYTES = 256  # assumed of an element of variable length
+
+
+@dataclass(frozen=True)
+class Variable:
+    shape: tuple[int, ...]
+    itemsize: int
+    read: Callable[[Box], Array]
+    grain: tuple[int, ...] | None = None  # the smallest box that is cheap to read: a chunk, or a run of bytes
+    fortran: bool = False
+    meaning: dict[str, Any] = field(default_factory=dict)  # attributes without which equal numbers are not equal
+
+
+@dataclass
+class Contents:
+    variables: dict[str, Variable] = field(default_factory=dict)
+    dimensions: dict[str, set[int]] = field(default_factory=dict)  # HDF5 lets one label stand for several sizes
+    attributes: dict[str, Callable[[], Any]] = field(default_factory=dict)  # read only if asked for
+    unreadable: list[str] = field(default_factory=list)  # why some values cannot be compared
+
+    def add(self, name: str, variable: Variable) -> None:
+        self.variables[name] = variable
+        for axis, size in enumerate(variable.shape):
+            self.add_dimension(f"{name}.axis{axis}" if name else f"axis{axis}", size)
+
+    def add_dimension(self, name: str, size: int) -> None:
+        self.dimensions.setdefault(name, set()).add(size)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001 - a damaged file makes its library raise nearly any type
+        cause = error if isinstance(error, EvidenceError) else f"{type(error).__name__}: {str(error)[:500]}"
+        raise EvidenceError(f"{name} cannot be read: {cause}") from None
+
+
+def masked(block: Array, markers: Iterable[Any]) -> Array:
+    """Masks fill values. A marker is often written in a wider type than the data's, and means its rounded value."""
+    for marker in (marker for markers in map(np.ravel, markers) for marker in markers):
+        if marker.dtype.kind in "iuf":
+            with np.errstate(over="ignore"):
+                block = np.ma.masked_where(
+                    block == (marker.astype(block.dtype) if block.dtype.kind == "f" else marker), block
+                )
+    return block
+
+
+def grown(grain: Sequence[int], shape: Sequence[int], most: int, *, fortran: bool) -> tuple[int, ...]:
+    """As many whole grains as fit in `most` elements, along the axes that vary fastest."""
+    box = list(grain)
+    for axis in range(len(box)) if fortran else reversed(range(len(box))):
+        box[axis] = max(1, min(shape[axis], box[axis] * max(1, most // math.prod(box))))
+        if box[axis] < shape[axis]:
+            break
+    return tuple(box)
+
+
+def boxes(ours: Variable, theirs: Variable) -> Iterator[Box]:
+    """Boxes that cover both arrays once, cut to suit the storage of each."""
+    shape = ours.shape
+    most = max(1, BOX_BYTES // max(ours.itemsize, theirs.itemsize, 1))
+    grains = [side.grain or (1,) * len(shape) for side in (ours, theirs)]
+    grain = [max(1, min(size, max(pair))) for size, *pair in zip(shape, *grains, strict=True)]
+    # Chunks that cross each other can span the whole array. A single chunk is in memory when read in any case.
+    while math.prod(grain) > max(8 * most, *map(math.prod, grains)):
+        longest = grain.index(max(grain))
+        grain[longest] = (grain[longest] + 1) // 2
+    steps = grown(grain, shape, most, fortran=ours.fortran)
+    axes = [
+        [slice(start, min(start + step, size)) for start in range(0, size, step)]
+        for size, step in zip(shape, steps, strict=True)
+    ]
+    if ours.fortran:
+        return (box[::-1] for box in itertools.product(*axes[::-1]))
+    return itertools.product(*axes)

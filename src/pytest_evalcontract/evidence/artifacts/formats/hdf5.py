@@ -1,0 +1,89 @@
+"""HDF5, through h5py."""
+
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from pytest_evalcontract.host.errors import EvidenceError, require
+from pytest_evalcontract.verdict.closeness import Array
+
+from .contents import FILL_ATTRIBUTES, TEXT_BYTES, Box, Contents, Variable, masked
+
+_MAGIC = b"\x89HDF\r\n\x1a\n"
+_MEANING = ("units", "scale_factor", "add_offset")  # HDF5 gives them no effect, so values are compared as stored
+
+
+def is_hdf5(file: IO[bytes]) -> bool:
+    """The signature may follow a user block of 512 bytes, or twice that, and so on."""
+    offset = 0
+    while file.seek(offset) == offset and (found := file.read(8)):
+        if found == _MAGIC:
+            return True
+        offset = max(512, 2 * offset)
+    return False
+
+
+def open_hdf5(path: Path) -> Any:
+    try:
+        return require("h5py", "netcdf").File(path, "r")
+    except OSError as error:
+        raise EvidenceError(f"it is truncated, damaged or still being written: {error}") from None
+
+
+def read_hdf5(path: Path, stack: ExitStack) -> Contents:
+    contents = Contents()
+    _walk(contents, "", stack.enter_context(open_hdf5(path)), ())
+    return contents
+
+
+def _walk(contents: Contents, name: str, node: Any, parents: tuple[Any, ...]) -> None:
+    """h5py's own `visit` passes over soft and external links without a word."""
+    h5py = require("h5py", "netcdf")
+    root = parents[0] if parents else node
+
+    def reopen() -> Any:
+        """An open dataset keeps its chunk cache, so none is held between reads."""
+        return root[name or "/"]
+
+    for key in node.attrs:
+        contents.attributes[f"{name}:{key}" if name else key] = partial(lambda key: reopen().attrs[key], key)
+    if isinstance(node, h5py.Group) and node not in parents:
+        for key in node:
+            child = f"{name}/{key}" if name else key
+            if (found := node.get(key)) is None:
+                raise EvidenceError(f"`{child}` is a link to something that is missing")
+            _walk(contents, child, found, (*parents, node))
+    elif isinstance(node, h5py.Dataset):
+        shape = (0,) if node.shape is None else node.shape
+        if node.is_virtual:
+            _check_sources(name, node)
+        itemsize = TEXT_BYTES if node.dtype.hasobject else node.dtype.itemsize
+        meaning = {key: node.attrs[key] for key in _MEANING if key in node.attrs}
+        if labels := h5py.check_enum_dtype(node.dtype):
+            meaning["labels"] = sorted(f"{label}={code}" for label, code in labels.items())
+        contents.add(name, Variable(shape, itemsize, lambda box: _read(reopen(), box), node.chunks, meaning=meaning))
+        for axis, size in zip(node.dims if node.shape else (), shape, strict=False):
+            if axis.label:
+                contents.add_dimension(axis.label, size)
+        if len(shape) == 1:
+            contents.add_dimension(name, shape[0])
+
+
+def _check_sources(name: str, dataset: Any) -> None:
+    """A virtual dataset reads as zeros where its source is gone."""
+    folder = Path(dataset.file.filename).parent
+    for source in {source.file_name for source in dataset.virtual_sources()} - {"."}:
+        if "%b" not in source and not any((folder / each).is_file() for each in (source, Path(source).name)):
+            raise EvidenceError(f"`{name}` takes its values from {source}, which is missing")
+
+
+def _read(dataset: Any, box: Box) -> Array:
+    block = np.asarray(dataset[box])
+    if block.dtype.kind not in "iuf":
+        return block
+    if not dataset.is_virtual and not dataset.external and not dataset.id.get_storage_size():
+        return np.ma.masked_array(block, True)  # created, and never written
+    return masked(block, [dataset.attrs[key] for key in FILL_ATTRIBUTES if key in dataset.attrs])

@@ -1,0 +1,1 @@
+"""Files of truth and predictions, read, checked and lined up row by row."""

@@ -1,0 +1,129 @@
+"""Matching predictions to the truth by id. Every path proves that the match is one to one."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.wording import listed
+
+from .columns import PIECE, Array, loosely, refuse
+from .tables import Table
+
+_SPREAD = 4
+_SHOWN = 5
+_COMPARED = 10_000
+
+
+class Index:
+    """The truth's ids, made ready once for all candidates.
+
+    Integers that lie close together are matched through an array. Other ids are matched by sorting their hashes, which
+    is several times faster than a join, and then compared. Whatever these cannot prove goes to the join, which also
+    finds what to say.
+    """
+
+    def __init__(self, table: Table, ids: pl.Series) -> None:
+        self.ids = ids
+        self._span = span if (span := _span(ids)) and span[1] - span[0] < _SPREAD * len(ids) else None
+        if self._span:
+            seen = np.zeros(self._span[1] - self._span[0] + 1, bool)
+            for _, offsets in _offsets(ids, self._span[0]):
+                seen[offsets] = True
+            distinct = np.count_nonzero(seen) == len(ids)
+        else:
+            hashes, self._order = _by_hash(ids)
+            tied = np.flatnonzero(hashes[1:] == hashes[:-1])
+            distinct = ids.gather(self._order[np.union1d(tied, tied + 1)]).is_unique().all()
+        if not distinct:
+            _refuse_repeats(table, ids)
+
+    def rows_in(self, table: Table, ids: pl.Series) -> Array | None:
+        """For each row of the truth, its row in the table; None if they are in the same order already."""
+        if ids.dtype == self.ids.dtype and len(ids) == len(self.ids):
+            if ids.head(100).equals(self.ids.head(100)) and ids.equals(self.ids):
+                return None
+            rows = self._looked_up(ids, self._span) if self._span else self._paired_by_hash(ids)
+            if rows is not None:
+                return rows
+        return self._joined(table, ids.cast(pl.String))
+
+    @cached_property
+    def _texts(self) -> pl.Series:
+        return self.ids.cast(pl.String)
+
+    def _looked_up(self, ids: pl.Series, span: tuple[int, int]) -> Array | None:
+        """There are as many ids as the truth has distinct ones: if each of those is found, none is left over."""
+        if _span(ids) != span:
+            return None
+        places = np.full(span[1] - span[0] + 1, -1, np.int32)
+        for start, offsets in _offsets(ids, span[0]):
+            places[offsets] = np.arange(start, start + len(offsets), dtype=np.int32)
+        rows = np.empty(len(ids), np.int32)
+        for start, offsets in _offsets(self.ids, span[0]):
+            rows[start : start + len(offsets)] = places[offsets]
+        return rows if rows.min() >= 0 else None
+
+    def _paired_by_hash(self, ids: pl.Series) -> Array | None:
+        ids = ids.rechunk()  # gathering from one piece is several times faster
+        rows = np.empty_like(self._order)
+        rows[self._order] = _by_hash(ids)[1]
+        # Two ids with one hash may have been paired crosswise. Those few are paired again, by sorting them.
+        wrong = (ids.gather(rows) != self.ids).arg_true().to_numpy()
+        ours, theirs = self.ids.gather(wrong), ids.gather(rows[wrong])
+        if len(wrong) > _COMPARED or not ours.sort().equals(theirs.sort()):
+            return None
+        rows[wrong[ours.arg_sort().to_numpy()]] = rows[wrong[theirs.arg_sort().to_numpy()]]
+        return rows
+
+    def _joined(self, table: Table, ids: pl.Series) -> Array:
+        _refuse_repeats(table, ids)
+        theirs = pl.DataFrame({"id": ids}).with_row_index("row")
+        rows = pl.DataFrame({"id": self._texts}).join(theirs, on="id", how="left", maintain_order="left")["row"]
+        if not rows.has_nulls() and len(ids) == len(rows):
+            return rows.to_numpy()
+        missing = self._texts.filter(rows.is_null())
+        extra = theirs.join(pl.DataFrame({"id": self._texts}), on="id", how="anti", maintain_order="left")
+        faults = []
+        if len(missing):
+            faults.append(
+                f"{len(missing):,} of the data's {len(rows):,} ids are missing ({listed(missing.head(_SHOWN))})"
+            )
+        if len(extra):
+            first = table.at(extra["row"][0])
+            faults.append(
+                f"{len(extra):,} ids are not in the data ({listed(extra['id'].head(_SHOWN))}; first at {first})"
+            )
+        spelled = {loosely(name): name for name in extra["id"].head(_COMPARED)}
+        if twin := next((name for name in missing.head(_COMPARED) if loosely(name) in spelled), None):
+            faults.append(f"ids are compared as written, so {twin!a} is not {spelled[loosely(twin)]!a}")
+        raise EvidenceError(f"{table.name}: {'; '.join(faults)}")
+
+
+def _span(ids: pl.Series) -> tuple[int, int] | None:
+    least, most = (ids.min(), ids.max()) if ids.dtype == pl.Int64 else (None, None)
+    return (least, most) if isinstance(least, int) and isinstance(most, int) else None
+
+
+def _offsets(ids: pl.Series, least: int) -> Iterator[tuple[int, Array]]:
+    """In pieces: a temporary array of millions of rows costs more to get from the system than to fill."""
+    for start in range(0, len(ids), PIECE):
+        yield start, ids.slice(start, PIECE).to_numpy() - least
+
+
+def _by_hash(ids: pl.Series) -> tuple[Array, Array]:
+    """The hashes in order, and their rows. Both share a word, as numpy sorts far faster than it finds an order."""
+    bits = len(ids).bit_length()
+    words = ids.hash().to_numpy() << np.uint64(bits)
+    words |= np.arange(len(ids), dtype=np.uint32)
+    words.sort()
+    order = words.astype(np.uint32)
+    order &= np.uint32(2**bits - 1)
+    words >>= np.uint64(bits)
+    return words, order
+
+
+def _refuse_repeats(table: Table, ids: pl.Series) -> None:
+    refuse(table, ids, ~ids.is_first_distinct(), "that id is repeated, and each must stand once")

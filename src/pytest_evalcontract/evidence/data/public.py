@@ -1,0 +1,145 @@
+"""What a system under test may see of the data."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.contract.common import Candidate
+from pytest_evalcontract.contract.task.schema import Data
+from pytest_evalcontract.evidence.models.batches import Batch
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.wording import listed
+
+from .columns import identifiers, numbers, typed
+from .tables import KEY, Table
+from .truth import id_column
+
+
+def hidden_columns(data: Data) -> set[str]:
+    return {name.casefold() for name in (data.label, data.runtime_kwargs, *data.private) if name}
+
+
+class PublicRows:
+    """The data without its label, its private columns and its per-sample arguments."""
+
+    def __init__(self, table: Table, data: Data) -> None:
+        self._table, self._data = table, data
+        hidden = hidden_columns(data)
+        self._id = data.id and id_column(table, data.id)
+        spelled = {name.casefold(): name for name in (data.id, *(data.features or ())) if name}
+        self._names = {
+            key: data.id or "id" if key == KEY else spelled.get(name.casefold(), name)
+            for key, name in table.columns.items()
+            if name.casefold() not in hidden
+        }
+        if not self._names:
+            raise EvidenceError(f"{table.name} has no public column to give to a system")
+        for name in self._names.values():
+            table.find(name)  # refuses a repeated name
+        self._raw = table.read(list(self._names))
+        if not self._raw.height:
+            raise EvidenceError(f"{table.name} has a header and no rows")
+
+    def __len__(self) -> int:
+        return self._raw.height
+
+    @cached_property
+    def ids(self) -> pl.Series | None:
+        return identifiers(self._table, self._raw[self._id]).alias(self._names[self._id]) if self._id else None
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            [
+                self.ids if key == self._id else typed(self._table, self._raw[key]).alias(name)
+                for key, name in self._names.items()
+            ]
+        )
+
+    @cached_property
+    def arguments(self) -> list[dict[str, Any]]:
+        """Each row's per-sample arguments; no entry at all if the data has no such column."""
+        table, name = self._table, self._data.runtime_kwargs
+        key = table.need(name) if "runtime_kwargs" in self._data.model_fields_set else table.find(name)
+        parsed = []
+        for row, value in enumerate(table.read([key])[key].to_list() if key else ()):
+            try:
+                value = json.loads(value.strip() or "{}") if isinstance(value, str) else value or {}
+            except (ValueError, RecursionError):
+                value = None
+            if not isinstance(value, dict):
+                raise EvidenceError(f'{table.at(row)}: `{name}` must be a JSON object such as {{"strength": 2}}')
+            parsed.append({key: item for key, item in value.items() if item is not None})
+        return parsed
+
+    @cached_property
+    def argument_names(self) -> set[str]:
+        return {name for row in self.arguments for name in row}
+
+    def row_kwargs(self, candidate: Candidate) -> dict[str, list[Any]]:
+        if candidate.row_kwargs and self._data.runtime_kwargs.casefold() in map(str.casefold, self._data.private):
+            raise EvidenceError(f"`row_kwargs` would pass on `{self._data.runtime_kwargs}`, which is `private`")
+        if twice := sorted(self.argument_names & candidate.kwargs.keys()):
+            raise EvidenceError(f"`{twice[0]}` is given both per row and in `kwargs`; keep one")
+        if unknown := [name for name in candidate.row_kwargs if name not in self.argument_names]:
+            known = listed(sorted(self.argument_names)) or "nothing"
+            raise EvidenceError(f"`row_kwargs` lists `{unknown[0]}`, but `{self._data.runtime_kwargs}` holds {known}")
+        return {name: [row.get(name) for row in self.arguments] for name in candidate.row_kwargs}
+
+    def batches(self, candidate: Candidate, size: int) -> Iterator[Batch]:
+        starts = range(0, len(self), size)
+        if candidate.predict is None:
+            names, matrix = self._features
+            return (Batch(features=matrix[start : start + size], feature_names=names) for start in starts)
+        arguments = self.row_kwargs(candidate)
+        return (
+            Batch(
+                self.frame.slice(start, size),
+                {name: values[start : start + size] for name, values in arguments.items()},
+            )
+            for start in starts
+        )
+
+    def as_json(self, frame: pl.DataFrame) -> list[dict[str, Any]]:
+        """The rows without their ids, so that equal content has one entry in a cache."""
+        content = frame.drop(pl.selectors.by_name(self.ids.name)) if self.ids is not None and frame.width > 1 else frame
+        return list(json.loads(content.write_json()))
+
+    def write(self, candidate: Candidate, folder: Path, suffix: str) -> Path:
+        """The input file of a `command`, in the data's own format where that can hold it."""
+        frame = self.frame
+        taken = self.row_kwargs(candidate)
+        arguments = [{name: row[name] for name in taken if name in row} for row in self.arguments] if taken else []
+        if suffix in (".jsonl", ".ndjson", ".json"):
+            records = frame.to_dicts()
+            for record, row in zip(records, arguments, strict=False):
+                record[self._data.runtime_kwargs] = row
+            (path := folder / "input.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+            return path
+        if taken:
+            frame = frame.with_columns(pl.Series(self._data.runtime_kwargs, [json.dumps(row) for row in arguments]))
+        if suffix in (".parquet", ".pq"):
+            frame.write_parquet(path := folder / "input.parquet")
+        else:
+            frame.write_csv(path := folder / "input.csv")
+        return path
+
+    @cached_property
+    def _features(self) -> tuple[tuple[str, ...], Any]:
+        listed_keys = [self._table.need(name) for name in self._data.features or ()]
+        keys = listed_keys or [key for key in self._names if key != self._id]
+        if not keys or not set(keys) <= self._names.keys():
+            raise EvidenceError(f"{self._table.name} has no public feature columns to run the model on")
+        columns = []
+        try:
+            for series in (self._raw[key] for key in keys):
+                nested = series.dtype.is_nested()
+                columns.append(np.array(series.to_list(), float) if nested else numbers(self._table, series))
+        except EvidenceError as error:
+            raise EvidenceError(f"{error}. List the model's columns in `data.features`, or use `predict`") from None
+        return tuple(self._names[key] for key in keys), np.column_stack(columns)

@@ -1,0 +1,94 @@
+"""Health checks: is a result valid at all?"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from pytest_evalcontract.evidence.data.columns import is_integer
+from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.verdict.numbers import decimal, shown
+
+Result = tuple[bool, str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class HealthCheck:
+    parameter: str
+    default: float
+    run: Callable[[Rows, float, int | None], Result]
+
+
+def _symbols(rows: Rows) -> dict[str, int]:
+    """How often each label was predicted, in class order."""
+    if rows.labels:
+        return {label: int(count) for label, count in zip(rows.labels, rows.counts.predicted, strict=True) if count}
+    values, counts = np.unique(rows.predicted, return_counts=True)
+    return dict(zip(map(str, values.tolist()), counts.tolist(), strict=True))
+
+
+def _categorical(rule: Callable[[dict[str, int], float, int], Result]) -> Callable[[Rows, float, int | None], Result]:
+    def run(rows: Rows, limit: float, cardinality: int | None) -> Result:
+        symbols = _symbols(rows)
+        count = cardinality or rows.classes or len(symbols)
+        if strays := [label for label in _outside(rows, count) if label in symbols]:
+            remedy = "" if cardinality else "; list `data.classes` if the data lacks one"
+            return False, f"predicts {listed(strays)}, outside the {count} classes{remedy}", {}
+        return rule(symbols, limit, count)
+
+    return run
+
+
+def _outside(rows: Rows, count: int) -> list[str]:
+    """Class indexes lie in [0, count); of other labels, the data's come first."""
+
+    def is_index(label: str) -> bool:
+        return is_integer(label) and 0 <= int(label) < count
+
+    if all(map(is_index, rows.labels[: rows.classes])):
+        return [label for label in rows.labels if not is_index(label)]
+    return list(rows.labels[count:])
+
+
+def _distinct_symbols(symbols: dict[str, int], least: float, cardinality: int) -> Result:
+    count = len(symbols)
+    message = f"{count} distinct prediction{'s' * (count != 1)} ({listed(symbols)}); at least {int(least)} are needed"
+    return count >= int(least), message, {"distinct_symbols": count, "occupancy": count / cardinality}
+
+
+def _dominant_fraction(symbols: dict[str, int], most: float, cardinality: int) -> Result:
+    label = max(symbols, key=lambda name: symbols[name])
+    fraction = float(Fraction(symbols[label], sum(symbols.values())))
+    message = f"`{label[:80]}` is {shown(fraction, most)} of the predictions; at most {shown(most)} is allowed"
+    return decimal(fraction) <= decimal(most), message, {"dominant_fraction": fraction, "dominant_symbol": label}
+
+
+def _dispersion(rows: Rows, least: float, cardinality: int | None) -> Result:
+    if rows.labels or rows.predicted.dtype.kind != "f":
+        raise EvidenceError("it needs continuous predictions; set `data.task: regression`, or use a categorical check")
+    deviation = float(rows.predicted.std())
+    message = f"the predictions' standard deviation is {shown(deviation, least)}; at least {shown(least)} is needed"
+    return deviation >= least, message, {"dispersion": deviation, "mean": float(rows.predicted.mean())}
+
+
+HEALTH_CHECKS = {
+    "categorical_distinct_symbols": HealthCheck("min_distinct_symbols", 2, _categorical(_distinct_symbols)),
+    "categorical_dominant_fraction": HealthCheck("max_dominant_fraction", 0.95, _categorical(_dominant_fraction)),
+    "sample_dispersion_floor": HealthCheck("min_dispersion", 0.5, _dispersion),
+}
+
+
+def run_function(function: Callable[..., Any], rows: Rows, parameters: dict[str, Any]) -> Result:
+    """The user's check. Only True passes: a function that forgot to return has checked nothing."""
+    try:
+        result = function(*rows.for_user(), **parameters)
+    except AssertionError as error:
+        return False, str(error) or "an assertion failed", {}
+    held, message = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+    if not isinstance(held, bool | np.bool_):
+        raise EvidenceError(f"its function gave {repr(result)[:80]}; it must return True or False, or (flag, message)")
+    return bool(held), str(message or f"its function returned {held}"), {}

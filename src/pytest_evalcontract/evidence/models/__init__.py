@@ -1,0 +1,1 @@
+"""Loading, running and timing a candidate's model, in this process or in a worker."""

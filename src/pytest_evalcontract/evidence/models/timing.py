@@ -1,0 +1,87 @@
+"""Latency: one system's samples, and blocks of pairs against a baseline."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import count
+
+from pytest_evalcontract.contract.task.schema import Protocol
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.verdict.stats.bootstrap import SEED
+from pytest_evalcontract.verdict.stats.latency import PAIRS, Block
+
+from .batches import Batch
+from .systems import System
+
+_REWARM = 3  # calls for a copy of a model that this process has already warmed
+
+
+@contextmanager
+def opened(system: System, protocol: Protocol, *, fresh: bool = False) -> Iterator[tuple[str, bool]]:
+    try:
+        yield system.open(protocol.device, protocol.threads, fresh=fresh, own_input=protocol.batch_size is None)
+    finally:
+        system.close()
+
+
+def samples(system: System, protocol: Protocol, batch: Batch) -> tuple[list[float], str]:
+    """Milliseconds of each repeat, and the device."""
+    deadline = time.monotonic() + protocol.timeout_seconds
+    taken: list[float] = []
+    with opened(system, protocol) as (device, _):
+        system.warm_up(protocol, batch, 0)
+        total = protocol.warmup + protocol.repeats
+        while len(taken) < total:
+            # In runs of about a tenth of a second: work between calls would cool the caches.
+            taken += system.sample(min(total - len(taken), max(1, int(100 / taken[-1]))) if taken else 1)
+            if time.monotonic() > deadline:
+                raise EvidenceError(
+                    f"timed out after {len(taken)} of {total} calls; `timeout_seconds` is {protocol.timeout_seconds:g}"
+                )
+    return taken[protocol.warmup :], device
+
+
+@dataclass
+class Pairing:
+    """Blocks of paired calls. `arms` gives the candidate's and the baseline's system for one block."""
+
+    arms: Callable[[], AbstractContextManager[tuple[System, ...]]]
+    protocol: Protocol
+    batches: tuple[Batch, Batch]
+    in_workers: bool
+    copied: bool = True
+
+    @property
+    def arrangement(self) -> str:
+        if self.in_workers:
+            return "each in two new worker processes"
+        return (
+            "each with new copies of both models"
+            if self.copied
+            else "with models that were not copied, timed as they are"
+        )
+
+    def blocks(self) -> Iterator[Block]:
+        """Every second block mirrors the one before it, so that no luck of the draw favours an arm."""
+        deadline = time.monotonic() + self.protocol.timeout_seconds
+        for number in count():
+            warmup = min(self.protocol.warmup, _REWARM) if number and not self.in_workers else self.protocol.warmup
+            yield self._block(random.Random(SEED + number // 2), (1, 0) if number % 2 else (0, 1), warmup)
+            if time.monotonic() > deadline:
+                return
+
+    def _block(self, rng: random.Random, arms: tuple[int, int], warmup: int) -> Block:
+        """A model's place in memory and its process both bias its speed, so each block draws them anew."""
+        with self.arms() as systems, ExitStack() as stack:
+            for arm in rng.sample(arms, 2):
+                self.copied &= stack.enter_context(opened(systems[arm], self.protocol, fresh=not self.in_workers))[1]
+            for arm in rng.sample(arms, 2):
+                systems[arm].warm_up(self.protocol, self.batches[arm], warmup)
+            calls = 2 if self.in_workers else 1  # a process that has just woken has cold caches
+            pairs = []
+            for first in rng.sample(arms * (PAIRS // 2), PAIRS):
+                times = {arm: systems[arm].sample(calls)[-1] for arm in (first, 1 - first)}
+                pairs.append((times[0], times[1]))
+        return pairs

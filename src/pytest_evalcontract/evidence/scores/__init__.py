@@ -1,0 +1,1 @@
+"""Finished values that another tool has computed."""

@@ -1,0 +1,64 @@
+"""Read a file of finished metrics, telling its format by its content."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.strict_json import parse_json
+
+from .inspect_logs import read_inspect_log
+from .reported import Reported, Scores, reported
+
+__all__ = ["Reported", "Scores", "read_scores"]
+
+JSON_BYTES = 2**29  # an Inspect log in JSON holds every transcript
+_ZIP = b"PK\x03\x04"
+
+
+def read_scores(path: Path) -> Scores:
+    try:
+        if path.exists() and not path.is_file():
+            raise EvidenceError(f"{path.name}: this is not a file; name one JSON file or Inspect log")
+        with path.open("rb") as file:
+            is_zip = file.read(len(_ZIP)) == _ZIP
+        if is_zip:
+            return read_inspect_log(path, "eval")
+        tree = _json(path)
+    except OSError as error:
+        raise EvidenceError(f"{path}: cannot be read: {error.strerror}") from None
+    if not isinstance(tree, dict):
+        raise EvidenceError(f'{path.name}:1: must hold a JSON object such as {{"accuracy": 0.9}}')
+    if isinstance(tree.get("eval"), dict) and ("status" in tree or "task" in tree["eval"]):
+        return read_inspect_log(path, "json")
+    if isinstance(tree.get("metrics"), list):
+        from .synthworld import read_synthworld_report
+
+        return read_synthworld_report(path, tree)
+    return _flat(path, tree)
+
+
+def _json(path: Path) -> Any:
+    if path.stat().st_size > JSON_BYTES:
+        raise EvidenceError(
+            f"{path.name}: is over the limit of {JSON_BYTES:,} bytes; for Inspect, use the .eval format"
+        )
+    try:
+        text = path.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise EvidenceError(f"{path.name}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+    if not text.strip():
+        raise EvidenceError(f"{path.name}: is empty, so it holds no metrics")
+    try:
+        return parse_json(text)
+    except json.JSONDecodeError as error:
+        raise EvidenceError(f"{path.name}:{error.lineno}: invalid JSON: {error.msg}") from None
+
+
+def _flat(path: Path, tree: dict[str, Any]) -> Scores:
+    # SIDERIUS's baseline_result.json keeps the map under `metrics`.
+    values = tree["metrics"] if isinstance(tree.get("metrics"), dict) else tree
+    if values is not tree and (twice := [key for key in values if key in tree and tree[key] != values[key]]):
+        raise EvidenceError(f"{path.name}: `{twice[0][:80]}` has one value under `metrics` and another beside it")
+    return Scores("json", {}, entries={key: reported(value) for key, value in values.items()})

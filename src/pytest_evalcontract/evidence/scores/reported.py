@@ -1,0 +1,57 @@
+"""Finished metrics, in one shape whichever tool wrote them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from pytest_evalcontract.host.errors import EvidenceError
+
+if TYPE_CHECKING:
+    from pydantic import JsonValue
+
+_KINDS = {bool: "true or false", str: "text", list: "a list", dict: "a mapping"}
+
+
+@dataclass(frozen=True)
+class Reported:
+    """One value. Without a finite number `value` is None, and `note` says what stood there."""
+
+    value: float | None
+    support: int | None = None
+    rows: Mapping[str, float] | None = None  # by sample id, and only if `value` is their plain mean
+    note: str = ""
+
+
+def reported(value: object, support: int | None = None) -> Reported:
+    if value is None:
+        return Reported(None, support, note="null")
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return Reported(None, support, note=f"{_KINDS.get(type(value), type(value).__name__)}, not a number")
+    try:
+        number = float(value)
+    except OverflowError:
+        return Reported(None, support, note="too large to be a finite number")
+    if not math.isfinite(number):
+        return Reported(None, support, note="NaN" if math.isnan(number) else f"{number:+}, not a finite number")
+    return Reported(number, support)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """All values of one file. `details` is strict JSON without secrets, ready for the report."""
+
+    format: str
+    details: "dict[str, JsonValue]"
+    input_sha256: str | None = None
+    entries: Mapping[str, Reported] = field(default_factory=dict)
+    short_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # to the entries that each could mean
+
+    def keys(self) -> list[str]:
+        return list(self.entries)
+
+    def get(self, key: str) -> Reported | None:
+        meant = [key] if key in self.entries else self.short_keys.get(key, ())
+        if len(meant) > 1:
+            raise EvidenceError(f"`{key}` is ambiguous; set the metric's `key` to one of `{'`, `'.join(meant)}`")
+        return self.entries[meant[0]] if meant else None

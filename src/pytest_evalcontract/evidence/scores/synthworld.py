@@ -1,0 +1,66 @@
+"""The report that `synthworld evaluate` prints."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
+
+from pytest_evalcontract.host.errors import EvidenceError
+
+from .reported import Scores, reported
+
+_Label = Annotated[str, Field(max_length=1000)]
+# The agentic tasks publish a folder, whose digest equals no file's.
+_FOLDER_SCHEMES = ("sha256-artifact-set-", "sha256-generated-enterprise-agentic-")
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+
+class _Metric(_Part):
+    name: _Label
+    value: Any
+    support: NonNegativeInt
+
+
+class _Slice(_Part):
+    dimension: _Label
+    value: _Label
+    outcome: _Label
+    count: NonNegativeInt
+    support: NonNegativeInt
+
+
+class _Report(_Part):
+    task: _Label
+    seed: int
+    persona_count: int | None = None
+    schema_version: _Label
+    scoring_version: _Label
+    benchmark_version: _Label
+    checksum_scheme: _Label
+    artifact_checksums: list[Annotated[list[_Label], Field(min_length=2, max_length=2)]]
+    metrics: list[_Metric]
+    slices: list[_Slice] = []
+
+
+def read_synthworld_report(path: Path, tree: dict[str, Any]) -> Scores:
+    try:
+        report = _Report.model_validate(tree)
+    except ValidationError as error:
+        faults = "; ".join(f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}" for fault in error.errors()[:3])
+        raise EvidenceError(f"{path.name}: has a list of `metrics`, but is no SynthWorld report: {faults}") from None
+    _once(path, "metric", [metric.name for metric in report.metrics])
+    _once(path, "checksum", [name for name, _ in report.artifact_checksums])
+    checksums = {pair[0]: pair[1] for pair in report.artifact_checksums}
+    details: dict[str, Any] = {**report.model_dump(exclude={"metrics", "artifact_checksums"}), "checksums": checksums}
+    entries = {metric.name: reported(metric.value, metric.support) for metric in report.metrics}
+    public = None if report.checksum_scheme.startswith(_FOLDER_SCHEMES) else checksums.get("public")
+    return Scores("synthworld", details, public, entries)
+
+
+def _once(path: Path, kind: str, names: list[str]) -> None:
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise EvidenceError(f"{path.name}: the {kind} `{twice[0][:80]}` appears twice")

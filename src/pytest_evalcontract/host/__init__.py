@@ -1,0 +1,1 @@
+"""Plumbing on this machine: commands, git, checkouts, files, secrets, progress and the user's code."""

@@ -1,0 +1,215 @@
+"""Reading a git repository. Nothing here changes its working tree, index or branches."""
+
+import errno
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from pytest_evalcontract.contract.reading import joined
+
+from .commands import tail
+from .errors import EvidenceError
+from .files import WorkingTree
+
+# Set inside git's own hooks, where they would point us at the user's index.
+_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+# For work on an index of our own, which must leave nothing in the repository and start nothing of the user's.
+_APART = ("-c", "core.splitIndex=false", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
+_LINK = "120000"
+_MOST_LINKS = 40
+
+
+def _git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, fine: int = 0) -> bytes:
+    inherited = {name: value for name, value in os.environ.items() if name not in _LOCATING}
+    quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
+    try:
+        result = subprocess.run(
+            ["git", *args],
+            cwd=cwd,
+            env={**inherited, **quiet, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    except OSError as error:
+        raise EvidenceError(f"git cannot start: {error.strerror}; install git") from None
+    if result.returncode not in (0, fine):
+        raise EvidenceError(f"git failed{tail(result.stderr.decode(errors='replace'))}")
+    return result.stdout
+
+
+def _names(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+class Repository:
+    def __init__(self, inside: Path) -> None:
+        try:
+            top = Path(os.fsdecode(_git(inside, "rev-parse", "--show-toplevel")).removesuffix("\n"))
+        except EvidenceError as error:
+            raise EvidenceError(f"this needs a git repository; run it in a clone. {error}") from None
+        # Spelled as the caller spells it, where links allow that.
+        self.root = next((folder for folder in (inside, *inside.parents) if folder.resolve() == top), top)
+
+    def commit(self, revision: str) -> str:
+        name = re.split(r"[~^]|@\{", revision)[0]
+        # Git prefers a tag, so one called `origin/main` would quietly stand in for the branch.
+        refs = self._refs(*(f"refs/{kind}/{name}" for kind in ("tags", "heads", "remotes")))
+        if len(set(refs.values())) > 1:
+            raise EvidenceError(f"the revision `{name}` is ambiguous; write `{'` or `'.join(refs)}`")
+        try:
+            return self._text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        except EvidenceError:
+            raise EvidenceError(f"the revision `{revision}` is unknown; {self._how_to_get(name)}") from None
+
+    def merge_base(self, revision: str, other: str = "HEAD") -> str:
+        commits = self.commit(revision), self.commit(other)
+        try:
+            return self._text("merge-base", *commits)
+        except EvidenceError:
+            raise EvidenceError(
+                f"`{revision}` and `{other}` have no merge base; {self._remedy('git fetch origin')}"
+            ) from None
+
+    def changed(self, base: str, commit: str | None = None) -> dict[Path, bool]:
+        """What differs from `base` in a commit or else the working tree, and whether each file is new."""
+        states = self._differences(base, commit)
+        if commit is None:
+            states = dict.fromkeys(self._names("ls-files", "-z", "--others", "--exclude-standard"), "A") | states
+        return {self.root / name: state == "A" for name, state in states.items()}
+
+    def differ(self, revision: str, other: str | None = None) -> bool:
+        """Whether a revision's files differ from another's, or else from the tracked ones of the working tree."""
+        return bool(self._differences(self.commit(revision), other and self.commit(other)))
+
+    def edited(self) -> list[Path]:
+        """The tracked files that differ from HEAD."""
+        return [self.root / name for name in self._differences(self.commit("HEAD"), None)]
+
+    def holding(self, pattern: str, commit: str) -> list[Path]:
+        """The Python files that hold a regular expression, in the commit or in the working tree."""
+        search, env = ("grep", "-lzE", "--no-color", "-e", pattern), {"GIT_LITERAL_PATHSPECS": "0"}
+        # `--untracked` passes over a file that is both committed and ignored.
+        places = (commit, "--untracked", "--no-untracked")
+        names = (name for at in places for name in _names(_git(self.root, *search, at, "--", "*.py", env=env, fine=1)))
+        return sorted({self.root / name.removeprefix(f"{commit}:") for name in names})
+
+    def tracked(self, folder: Path) -> list[Path]:
+        """The files under it that git does not ignore."""
+        names = self._names("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", str(folder))
+        return [self.root / name for name in names]
+
+    def export(self, commit: str, folder: Path) -> None:
+        """Writes the commit's files, through an index of their own."""
+        folder.mkdir(parents=True)
+        env = {"GIT_INDEX_FILE": str(folder.with_name(f"{folder.name}.index")), "GIT_WORK_TREE": str(folder)}
+        env["GIT_DIR"] = self._text("rev-parse", "--absolute-git-dir")
+        whole = ("-c", "core.sparseCheckout=false", "-c", "submodule.recurse=false")
+        _git(folder, *_APART, *whole, "read-tree", "--reset", "-u", commit, env=env)
+
+    def at(self, commit: str) -> "Revision":
+        return Revision(self, commit)
+
+    def _differences(self, base: str, commit: str | None) -> dict[str, str]:
+        """Only `git diff` tells a changed file from a touched one. It refreshes the index, so it is given a copy."""
+        with tempfile.TemporaryDirectory(prefix="evalcontract-") as folder:
+            index = Path(folder, "index")
+            with suppress(FileNotFoundError):
+                shutil.copy2(self.root / self._text("rev-parse", "--git-path", "index"), index)
+            env = {"GIT_INDEX_FILE": str(index)}
+            # A file that is marked to be overlooked runs as it is on disk all the same.
+            marked = (
+                [entry[2:] for entry in self._names("ls-files", "-vz") if entry[0] in "hSs"] if commit is None else []
+            )
+            if present := [name for name in marked if (self.root / name).exists()]:
+                for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+                    _git(self.root, *_APART, "update-index", flag, "--", *present, env=env)
+            diff = ("-c", "diff.autoRefreshIndex=true", "diff", "-z", "--name-status", "--no-renames")
+            sides = ("--ignore-submodules=untracked", base, *filter(None, [commit]), "--")
+            fields = _names(_git(self.root, *_APART, *diff, *sides, env=env))
+        return dict(zip(fields[1::2], fields[::2], strict=True))
+
+    def _refs(self, *names: str) -> dict[str, str]:
+        """Those that exist, and their commits."""
+        lines = self._text("for-each-ref", "--format=%(refname) %(objectname) %(*objectname)", *names).splitlines()
+        return {words[0]: words[-1] for words in map(str.split, lines) if words[0] in names}
+
+    def _how_to_get(self, name: str) -> str:
+        remote, _, branch = name.partition("/")
+        if not name:
+            return "give a branch, a tag or a commit"
+        if name == "HEAD" or re.fullmatch(r"[0-9a-f]{7,}", name):
+            return self._remedy("git fetch origin")
+        if branch and remote in ("origin", *self._text("remote").split()):
+            return self._remedy(f"git fetch {remote} {branch}:refs/remotes/{name}")
+        if self._refs(f"refs/remotes/origin/{name}") and not self._refs(f"refs/heads/{name}"):
+            return f"this clone has it only as `origin/{name}`; write that"
+        return self._remedy(f"git fetch origin {name}:{name}")
+
+    def _remedy(self, fetch: str) -> str:
+        if self._text("rev-parse", "--is-shallow-repository") == "true":
+            fetch = fetch.replace("fetch", "fetch --unshallow")
+            return f"this clone is shallow: run `{fetch}` (with actions/checkout, set `fetch-depth: 0`)"
+        return f"check its spelling, or run `{fetch}`"
+
+    def _text(self, *args: str) -> str:
+        return os.fsdecode(_git(self.root, *args)).strip()
+
+    def _names(self, *args: str) -> list[str]:
+        return _names(_git(self.root, *args))
+
+
+class Revision:
+    """A commit's files under the working tree's paths, for the contract loader."""
+
+    def __init__(self, repository: Repository, commit: str) -> None:
+        self._repository, self._commit = repository, commit
+
+    @cached_property
+    def _entries(self) -> dict[Path, list[str]]:
+        """The mode, kind and id of each file, link and submodule."""
+        rows = (row.split("\t", 1) for row in self._repository._names("ls-tree", "-rz", self._commit))
+        return {self._repository.root / name: fields.split() for fields, name in rows}
+
+    @cached_property
+    def paths(self) -> set[Path]:
+        return set(self._entries)
+
+    @cached_property
+    def folders(self) -> set[Path]:
+        return {folder for parent in {path.parent for path in self.paths} for folder in (parent, *parent.parents)}
+
+    def id_of(self, path: Path) -> str | None:
+        return self._entries[path][2] if path in self._entries else None
+
+    def read(self, path: Path, most: int) -> bytes:
+        if not self.is_file(path):
+            raise FileNotFoundError(errno.ENOENT, f"it is not in commit {self._commit[:12]}")
+        return self._content(self._followed(path))[:most]
+
+    def is_file(self, path: Path) -> bool:
+        return self._entries.get(self._followed(path), [""])[0].startswith("100")
+
+    def glob(self, folder: Path, pattern: str) -> list[str]:
+        """With today's matches: checkpoints and other outputs are in no commit, and belong to every revision alike."""
+        before, _, after = str(joined(folder, pattern)).partition("*")
+        visible = r"(?!\.)" if before.endswith("/") else ""
+        shape = re.compile(f"{re.escape(before)}{visible}([^/]+){re.escape(after)}")
+        matches = filter(None, (shape.fullmatch(str(path)) for path in self.paths | self.folders))
+        return sorted({*(pattern.replace("*", match[1]) for match in matches), *WorkingTree().glob(folder, pattern)})
+
+    def _content(self, path: Path) -> bytes:
+        return _git(self._repository.root, "cat-file", "blob", self._entries[path][2])
+
+    def _followed(self, path: Path) -> Path:
+        for _ in range(_MOST_LINKS):
+            link = next((part for part in (path, *path.parents) if self._entries.get(part, [""])[0] == _LINK), None)
+            if link is None:
+                break
+            path = joined(link.parent, os.fsdecode(self._content(link))) / path.relative_to(link)
+        return path

@@ -1,0 +1,1 @@
+"""--eval-protect: what a change may not touch without a review."""

@@ -1,0 +1,192 @@
+"""The files by which a contract judges: truth data, references, and code."""
+
+import ast
+import os
+import re
+import sys
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from pytest_evalcontract.contract.common import Candidate
+from pytest_evalcontract.contract.errors import shown_path
+from pytest_evalcontract.contract.model import Contract, TaskContract, ValidationContract
+from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.engine.validation import scope
+from pytest_evalcontract.host.guard.sitecustomize import project_part
+from pytest_evalcontract.host.user_code import file_of, fixture_of
+
+HOOKS = "pytest_evalcontract_(candidates|metrics|health_checks)"
+_WORD = re.compile(r"[\w.][\w./-]*")
+
+
+def judging_files(
+    contract: Contract, top: Path, earlier: Collection[Path] = (), hooks: Collection[Path] = ()
+) -> dict[Path, str]:
+    """Each file or folder, and its part in the verdict.
+
+    `earlier`: the files of an older revision, since deleting one is a change too. `hooks`: those that name our HOOKS.
+    """
+    if isinstance(contract, TaskContract):
+        return _Project(contract, top, earlier).judges(hooks)
+    assert isinstance(contract, ValidationContract)
+    # Imports are not followed: a check imports the very code that is under test.
+    spec, named = contract.spec, [*scope.named_files(contract), *scope.references(contract)]
+    found = dict.fromkeys(named, "a check relies on it")
+    for check in (check for check in spec.checks if "pytest" in check.command):
+        folders = {folder for path in (*named, joined(contract.root, check.cwd)) for folder in _up_from(path, top)}
+        conftests = sorted(folder / "conftest.py" for folder in folders)
+        found |= {path: "a check's pytest loads it" for path in conftests if path in earlier or os.path.isfile(path)}  # noqa: PTH113
+    return {path: part for path, part in found.items() if not scope.covered(contract, path)}
+
+
+def parsed(source: bytes) -> ast.Module | None:
+    # A project's `filterwarnings = error` would turn a doubtful escape into a file that seems to import nothing.
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+        return ast.parse(source)
+    return None
+
+
+def _up_from(path: Path, top: Path) -> list[Path]:
+    return [folder for folder in (path, *path.parents) if folder.is_relative_to(top)]
+
+
+class _Project:
+    """Finds a task's files by reading its code, never by running it."""
+
+    def __init__(self, contract: TaskContract, top: Path, earlier: Collection[Path]) -> None:
+        self._contract, self._top, self._earlier = contract, top, earlier
+        folders = _up_from(contract.root, top)
+        self._conftests = [path for folder in folders if self._is_file(path := folder / "conftest.py")]
+        importable = [top / part for entry in sys.path if (part := project_part(entry, str(top)))]
+        self._roots = [*(place for folder in folders for place in (folder, folder / "src")), *importable]
+
+    def judges(self, hooks: Collection[Path]) -> dict[Path, str]:
+        found: dict[Path, str] = {}
+        for paths, part in self._named(hooks):
+            found = dict.fromkeys(paths, part) | found
+        waiting = list(found)
+        for path in waiting:
+            new = [other for other in dict.fromkeys(self._imported(path)) if other not in found]
+            found |= dict.fromkeys(new, f"{shown_path(path, self._top)} imports it")
+            named = [other for other in self._mentioned(_texts(path), path.parent) if other not in found]
+            found |= dict.fromkeys(named, f"{shown_path(path, self._top)} names it")
+            waiting += new + named
+        return found
+
+    def _named(self, hooks: Collection[Path]) -> Iterator[tuple[Iterable[Path], str]]:
+        contract, root = self._contract, self._contract.root
+        if data := contract.data:
+            yield [joined(root, name) for name in (data.path, data.public) if name], "the data"
+        for q in contract.quantities.values():
+            yield self._code(q.metric.function if q.metric else None, root), f"it computes {q.id}"
+            yield self._code(q.protocol.inputs if q.protocol else None, root), f"it gives the inputs of {q.id}"
+            yield self._mentioned(q.metric.kwargs.values() if q.metric else (), root), f"{q.id} is given it"
+        for gate in (gate for gate in contract.roster if gate.function):
+            yield self._code(gate.function, contract.folder_of(gate.place("function"))), f"it checks {gate.gate_id}"
+            yield self._mentioned(gate.parameters.values(), root), f"{gate.gate_id} is given it"
+        if evaluator := contract.evaluator:
+            yield self._command([*evaluator.command, *(evaluator.validate_command or ())]), "the evaluator's"
+        yield filter(self._takes_part, hooks), "it has a hook"
+        baseline = contract.candidates.get(contract.baseline or "")
+        if baseline and not baseline.git:
+            yield [path for path in self._sources(baseline) if path not in self._under_test], "the baseline's"
+
+    @cached_property
+    def _under_test(self) -> set[Path]:
+        return {path for name in self._contract.required for path in self._sources(self._contract.candidates[name])}
+
+    def _mentioned(self, values: Iterable[object], folder: Path) -> list[Path]:
+        """The committed files that these values spell out, apart from those under test."""
+        return [path for path in self._spelled(values, folder) if path not in self._under_test]
+
+    def _spelled(self, values: Iterable[object], folder: Path) -> list[Path]:
+        names = (value for value in values if isinstance(value, str) and "\0" not in value)
+        paths = (joined(home, name) for name in names for home in (folder, self._contract.root, self._top))
+        return list(dict.fromkeys(path for path in paths if path in self._earlier))
+
+    def _takes_part(self, path: Path) -> bool:
+        """Any module may be loaded as a plugin; a conftest.py counts in its own folder only."""
+        if path.name == "conftest.py":
+            return path in self._conftests
+        return not path.name.startswith("test_") and "pytest_evalcontract" not in path.relative_to(self._top).parts
+
+    def _sources(self, entry: Candidate) -> Iterator[Path]:
+        root = self._contract.root
+        if not entry.git:
+            yield from (joined(root, name) for name in (entry.predictions, entry.metrics, entry.checkpoint) if name)
+            yield from (*self._code(entry.model, root), *self._code(entry.predict, root))
+            yield from (*self._command(entry.command or ()), *self._spelled(entry.kwargs.values(), root))
+
+    def _code(self, reference: str | None, folder: Path) -> list[Path]:
+        if name := file_of(reference):
+            return [joined(folder, name)]
+        if fixture_of(reference):
+            return self._conftests
+        return self._modules(reference.rpartition(":")[0], [folder, *self._roots]) if reference else []
+
+    def _command(self, argv: Iterable[str]) -> Iterator[Path]:
+        root, before = self._contract.root, None
+        for word in argv:
+            path = joined(root, word.rpartition("=")[2])
+            in_project = project_part(str(path.parent), str(self._top)) is not None if "\0" not in word else False
+            if before == "-m":
+                yield from self._modules(f"{word}.__main__", self._roots)
+            elif in_project and (self._is_file(path) or (os.path.isdir(path) and not root.is_relative_to(path))):  # noqa: PTH112
+                yield path
+            elif before == "-c":  # a shell's script
+                yield from self._spelled(_WORD.findall(word), root)
+            before = word
+
+    def _imported(self, path: Path) -> Iterator[Path]:
+        if path.suffix != ".py" or not path.is_file():
+            return
+        home = path.parent
+        while self._is_file(home / "__init__.py") and home != home.parent:
+            yield home / "__init__.py"
+            home = home.parent
+        roots = [path.parent, home, *self._roots]
+        if b"sys.path" in path.read_bytes():  # any folder that it names may be put there
+            roots += [
+                joined(base, text)
+                for text in _texts(path)
+                if _WORD.fullmatch(text)
+                for base in _up_from(path.parent, self._top)
+            ]
+        for node in ast.walk(parsed(path.read_bytes()) or ast.Pass()):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                level, prefix = getattr(node, "level", 0), getattr(node, "module", None)
+                places = path.parents[level - 1 : level] if level else roots
+                for alias in node.names:
+                    yield from self._modules(f"{prefix}.{alias.name}" if prefix else alias.name, places)
+            elif _names_modules(node):
+                texts = (part.value for part in ast.walk(node) if isinstance(part, ast.Constant))
+                yield from (file for text in texts for file in self._modules(str(text), roots))
+
+    def _modules(self, module: str, roots: Iterable[Path]) -> list[Path]:
+        """Every file that could answer the import, so that one which shadows a library is seen too."""
+        parts = module.split(".")
+        stems = [root.joinpath(*parts[:length]) for root in roots for length in range(1, len(parts) + 1)]
+        return [path for stem in stems for path in (Path(f"{stem}.py"), stem / "__init__.py") if self._is_file(path)]
+
+    def _is_file(self, path: Path) -> bool:
+        return path in self._earlier or os.path.isfile(path)  # noqa: PTH113 (Path's raises on a word too long for a name)
+
+
+def _texts(path: Path) -> list[str]:
+    """The strings of a module, or the words of a shell script."""
+    if path.suffix not in (".py", ".sh") or not path.is_file():
+        return []
+    if path.suffix == ".sh":
+        return _WORD.findall(path.read_text(errors="replace"))
+    nodes = ast.walk(parsed(path.read_bytes()) or ast.Pass())
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+
+
+def _names_modules(node: ast.AST) -> bool:
+    """`pytest_plugins = [...]` and `import_module("...")`."""
+    if isinstance(node, ast.Assign):
+        return any(getattr(target, "id", None) == "pytest_plugins" for target in node.targets)
+    return isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", None)) == "import_module"

@@ -1,0 +1,38 @@
+"""The report as one self-contained page, with no script."""
+
+from functools import cache
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from pytest_evalcontract.report import summary
+from pytest_evalcontract.report.model import Report
+from pytest_evalcontract.report.text import headline, printable
+from pytest_evalcontract.verdict.numbers import shown, signed
+
+from . import plots, views
+
+
+def render(report: Report) -> str:
+    contracts = sorted(report.contracts, key=lambda contract: contract.status == "passed")
+    return _template().render(report=report, contracts=contracts, summary=summary, views=views, plots=plots)
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        finalize=_visible,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(shown=shown, signed=signed, headline=headline)
+    return environment.get_template("page.html")
+
+
+def _visible(value: object) -> object:
+    """Escaping stops markup, but not the control characters that would hide or reorder text."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

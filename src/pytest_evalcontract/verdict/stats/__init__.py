@@ -1,0 +1,1 @@
+"""Intervals: over rows, over blocks of timed calls, and over repeated looks."""

@@ -1,0 +1,115 @@
+"""Files of finished metrics: flat JSON and SynthWorld's report."""
+
+import hashlib
+import json
+import subprocess
+import sys
+
+import pytest
+
+from pytest_evalcontract.evidence.scores import files
+from pytest_evalcontract.evidence.scores.files import Reported, read_scores
+from pytest_evalcontract.host.errors import EvidenceError
+
+from support.synthworld_report import PUBLIC, SLICE, synthworld
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        path = tmp_path / "m.json"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_scores(path)
+
+    return read
+
+
+def test_flat_json(read):
+    found = read('\ufeff{"accuracy": 0.5, "errors": 0}')
+    assert found.keys() == ["accuracy", "errors"]
+    assert (found.get("accuracy"), found.get("errors"), found.get("f1")) == (Reported(0.5), Reported(0.0), None)
+
+
+@pytest.mark.parametrize(
+    ("written", "note"),
+    [
+        ("null", "null"),
+        ("NaN", "NaN"),
+        ("Infinity", "+inf, not a finite number"),
+        ("-1e999", "-inf, not a finite number"),
+        pytest.param("9" * 400, "too large to be a finite number", id="huge"),
+        ("true", "true or false, not a number"),
+        ('"0.9"', "text, not a number"),
+        ("[0.9]", "a list, not a number"),
+        ('{"value": 0.9}', "a mapping, not a number"),
+    ],
+)
+def test_what_is_no_finite_number_is_missing(read, written, note):
+    assert read(f'{{"m": {written}}}').get("m") == Reported(None, note=note)
+
+
+def test_a_baseline_result_gives_its_metrics_and_not_its_tolerances(read):
+    found = read('{"metrics": {"mae": 2.5}, "tolerance": {"mae": 0.1}, "seed": 3}')
+    assert (found.keys(), found.get("mae")) == (["mae"], Reported(2.5))
+
+
+BROKEN = {
+    "m.json: is empty": " \n",
+    "m.json:2: invalid JSON: Expecting value": '{"a": 1,\n"b": }',
+    "m.json:2: invalid JSON: Extra data": '{"a": 1}\n{"a": 2}',
+    "m.json:3: invalid JSON: the key `a` appears twice": '{"a": "}\\"",\n"b": {"a": 1},\n"\\u0061": 2}',
+    "m.json:1: must hold a JSON object": "[0.9]",
+    "m.json:1: invalid JSON: it is nested too deeply": "[" * 200_000,
+    "m.json:1: invalid JSON: a number has too many digits": '{"a": ' + "9" * 5000 + "}",
+    "m.json:1: this is not UTF-8 text; save the file as UTF-8": '{"a": 1}'.encode("utf-16"),
+    "`a` has one value under `metrics` and another beside it": '{"a": 1, "metrics": {"a": 2}}',
+    "is no SynthWorld report: `task`: Field required": '{"metrics": [{"name": "a", "value": 1}]}',
+    "`metrics.0.support`: Input should be greater": synthworld(metrics=[{"name": "a", "value": 1, "support": -1}]),
+    "`slices.0.count`: Input should be a valid integer": synthworld(slices=[SLICE | {"count": float("nan")}]),
+    "`task`: Input should be a valid string": synthworld(task="\ud800"),
+    "the metric `a` appears twice": synthworld(metrics=[{"name": "a", "value": 1, "support": 1}] * 2),
+    "the checksum `public` appears twice": synthworld(artifact_checksums=[["public", "a"], ["public", "b"]]),
+}
+
+
+@pytest.mark.parametrize("message", BROKEN)
+def test_a_broken_file_names_its_fault(read, message):
+    with pytest.raises(EvidenceError) as error:
+        read(BROKEN[message])
+    assert message in str(error.value)
+
+
+def test_a_file_that_cannot_be_read(tmp_path, read, monkeypatch):
+    with pytest.raises(EvidenceError, match=r"gone\.json: cannot be read: No such file"):
+        read_scores(tmp_path / "gone.json")
+    with pytest.raises(EvidenceError, match="this is not a file"):
+        read_scores(tmp_path)
+    monkeypatch.setattr(files, "JSON_BYTES", 5)
+    with pytest.raises(EvidenceError, match="over the limit of 5 bytes"):
+        read('{"a": 1}')
+
+
+def test_a_synthworld_report(read):
+    found = read(synthworld(None, token="not for the report"))
+    assert found.get("edge_f1") == Reported(None, 3, note="null")
+    assert found.input_sha256 == hashlib.sha256(PUBLIC.encode()).hexdigest() == found.details["checksums"]["public"]
+    assert (found.details["seed"], found.details["scoring_version"], found.details["slices"]) == (7, "0.1.0", [SLICE])
+    assert "not for the report" not in json.dumps(found.details, allow_nan=False)
+    assert read(synthworld(checksum_scheme="sha256-artifact-set-v1")).input_sha256 is None
+
+
+@pytest.mark.parametrize(("system", "f1"), [("sound", 1.0), ("over", 0.7499999999999999), ("empty", None)])
+def test_real_synthworld_reports(samples, system, f1):
+    folder = samples / "synthworld"
+    found = read_scores(folder / f"report-{system}.json")
+    assert (found.get("edge_f1").value, found.get("edge_f1").support) == (f1, 3)
+    assert found.input_sha256 == hashlib.sha256((folder / "relationship-input.json").read_bytes()).hexdigest()
+
+
+def test_flat_json_needs_no_heavy_import(tmp_path):
+    (tmp_path / "m.json").write_text("{}")
+    code = (
+        "import pathlib, sys; from pytest_evalcontract.evidence.scores.files import read_scores;"
+        "read_scores(pathlib.Path('m.json')); print({'inspect_ai', 'pydantic', 'numpy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "set()\n"
