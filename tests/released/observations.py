@@ -12,6 +12,8 @@ import yaml
 from pytest_evalcontract.cli import main
 
 COMPARISON = ("value", "baseline", "limit", "allowed", "margin", "low", "high", "method", "support")
+# These plugins play no part, and cost more than a small contract does.
+QUICK = ("-p", "no:unraisableexception", "-p", "no:hypothesispytest", "-p", "no:cacheprovider")
 
 
 class Observer:
@@ -34,7 +36,7 @@ class Observer:
         self.write(name, json.dumps(content))
 
     def run(self, *args, step="run", report="evalcontract-report"):
-        run = self.project.run(*args, report=report)
+        run = self.project.run(*QUICK, *args, report=report)
         assert run.report is not None, run.text
         self.note(f"{step} exit", int(run.code))
         checks_by_owner = defaultdict(list)
@@ -96,7 +98,7 @@ class Observer:
 
     def protect(self):
         """Runs under `--eval-protect`. The digest is made from the listed changes, so their wording is kept."""
-        run = self.project.run("--eval-protect=main")
+        run = self.project.run(*QUICK, "--eval-protect=main")
         assert run.report is not None, run.text
         problems = "\n".join(problem for entry in run.report["contracts"] for problem in entry["rules"]["problems"])
         digests = re.findall(r"--eval-accept-rules=(\w+)", problems)
