@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from .contract.validation.schema import Closeness
-from .verdict.closeness import Array, Comparison, shape_fault
+from .verdict.closeness import Array, ArrayComparison, shape_fault
 
 
 def assert_close(
@@ -83,21 +83,22 @@ def _compared(name: str, actual: Any, expected: Any, tolerance: Closeness) -> It
         for index, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
             yield from _compared(f"{name}[{index}]", ours, theirs, tolerance)
     else:
-        ours, theirs = _array(name, actual), _array(name, expected)
-        if fault := shape_fault(name, ours.shape, theirs.shape):
-            yield 0, fault
-            return
-        for axis in ("columns", "index"):  # of frames and series
-            labels = [
-                list(found) for side in (actual, expected) if isinstance(found := getattr(side, axis, 0), Iterable)
-            ]
-            if len(labels) == 2 and labels[0] != labels[1]:
-                yield 0, f"{name}: shape-mismatch: the labels of its {axis} differ, or are in another order"
-                return
-        bfloat16 = all(str(getattr(side, "dtype", "")) == "torch.bfloat16" for side in (actual, expected))
-        comparison = Comparison(name, tolerance, spare_bits=16 if bfloat16 else 0)
-        comparison.add(ours, theirs)
-        yield comparison.count, comparison.fault()
+        yield _compared_arrays(name, actual, expected, tolerance)
+
+
+def _compared_arrays(name: str, actual: Any, expected: Any, tolerance: Closeness) -> tuple[int, str | None]:
+    __tracebackhide__ = True
+    ours, theirs = _array(name, actual), _array(name, expected)
+    if fault := shape_fault(name, ours.shape, theirs.shape):
+        return 0, fault
+    for axis in ("columns", "index"):  # of frames and series
+        labels = [list(found) for side in (actual, expected) if isinstance(found := getattr(side, axis, 0), Iterable)]
+        if len(labels) == 2 and labels[0] != labels[1]:
+            return 0, f"{name}: shape-mismatch: the labels of its {axis} differ, or are in another order"
+    bfloat16 = all(str(getattr(side, "dtype", "")) == "torch.bfloat16" for side in (actual, expected))
+    comparison = ArrayComparison(name, tolerance, spare_bits=16 if bfloat16 else 0)
+    comparison.add(ours, theirs)
+    return comparison.count, comparison.fault()
 
 
 def _is_container(value: Any) -> bool:

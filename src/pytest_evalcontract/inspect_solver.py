@@ -7,6 +7,8 @@ from inspect_ai.model import get_model
 from inspect_ai.model._generate_config import active_generate_config
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
+from .text.strict_json import parse_json
+
 __all__ = ["generate_with_runtime_kwargs"]
 
 
@@ -42,7 +44,7 @@ def _arguments(state: TaskState, metadata_key: str) -> dict[str, Any]:
         return {}
     place = f"sample {state.sample_id}: `{metadata_key}`"
     try:
-        arguments = json.loads(given) if isinstance(given, str) else given
+        arguments = parse_json(given) if isinstance(given, str) else given
     except json.JSONDecodeError as error:
         raise ValueError(f"{place} is invalid JSON: {error.msg}") from None
     if not isinstance(arguments, dict):

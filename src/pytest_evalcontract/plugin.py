@@ -85,27 +85,25 @@ def pytest_configure(config: pytest.Config) -> None:
             if word.startswith(_NEED_THE_SWITCH):
                 raise pytest.UsageError(f"{word.partition('=')[0]} has no effect without --eval-contract")
     elif not _is_nested():
-        with _unsearched(), _unrewritten(config):
+        with _garbage_collection_paused(), _assertion_rewriting_paused(config):
             from .runner.session import start
         start(config, gives_verdict=_gives_verdict(config.option))
 
 
 @contextmanager
-def _unsearched() -> Iterator[None]:
-    """Modules live as long as the process. Searching theirs for garbage would take a sixth of a small gate's time."""
-    first = gc.isenabled() and f"{__package__}.runner.session" not in sys.modules
-    if first:
-        gc.disable()
+def _garbage_collection_paused() -> Iterator[None]:
+    """Importing makes many objects and no garbage, so searching them meanwhile would only cost time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
     try:
         yield
     finally:
-        if first:
-            gc.freeze()
+        if was_enabled:
             gc.enable()
 
 
 @contextmanager
-def _unrewritten(config: pytest.Config) -> Iterator[None]:
+def _assertion_rewriting_paused(config: pytest.Config) -> Iterator[None]:
     """To rewrite a plugin's asserts, pytest compiles it anew in each fresh environment: a quarter of a small gate."""
     hook: object = config.pluginmanager.rewrite_hook
     lifted = [(place, finder) for place, finder in enumerate(sys.meta_path) if finder is hook]

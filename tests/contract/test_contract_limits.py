@@ -13,7 +13,7 @@ from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.errors import ContractError
 from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.meaning import fingerprint
-from pytest_evalcontract.evidence.metrics.known import known
+from pytest_evalcontract.evidence.metrics.registry import known_names
 
 from support.contracts import OURS, PACKAGE
 
@@ -164,12 +164,12 @@ def damaged_structure(text, dice):
 def test_a_damaged_contract_loads_or_is_refused_with_a_place(files, damage):
     clean = {name: text.encode() for name, text in files.items() if not name.endswith(".py")}
     path, outcomes = Path("/p", next(iter(files))), set()
-    load(path, Memory(clean), known())
+    load(path, Memory(clean), known_names())
     for seed in range(ROUNDS):
         dice = random.Random(seed)
         (name,) = dice.choices(list(clean), list(map(len, clean.values())))
         try:
-            contract = load(path, Memory(clean | {name: damage(files[name], dice)}), known())
+            contract = load(path, Memory(clean | {name: damage(files[name], dice)}), known_names())
             outcomes.add(bool(json.dumps(fingerprint(contract))))
         except ContractError as error:
             outcomes.add(False if error.faults and all(at.line > 0 and text for at, text in error.faults) else seed)

@@ -9,7 +9,7 @@ import yaml
 
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.load import load
-from pytest_evalcontract.evidence.metrics.known import known
+from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.host.files import WorkingTree
 
 from support.contracts import DECLARED, HEALTH, OURS, PACKAGE, RUBRIC, TERM
@@ -32,7 +32,7 @@ def refusal(capsys):
 
 
 def loaded(path):
-    return load(path, WorkingTree(), known())
+    return load(path, WorkingTree(), known_names())
 
 
 def test_a_package_runs_with_only_a_companion_added(package):

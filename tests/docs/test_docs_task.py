@@ -9,7 +9,7 @@ import yaml
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.task import schema
 from pytest_evalcontract.contract.yaml import limits
-from pytest_evalcontract.evidence.metrics.known import known
+from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.evidence.scores import files
 from pytest_evalcontract.host import commands
 from pytest_evalcontract.report import store
@@ -82,8 +82,9 @@ def test_the_files_have_the_stated_accuracy(example, index):
 
 
 def test_every_key_and_built_in_name_is_documented():
-    nodes = "TaskFile Metric Data Candidate Health Evaluation Component Constraint Tolerance Selection Term Rubric"
-    names = {*known().metrics, *known().health_checks, *known().health_checks.values()}
+    nodes = "TaskFile MetricEntry Data Candidate Health EvaluationSection "
+    nodes += "Component Constraint Tolerance Selection Term Rubric"
+    names = {*known_names().metrics, *known_names().health_checks, *known_names().health_checks.values()}
     names |= {key for node in nodes.split() for key in getattr(schema, node).model_fields}
     assert names - set(re.findall(r"\w+", TASK)) == set()
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_evalcontract.contract.validation.schema import CheckTolerance, Closeness
-from pytest_evalcontract.verdict.closeness import Comparison, mismatch
+from pytest_evalcontract.verdict.closeness import ArrayComparison, mismatch
 from pytest_evalcontract.verdict.payload import compare_payloads, parse_payload
 
 
@@ -80,7 +80,7 @@ TOLERANCES = st.builds(
 def test_agrees_with_the_rule_stated_plainly(pairs, tolerance):
     expected = [plainly_close(a, r, tolerance) for a, r in pairs]
     assert [mismatch("x", a, r, tolerance) is None for a, r in pairs] == expected
-    comparison = Comparison("x", tolerance)
+    comparison = ArrayComparison("x", tolerance)
     comparison.add(*np.array(pairs).T)
     assert comparison.differing == expected.count(False)
 
@@ -107,7 +107,7 @@ def test_blocks_add_up(order):
     reference = np.zeros((300, 400), order=order)
     actual = reference.copy(order)
     actual[3, 4], actual[250, 399], actual[299, 0] = 1, 3, 2
-    comparison = Comparison("u", within(absolute=0))
+    comparison = ArrayComparison("u", within(absolute=0))
     for start in (0, 150):
         comparison.add(*(side[start : start + 150].copy(order) for side in (actual, reference)), (start, 0))
     assert "3 of 120,000 elements, worst at [250, 399]" in comparison.fault()

@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import polars as pl
-from judge_server import JudgeServer, said
+
+from support.judge_server import JudgeServer, said
 
 SCENARIOS = {}
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_evalcontract.contract.model import Contract, TaskContract, ValidationContract
+from pytest_evalcontract.contract.model import Contract, TaskContract
+from pytest_evalcontract.engine.evaluation import Evaluation
 from pytest_evalcontract.report.text import printable
-from pytest_evalcontract.text.wording import listed
-from pytest_evalcontract.verdict.numbers import shown
+from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.ranking import marginal_rate
 from pytest_evalcontract.verdict.records import Rules
 
@@ -20,7 +21,8 @@ _TITLES = {
 }
 
 
-def explanation(contract: Contract, rules: Rules, needs: list[str]) -> dict[str, Any]:
+def explanation(evaluation: Evaluation) -> dict[str, Any]:
+    contract, rules = evaluation.contract, evaluation.rules
     who = "one" if rules.gate == "any" else "all"
     return {
         "path": rules.path,
@@ -29,13 +31,13 @@ def explanation(contract: Contract, rules: Rules, needs: list[str]) -> dict[str,
         "identity": rules.identity,
         "candidates": list(rules.candidates),
         "baseline": rules.baseline,
-        "gate": [f"{who} of these must be eligible: {listed(rules.required)}"] if rules.required else [],
+        "gate": [f"{who} of these must be eligible: {join_names(rules.required)}"] if rules.required else [],
         "ranks": list(_ranks(rules)),
         "terms": [term.model_dump() | {"marginal_rate": str(marginal_rate(rules, term))} for term in rules.terms],
-        "blocks": list(_task_blocks(contract) if isinstance(contract, TaskContract) else _validation_blocks(contract)),
+        "blocks": list(evaluation.blockers()),
         "guidance": [*_recorded(contract), *rules.advice],
         "warnings": list(rules.warnings),
-        "needs": needs,
+        "needs": evaluation.needs(),
     }
 
 
@@ -52,39 +54,11 @@ def _ranks(rules: Rules) -> Iterator[str]:
     if rules.primary and not rules.terms:
         yield f"{rules.primary}; {directions[rules.primary]} is better"
     for term in rules.terms:
+        weight, lower, upper = map(format_number, (term.weight, term.lower, term.upper))
         yield (
-            f"{term.component} ({directions[term.component]} is better), with weight {shown(term.weight)} between "
-            f"{shown(term.lower)} and {shown(term.upper)} (else {term.out_of_range}); "
-            f"marginal rate {marginal_rate(rules, term)} of the score a unit"
+            f"{term.component} ({directions[term.component]} is better), with weight {weight} between {lower} and "
+            f"{upper} (else {term.out_of_range}); marginal rate {marginal_rate(rules, term)} of the score a unit"
         )
-
-
-def _task_blocks(contract: TaskContract) -> Iterator[str]:
-    yield f"broken or mismatched evidence, or no finite {contract.primary}"
-    yield from (f"health {g.gate_id} ({g.function or g.check})" for g in contract.roster if g.disposition == "blocking")
-    for rule in contract.constraints:
-        terms = [rule.tolerance and f"tolerance {rule.tolerance}", rule.confidence and f"confidence {rule.confidence}"]
-        terms.append("inconclusive only warns" if rule.on_inconclusive == "warn" else None)
-        yield "; ".join([str(rule), *(str(term) for term in terms if term)])
-
-
-def _validation_blocks(contract: Contract) -> Iterator[str]:
-    assert isinstance(contract, ValidationContract)
-    spec = contract.spec
-    yield from (f"the checksum of {entry.path}" for entry in spec.inputs)
-    yield from (f"check {check.id} ({check.kind}): {check.description}" for check in spec.checks)
-    yield from (f"artifact {artifact.path}" for artifact in spec.artifacts)
-    if spec.scope:
-        yield f"a change outside {listed(spec.scope)}"
-    if spec.environment and (pins := spec.environment.written().keys() - {"notes"}):
-        yield f"the pinned {listed(sorted(pins))}"
-    if spec.thresholds:
-        yield f"a result short of {spec.thresholds.minimum}"
-    elif spec.objective:
-        yield "an improvement under 5% in the median, or an interval that includes zero"
-    yield from (
-        f"{key} beyond its {limit.semantics} tolerance of {limit.tolerance}" for key, limit in spec.metrics.items()
-    )
 
 
 def _recorded(contract: Contract) -> Iterator[str]:

@@ -15,7 +15,7 @@ from pytest_evalcontract.evidence.data.tables import KEY, VALUE, Table, read_tab
 from pytest_evalcontract.evidence.data.truth import Truth
 from pytest_evalcontract.evidence.metrics.built_in import BUILT_IN
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.text.wording import join_names
 
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid))|.*[a-z](Id|ID)")
 _LABELS = ("label", "target", "class", "truth", "ground_truth", "y_true")
@@ -58,7 +58,7 @@ def survey(
     constant = float(BUILT_IN[metric](replace(rows[predictions[0]], predicted=guess)))
     values = {path: float(BUILT_IN[metric](own)) for path, own in rows.items()}
     if broken := [str(path) for path, value in values.items() if not np.isfinite(value)]:
-        raise EvidenceError(f"{listed(broken)}: {metric} is not finite")
+        raise EvidenceError(f"{join_names(broken)}: {metric} is not finite")
     return Survey(truth.task, id_column, label, metric, values, constant)
 
 
@@ -98,9 +98,9 @@ def _has_ids(tables: Sequence[Table]) -> bool:
 def _only(likely: Sequence[str], names: Sequence[str], table: Table, option: str) -> str:
     found = [name for name in likely if name in names]
     if len(found) != 1:
-        also = ", which the predictions must have too" * (option == "id")
+        also = ", which the predictions must have too" if option == "id" else ""
         raise EvidenceError(
-            f"{table.name}: cannot tell which column is the {option} ({listed(found or names)}); "
+            f"{table.name}: cannot tell which column is the {option} ({join_names(found or names)}); "
             f"name it with --{option} COLUMN{also}"
         )
     return found[0]

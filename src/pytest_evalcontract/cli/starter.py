@@ -10,8 +10,8 @@ from pathlib import Path
 from shlex import quote
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import listed
-from pytest_evalcontract.verdict.numbers import shown
+from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.verdict.numbers import format_number
 
 from .infer import Survey, survey
 
@@ -37,8 +37,11 @@ def write_starter(
         raise EvidenceError("to fit the starter to your files, give both --data and --predictions")
     else:
         paths = [path for path in sorted((_FOLDER / (template or TEMPLATES[0])).iterdir()) if path.is_file()]
-        paths += [_FOLDER / "rubrics/correctness.yaml"] * (template == "judge")
-        files, notes = {path.name: path.read_text("utf-8") for path in paths}, [_JUDGE] * (template == "judge")
+        notes = []
+        if template == "judge":
+            paths.append(_FOLDER / "rubrics/correctness.yaml")
+            notes.append(_JUDGE)
+        files = {path.name: path.read_text("utf-8") for path in paths}
     _write(folder, files)
     command = "pytest --eval-contract" + ("" if folder == Path() else f" {quote(str(folder))}")
     return "\n".join([*(f"wrote {folder / name}" for name in files), "", *notes, f"Run: {command}"])
@@ -46,7 +49,7 @@ def write_starter(
 
 def _write(folder: Path, files: Mapping[str, str]) -> None:
     if taken := [str(folder / name) for name in files if os.path.lexists(folder / name)]:
-        raise EvidenceError(f"nothing was written, as it would overwrite {listed(taken)}; name another folder")
+        raise EvidenceError(f"nothing was written, as it would overwrite {join_names(taken)}; name another folder")
     made = []
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -72,7 +75,8 @@ def _fitted(found: Survey, folder: Path, data: Path) -> tuple[dict[str, str], li
     weakest = (min if floor else max)(found.values.values())
     # Two digits, rounded to the lenient side: today's results pass, and a clear loss does not.
     threshold = Context(2, ROUND_FLOOR if floor else ROUND_CEILING).plus(Decimal(repr(weakest)))
-    columns = f", id: {_scalar(found.id)}" * bool(found.id) + f", label: {_scalar(found.label)}"
+    id_entry = f", id: {_scalar(found.id)}" if found.id else ""
+    columns = f"{id_entry}, label: {_scalar(found.label)}"
     stems = {path.stem for path in found.values}
     entries = [
         f"  {_scalar(path.stem if len(stems) == len(found.values) else str(path))}: {{predictions: {relative(path)}}}\n"
@@ -84,8 +88,8 @@ def _fitted(found: Survey, folder: Path, data: Path) -> tuple[dict[str, str], li
     joined = f"joined by `{found.id}`" if found.id else "matched by position, as there is no id column"
     notes = [
         f"A {found.task} task: the label is `{found.label}`, and rows are {joined}.",
-        *(f"  {path}: {found.metric} is {shown(value)}" for path, value in found.values.items()),
-        f"  a constant guess: {found.metric} is {shown(found.constant)}",
+        *(f"  {path}: {found.metric} is {format_number(value)}" for path, value in found.values.items()),
+        f"  a constant guess: {found.metric} is {format_number(found.constant)}",
         f"The threshold, {threshold:f}, is the weakest result rounded so that it passes. Set it to what you need.",
     ]
     if float(threshold) <= found.constant if floor else float(threshold) >= found.constant:

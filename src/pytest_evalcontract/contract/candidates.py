@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from pytest_evalcontract.text.wording import listed, suggestion
+from pytest_evalcontract.text.wording import join_names, suggest_name
 
-from .common import Arm, Candidate
+from .common import BaseCandidate, Candidate
 from .errors import Location
 from .reading import Reading
 from .task.schema import TaskFile
@@ -16,7 +16,7 @@ from .yaml import limits
 _STARRED = ("predictions", "metrics", "checkpoint")
 
 
-def expanded(
+def expand_stars(
     entries: Mapping[str, Candidate], root: Path, reading: Reading
 ) -> tuple[dict[str, Candidate], dict[str, list[str]]]:
     """The candidates, and the names to which each entry expanded."""
@@ -51,7 +51,7 @@ def _matches(entry: str, candidate: Candidate, root: Path, reading: Reading) -> 
     texts = set.union(*matched.values())
     for key, own in matched.items():
         if own and own != texts:
-            reading.fault(candidate.place(key), f"`{patterns[key]}` has no match for {listed(sorted(texts - own))}")
+            reading.fault(candidate.place(key), f"`{patterns[key]}` has no match for {join_names(sorted(texts - own))}")
     return {
         f"{entry}-{text}" if text else entry: candidate.model_copy(
             update={key: path.replace("*", text) for key, path in patterns.items()}
@@ -62,7 +62,7 @@ def _matches(entry: str, candidate: Candidate, root: Path, reading: Reading) -> 
 
 def required_names(
     file: TaskFile | ValidationFile,
-    candidates: Mapping[str, Arm],
+    candidates: Mapping[str, BaseCandidate],
     entries: Mapping[str, list[str]],
     reading: Reading,
 ) -> tuple[str, ...]:
@@ -83,4 +83,4 @@ def required_names(
 
 def _must_exist(name: str, names: Collection[str], at: Location, reading: Reading) -> None:
     if name not in names:
-        reading.fault(at, f"`{name}` is not a candidate{suggestion(name, sorted(names))}")
+        reading.fault(at, f"`{name}` is not a candidate{suggest_name(name, sorted(names))}")

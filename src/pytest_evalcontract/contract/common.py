@@ -36,7 +36,7 @@ class Tolerance(Node):
         return joiner.join(f"{name} {bound}" for name, bound in self.bounds().items())
 
 
-class Arm(Node):
+class BaseCandidate(Node):
     """Where a candidate's code comes from, and what its commands are given."""
 
     refuses_null = True
@@ -53,13 +53,13 @@ class Arm(Node):
         return self
 
 
-class Variant(Arm):
+class ValidationCandidate(BaseCandidate):
     """A candidate of a validation contract."""
 
     args: list[Text] = Field(default=[])
 
 
-class Candidate(Arm):
+class Candidate(BaseCandidate):
     """A candidate of a task contract."""
 
     example = "{predictions: predictions.csv}"

@@ -9,7 +9,7 @@ class Location(NamedTuple):
     line: int = 1
 
     def shown(self, root: Path) -> str:
-        return f"{shown_path(self.file, root)}:{self.line}"
+        return f"{format_path(self.file, root)}:{self.line}"
 
 
 class Fault(NamedTuple):
@@ -34,7 +34,7 @@ class ContractError(Exception):
         return self.shown(Path("/"))
 
 
-def shown_path(path: Path, root: Path) -> str:
+def format_path(path: Path, root: Path) -> str:
     """The path from `root`, so that reports from two machines name a file alike."""
     shared = next(folder for folder in (root, *root.parents, Path()) if path.is_relative_to(folder) or not folder.parts)
     return Path(*[".."] * (len(root.parts) - len(shared.parts)), *path.parts[len(shared.parts) :]).as_posix()

@@ -5,7 +5,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from .task.schema import Declaration, Evaluation, Metric, Rubric, RubricName
+from .task.schema import EvaluationSection, MetricEntry, Rubric, RubricName
+from .task.siderius import Declaration
 
 
 def digest(value: Any, *, ensure_ascii: bool = True) -> str:
@@ -18,8 +19,8 @@ def rubric_digest(rubric: Rubric) -> str:
 
 
 def evaluation_identity(
-    evaluation: Evaluation | None,
-    metrics: Mapping[str, Metric],
+    evaluation: EvaluationSection | None,
+    metrics: Mapping[str, MetricEntry],
     declarations: Mapping[str, Declaration],
     rubrics: Mapping[tuple[str, str], Rubric],
 ) -> str:

@@ -4,10 +4,11 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from .common import Arm, Candidate
-from .errors import shown_path
+from .common import BaseCandidate, Candidate
+from .errors import format_path
 from .identity import digest
 from .model import Contract, TaskContract, ValidationContract
+from .protected import further_keys, without_free_keys
 
 Statements = dict[str, str]
 _PROSE = {"meaning", "reason", "description", "tags", "notes", "task", "outcome", "validators", "verdicts", "dead_ends"}
@@ -59,15 +60,15 @@ def differences(before: Statements, after: Statements) -> list[str]:
     ]
 
 
-def _standing(arm: Arm) -> dict[str, Any]:
+def _standing(arm: BaseCandidate) -> dict[str, Any]:
     """Its kind of source. In a validation contract, `args`, `env` and `setup` reach the checks, so they are rules."""
     if isinstance(arm, Candidate):
-        return {"source": " + ".join(arm.sources) or "checkpoint", "git": arm.git}
+        return {"source": " + ".join(arm.sources) or "checkpoint", "git": arm.git} | further_keys(arm)
     return {"source": "revision" if arm.git else "working tree"} | _without(arm.written(), {"timeout_seconds"})
 
 
 def _task_rules(contract: TaskContract) -> dict[str, Any]:
-    said: dict[str, Any] = {
+    said = further_keys(contract.spec) | {
         "primary metric": contract.primary,
         "data": contract.data and contract.data.written(),
         "evaluator": contract.evaluator and contract.evaluator.written(),
@@ -75,14 +76,12 @@ def _task_rules(contract: TaskContract) -> dict[str, Any]:
     }
     for name, quantity in contract.quantities.items():
         source = quantity.metric or quantity.protocol
-        said[f"component {name}"] = _without(source.written() if source else {}, {"declaration", "implementation"}) | {
-            "direction": quantity.direction,
-            "measurement": quantity.measurement,
-        }
+        settings = without_free_keys(source) if source else {}
+        said[f"component {name}"] = settings | {"direction": quantity.direction, "measurement": quantity.measurement}
     for gate in contract.roster:
-        rule = said[f"health {gate.gate_id}"] = _without(gate.written(), {"gate_id", "reason"})
+        rule = said[f"health {gate.gate_id}"] = _without(without_free_keys(gate), {"gate_id"})
         if gate.function and (folder := contract.folder_of(gate.place("function"))) != contract.root:
-            rule["folder"] = shown_path(folder, contract.root)
+            rule["folder"] = format_path(folder, contract.root)
     said |= {f"term {term.component}": _without(term.written(), {"component"}) for term in contract.terms}
     said |= {f"rubric {name} {version}": rubric.written() for (name, version), rubric in contract.rubrics.items()}
     for constraint in sorted(contract.constraints, key=lambda rule: (str(rule), json.dumps(rule.written()))):

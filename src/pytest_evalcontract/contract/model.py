@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from .common import Arm, Candidate, Variant
+from .common import BaseCandidate, Candidate, ValidationCandidate
 from .discovery import root_of
 from .errors import Fault, Location
 from .task.health_schema import HealthGate
-from .task.schema import LATENCY, Constraint, Data, Evaluator, Metric, Protocol, Rubric, Term
+from .task.schema import LATENCY, Constraint, Data, Evaluator, MetricEntry, Protocol, Rubric, TaskFile, Term
 from .validation.schema import ValidationFile
 from .yaml.fields import Direction
 
@@ -23,7 +23,7 @@ class Quantity:
     at: Location
     meaning: str = ""
     unit: str = ""
-    metric: Metric | None = None
+    metric: MetricEntry | None = None
     measurement: str | None = None
     protocol: Protocol | None = None
 
@@ -42,7 +42,7 @@ class Contract:
     root: Path  # where its relative paths start
     files: tuple[Path, ...]  # every file that it was read from
     identity: str
-    candidates: Mapping[str, Arm]
+    candidates: Mapping[str, BaseCandidate]
     baseline: str | None
     gate: Literal["all", "any"] | list[str]
     required: tuple[str, ...]
@@ -58,6 +58,7 @@ class Contract:
 @dataclass(frozen=True, kw_only=True)
 class TaskContract(Contract):
     candidates: Mapping[str, Candidate]
+    spec: TaskFile  # as it was written; the fields below are what it resolves to
     data: Data | None
     evaluator: Evaluator | None
     roster: tuple[HealthGate, ...]
@@ -74,11 +75,11 @@ class TaskContract(Contract):
         return {self.primary, *(term.component for term in self.terms), *(rule.component for rule in self.constraints)}
 
     @property
-    def metrics(self) -> list[Metric]:
+    def metrics(self) -> list[MetricEntry]:
         return [quantity.metric for quantity in self.quantities.values() if quantity.metric]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ValidationContract(Contract):
-    candidates: Mapping[str, Variant]
+    candidates: Mapping[str, ValidationCandidate]
     spec: ValidationFile

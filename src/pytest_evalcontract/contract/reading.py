@@ -40,7 +40,7 @@ class Known:
     candidates: Mapping[str, Any] = field(default_factory=dict)  # those that hooks add
 
 
-def joined(folder: Path, path: str) -> Path:
+def resolve_path(folder: Path, path: str) -> Path:
     return Path(posixpath.normpath(folder / path))
 
 

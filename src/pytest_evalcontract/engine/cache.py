@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, TypeVarTuple
 
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, described
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 
 Self = TypeVar("Self")
 Args = TypeVarTuple("Args")
 Result = TypeVar("Result")
 
 
-def once(method: Callable[[Self, *Args], Result]) -> Callable[[Self, *Args], Result]:
+def cached_outcome(method: Callable[[Self, *Args], Result]) -> Callable[[Self, *Args], Result]:
     """Remembers a method's result on its object. A failure is kept as text: a traceback would keep the model alive."""
 
     @wraps(method)
@@ -24,7 +24,7 @@ def once(method: Callable[[Self, *Args], Result]) -> Callable[[Self, *Args], Res
             except NotMeasured:
                 raise
             except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code may raise anything)
-                memory[key] = None, described(error)
+                memory[key] = None, describe_error(error)
         result: Result
         result, failure = memory[key]
         if failure is not None:

@@ -11,9 +11,20 @@ from pytest_evalcontract.contract.errors import Location
 from pytest_evalcontract.contract.meaning import fingerprint
 from pytest_evalcontract.contract.model import Contract
 from pytest_evalcontract.host import gpu
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, described
-from pytest_evalcontract.host.secrets import redacted
-from pytest_evalcontract.verdict.records import Check, Comparison, Component, Outcome, Record, Rules, Stage, Term, Value
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from pytest_evalcontract.host.secrets import redact
+from pytest_evalcontract.verdict.records import (
+    Check,
+    Comparison,
+    Component,
+    Details,
+    Outcome,
+    Record,
+    Rules,
+    Stage,
+    Term,
+    Value,
+)
 
 from .run import Run
 
@@ -24,7 +35,7 @@ class Finding:
     message: str
     value: Value | None = None
     comparison: Comparison | None = None
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=Details)
 
 
 @dataclass(frozen=True)
@@ -62,6 +73,10 @@ class Evaluation(ABC):
     @abstractmethod
     def needs(self) -> list[str]:
         """What a run would still lack, as far as that can be told without running anything."""
+
+    @abstractmethod
+    def blockers(self) -> Iterator[str]:
+        """What would keep a candidate from passing, in words."""
 
     def release(self, candidate: str) -> None:  # noqa: B027 (a validation contract holds nothing large)
         """Frees what is held for a candidate whose checks are all done."""
@@ -105,7 +120,7 @@ class Evaluation(ABC):
             terms=terms,
             checks=checks,
             warnings=tuple(warning.shown(self.run.root) for warning in contract.warnings),
-            advice=tuple(redacted(contract.advice)),
+            advice=tuple(redact(contract.advice)),
         )
 
     def remember(self, record: Record) -> None:
@@ -153,13 +168,15 @@ class Evaluation(ABC):
                 raise
             except (Exception, SystemExit) as error:  # noqa: BLE001 (one candidate's fault must not end the run)
                 lead = "" if step.first else f"{step.id}: "
-                finding = Finding(step.broken, lead + described(error))
+                finding = Finding(step.broken, lead + describe_error(error))
             self._records[candidate, step.id] = self._record(candidate, step, finding)
         return self._records[candidate, step.id]
 
     def _record(self, candidate: str, step: Step, finding: Finding) -> Record:
         text = finding.message.replace(f"{self.run.root}/", "")
-        message, details = redacted([text, _strict(finding.details)], self.contract.candidates[candidate].env)
+        message, details = redact(
+            [text, _strict(finding.details.model_dump())], self.contract.candidates[candidate].env
+        )
         return Record(
             candidate=candidate,
             check=step.id,
@@ -167,7 +184,7 @@ class Evaluation(ABC):
             message=message,
             value=finding.value,
             comparison=finding.comparison,
-            details=details,
+            details=Details.of(**details),
             job=self.run.job,
         )
 

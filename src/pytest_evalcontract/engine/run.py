@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_evalcontract.contract.common import Arm
-from pytest_evalcontract.contract.errors import shown_path
+from pytest_evalcontract.contract.common import BaseCandidate
+from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.model import Contract
 from pytest_evalcontract.host.checkouts import Checkout, Tree, checkout_of
 from pytest_evalcontract.host.errors import EvidenceError
@@ -48,15 +48,15 @@ class Run:
         return replace(self, metrics=metrics, health_checks=health_checks)
 
     def shown(self, path: Path) -> str:
-        return shown_path(path, self.root)
+        return format_path(path, self.root)
 
     def hashed(self, tree: Tree, name: str) -> tuple[Path, "Future[str]"]:
         """A file that must exist, and its digest to come."""
         path = tree.file(name)
-        label = tree.label(shown_path(path, tree.top)) if isinstance(tree, Checkout) else self.shown(path)
+        label = tree.label(format_path(path, tree.top)) if isinstance(tree, Checkout) else self.shown(path)
         return path, self.digests.add(label, path)
 
-    def tree(self, arm: Arm, contract: Contract) -> Tree:
+    def tree(self, arm: BaseCandidate, contract: Contract) -> Tree:
         if arm.git is None:
             return Tree(contract.root)
         checkout = checkout_of(arm, arm.git, contract.root, self.temporary(), contract.pass_env)

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
-from pytest_evalcontract.contract.common import Arm
-from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.common import BaseCandidate
+from pytest_evalcontract.contract.reading import resolve_path
 
 from . import commands
 from .errors import EvidenceError
-from .files import existing, members
+from .files import list_files, require_file
 from .git import Repository
 from .guard import sitecustomize
 
@@ -29,7 +29,7 @@ class Tree:
     root: Path  # of the contract, within this tree
 
     def file(self, name: str) -> Path:
-        return existing(joined(self.root, name), name)
+        return require_file(resolve_path(self.root, name), name)
 
     def label(self, name: str) -> str:
         return name
@@ -63,17 +63,17 @@ class Checkout(Tree):
     commit: str
 
     def file(self, name: str) -> Path:
-        today = joined(self.origin / self.root.relative_to(self.top), name)
+        today = resolve_path(self.origin / self.root.relative_to(self.top), name)
         path = self.place(today)
         origin, top = self.origin.resolve(), self.top.resolve()
-        reals = (file.resolve() for file in (path, *members(path)))
+        reals = (file.resolve() for file in (path, *list_files(path)))
         borrowed = any(real.is_relative_to(origin) and not real.is_relative_to(top) for real in reals)
         if path == today or borrowed or not path.exists():
             raise EvidenceError(
                 f"{name} is not in {self.revision} (is it git-ignored, or in a submodule?), and today's file is never "
                 "used in its place; commit it, or have a `setup` command make or download it"
             )
-        return existing(path, self.label(name))
+        return require_file(path, self.label(name))
 
     def label(self, name: str) -> str:
         return f"{self.revision}:{name}"
@@ -132,7 +132,7 @@ def _exported(root: Path, revision: str, scratch: Path) -> Checkout:
     return Checkout(inside, top, repository.root, revision, commit)
 
 
-def checkout_of(arm: Arm, revision: str, root: Path, scratch: Path, passed: Iterable[str]) -> Checkout:
+def checkout_of(arm: BaseCandidate, revision: str, root: Path, scratch: Path, passed: Iterable[str]) -> Checkout:
     checkout = _exported(root, revision, scratch)
     if arm.setup:
         try:

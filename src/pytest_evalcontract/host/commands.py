@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from .errors import EvidenceError
-from .secrets import redacted
+from .secrets import redact
 
 LOG_BYTES = 600_000
 PAYLOAD_BYTES = 32 * 2**20
@@ -43,7 +43,7 @@ def environment(passed: Iterable[str] = ()) -> dict[str, str]:
     return env | {"PATH": path, "EVALCONTRACT_NESTED": "1", "AI_AGENT": "pytest-evalcontract"}
 
 
-def filled(argv: Sequence[str], **paths: Path) -> list[str]:
+def fill_paths(argv: Sequence[str], **paths: Path) -> list[str]:
     """The arguments with each `{name}` replaced by its path."""
     parts = list(argv)
     for name, path in paths.items():
@@ -51,9 +51,9 @@ def filled(argv: Sequence[str], **paths: Path) -> list[str]:
     return parts
 
 
-def tail(output: str) -> str:
+def format_tail(output: str) -> str:
     """The end of a program's output, to follow a message."""
-    lines = redacted(output[-20_000:]).strip()[-2000:].splitlines()[-20:]
+    lines = redact(output[-20_000:]).strip()[-2000:].splitlines()[-20:]
     return "".join(f"\n  | {line}" for line in lines)
 
 
@@ -83,7 +83,7 @@ def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, 
         failure = watch.failure or watch.overflow()
         if failure is None and code:
             failure = f"exited with {code}" if code > 0 else f"was killed by signal {-code}"
-        end = tail(_end_of(out, 20_000)) + tail(_end_of(err, 20_000))
+        end = format_tail(_end_of(out, 20_000)) + format_tail(_end_of(err, 20_000))
         if failure:
             raise EvidenceError(f"{shown} {failure}{end}")
         return Finished(_end_of(out, cap), wall_ms, end)

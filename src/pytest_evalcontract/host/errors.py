@@ -26,7 +26,7 @@ def require(module: str, extra: str) -> Any:
         raise EvidenceError(f"this {missing_extra(extra, error)}") from None
 
 
-def described(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """One of ours as it is; any other with its type, and the last line of the user's code that it came through."""
     if isinstance(error, EvidenceError):
         return str(error)

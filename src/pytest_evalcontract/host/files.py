@@ -1,13 +1,19 @@
-"""Files on disk: reading them for the contract loader, and hashing them."""
+"""Files on disk: reading, writing and hashing them."""
 
 import glob
 import hashlib
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
+
+from pytest_evalcontract.text.utf8 import NotUtf8, decode
 
 from .errors import EvidenceError
 
+# Pytest's configuration files, in its order. The first four count even when they are empty.
+INI_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
@@ -24,7 +30,35 @@ class WorkingTree:
         return glob.glob(escaped, root_dir=folder)  # noqa: PTH207 (keeps the pattern's spelling; may be absolute)
 
 
-def members(path: Path) -> list[Path]:
+def read_text(path: Path, name: str) -> str:
+    """`name` is what a message calls the file."""
+    try:
+        return decode(path.read_bytes())
+    except NotUtf8 as error:
+        raise EvidenceError(f"{name}:{error.line}: {error}") from None
+
+
+def write_whole(contents: Mapping[Path, str]) -> None:
+    """Writes each text beside its place and then renames it, so that no reader sees a part of one.
+
+    No file is replaced until all are written. Raises OSError, whose `filename` is the place.
+    """
+    drafts = {path: path.with_name(f".{path.name}.{uuid.uuid4().hex}") for path in contents}
+    try:
+        for path, draft in drafts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_text(contents[path], encoding="utf-8")
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None
+    finally:
+        for draft in drafts.values():
+            with suppress(OSError):
+                draft.unlink()
+
+
+def list_files(path: Path) -> list[Path]:
     """The file itself, or all the files of a folder, through links."""
     return sorted(_files_under(path, ())) if path.is_dir() else [path]
 
@@ -38,10 +72,10 @@ def _files_under(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
             yield path
 
 
-def existing(path: Path, shown: str) -> Path:
+def require_file(path: Path, shown: str) -> Path:
     if not path.exists():
         raise EvidenceError(f"{shown} does not exist")
-    for file in members(path):
+    for file in list_files(path):
         if WorkingTree().read(file, len(_LFS_POINTER)) == _LFS_POINTER:
             raise EvidenceError(
                 f"{shown} is a Git LFS pointer, not the file itself; run `git lfs install` and `git lfs fetch --all`"
@@ -52,7 +86,7 @@ def existing(path: Path, shown: str) -> Path:
 def sha256(path: Path) -> str:
     """Of a file; of a folder, that of the names and digests of its files."""
     if path.is_dir():
-        listing = "".join(f"{sha256(file)}  {file.relative_to(path).as_posix()}\n" for file in members(path))
+        listing = "".join(f"{sha256(file)}  {file.relative_to(path).as_posix()}\n" for file in list_files(path))
         return hashlib.sha256(listing.encode(errors="surrogateescape")).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -60,7 +94,7 @@ def sha256(path: Path) -> str:
 
 def stamp(path: Path) -> list[tuple[int, ...]]:
     """Changes whenever the file or folder is written, even with the same bytes."""
-    states = [file.stat() for file in members(path) if file.exists()]
+    states = [file.stat() for file in list_files(path) if file.exists()]
     return [(state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states]
 
 

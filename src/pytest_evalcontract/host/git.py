@@ -11,9 +11,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.reading import resolve_path
 
-from .commands import tail
+from .commands import format_tail
 from .errors import EvidenceError
 from .files import WorkingTree
 
@@ -39,7 +39,7 @@ def _git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, fine: int 
     except OSError as error:
         raise EvidenceError(f"git cannot start: {error.strerror}; install git") from None
     if result.returncode not in (0, fine):
-        raise EvidenceError(f"git failed{tail(result.stderr.decode(errors='replace'))}")
+        raise EvidenceError(f"git failed{format_tail(result.stderr.decode(errors='replace'))}")
     return result.stdout
 
 
@@ -197,7 +197,7 @@ class Revision:
 
     def glob(self, folder: Path, pattern: str) -> list[str]:
         """With today's matches: checkpoints and other outputs are in no commit, and belong to every revision alike."""
-        before, _, after = str(joined(folder, pattern)).partition("*")
+        before, _, after = str(resolve_path(folder, pattern)).partition("*")
         visible = r"(?!\.)" if before.endswith("/") else ""
         shape = re.compile(f"{re.escape(before)}{visible}([^/]+){re.escape(after)}")
         matches = filter(None, (shape.fullmatch(str(path)) for path in self.paths | self.folders))
@@ -211,5 +211,5 @@ class Revision:
             link = next((part for part in (path, *path.parents) if self._entries.get(part, [""])[0] == _LINK), None)
             if link is None:
                 break
-            path = joined(link.parent, os.fsdecode(self._content(link))) / path.relative_to(link)
+            path = resolve_path(link.parent, os.fsdecode(self._content(link))) / path.relative_to(link)
         return path

@@ -12,7 +12,7 @@ _SHORTEST = 8  # shorter values are switches and numbers, and would blank out or
 _MASK = "[redacted]"
 
 
-def redacted(value: Any, also: Mapping[str, str] | None = None) -> Any:
+def redact(value: Any, also: Mapping[str, str] | None = None) -> Any:
     """Text, or JSON-like values, without the value of any variable whose name marks it as a secret."""
     variables = [*os.environ.items(), *(also or {}).items()]
     secrets = {text for name, text in variables if len(text) >= _SHORTEST and _SECRET_NAME.search(name)}

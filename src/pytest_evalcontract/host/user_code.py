@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.reading import resolve_path
 
 from .errors import EvidenceError
 
@@ -38,9 +38,9 @@ def resolve(reference: str, folder: Path, fixtures: Fixtures) -> Any:
         return fixtures(name)
     _homes.add(str(folder))
     if file_of(reference):
-        if not joined(folder, home).is_file():
+        if not resolve_path(folder, home).is_file():
             raise EvidenceError(f"`{reference}`: {home} does not exist")
-        module = _import_file(joined(folder, home))
+        module = _import_file(resolve_path(folder, home))
     else:
         _enter(folder)
         module = importlib.import_module(home)

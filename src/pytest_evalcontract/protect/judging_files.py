@@ -11,9 +11,9 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_evalcontract.contract.common import Candidate
-from pytest_evalcontract.contract.errors import shown_path
+from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.model import Contract, TaskContract, ValidationContract
-from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.validation import scope
 from pytest_evalcontract.host.guard.sitecustomize import project_part
 from pytest_evalcontract.host.user_code import file_of, fixture_of
@@ -36,7 +36,9 @@ def judging_files(
     spec, named = contract.spec, [*scope.named_files(contract), *scope.references(contract)]
     found = dict.fromkeys(named, "a check relies on it")
     for check in (check for check in spec.checks if "pytest" in check.command):
-        folders = {folder for path in (*named, joined(contract.root, check.cwd)) for folder in _up_from(path, top)}
+        folders = {
+            folder for path in (*named, resolve_path(contract.root, check.cwd)) for folder in _up_from(path, top)
+        }
         conftests = sorted(folder / "conftest.py" for folder in folders)
         found |= {path: "a check's pytest loads it" for path in conftests if path in earlier or os.path.isfile(path)}  # noqa: PTH113
     return {path: part for path, part in found.items() if not scope.covered(contract, path)}
@@ -70,16 +72,16 @@ class _Project:
         waiting = list(found)
         for path in waiting:
             new = [other for other in dict.fromkeys(self._imported(path)) if other not in found]
-            found |= dict.fromkeys(new, f"{shown_path(path, self._top)} imports it")
+            found |= dict.fromkeys(new, f"{format_path(path, self._top)} imports it")
             named = [other for other in self._mentioned(_texts(path), path.parent) if other not in found]
-            found |= dict.fromkeys(named, f"{shown_path(path, self._top)} names it")
+            found |= dict.fromkeys(named, f"{format_path(path, self._top)} names it")
             waiting += new + named
         return found
 
     def _named(self, hooks: Collection[Path]) -> Iterator[tuple[Iterable[Path], str]]:
         contract, root = self._contract, self._contract.root
         if data := contract.data:
-            yield [joined(root, name) for name in (data.path, data.public) if name], "the data"
+            yield [resolve_path(root, name) for name in (data.path, data.public) if name], "the data"
         for q in contract.quantities.values():
             yield self._code(q.metric.function if q.metric else None, root), f"it computes {q.id}"
             yield self._code(q.protocol.inputs if q.protocol else None, root), f"it gives the inputs of {q.id}"
@@ -104,7 +106,7 @@ class _Project:
 
     def _spelled(self, values: Iterable[object], folder: Path) -> list[Path]:
         names = (value for value in values if isinstance(value, str) and "\0" not in value)
-        paths = (joined(home, name) for name in names for home in (folder, self._contract.root, self._top))
+        paths = (resolve_path(home, name) for name in names for home in (folder, self._contract.root, self._top))
         return list(dict.fromkeys(path for path in paths if path in self._earlier))
 
     def _takes_part(self, path: Path) -> bool:
@@ -116,13 +118,15 @@ class _Project:
     def _sources(self, entry: Candidate) -> Iterator[Path]:
         root = self._contract.root
         if not entry.git:
-            yield from (joined(root, name) for name in (entry.predictions, entry.metrics, entry.checkpoint) if name)
+            yield from (
+                resolve_path(root, name) for name in (entry.predictions, entry.metrics, entry.checkpoint) if name
+            )
             yield from (*self._code(entry.model, root), *self._code(entry.predict, root))
             yield from (*self._command(entry.command or ()), *self._spelled(entry.kwargs.values(), root))
 
     def _code(self, reference: str | None, folder: Path) -> list[Path]:
         if name := file_of(reference):
-            return [joined(folder, name)]
+            return [resolve_path(folder, name)]
         if fixture_of(reference):
             return self._conftests
         return self._modules(reference.rpartition(":")[0], [folder, *self._roots]) if reference else []
@@ -130,7 +134,7 @@ class _Project:
     def _command(self, argv: Iterable[str]) -> Iterator[Path]:
         root, before = self._contract.root, None
         for word in argv:
-            path = joined(root, word.rpartition("=")[2])
+            path = resolve_path(root, word.rpartition("=")[2])
             in_project = project_part(str(path.parent), str(self._top)) is not None if "\0" not in word else False
             if before == "-m":
                 yield from self._modules(f"{word}.__main__", self._roots)
@@ -150,7 +154,7 @@ class _Project:
         roots = [path.parent, home, *self._roots]
         if b"sys.path" in path.read_bytes():  # any folder that it names may be put there
             roots += [
-                joined(base, text)
+                resolve_path(base, text)
                 for text in _texts(path)
                 if _WORD.fullmatch(text)
                 for base in _up_from(path.parent, self._top)

@@ -9,11 +9,11 @@ from typing import Any
 
 import iniconfig  # pytest's own parser: what it reads and another would not is a way past the guard
 
-from pytest_evalcontract.contract.errors import shown_path
-from pytest_evalcontract.contract.reading import Files, joined
+from pytest_evalcontract.contract.errors import format_path
+from pytest_evalcontract.contract.reading import Files, resolve_path
+from pytest_evalcontract.host.files import INI_FILES
+from pytest_evalcontract.text.utf8 import decode
 
-# In pytest's order. The first four count even when they are empty.
-INI_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 _MOST_BYTES = 2**24
 _COLLECTING = ("--ignore", "--confcutdir", "--rootdir", "--override-ini", "-o", "-p", "-c")
 
@@ -29,7 +29,7 @@ def settings_for(folder: Path, top: Path, files: Files) -> tuple[dict[str, str],
     ]
     collecting = [word for word in flags if word.startswith(_COLLECTING) or not word.startswith("-")]
     return {
-        "rootdir": shown_path(home, top),  # no conftest.py above it is loaded
+        "rootdir": format_path(home, top),  # no conftest.py above it is loaded
         "evalcontract_paths": shlex.join(sorted(options.get("evalcontract_paths", []))),
         "pythonpath": shlex.join(options.get("pythonpath", [])),  # it chooses among modules of one name
         "addopts": shlex.join(ours),
@@ -45,7 +45,7 @@ def _configuration(folder: Path, top: Path, files: Files) -> tuple[Path, dict[st
         for path in filter(files.is_file, (home / name for name in INI_FILES)):
             # With a file that is broken in one of these ways, pytest itself does not start.
             with suppress(OSError, ValueError, AttributeError, TypeError, iniconfig.ParseError):
-                if (section := _section(path, files.read(path, _MOST_BYTES).decode("utf-8-sig"))) is not None:
+                if (section := _section(path, decode(files.read(path, _MOST_BYTES)))) is not None:
                     keys = section.keys() & {
                         "addopts",
                         "evalcontract_paths",
@@ -74,7 +74,7 @@ def _words(value: Any) -> list[str]:
 def _expanded(words: list[str], home: Path, files: Files, depth: int = 8) -> Iterator[str]:
     """`@FILE` stands for the file's lines."""
     for word in words:
-        if word.startswith("@") and depth and files.is_file(path := joined(home, word[1:])):
+        if word.startswith("@") and depth and files.is_file(path := resolve_path(home, word[1:])):
             lines = files.read(path, _MOST_BYTES).decode(errors="replace").splitlines()
             yield from _expanded(lines, home, files, depth - 1)
         else:

@@ -7,17 +7,17 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_evalcontract.contract.discovery import SUFFIXES, claim
-from pytest_evalcontract.contract.errors import ContractError, shown_path
+from pytest_evalcontract.contract.errors import ContractError, format_path
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.meaning import changes, differences, fingerprint
 from pytest_evalcontract.contract.model import Contract
-from pytest_evalcontract.contract.reading import Known, joined
+from pytest_evalcontract.contract.reading import Known, resolve_path
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import WorkingTree, sha256
 from pytest_evalcontract.host.git import Repository, Revision
-from pytest_evalcontract.host.secrets import redacted
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.host.secrets import redact
+from pytest_evalcontract.text.wording import join_names
 
 from .judging_files import HOOKS, judging_files, parsed
 from .pytest_settings import settings_for
@@ -86,16 +86,16 @@ class Protection:
         for file in self._changed:
             steers = file.name == "conftest.py" and file.is_file() and b"collect" in file.read_bytes()
             skipped = file.name == "pyvenv.cfg" or file.parent.name == "conda-meta"  # pytest passes environments by
-            home = file.parents[file.parent.name == "conda-meta"]
+            home = file.parent.parent if file.parent.name == "conda-meta" else file.parent
             if (steers or skipped) and home in path.parents and (content := self._file_change(file)):
                 hiding.append(f"{self._shown(file)} is changed (content {content})")
-        return [f"the contract is not collected, perhaps because of this: {listed(hiding)}"] if hiding else []
+        return [f"the contract is not collected, perhaps because of this: {join_names(hiding)}"] if hiding else []
 
     def _ruled(self, path: Path, moved: list[str]) -> tuple[list[str], list[str]]:
         if not moved:
             return [], []
-        token = digest([shown_path(path, self._repository.root), moved])[:_DIGEST_DIGITS]
-        lines = "".join(f"\n  {change}" for change in redacted(moved))
+        token = digest([format_path(path, self._repository.root), moved])[:_DIGEST_DIGITS]
+        lines = "".join(f"\n  {change}" for change in redact(moved))
         if token in self._accepted:
             return [], [f"accepted as {token}, the rules differ from {self._revision}'s:{lines}"]
         return [
@@ -142,16 +142,16 @@ class Protection:
         top = self._repository.root
         above = [part for part in (path, *path.parents) if top in part.parents]
         for link in filter(Path.is_symlink, [*above, *(path.rglob("*") if path.is_dir() else ())]):
-            target = joined(link.parent, str(link.readlink())) / (path.relative_to(link) if link in above else "")
-            yield joined(top, shown_path(target, top.resolve())) if top.resolve() in target.parents else target
+            target = resolve_path(link.parent, str(link.readlink())) / (path.relative_to(link) if link in above else "")
+            yield resolve_path(top, format_path(target, top.resolve())) if top.resolve() in target.parents else target
 
     def _is_in_git(self, place: Path) -> bool:
         top = self._repository.root
-        real = joined(top, shown_path(place.resolve(), top.resolve()))
+        real = resolve_path(top, format_path(place.resolve(), top.resolve()))
         return real in self._base.folders or not self._base.paths.isdisjoint((real, *real.parents))
 
     def _shown(self, path: Path) -> str:
-        return shown_path(path, self._root)
+        return format_path(path, self._root)
 
     @cached_property
     def _repository(self) -> Repository:

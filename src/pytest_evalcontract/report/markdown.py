@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from . import summary
 from .model import ContractReport, Report
@@ -47,18 +48,24 @@ def _lines(report: Report, most: int) -> Iterator[str]:
 def _contract(contract: ContractReport, most: int) -> Iterator[str]:
     yield f"\n## {_text(one_line(summary.title(contract)))}\n"
     if contract.rules.checks and not contract.rules.problems:
-        header, rows, left_out = summary.table(contract, most)
-        yield _row(header)
-        yield "|" + "".join("--:|" if summary.is_numeric(column) else "---|" for column in range(len(header)))
-        yield from map(_row, rows)
-        if left_out:
-            yield f"\n*{left_out:,} more candidates are in report.json.*"
+        yield from _table(summary.ranking(contract, most))
     for name, entries in summary.sections(contract):
         yield f"\n**{name.capitalize()}**\n"
         for entry in entries[:most]:
             yield "- " + "<br>".join(_text(line) for line in printable(entry[:_ENTRY]).split("\n"))
         if len(entries) > most:
             yield f"- *{len(entries) - most:,} more are in report.json.*"
+    for table in islice(summary.tables(contract, most), most):
+        yield f"\n**{_text(one_line(table.title))}**\n"
+        yield from _table(table)
+
+
+def _table(table: summary.TextTable) -> Iterator[str]:
+    yield _row(table.header)
+    yield "|" + "".join("--:|" if column in table.numeric else "---|" for column in range(len(table.header)))
+    yield from map(_row, table.rows)
+    if table.left_out:
+        yield f"\n*{table.left_out:,} more {table.noun} are in report.json.*"
 
 
 def _row(cells: list[str]) -> str:

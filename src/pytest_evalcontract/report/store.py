@@ -2,13 +2,13 @@
 
 import json
 import re
-import uuid
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, from_json
 
+from pytest_evalcontract.host.files import write_whole
 from pytest_evalcontract.text.wording import missing_extra
 from pytest_evalcontract.verdict.records import Rules
 
@@ -47,18 +47,14 @@ def write(report: Report, folder: Path, html: Path | None) -> None:
     contents = [markdown.render(report), _json(report) + "\n"]
     if html:
         contents.insert(0, _page(report))
-    drafts = {path: path.with_name(f".{path.name}.{uuid.uuid4().hex}") for path in targets(folder, html)}
+    places = targets(folder, html)
     try:
-        for path, content in zip(drafts, contents, strict=True):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            drafts[path].write_text(content, encoding="utf-8")
-        for path, draft in drafts.items():
-            draft.replace(path)
+        write_whole(dict(zip(places, contents, strict=True)))
     except OSError as error:
-        for leftover in (*drafts, *drafts.values()):
+        for leftover in places:
             with suppress(OSError):
                 leftover.unlink()
-        raise _unwritable(path, error) from None
+        raise _unwritable(error.filename, error) from None
 
 
 def _json(report: Report) -> str:

@@ -1,13 +1,26 @@
 """What the terminal and the Markdown report both say of a contract, as plain text."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from pytest_evalcontract.verdict.decide import CandidateResult, CheckResult, consequence
-from pytest_evalcontract.verdict.numbers import shown, signed
+from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
 from .model import ContractReport
 
 _NUMBERS_FROM = 3  # columns before this one hold text
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """A table whose cells are text already. Each format has one function that draws it."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    numeric: set[int]  # the columns that are aligned to the right
+    left_out: int
+    noun: str = "rows"
 
 
 def title(contract: ContractReport) -> str:
@@ -15,30 +28,30 @@ def title(contract: ContractReport) -> str:
     return f"{contract.path}: {contract.status}" + (f", {winner}" if contract.rules.primary else "")
 
 
-def table(contract: ContractReport, most: int) -> tuple[list[str], list[list[str]], int]:
-    """The header, up to `most` rows, and how many were left out."""
+def ranking(contract: ContractReport, most: int) -> TextTable:
+    """Up to `most` candidates, with their values."""
     rules = contract.rules
-    header = ["rank", "candidate", "status", *["score"] * bool(rules.terms)]
+    header = ["rank", "candidate", "status"]
+    if rules.terms:
+        header.append("score")
     header += [c.id + (f" ({c.unit})" if c.unit and len(c.unit) <= 5 else "") for c in rules.components]
     rows = []
     for result in contract.in_rank_order()[:most]:
-        name = result.name + " (baseline)" * (result.name == rules.baseline)
+        name = f"{result.name} (baseline)" if result.name == rules.baseline else result.name
         cells = [str(result.rank or "-"), name, _status(result)]
-        cells += ["-" if result.score is None else shown(result.score)] * bool(rules.terms)
+        if rules.terms:
+            cells.append("-" if result.score is None else format_number(result.score))
         skipped = {check.component for check in result.checks if check.outcome == "skipped"}
         for component in rules.components:
             value = result.values[component.id].value
-            cells.append("-" if value is None and component.id in skipped else shown(value))
+            cells.append("-" if value is None and component.id in skipped else format_number(value))
         rows.append(cells)
-    return header, rows, len(contract.candidates) - len(rows)
-
-
-def is_numeric(column: int) -> bool:
-    return column >= _NUMBERS_FROM
+    numeric = set(range(_NUMBERS_FROM, len(header)))
+    return TextTable("ranking", header, rows, numeric, len(contract.candidates) - len(rows), noun="candidates")
 
 
 def _status(result: CandidateResult) -> str:
-    tier = next((check.details["tier"] for check in result.checks if check.details.get("tier")), None)
+    tier = next((check.details.tier for check in result.checks if check.details.tier), None)
     if result.verdict is None:
         return result.status
     return f"{result.verdict} ({tier if tier and result.verdict == 'confirmed' else result.status})"
@@ -65,9 +78,8 @@ def sections(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:
                 (out if counts else tolerated).append(place)
             elif check.comparison and check.comparison.difference is not None:
                 compared.append(f"{result.name}: {_compared(check)}")
-            said = check.details.get("warnings")
-            for warning in said if isinstance(said, list) else ():
-                warnings.setdefault(str(warning), []).append(result.name)
+            for warning in check.details.warnings:
+                warnings.setdefault(warning, []).append(result.name)
         if not faulted and result.status == "unscoreable":
             out += [f"{result.name}: {reason}" for reason in result.reasons]
     lists = {
@@ -87,13 +99,25 @@ def sections(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:
     return ((name, lines) for name, lines in lists.items() if lines)
 
 
+def tables(contract: ContractReport, most: int) -> Iterator[TextTable]:
+    """The tables that checks carry, those of checks that did not pass first, each with up to `most` rows."""
+    carried = [(result.name, check) for result in contract.candidates for check in result.checks]
+    for name, check in sorted(carried, key=lambda entry: entry[1].outcome == "passed"):
+        for table in check.details.tables:
+            rows = [
+                [cell if isinstance(cell, str) else format_number(cell) for cell in row] for row in table.rows[:most]
+            ]
+            numeric = {column for row in table.rows for column, cell in enumerate(row) if isinstance(cell, int | float)}
+            yield TextTable(f"{name}: {table.title}", list(table.columns), rows, numeric, len(table.rows) - len(rows))
+
+
 def _compared(check: CheckResult) -> str:
     comparison = check.comparison
     if comparison is None or comparison.baseline is None or comparison.difference is None:
         return check.message
-    values = f"{shown(comparison.value)} beside {shown(comparison.baseline)}"
-    text = f"{check.id}: {values}, {signed(comparison.difference)} from the limit"
+    values = f"{format_number(comparison.value)} beside {format_number(comparison.baseline)}"
+    text = f"{check.id}: {values}, {format_signed(comparison.difference)} from the limit"
     if comparison.confidence is None:
         return text
-    low, high = ("unbounded" if bound is None else signed(bound) for bound in (comparison.low, comparison.high))
+    low, high = ("unbounded" if bound is None else format_signed(bound) for bound in (comparison.low, comparison.high))
     return f"{text} (interval {low} to {high}, n = {comparison.support:,}; {comparison.method})"

@@ -2,21 +2,23 @@
 
 import io
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pytest_evalcontract.contract.errors import shown_path
+from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.verdict.decide import blocks
 
 from . import summary
-from .model import ContractReport, Report
+from .model import Report
 from .text import one_line, printable
 
 _ROWS = 30
 _ENTRIES = 12
+_TABLES = 6
 _ANNOTATIONS = 50
 _UNWRAPPED = 100_000  # a log can scroll; a folded number cannot be read
 COLOURS = {"passed": "green", "failed": "red", "partial": "yellow"}
@@ -27,13 +29,16 @@ def lines(report: Report) -> Iterator[tuple[str, str | None]]:
     for contract in report.contracts:
         yield one_line(summary.title(contract)), COLOURS[contract.status]
         if contract.rules.checks and not contract.rules.problems:
-            yield from ((line, None) for line in _table(contract))
+            yield from ((line, None) for line in _table(summary.ranking(contract, _ROWS)))
         for name, entries in summary.sections(contract):
             yield f"  {name}:", None
             for entry in entries[:_ENTRIES]:
                 yield from ((f"    {line}", None) for line in printable(entry).split("\n"))
             if len(entries) > _ENTRIES:
                 yield f"    and {len(entries) - _ENTRIES:,} more, in report.json", None
+        for table in islice(summary.tables(contract, _ENTRIES), _TABLES):
+            yield f"  {one_line(table.title)}:", None
+            yield from ((f"  {line}", None) for line in _table(table))
         yield "", None
     for path in report.passed_over:
         yield f"passed over, as another tool's file: {one_line(path)}", None
@@ -41,17 +46,16 @@ def lines(report: Report) -> Iterator[tuple[str, str | None]]:
         yield one_line("scheduler: " + ", ".join(f"{key} {value}" for key, value in scheduler.items())), None
 
 
-def _table(contract: ContractReport) -> list[str]:
-    header, rows, left_out = summary.table(contract, _ROWS)
+def _table(content: summary.TextTable) -> list[str]:
     table = Table(box=None, pad_edge=False)
-    for column, name in enumerate(header):
-        table.add_column(Text(one_line(name)), justify="right" if summary.is_numeric(column) else "left")
-    for row in rows:
+    for column, name in enumerate(content.header):
+        table.add_column(Text(one_line(name)), justify="right" if column in content.numeric else "left")
+    for row in content.rows:
         table.add_row(*(Text(one_line(cell)) for cell in row))
     console = Console(file=io.StringIO(), width=_UNWRAPPED, color_system=None)
     with console.capture() as capture:
         console.print(table)
-    more = [f"  and {left_out:,} more candidates, in report.json"] if left_out else []
+    more = [f"  and {content.left_out:,} more {content.noun}, in report.json"] if content.left_out else []
     return [f"  {line}".rstrip() for line in capture.get().splitlines()] + more
 
 
@@ -68,7 +72,7 @@ def annotations(report: Report, root: Path, workspace: Path) -> list[str]:
         ]
         marks += own or [_place(reason, contract.path) for reason in contract.reasons]
     return [
-        f"::error file={_escaped(shown_path(root / file, workspace), ':,')},line={line}::{_escaped(text)}"
+        f"::error file={_escaped(format_path(root / file, workspace), ':,')},line={line}::{_escaped(text)}"
         for file, line, text in marks[:_ANNOTATIONS]
     ]
 

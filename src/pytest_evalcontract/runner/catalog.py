@@ -13,13 +13,13 @@ from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES, claim,
 from pytest_evalcontract.contract.errors import ContractError, Fault, Location
 from pytest_evalcontract.contract.load import load, with_baseline_at
 from pytest_evalcontract.contract.model import TaskContract
-from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.evaluation import Evaluation
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.start import evaluation_of
-from pytest_evalcontract.evidence.metrics.known import known
+from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.host.files import WorkingTree
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import Record, Rules
 
 if TYPE_CHECKING:
@@ -42,11 +42,13 @@ class Catalog:
         self.skipped: dict[Path, str] = {}  # folders, each with pytest's reason
         self._files = WorkingTree()
         self._named_by_user = config.args_source == pytest.Config.ArgsSource.ARGS
-        arguments = [joined(config.invocation_params.dir, argument.partition("::")[0]) for argument in config.args]
+        arguments = [
+            resolve_path(config.invocation_params.dir, argument.partition("::")[0]) for argument in config.args
+        ]
         self._named = {main_file(path, self._files) for path in arguments if path.suffix in SUFFIXES and path.is_file()}
         # Naming a contract asks for that one alone.
         folders = [] if self._named and self._named_by_user else config.getini("evalcontract_paths")
-        self._required = [joined(config.rootpath, str(folder)) for folder in folders]
+        self._required = [resolve_path(config.rootpath, str(folder)) for folder in folders]
         if missing := [folder for folder in self._required if not folder.exists()]:
             raise pytest.UsageError(f"evalcontract_paths names {missing[0]}, which does not exist")
         self.places = [*arguments, *self._required]
@@ -121,16 +123,17 @@ class Catalog:
                 message = f"not checked, because pytest skipped the folder {self.run.shown(folder)}: {reason}"
                 raise ContractError(Fault(Location(path), f"{message}. To leave it out on purpose, use --ignore"))
         supplied = _joined(hooks.pytest_evalcontract_candidates(config=self.config, path=path), path)
-        names = known(supplied)
+        names = known_names(supplied)
         contract = load(path, self._files, names)
         problems, warnings = self._protection.review(contract, names) if self._protection else ([], [])
         if self._protection and supplied and isinstance(contract, TaskContract):
-            warnings.append(f"--eval-protect cannot tell if a hook has dropped a candidate; it gave {listed(supplied)}")
+            warnings.append(
+                f"--eval-protect cannot tell if a hook has dropped a candidate; it gave {join_names(supplied)}"
+            )
         if (revision := self.config.option.eval_baseline) is not None:
             contract = with_baseline_at(contract, revision)
-            warnings += ["--eval-baseline has no effect: the contract names no `baseline`"] * (
-                contract.baseline is None
-            )
+            if contract.baseline is None:
+                warnings.append("--eval-baseline has no effect: the contract names no `baseline`")
         metrics = _joined(hooks.pytest_evalcontract_metrics(config=self.config), path)
         health_checks = _joined(hooks.pytest_evalcontract_health_checks(config=self.config), path)
         if taken := sorted(

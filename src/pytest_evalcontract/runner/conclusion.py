@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_evalcontract.contract.errors import shown_path
+from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host import machine
@@ -81,7 +81,7 @@ class Conclusion:
             for line in terminal.annotations(self.report, run.root, Path(os.environ.get("GITHUB_WORKSPACE", run.root))):
                 reporter.write_line(line)
         waived = " (allowed by --eval-allow-incomplete)" if status == "partial" and self.is_green else ""
-        line = f"{status}{waived}; report: {shown_path(run.report, self._config.invocation_params.dir)}"
+        line = f"{status}{waived}; report: {format_path(run.report, self._config.invocation_params.dir)}"
         line, colour = (f"error: {self.error}", "red") if self.error else (line, terminal.COLOURS[status])
         reporter.write_line(printable(f"evalcontract: {line}"), **{colour: True, "bold": True})
 
@@ -107,7 +107,7 @@ class Conclusion:
         return report
 
     def _log(self, path: str, name: str, message: str) -> None:
-        path = shown_path(self._catalog.run.root / path, self._config.rootpath)
+        path = format_path(self._catalog.run.root / path, self._config.rootpath)
         nodeid, location, hook = f"{path}::{name}", (path, 0, f"{path}: {name}"), self._config.hook
         hook.pytest_runtest_logstart(nodeid=nodeid, location=location)
         hook.pytest_runtest_logreport(report=pytest.TestReport(nodeid, location, {}, "failed", message, "call"))

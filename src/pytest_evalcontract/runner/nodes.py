@@ -88,8 +88,10 @@ class CandidateNode(pytest.Collector):
                 entry=self.entry,
                 check=check,
             )
-            for marker in ("evalcontract", _MARKERS[check.stage], *["cuda"] * check.cuda):
-                item.add_marker(marker)
+            item.add_marker("evalcontract")
+            item.add_marker(_MARKERS[check.stage])
+            if check.cuda:
+                item.add_marker("cuda")
             if has_row:
                 item.replay = benchmarks.Replay()
                 item.add_marker(item.replay.marker(one_line(f"{self.entry.rules.path}: {check.component}")))
@@ -142,10 +144,10 @@ class CheckItem(ContractItem, pytest.Function):
 
     def _publish(self, replay: benchmarks.Replay, record: Record) -> None:
         benchmark: Any = self.funcargs["benchmark"]
-        samples: Any = record.details.get("samples_ms")
+        samples = record.details.samples_ms
         if samples:
             benchmark.name = one_line(f"{record.candidate}: {self.check.component}")
-            replay.publish(benchmark, samples, candidate=record.candidate, device=record.details["device"])
+            replay.publish(benchmark, samples, candidate=record.candidate, device=record.details.device)
         else:
             self.addfinalizer(partial(setattr, benchmark, "skipped", True))  # or it warns of not being used
 

@@ -16,9 +16,9 @@ import pytest
 
 from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES
 from pytest_evalcontract.host import progress
-from pytest_evalcontract.host.secrets import redacted
+from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.report import store
-from pytest_evalcontract.text.wording import listed, missing_extra
+from pytest_evalcontract.text.wording import join_names, missing_extra
 from pytest_evalcontract.verdict.records import Outcome, Record
 
 from . import benchmarks, distributed, settings
@@ -113,7 +113,7 @@ class ContractSession:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         if isinstance(collector, pytest.Directory) and isinstance(report.longrepr, tuple):
-            self.catalog.skipped[collector.path] = redacted(report.longrepr[2].removeprefix("Skipped: "))
+            self.catalog.skipped[collector.path] = redact(report.longrepr[2].removeprefix("Skipped: "))
         return report
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> ContractFile | None:
@@ -147,10 +147,11 @@ class ContractSession:
         self.waiting.update(_owner(item) for item in session.items if isinstance(item, CheckItem))
         yield
         if not self.catalog.entries and not self.is_worker and sys.exception() is None:
-            passed_over = f"; passed over, as other tools' files: {listed(sorted(self.catalog.passed_over))}"
+            others = join_names(sorted(self.catalog.passed_over))
+            passed_over = f"; passed over, as other tools' files: {others}" if others else ""
             raise pytest.UsageError(
                 "--eval-contract found no contract: it looked for task.yaml and validation.yaml in "
-                f"{listed(self.catalog.places)}{passed_over * bool(self.catalog.passed_over)}. "
+                f"{join_names(self.catalog.places)}{passed_over}. "
                 "Name the file, set evalcontract_paths, or run `evalcontract init`."
             )
 
@@ -200,7 +201,7 @@ class ContractSession:
         check = item.check
         return [
             Record(
-                candidate=check.candidate, check=check.id, outcome=outcome, message=redacted(message), job=self.run.job
+                candidate=check.candidate, check=check.id, outcome=outcome, message=redact(message), job=self.run.job
             )
         ]
 

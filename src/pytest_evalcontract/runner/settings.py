@@ -6,19 +6,19 @@ from pathlib import Path
 
 import pytest
 
-from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.host.files import INI_FILES
 
 from . import benchmarks
 from .distributed import handed_over
 
 _PATH_OPTIONS = ("--eval-report", "--eval-html", "--eval-replay")
-_INI_FILES = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 
 
 def path_option(config: pytest.Config, name: str) -> Path | None:
     value = getattr(config.option, name)
-    return None if value is None else joined(config.invocation_params.dir, value)
+    return None if value is None else resolve_path(config.invocation_params.dir, value)
 
 
 def run_of(config: pytest.Config) -> Run:
@@ -44,10 +44,12 @@ def _root(config: pytest.Config) -> Path:
     here, words = config.invocation_params.dir, [str(word) for word in config.invocation_params.args]
     for flag, value in zip(words, words[1:], strict=False):  # noqa: RUF007
         outside = (
-            flag in _PATH_OPTIONS and not joined(here, value).is_relative_to(here) and joined(here, value).exists()
+            flag in _PATH_OPTIONS
+            and not resolve_path(here, value).is_relative_to(here)
+            and resolve_path(here, value).exists()
         )
         if outside and not (config.inipath and here.is_relative_to(config.inipath.parent)):
-            if any((folder / name).is_file() for folder in (here, *here.parents) for name in _INI_FILES):
+            if any((folder / name).is_file() for folder in (here, *here.parents) for name in INI_FILES):
                 raise pytest.UsageError(
                     f"write {flag}={value}: pytest took that path for the project, and missed its settings"
                 )

@@ -7,8 +7,21 @@ from typing import Any
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")\s*(:)?|[{}]')
 
 
-def parse_json(text: str) -> Any:
-    """Every fault is a `JSONDecodeError`. NaN and Infinity are read, since Python programs write them."""
+class RepeatedKey(json.JSONDecodeError):
+    def __init__(self, key: str, text: str, position: int) -> None:
+        super().__init__(f"the key `{key[:80]}` appears twice", text, position)
+        self.key = key
+
+
+class TooLarge(json.JSONDecodeError):
+    """The text may be JSON, but it is nested too deeply or holds a number that is too long."""
+
+
+def parse_json(text: str, **hooks: Any) -> Any:
+    """Every fault is a `JSONDecodeError`. NaN and Infinity are read, since Python programs write them.
+
+    `hooks` are those of `json.loads`, such as `parse_int`.
+    """
 
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(result := dict(pairs)) < len(pairs):
@@ -16,13 +29,13 @@ def parse_json(text: str) -> Any:
         return result
 
     try:
-        return json.loads(text, object_pairs_hook=mapping)
+        return json.loads(text, object_pairs_hook=mapping, **hooks)
     except json.JSONDecodeError:
         raise
     except RecursionError:
-        raise json.JSONDecodeError("it is nested too deeply", text, 0) from None
+        raise TooLarge("it is nested too deeply", text, 0) from None
     except ValueError:
-        raise json.JSONDecodeError("a number has too many digits", text, 0) from None
+        raise TooLarge("a number has too many digits", text, 0) from None
 
 
 def _first_repeat(text: str) -> json.JSONDecodeError:
@@ -35,6 +48,6 @@ def _first_repeat(text: str) -> json.JSONDecodeError:
             seen.pop()
         elif token[2]:
             if (key := json.loads(token[1])) in seen[-1]:
-                return json.JSONDecodeError(f"the key `{key[:80]}` appears twice", text, token.start())
+                return RepeatedKey(key, text, token.start())
             seen[-1].add(key)
     raise AssertionError("the parser saw a repeated key")

@@ -4,12 +4,12 @@ import difflib
 from collections.abc import Iterable
 
 
-def suggestion(word: str, legal: Iterable[str]) -> str:
+def suggest_name(word: str, legal: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest legal one, or else the choice."""
     names = {name.casefold(): name for name in legal}
     if near := difflib.get_close_matches(word.casefold()[:200], names, n=1):
         return f"; did you mean `{names[near[0]]}`?"
-    return f"; choose from {listed(names.values(), 30)}" if names else ""
+    return f"; choose from {join_names(names.values(), 30)}" if names else ""
 
 
 def missing_extra(extra: str, cause: object = None) -> str:
@@ -18,7 +18,7 @@ def missing_extra(extra: str, cause: object = None) -> str:
     return f'needs the `{extra}` extra{why}; in a clone of pytest-evalcontract, run: pip install ".[{extra}]"'
 
 
-def listed(names: Iterable[object], most: int = 8) -> str:
+def join_names(names: Iterable[object], most: int = 8) -> str:
     texts = [str(name) for name in names]
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(text if len(text) <= 100 else text[:97] + "..." for text in texts[:most]) + more

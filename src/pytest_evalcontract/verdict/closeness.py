@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pytest_evalcontract.contract.validation.schema import Closeness
 
-from .numbers import aligned, shown
+from .numbers import format_block, format_number
 
 Array = NDArray[Any]
 
@@ -24,7 +24,7 @@ def mismatch(name: str, actual: ArrayLike, reference: ArrayLike, tolerance: Clos
     ours, theirs = np.asanyarray(actual), np.asanyarray(reference)
     if fault := shape_fault(name, ours.shape, theirs.shape):
         return fault
-    comparison = Comparison(name, tolerance)
+    comparison = ArrayComparison(name, tolerance)
     comparison.add(ours, theirs)
     return comparison.fault()
 
@@ -51,7 +51,7 @@ class _Worst:
     gaps: dict[str, Any]
 
 
-class Comparison:
+class ArrayComparison:
     """Judges one array against its reference, block by block, keeping only counts and the worst element.
 
     A masked element is missing, and is judged as NaN is. Text, dates and booleans must be equal.
@@ -118,10 +118,10 @@ class Comparison:
         if self.blank and self.tolerance.non_finite == "fail":
             remark = f"{self.blank:,} missing or non-finite alike on both sides; `nonFinite: match` accepts those"
             rows.append(("note", remark))
-        return aligned(headline, *rows)
+        return format_block(headline, *rows)
 
     def _gap_text(self, name: str, gap: Any) -> str:
-        return f"{int(gap):,}" if name == "ulp" else shown(float(gap), self._bounds.get(name, 0.0))
+        return f"{int(gap):,}" if name == "ulp" else format_number(float(gap), self._bounds.get(name, 0.0))
 
     def _equal(self, a: Array, r: Array, missing: Array | None) -> tuple[float, int, str, dict[str, Any]] | None:
         held = a == r

@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field
 
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.text.wording import join_names
 
 from .ranking import OutOfRange, TermScore, ranks, weighted_sum
-from .records import SEVERITY, Check, Comparison, Frozen, Outcome, Record, Rules, Stage, Value
+from .records import SEVERITY, Check, Comparison, Details, Frozen, Outcome, Record, Rules, Stage, Value
 
 Status = Literal["passed", "failed", "partial"]
 Standing = Literal["eligible", "invalid", "rejected", "inconclusive", "unscoreable", "incomplete"]
-Finding = Literal["confirmed", "refuted", "inconclusive"]
+ExperimentVerdict = Literal["confirmed", "refuted", "inconclusive"]
 
 _PRECEDENCE: tuple[Standing, ...] = ("invalid", "unscoreable", "rejected", "inconclusive", "incomplete")
-_FINDINGS: dict[Standing, Finding] = {"eligible": "confirmed", "rejected": "refuted"}
+_EXPERIMENT_VERDICTS: dict[Standing, ExperimentVerdict] = {"eligible": "confirmed", "rejected": "refuted"}
 
 
 class CheckResult(Frozen):
@@ -29,7 +29,7 @@ class CheckResult(Frozen):
     needed: bool
     component: str | None = None
     comparison: Comparison | None = None
-    details: dict[str, JsonValue] = {}
+    details: Details = Field(default_factory=Details)
 
 
 class CandidateResult(Frozen):
@@ -38,7 +38,7 @@ class CandidateResult(Frozen):
     rank: int | None = None
     score: float | None = None
     reasons: tuple[str, ...] = ()
-    verdict: Finding | None = None
+    verdict: ExperimentVerdict | None = None
     values: dict[str, Value] = {}
     terms: tuple[TermScore, ...] = ()
     checks: tuple[CheckResult, ...] = ()
@@ -99,7 +99,7 @@ def decide(rules: Rules, records: Iterable[Record]) -> Verdict:
     gaps = _mixed_timings(rules, results, kept)
     order = {} if gaps else _ranks(rules, results)
     if incomplete := [name for name, result in results.items() if result.status == "incomplete"]:
-        gaps.append(f"needed checks were not run for {listed(incomplete)}")
+        gaps.append(f"needed checks were not run for {join_names(incomplete)}")
     failures = _failures(rules, results)
     best = [name for name, rank in order.items() if rank == 1]
     winner = rules.baseline if rules.baseline in best else next(iter(best), None)
@@ -150,7 +150,7 @@ def _candidate(rules: Rules, name: str, checks: list[Check], kept: dict[tuple[st
     wanted = [] if rules.primary is None else [rules.primary, *(term.component for term in rules.terms)]
     lacking = [component for component in wanted if component not in numbers]
     if lacking and not faults:
-        faults["unscoreable"].append(f"no value for {listed(lacking)}")
+        faults["unscoreable"].append(f"no value for {join_names(lacking)}")
     elif rules.primary is not None and not lacking:
         try:
             score, terms = weighted_sum(rules, numbers) if rules.terms else (numbers[rules.primary], terms)
@@ -165,7 +165,9 @@ def _candidate(rules: Rules, name: str, checks: list[Check], kept: dict[tuple[st
         status=status,
         score=None if status == "invalid" else score,
         reasons=tuple(dict.fromkeys(reason for standing in shown for reason in faults.get(standing, ()))),
-        verdict=_FINDINGS.get("rejected" if "rejected" in faults else status, "inconclusive") if hypothesis else None,
+        verdict=_EXPERIMENT_VERDICTS.get("rejected" if "rejected" in faults else status, "inconclusive")
+        if hypothesis
+        else None,
         values=values,
         terms=terms,
         checks=tuple(results),

@@ -9,7 +9,7 @@ from itertools import islice
 from pytest_evalcontract.contract.validation.schema import MetricLimit, Objective, Threshold, Thresholds
 
 from .limits import Interval
-from .numbers import aligned, finite, shown
+from .numbers import finite_or_none, format_block, format_number
 from .records import Comparison, Outcome
 from .stats.sequential import looks, median_interval, spread
 
@@ -23,7 +23,7 @@ class Undefined(Exception):
 
 
 @dataclass(frozen=True)
-class Result:
+class Decision:
     outcome: Outcome
     message: str
     comparison: Comparison
@@ -52,7 +52,7 @@ class Design:
     def _sign(self) -> int:
         return -1 if self.objective.direction == "lower" else 1
 
-    def run(self, pairs: Iterator[Pair]) -> Result:
+    def run(self, pairs: Iterator[Pair]) -> Decision:
         """Takes pairs until a look decides. The looks share the error."""
         taken: list[Pair] = []
         for size in self.sizes:
@@ -95,7 +95,9 @@ class Design:
         else:
             gain = math.nan
         if not math.isfinite(gain):
-            raise Undefined(f"no {kind} can be taken of {shown(ours)} against the baseline's {shown(theirs)}")
+            raise Undefined(
+                f"no {kind} can be taken of {format_number(ours)} against the baseline's {format_number(theirs)}"
+            )
         return gain
 
     def _interval(self, values: Sequence[float]) -> Interval:
@@ -112,7 +114,7 @@ class Design:
             return "passed"
         return "inconclusive" if any(reached) else "failed"
 
-    def _result(self, outcome: Outcome, interval: Interval, pairs: Sequence[Pair]) -> Result:
+    def _result(self, outcome: Outcome, interval: Interval, pairs: Sequence[Pair]) -> Decision:
         minimum, name = self.minimum, self.objective.metric
         reached = [
             tier
@@ -130,9 +132,9 @@ class Design:
             )
         low, middle, high = (_text(number, minimum.kind) for number in (interval.low, interval.estimate, interval.high))
         ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-        rows = [("value", shown(ours)), ("result", f"{middle}, interval {low} to {high} ({len(pairs)} trials)")]
+        rows = [("value", format_number(ours)), ("result", f"{middle}, interval {low} to {high} ({len(pairs)} trials)")]
         if not math.isnan(theirs):
-            rows.insert(1, ("baseline", shown(theirs)))
+            rows.insert(1, ("baseline", format_number(theirs)))
         if outcome == "inconclusive":
             rows.append(("to decide", f"raise `max_trials` above {len(pairs)}, or lessen the noise"))
         falling = minimum.kind == "value" and self._sign < 0
@@ -141,15 +143,15 @@ class Design:
             value=interval.estimate,
             limit=minimum.amount,
             allowed=minimum.amount,
-            margin=finite((interval.estimate - minimum.amount) * (-1 if falling else 1)),
+            margin=finite_or_none((interval.estimate - minimum.amount) * (-1 if falling else 1)),
             difference=interval.estimate - minimum.amount,
-            low=finite(interval.low - minimum.amount),
-            high=finite(interval.high - minimum.amount),
+            low=finite_or_none(interval.low - minimum.amount),
+            high=finite_or_none(interval.high - minimum.amount),
             confidence=1 - _ERROR,
             method=f"order statistics of the paired {minimum.kind}",
             support=len(pairs),
         )
-        return Result(outcome, aligned(f"{name} {words}", *rows), comparison, pairs, tier)
+        return Decision(outcome, format_block(f"{name} {words}", *rows), comparison, pairs, tier)
 
 
 def unsteadiness(values: Sequence[float], cap: MetricLimit) -> str | None:
@@ -161,8 +163,11 @@ def unsteadiness(values: Sequence[float], cap: MetricLimit) -> str | None:
         allowed = (tolerance.relative or 0) * abs(statistics.median(values))
     if spread(values) <= allowed:
         return None
-    return f"an interquartile range of {shown(spread(values), allowed)}, where {cap.tolerance} allows {shown(allowed)}"
+    found, most = format_number(spread(values), allowed), format_number(allowed)
+    return f"an interquartile range of {found}, where {cap.tolerance} allows {most}"
 
 
 def _text(number: float, kind: str) -> str:
-    return f"{number:+.2%}" if kind == "improvement" else f"{number:.4g}x" if kind == "ratio" else shown(number)
+    if kind == "improvement":
+        return f"{number:+.2%}"
+    return f"{number:.4g}x" if kind == "ratio" else format_number(number)

@@ -8,7 +8,7 @@ from fractions import Fraction
 from pytest_evalcontract.contract.common import Tolerance
 from pytest_evalcontract.contract.task.schema import Constraint
 
-from .numbers import aligned, decimal, finite, rounded, shown, signed
+from .numbers import as_fraction, finite_or_none, format_block, format_number, format_signed, nearest_float
 from .records import Comparison, Outcome
 
 _OPERATORS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": operator.lt}
@@ -43,11 +43,11 @@ class Limit:
     @property
     def nominal(self) -> Fraction:
         if self.baseline is None:
-            return decimal(float(self.constraint.threshold))
-        return decimal(self.constraint.factor) * decimal(self.baseline)
+            return as_fraction(float(self.constraint.threshold))
+        return as_fraction(self.constraint.factor) * as_fraction(self.baseline)
 
     def distance(self, value: float | Fraction) -> Fraction:
-        return decimal(value) - self.nominal
+        return as_fraction(value) - self.nominal
 
     def allowance(self, combine: str | None = None) -> Fraction:
         """How far the tolerance moves the limit, signed: always to the lenient side."""
@@ -78,11 +78,13 @@ class Limit:
 def _allowances(tolerance: Tolerance, limit: Fraction, sign: int) -> list[Fraction]:
     sizes = []
     if tolerance.absolute is not None:
-        sizes.append(decimal(tolerance.absolute))
+        sizes.append(as_fraction(tolerance.absolute))
     if tolerance.relative is not None:
-        sizes.append(decimal(tolerance.relative) * abs(limit))
+        sizes.append(as_fraction(tolerance.relative) * abs(limit))
     if tolerance.ulp is not None:
-        sizes.append(max(Fraction(0), sign * (decimal(_stepped(rounded(limit), sign * tolerance.ulp)) - limit)))
+        sizes.append(
+            max(Fraction(0), sign * (as_fraction(_stepped(nearest_float(limit), sign * tolerance.ulp)) - limit))
+        )
     return sizes
 
 
@@ -99,9 +101,9 @@ def rule_exactly(limit: Limit, value: float | Fraction, note: str, support: int 
     comparison = _comparison(limit, value, support)
     rows = _figures(limit, comparison, note)
     if limit.admits(difference):
-        return Ruling("passed", aligned(f"{limit.constraint} holds", *rows), comparison)
+        return Ruling("passed", format_block(f"{limit.constraint} holds", *rows), comparison)
     gap = abs(difference - limit.allowance())
-    rows.append(("short by" if limit.constraint.is_floor else "over by", shown(rounded(gap))))
+    rows.append(("short by" if limit.constraint.is_floor else "over by", format_number(nearest_float(gap))))
     if limit.admits(difference, "any"):
         rows.append(("note", "`combine: any` would have passed"))
     elif not gap:
@@ -110,7 +112,7 @@ def rule_exactly(limit: Limit, value: float | Fraction, note: str, support: int 
         rows.append(
             ("note", "a near miss, of the size of a rounding error; a `tolerance` such as {ulp: 1} allows for one")
         )
-    return Ruling("failed", aligned(f"{limit.constraint} does not hold", *rows), comparison)
+    return Ruling("failed", format_block(f"{limit.constraint} does not hold", *rows), comparison)
 
 
 def rule_on_interval(
@@ -127,41 +129,49 @@ def rule_on_interval(
     """`interval` bounds the value's distance from the nominal limit. `remedy` is shown if that decides nothing."""
     outcome = limit.outcome(interval, final=True)
     comparison = _comparison(limit, value, support).model_copy(
-        update={"low": finite(interval.low), "high": finite(interval.high), "confidence": confidence, "method": method}
+        update={
+            "low": finite_or_none(interval.low),
+            "high": finite_or_none(interval.high),
+            "confidence": confidence,
+            "method": method,
+        }
     )
-    bounds = f"{signed(interval.low)} to {signed(interval.high)}"
+    bounds = f"{format_signed(interval.low)} to {format_signed(interval.high)}"
     rows = [
         *_figures(limit, comparison, note),
-        ("difference", f"{signed(interval.estimate)}, interval {bounds} (each bound at {confidence:.1%} confidence)"),
-        ("allowance", signed(rounded(limit.allowance()))),
+        (
+            "difference",
+            f"{format_signed(interval.estimate)}, interval {bounds} (each bound at {confidence:.1%} confidence)",
+        ),
+        ("allowance", format_signed(nearest_float(limit.allowance()))),
         ("method", method),
     ]
     if outcome == "inconclusive":
         rows.append(("to decide", remedy))
     words = {"passed": "holds", "failed": "does not hold"}.get(outcome, "is inconclusive")
-    return Ruling(outcome, aligned(f"{limit.constraint} {words}", *rows), comparison)
+    return Ruling(outcome, format_block(f"{limit.constraint} {words}", *rows), comparison)
 
 
 def _comparison(limit: Limit, value: float | Fraction, support: int | None) -> Comparison:
     allowed = limit.nominal + limit.allowance()
-    inside = decimal(value) - allowed
+    inside = as_fraction(value) - allowed
     return Comparison(
         op=limit.constraint.op,
         value=float(value),
-        limit=rounded(limit.nominal),
-        allowed=rounded(allowed),
-        margin=rounded(inside if limit.constraint.is_floor else -inside),
+        limit=nearest_float(limit.nominal),
+        allowed=nearest_float(allowed),
+        margin=nearest_float(inside if limit.constraint.is_floor else -inside),
         baseline=None if limit.baseline is None else float(limit.baseline),
-        difference=None if limit.baseline is None else rounded(limit.distance(value)),
+        difference=None if limit.baseline is None else nearest_float(limit.distance(value)),
         support=support,
     )
 
 
 def _figures(limit: Limit, comparison: Comparison, note: str) -> list[tuple[str, str]]:
     tolerance = limit.constraint.tolerance
-    side = _SIDES[comparison.op].format(shown(comparison.allowed, comparison.value))
-    why = f"{shown(comparison.limit)} with tolerance {tolerance}" if tolerance else "no tolerance"
-    rows = [("value", shown(comparison.value, comparison.allowed) + note), ("allowed", f"{side} ({why})")]
+    side = _SIDES[comparison.op].format(format_number(comparison.allowed, comparison.value))
+    why = f"{format_number(comparison.limit)} with tolerance {tolerance}" if tolerance else "no tolerance"
+    rows = [("value", format_number(comparison.value, comparison.allowed) + note), ("allowed", f"{side} ({why})")]
     if comparison.baseline is not None:
-        rows.insert(1, ("baseline", shown(comparison.baseline, comparison.value)))
+        rows.insert(1, ("baseline", format_number(comparison.baseline, comparison.value)))
     return rows

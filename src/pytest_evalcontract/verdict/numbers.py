@@ -8,20 +8,20 @@ from fractions import Fraction
 _LARGEST = Fraction(sys.float_info.max)
 
 
-def decimal(number: float | Fraction) -> Fraction:
+def as_fraction(number: float | Fraction) -> Fraction:
     """The number that its decimal text means: 0.1 is 1/10."""
     return number if isinstance(number, Fraction) else Fraction(repr(float(number)))
 
 
-def rounded(number: Fraction) -> float:
+def nearest_float(number: Fraction) -> float:
     return float(min(max(number, -_LARGEST), _LARGEST))
 
 
-def finite(number: float) -> float | None:
+def finite_or_none(number: float) -> float | None:
     return float(number) if math.isfinite(number) else None
 
 
-def shown(number: float | None, *rivals: float) -> str:
+def format_number(number: float | None, *rivals: float) -> str:
     """Six digits, or as many more as tell it from each rival."""
     if number is None:
         return "null"
@@ -38,10 +38,10 @@ def shown(number: float | None, *rivals: float) -> str:
     return f"{Decimal(text):,f}" if 1e-7 <= abs(number) < 1e15 else text
 
 
-def signed(number: float) -> str:
-    return ("+" if number > 0 else "") + shown(float(f"{number:.4g}"))
+def format_signed(number: float) -> str:
+    return ("+" if number > 0 else "") + format_number(float(f"{number:.4g}"))
 
 
-def aligned(headline: str, *rows: tuple[str, str]) -> str:
+def format_block(headline: str, *rows: tuple[str, str]) -> str:
     """A headline with labelled lines under it: the shape of every failure message."""
     return "\n".join([headline, *(f"  {label:<10} {text}" for label, text in rows)])

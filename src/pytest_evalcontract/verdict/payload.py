@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_evalcontract.contract.validation.schema import CheckTolerance, Closeness
+from pytest_evalcontract.text.strict_json import RepeatedKey, TooLarge, parse_json
 
 from .closeness import mismatch, shape_text
 
@@ -25,7 +25,7 @@ class PayloadError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Quantity:
+class Printed:
     value: NDArray[Any]  # doubles, or 64-bit integers where doubles would round them
     units: str | None = None
 
@@ -35,7 +35,7 @@ class Quantity:
         return None if self.value.ndim else float(self.value)
 
 
-Payload = Mapping[str, Quantity]
+Payload = Mapping[str, Printed]
 
 
 def json_object(text: str, *, logs: bool) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def json_object(text: str, *, logs: bool) -> dict[str, Any]:
     return _object(text, logs)
 
 
-def parse_payload(text: str, *, logs: bool, nested: bool = False) -> dict[str, Quantity]:
+def parse_payload(text: str, *, logs: bool, nested: bool = False) -> dict[str, Printed]:
     """Numbers and flat arrays by key; with `nested`, also rectangular arrays and `{value, units}`."""
     entries = _object(text, logs, parse_int=_integer, parse_constant=_no_constant)
     if len(entries) > MOST_KEYS:
@@ -109,31 +109,31 @@ def _object(text: str, logs: bool, **hooks: Any) -> dict[str, Any]:
     text = text.removeprefix("\ufeff").strip()
     if not text:
         raise PayloadError("expected one JSON object, but the text is empty")
-    decode = json.JSONDecoder(object_pairs_hook=_distinct, **hooks).decode
     try:
-        try:
-            found = decode(text)
-        except (json.JSONDecodeError, PayloadError):  # a log line may start with `NaN`
-            start, end = text.find("{"), text.rfind("}")
-            if not logs or not 0 <= start < end:
-                raise
-            found = decode(text[start : end + 1])
+        found = _among_logs(text, hooks) if logs else parse_json(text, **hooks)
+    except RepeatedKey as error:
+        raise PayloadError(f"the key `{error.key[:80]}` appears more than once") from None
+    except TooLarge:
+        raise PayloadError("the JSON is nested too deeply, or holds an integer that is too long") from None
     except json.JSONDecodeError as error:
         near = error.doc[max(error.pos - 30, 0) : error.pos + 30]
         hint = "; print one object, and keep braces out of log lines" if logs else ""
         raise PayloadError(f"expected one JSON object ({error.msg}, near {near!r}){hint}") from None
-    except (RecursionError, ValueError):
-        raise PayloadError("the JSON is nested too deeply, or holds an integer that is too long") from None
     if not isinstance(found, dict):
         raise PayloadError(f"expected one JSON object, not {_named(found)}")
     return found
 
 
-def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(entries := dict(pairs)) < len(pairs):
-        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise PayloadError(f"the key `{key[:80]}` appears more than once")
-    return entries
+def _among_logs(text: str, hooks: dict[str, Any]) -> Any:
+    try:
+        return parse_json(text, **hooks)
+    except TooLarge:
+        raise
+    except (json.JSONDecodeError, PayloadError):  # a log line may start with `NaN`
+        start, end = text.find("{"), text.rfind("}")
+        if not 0 <= start < end:
+            raise
+        return parse_json(text[start : end + 1], **hooks)
 
 
 def _integer(token: str) -> float | int:
@@ -149,7 +149,7 @@ def _named(value: Any) -> str:
     return _JSON_NAMES.get(type(value), "a number")
 
 
-def _quantity(name: str, entry: Any, nested: bool) -> Quantity:
+def _quantity(name: str, entry: Any, nested: bool) -> Printed:
     units = None
     if nested and isinstance(entry, dict):
         units = entry.get("units")
@@ -168,7 +168,7 @@ def _quantity(name: str, entry: Any, nested: bool) -> Quantity:
         if type(item) not in (float, int):
             array = "a rectangular" if nested else "a flat"
             raise PayloadError(f"{name} must be a number or {array} array of numbers, but holds {_named(item)}")
-    return Quantity(_exactly(name, level).reshape(shape), units)
+    return Printed(_exactly(name, level).reshape(shape), units)
 
 
 def _exactly(name: str, numbers: list[Any]) -> NDArray[Any]:

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from fractions import Fraction
 
-from .numbers import decimal, shown
+from .numbers import as_fraction, format_number
 from .records import Frozen, Rules, Term
 
 
@@ -25,10 +25,10 @@ def weighted_sum(rules: Rules, values: Mapping[str, float]) -> tuple[float, tupl
     scores = []
     for term in rules.terms:
         raw = values[term.component]
-        position = (decimal(raw) - decimal(term.lower)) / _span(term)
+        position = (as_fraction(raw) - as_fraction(term.lower)) / _span(term)
         clipped = not 0 <= position <= 1
         if clipped and term.out_of_range == "refuse":
-            bounds = f"{shown(term.lower)} to {shown(term.upper)}"
+            bounds = f"{format_number(term.lower)} to {format_number(term.upper)}"
             raise OutOfRange(f"{term.component} is {raw!r}, outside {bounds}, and its term says `out_of_range: refuse`")
         position = min(max(position, Fraction(0)), Fraction(1))
         utility = position if _sign(rules, term) > 0 else 1 - position
@@ -58,11 +58,11 @@ def ranks(scores: Mapping[str, float]) -> dict[str, int]:
 
 
 def _span(term: Term) -> Fraction:
-    return decimal(term.upper) - decimal(term.lower)
+    return as_fraction(term.upper) - as_fraction(term.lower)
 
 
 def _share(rules: Rules, term: Term) -> Fraction:
-    return decimal(term.weight) / sum(decimal(other.weight) for other in rules.terms)
+    return as_fraction(term.weight) / sum(as_fraction(other.weight) for other in rules.terms)
 
 
 def _sign(rules: Rules, term: Term) -> int:

@@ -1,8 +1,15 @@
 """The plain, JSON-ready values from which a verdict is taken: the planned checks, and the records of those that ran."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+)
 
 Stage = Literal["health", "constraint", "measurement", "check"]
 Outcome = Literal["passed", "failed", "inconclusive", "error", "skipped"]
@@ -91,6 +98,51 @@ class Comparison(Frozen):
     support: int | None = None
 
 
+class Table(Frozen):
+    """Figures behind a check, which every format of the report draws in its own way."""
+
+    title: str
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str | int | float | None, ...], ...]
+
+
+class Confusion(Frozen):
+    """Rows of the truth by columns of predictions."""
+
+    labels: list[str]
+    counts: list[list[NonNegativeInt]]
+
+
+class Details(Frozen):
+    """What else a check saw. The fields are those that something reads; any other is only stored in the report."""
+
+    model_config = ConfigDict(extra="allow")
+
+    warnings: tuple[str, ...] = ()
+    tables: tuple[Table, ...] = ()
+    confusion: Confusion | None = None
+    samples_ms: tuple[float, ...] = ()  # the timed calls
+    samples: tuple[float, ...] = ()  # the trials of an experiment
+    device: str | None = None
+    tier: str | None = None  # the highest threshold that an experiment reached
+    commit: str | None = None
+
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        return cls.model_validate(fields)
+
+    def adding(self, **fields: Any) -> Self:
+        return self.model_validate(self.model_dump() | fields)
+
+    def with_warnings(self, *warnings: str) -> Self:
+        return self.adding(warnings=(*self.warnings, *warnings)) if warnings else self
+
+    @model_serializer(mode="wrap")
+    def _only_what_was_seen(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        given = self.model_fields_set | set(self.model_extra or ())
+        return {name: value for name, value in dump(self).items() if name in given}
+
+
 class Record(Frozen):
     """The outcome of one check."""
 
@@ -100,6 +152,5 @@ class Record(Frozen):
     message: str = ""
     value: Value | None = None
     comparison: Comparison | None = None
-    # What else the check saw: `samples_ms` and `device` of a timing, `confusion` of the evidence check, and so on.
-    details: dict[str, JsonValue] = {}
+    details: Details = Field(default_factory=Details)
     job: str = ""  # the run that took it

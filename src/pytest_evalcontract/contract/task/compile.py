@@ -5,19 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_evalcontract.contract.candidates import expanded, required_names
+from pytest_evalcontract.contract.candidates import expand_stars, required_names
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.discovery import root_of
 from pytest_evalcontract.contract.identity import evaluation_identity
 from pytest_evalcontract.contract.model import Quantity, TaskContract
-from pytest_evalcontract.contract.reading import Reading, joined
-from pytest_evalcontract.contract.yaml.document import Map, located
-from pytest_evalcontract.text.wording import suggestion
+from pytest_evalcontract.contract.reading import Reading, resolve_path
+from pytest_evalcontract.contract.yaml.document import Map, as_tree
+from pytest_evalcontract.text.wording import suggest_name
 
 from .evaluation import check_constraints, check_rubric, quantities_of, terms_of
 from .health import check_health
-from .includes import resolved, with_template_defaults, without_custom_fields
-from .schema import Data, Declaration, Metric, Rubric, TaskFile
+from .includes import with_includes, with_template_defaults, without_custom_fields
+from .schema import Data, MetricEntry, Rubric, TaskFile
+from .siderius import Declaration
 
 _UPSTREAM_DTYPES = ("float32", "int32", "int64")
 
@@ -25,9 +26,9 @@ _UPSTREAM_DTYPES = ("float32", "int32", "int64")
 def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract:
     root = root_of(path)
     declarations: dict[str, Declaration] = {}
-    tree = reading.merged(*(resolved(tree, root, reading, declarations) for tree in trees))
+    tree = reading.merged(*(with_includes(tree, root, reading, declarations) for tree in trees))
     if reading.known.candidates:
-        tree = reading.merged(tree, located({"candidates": reading.known.candidates}, tree.at))
+        tree = reading.merged(tree, as_tree({"candidates": reading.known.candidates}, tree.at))
     file = reading.required(TaskFile, without_custom_fields(with_template_defaults(tree)))
     if any(metric.id is None for metric in [file.metric, *(file.secondary_metrics or [])]):
         reading.stop_on_faults()  # a declaration was unreadable, so every mention of its id would be a false fault
@@ -40,7 +41,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     if file.evaluation:
         check_constraints(file.evaluation, quantities, reading)
     terms = terms_of(file.evaluation, quantities, rubrics, reading) if file.evaluation else ()
-    candidates, entries = expanded(file.candidates, root, reading)
+    candidates, entries = expand_stars(file.candidates, root, reading)
     required = required_names(file, candidates, entries, reading)
     data = _data(file, metrics, reading)
     _check_sources(file, reading)
@@ -59,6 +60,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
         pass_env=tuple(file.pass_env),
         advice=_advice(file),
         warnings=tuple(dict.fromkeys(reading.warnings)),
+        spec=file,
         data=data,
         evaluator=file.evaluator,
         roster=tuple(health.roster) if health else (),
@@ -74,15 +76,15 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
 def _rubrics(file: TaskFile, root: Path, reading: Reading) -> dict[tuple[str, str], Rubric]:
     rubrics = {}
     for entry in file.rubrics or []:
-        if rubric := reading.node(Rubric, reading.document(joined(root, entry.config), entry.at)):
+        if rubric := reading.node(Rubric, reading.document(resolve_path(root, entry.config), entry.at)):
             if (rubric.id, rubric.version) in rubrics:
                 reading.fault(entry.at, f"rubric `{rubric.id}` version `{rubric.version}` is declared twice")
             rubrics[rubric.id, rubric.version] = rubric
     return rubrics
 
 
-def _metrics(file: TaskFile, rubrics: Mapping[tuple[str, str], Rubric], reading: Reading) -> dict[str, Metric]:
-    metrics: dict[str, Metric] = {}
+def _metrics(file: TaskFile, rubrics: Mapping[tuple[str, str], Rubric], reading: Reading) -> dict[str, MetricEntry]:
+    metrics: dict[str, MetricEntry] = {}
     for metric in [file.metric, *(file.secondary_metrics or [])]:
         if metrics.setdefault(str(metric.id), metric) is not metric:
             reading.fault(metric.at, f"the metric `{metric.id}` is declared twice")
@@ -94,7 +96,7 @@ def _metrics(file: TaskFile, rubrics: Mapping[tuple[str, str], Rubric], reading:
     return metrics
 
 
-def _data(file: TaskFile, metrics: Mapping[str, Metric], reading: Reading) -> Data | None:
+def _data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Reading) -> Data | None:
     data = file.data
     if data is None:
         return None
@@ -106,7 +108,9 @@ def _data(file: TaskFile, metrics: Mapping[str, Metric], reading: Reading) -> Da
     if leaked := [name for name in data.features or [] if name.casefold() in hidden]:
         reading.fault(data.place("features"), f"`{leaked[0]}` is the label or private, so it cannot be a feature")
     if data.positive and data.classes and data.positive not in data.classes:
-        reading.fault(data.place("positive"), f"`{data.positive}` is no class{suggestion(data.positive, data.classes)}")
+        reading.fault(
+            data.place("positive"), f"`{data.positive}` is no class{suggest_name(data.positive, data.classes)}"
+        )
 
     task = data.task or ("classification" if data.classes or data.positive else None)
     for metric in metrics.values():
@@ -145,7 +149,7 @@ def _with_dtypes(quantities: dict[str, Quantity], file: TaskFile, root: Path, re
     }
     if not untyped or file.task_config is None:
         return quantities
-    admissible: Any = reading.document(joined(root, file.task_config.config), file.task_config.at)
+    admissible: Any = reading.document(resolve_path(root, file.task_config.config), file.task_config.at)
     for key in ("forward_contract", "model_io", "input", "dtype", "admissible"):
         admissible = admissible.get(key) if isinstance(admissible, Map) else None
     if not isinstance(admissible, list):

@@ -8,7 +8,7 @@ from pytest_evalcontract.contract.identity import rubric_digest
 from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.reading import Reading
 from pytest_evalcontract.contract.yaml.fields import Direction
-from pytest_evalcontract.text.wording import suggestion
+from pytest_evalcontract.text.wording import suggest_name
 
 from .schema import (
     COMPONENT_KINDS,
@@ -16,8 +16,8 @@ from .schema import (
     UNITS,
     Component,
     Constraint,
-    Evaluation,
-    Metric,
+    EvaluationSection,
+    MetricEntry,
     Rubric,
     RubricName,
     Term,
@@ -37,7 +37,7 @@ def check_rubric(name: RubricName, rubrics: Rubrics, reading: Reading) -> None:
 
 
 def quantities_of(
-    evaluation: Evaluation | None, metrics: Mapping[str, Metric], rubrics: Rubrics, reading: Reading
+    evaluation: EvaluationSection | None, metrics: Mapping[str, MetricEntry], rubrics: Rubrics, reading: Reading
 ) -> dict[str, Quantity]:
     components = evaluation.components if evaluation else []
     custom = evaluation.component_kinds if evaluation else {}
@@ -55,7 +55,7 @@ def quantities_of(
             reading.fault(component.place("id"), f"the id `{component.id}` is already taken by a metric or component")
         taken.add(component.id)
         if component.kind not in (*COMPONENT_KINDS, *custom):
-            hint = suggestion(component.kind, [*COMPONENT_KINDS, *custom])
+            hint = suggest_name(component.kind, [*COMPONENT_KINDS, *custom])
             reading.fault(component.place("kind"), f"unknown kind `{component.kind}`{hint}")
         elif component.rubric:
             check_rubric(component.rubric, rubrics, reading)
@@ -70,10 +70,10 @@ def _subject(component: Component) -> object:
     return component.metric, component.measurement, component.protocol and component.protocol.written()
 
 
-def _direction(metric: Metric, reading: Reading) -> Direction:
+def _direction(metric: MetricEntry, reading: Reading) -> Direction:
     known = None if metric.function else reading.known.metrics.get(metric.name)
     if metric.direction is None and known is None and metric.judge is None:
-        hint = "" if metric.function or metric.key else suggestion(metric.name, reading.known.metrics)
+        hint = "" if metric.function or metric.key else suggest_name(metric.name, reading.known.metrics)
         reading.fault(metric.at, f"`{metric.name}` is no built-in metric, so it needs `direction`{hint}")
     if known and metric.direction not in (None, known.direction):
         message = f"for `{metric.name}`, {known.direction} is usually better, but `direction` says {metric.direction}"
@@ -81,17 +81,17 @@ def _direction(metric: Metric, reading: Reading) -> Direction:
     return metric.direction or (known.direction if known else "higher")
 
 
-def _quantity(component: Component, metrics: Mapping[str, Metric], reading: Reading) -> Quantity:
+def _quantity(component: Component, metrics: Mapping[str, MetricEntry], reading: Reading) -> Quantity:
     meaning, name, protocol = component.meaning or "", component.measurement, component.protocol
     if component.metric is not None:
         metric = metrics.get(component.metric)
         if metric is None:
-            hint = suggestion(component.metric, metrics)
+            hint = suggest_name(component.metric, metrics)
             reading.fault(component.place("metric"), f"no metric `{component.metric}` is declared{hint}")
         direction = _direction(metric, reading) if metric else "higher"
         return Quantity(component.id, direction, component.at, meaning, component.units or "", metric=metric)
     if name not in UNITS:
-        reading.fault(component.place("measurement"), f"unknown measurement `{name}`{suggestion(str(name), UNITS)}")
+        reading.fault(component.place("measurement"), f"unknown measurement `{name}`{suggest_name(str(name), UNITS)}")
     elif (protocol is None) == (name in NEEDS_PROTOCOL):
         reading.fault(component.at, f"`{name}` {'takes no' if protocol else 'needs a'} `protocol`")
     elif name == "peak_memory_bytes" and protocol and protocol.device == "cpu":
@@ -101,16 +101,16 @@ def _quantity(component: Component, metrics: Mapping[str, Metric], reading: Read
 
 
 def _named(
-    name: str, at: Location, evaluation: Evaluation, quantities: Mapping[str, Quantity], reading: Reading
+    name: str, at: Location, evaluation: EvaluationSection, quantities: Mapping[str, Quantity], reading: Reading
 ) -> Quantity | None:
     if name not in quantities:
         kind = next((component.kind for component in evaluation.components if component.id == name), None)
-        unknown = f"unknown component `{name}`{suggestion(name, quantities)}"
+        unknown = f"unknown component `{name}`{suggest_name(name, quantities)}"
         reading.fault(at, f"`{name}` is of kind `{kind}`, which gives no number" if kind else unknown)
     return quantities.get(name)
 
 
-def check_constraints(evaluation: Evaluation, quantities: Mapping[str, Quantity], reading: Reading) -> None:
+def check_constraints(evaluation: EvaluationSection, quantities: Mapping[str, Quantity], reading: Reading) -> None:
     for constraint in evaluation.constraints:
         quantity = _named(constraint.component, constraint.place("component"), evaluation, quantities, reading)
         if quantity is None:
@@ -139,7 +139,7 @@ def _check_baseline_rule(constraint: Constraint, quantity: Quantity, reading: Re
 
 
 def terms_of(
-    evaluation: Evaluation, quantities: Mapping[str, Quantity], rubrics: Rubrics, reading: Reading
+    evaluation: EvaluationSection, quantities: Mapping[str, Quantity], rubrics: Rubrics, reading: Reading
 ) -> tuple[Term, ...]:
     selection = evaluation.selection
     if selection is None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from pytest_evalcontract.contract.errors import Location
 from pytest_evalcontract.contract.reading import Reading
-from pytest_evalcontract.text.wording import suggestion
+from pytest_evalcontract.text.wording import suggest_name
 
 from .health_schema import Health, HealthGate
 
@@ -50,7 +50,7 @@ def _check_parameters(gate: HealthGate, reading: Reading) -> None:
             reading.fault(at, f"`{name}` cannot be set in `parameters`")
         elif name == "aggregation":
             if value not in _AGGREGATIONS:
-                reading.fault(at, f"unknown aggregation `{value}`{suggestion(str(value), _AGGREGATIONS)}")
+                reading.fault(at, f"unknown aggregation `{value}`{suggest_name(str(value), _AGGREGATIONS)}")
         elif own is not None and name != own:
             reading.fault(at, f"`{gate.check}` has no parameter `{name}`; did you mean `{own}`?")
         elif own is not None and (type(value) not in (int, float) or not math.isfinite(value) or value < 0):

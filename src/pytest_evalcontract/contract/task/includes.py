@@ -3,17 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from pytest_evalcontract.contract.reading import Reading, joined
+from pytest_evalcontract.contract.reading import Reading, resolve_path
 from pytest_evalcontract.contract.yaml.companion import merged
-from pytest_evalcontract.contract.yaml.document import Map, Seq, Spelled, located
+from pytest_evalcontract.contract.yaml.document import Map, Seq, Spelled, as_tree
 
-from .schema import COMPONENT_KINDS, Declaration
+from .schema import COMPONENT_KINDS
+from .siderius import Declaration
 
 _BUILT_IN_SCOREABILITY = ("deliverable_presence", "evaluation_inputs/v1")
 _TEMPLATE_KEYS = {"id": "id_column", "label": "label_column", "classes": "classes", "features": "feature_columns"}
 
 
-def resolved(tree: Map, root: Path, reading: Reading, declarations: dict[str, Declaration]) -> Map:
+def with_includes(tree: Map, root: Path, reading: Reading, declarations: dict[str, Declaration]) -> Map:
     """The tree with what its files say spliced in. Anything misshapen is left for the schema to report."""
     tree = tree.clone()
     if "metric" in tree:
@@ -24,7 +25,7 @@ def resolved(tree: Map, root: Path, reading: Reading, declarations: dict[str, De
             tree["secondary_metrics"].put(_declared(metric, root, reading, declarations), at)
     health = tree.get("task_health")
     if isinstance(health, Map) and (name := _file_name(health.get("config"))):
-        content = reading.document(joined(root, name), health.places["config"])
+        content = reading.document(resolve_path(root, name), health.places["config"])
         if content is not None:
             tree["task_health"] = merged(health, content, reading.faults)
     return tree
@@ -40,7 +41,7 @@ def _declared(metric: Any, root: Path, reading: Reading, declarations: dict[str,
     if not isinstance(metric, Map) or not (name := _file_name(metric.get("declaration"))):
         return metric
     at = metric.places["declaration"]
-    declaration = reading.node(Declaration, reading.document(joined(root, name), at))
+    declaration = reading.node(Declaration, reading.document(resolve_path(root, name), at))
     if declaration is None:
         return metric
     declarations[declaration.id] = declaration
@@ -83,6 +84,6 @@ def without_custom_fields(tree: Map) -> Map:
     tree["evaluation"]["components"] = kept = Seq()
     for entry, at in zip(components, components.places, strict=True):
         if isinstance(entry, Map) and "kind" in entry and entry["kind"] not in COMPONENT_KINDS:
-            entry = located({key: entry[key] for key in ("kind", "id", "meaning") if key in entry}, at)
+            entry = as_tree({key: entry[key] for key in ("kind", "id", "meaning") if key in entry}, at)
         kept.put(entry, at)
     return tree

@@ -2,11 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pytest_evalcontract.contract.common import Candidate, Device, Gate, Tolerance
 from pytest_evalcontract.contract.yaml.fields import (
-    Anything,
     Argv,
     Count,
     Direction,
@@ -15,6 +14,7 @@ from pytest_evalcontract.contract.yaml.fields import (
     Integer,
     Keywords,
     Matching,
+    MetricId,
     Name,
     Node,
     Number,
@@ -27,9 +27,9 @@ from pytest_evalcontract.contract.yaml.fields import (
 )
 
 from .health_schema import Health
+from .siderius import Code, ConfigFile, SideriusKeys
 
 Prose = Annotated[Text, Field(max_length=1000)]
-MetricId = Annotated[Text, Matching(r"\S(.*\S)?", "text without outer whitespace")]
 Version = Annotated[Text, Matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}", "up to 40 letters, digits, dots, _ or -")]
 LATENCY = "inference_latency_ms"
 UNITS = {
@@ -41,56 +41,6 @@ UNITS = {
     "peak_memory_bytes": "bytes",
 }
 NEEDS_PROTOCOL = (LATENCY, "forward_flops", "peak_memory_bytes")
-
-
-class Code(Node):
-    """SIDERIUS's reference to its own Python, which is never imported here."""
-
-    symbol: Text
-    file: Text | None = None
-    module: Text | None = None
-
-    @model_validator(mode="after")
-    def _one_home(self) -> Self:
-        if (self.file is None) == (self.module is None):
-            raise ValueError("needs exactly one of `file` and `module`")
-        return self
-
-
-class DataPath(Code):
-    id: Text | None = None
-    config: Keywords = Field(default={})
-
-
-class ConfigFile(Node):
-    example = "{config: path}"
-    config: Text
-
-
-class Deliverable(Node):
-    prefix: Text
-    extension: Annotated[Text, Matching(r"\..+", "an extension with its leading dot")]
-    index_width: Count = 4
-
-
-class Scoreability(Node):
-    model_config = ConfigDict(extra="allow")
-    contract_id: Text
-
-    @model_validator(mode="before")
-    @classmethod
-    def _plain_extras(cls, data: Any) -> Any:
-        return {key: getattr(value, "value", value) for key, value in data.items()} if isinstance(data, dict) else data
-
-
-class Declaration(Node):
-    id: MetricId
-    direction: Direction
-    aggregation: Text
-    scoreability: Scoreability
-    transform: Text | None = None
-    transform_params: dict[str, Number] = Field(default={})
-    references: list[Text] = Field(default=[])
 
 
 class Criterion(Node):
@@ -142,7 +92,7 @@ class Judge(Node):
     max_tokens: Count = 1024
 
 
-class Metric(Node):
+class MetricEntry(Node):
     refuses_null = True
     example = "{id: accuracy}"
 
@@ -343,7 +293,7 @@ class Selection(Ranking):
     deterministic_ranking: Ranking | None = None
 
 
-class Evaluation(Node):
+class EvaluationSection(Node):
     refuses_null = True
 
     schema_version: Literal["siderius.evaluation/v1"] = "siderius.evaluation/v1"
@@ -359,41 +309,20 @@ class Evaluation(Node):
         return self
 
 
-class TaskFile(Node):
+class TaskFile(SideriusKeys):
     """task.yaml, or its companion merged into it."""
 
-    metric: Metric
-    secondary_metrics: list[Metric] | None = None
+    metric: MetricEntry
+    secondary_metrics: list[MetricEntry] | None = None
     data: Data | None = None
     task_health: Health | None = None
-    evaluation: Evaluation | None = None
+    evaluation: EvaluationSection | None = None
     rubrics: list[ConfigFile] | None = None
     evaluator: Evaluator | None = None
     candidates: dict[Text, Candidate] = Field(default={})
     baseline: Text | None = None
     gate: Gate = "all"
     pass_env: list[Variable] = Field(default=[])
-
-    task_data_path: DataPath | None = None
-    dataset_profile: ConfigFile | None = None
-    task_config: ConfigFile | None = None
-    deliverable: Deliverable | None = None
-    # These steer SIDERIUS's training and prompts, and have no say in a verdict.
-    proposal_blocks: Anything = None
-    implementor_blocks: Anything = None
-    interpretation_blocks: Anything = None
-    judge_blocks: Anything = None
-    model_plugins: Anything = None
-    loss_plugins: Anything = None
-    objective: Anything = None
-    parameter_rules: Anything = None
-    dynamic_observables: Anything = None
-    static_observables: Anything = None
-    code_package: Anything = None
-    data_analysis: Anything = None
-    inference_preflight: Anything = None
-    preflight_estimator: Anything = None
-    prompt_renderer: Anything = None
 
     @field_validator("evaluation", "task_health", mode="before")
     @classmethod

@@ -4,13 +4,13 @@ from itertools import pairwise
 from pathlib import Path
 
 from pytest_evalcontract.contract.candidates import required_names
-from pytest_evalcontract.contract.common import Variant
+from pytest_evalcontract.contract.common import ValidationCandidate
 from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES, root_of
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.reading import Reading
 from pytest_evalcontract.contract.yaml.document import Map, Seq
-from pytest_evalcontract.text.wording import suggestion
+from pytest_evalcontract.text.wording import suggest_name
 
 from .schema import ValidationFile, VerifiersFile
 
@@ -30,7 +30,7 @@ def compile_validation(path: Path, trees: list[Map], reading: Reading) -> Valida
                 trees[1:1] = [_catalog(tree, reading), *reading.companions(catalog)]
     tree = reading.merged(*trees)
     spec = reading.required(ValidationFile, tree)
-    candidates = spec.candidates or {_WORKING_TREE: reading.required(Variant, Map(tree.at))}
+    candidates = spec.candidates or {_WORKING_TREE: reading.required(ValidationCandidate, Map(tree.at))}
     required = required_names(spec, candidates, {}, reading)
     _check_experiment(spec, reading)
     for what, names in (("check", [c.id for c in spec.checks]), ("artifact", [a.path for a in spec.artifacts])):
@@ -78,7 +78,7 @@ def _check_experiment(spec: ValidationFile, reading: Reading) -> None:
     if objective:
         check = next((check for check in spec.checks if check.id == objective.check), None)
         if check is None:
-            hint = suggestion(objective.check, [check.id for check in spec.checks])
+            hint = suggest_name(objective.check, [check.id for check in spec.checks])
             reading.fault(objective.place("check"), f"there is no check `{objective.check}`{hint}")
         elif check.kind == "reproduce" or check.runs or check.proof is not None:
             reading.fault(objective.place("check"), "a check with `runs`, `proof` or kind `reproduce` is no objective")

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from pytest_evalcontract.contract.common import Gate, Tolerance, Variant
-from pytest_evalcontract.contract.yaml.document import Map, Seq, located
+from pytest_evalcontract.contract.common import Gate, Tolerance, ValidationCandidate
+from pytest_evalcontract.contract.yaml.document import Map, Seq, as_tree
 from pytest_evalcontract.contract.yaml.fields import (
     Anything,
     Argv,
@@ -98,7 +98,7 @@ def _path_alone(value: Any) -> Any:
         return value
     entries = Seq()
     for entry, at in zip(value, value.places, strict=True):
-        entries.put(located({"path": entry}, at) if isinstance(entry, str) else entry, at)
+        entries.put(as_tree({"path": entry}, at) if isinstance(entry, str) else entry, at)
     return entries
 
 
@@ -297,7 +297,7 @@ def _labelled_inputs(value: Any) -> Any:
     for label in labels:
         entry, at = value[label], value.places[label]
         if not isinstance(entry, Map):
-            entry = located({"path": entry} | {key: value[key] for key in value if key == "sha256"}, at)
+            entry = as_tree({"path": entry} | {key: value[key] for key in value if key == "sha256"}, at)
         entries.put(entry, at)
     return entries
 
@@ -333,7 +333,8 @@ class ValidationFile(Strict):
 
     objective: Objective | None = None
     candidates: Annotated[
-        dict[Text, Variant], BeforeValidator(_blank_as_default, json_schema_input_type=dict[str, Variant | None])
+        dict[Text, ValidationCandidate],
+        BeforeValidator(_blank_as_default, json_schema_input_type=dict[str, ValidationCandidate | None]),
     ] = Field(default={})
     baseline: Text | None = None
     gate: Gate = "all"

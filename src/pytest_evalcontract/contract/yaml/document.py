@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from pytest_evalcontract.contract.errors import ContractError, Fault, Location
+from pytest_evalcontract.text.utf8 import NotUtf8, decode
 
 from . import limits
 
@@ -73,10 +74,9 @@ def parse(content: bytes, file: Path) -> tuple[Map, list[Fault]]:
     if len(content) > limits.FILE_BYTES:
         raise ContractError(Fault(start, f"the file is over the size limit of {limits.FILE_BYTES:,} bytes"))
     try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        at = Location(file, content.count(b"\n", 0, error.start) + 1)
-        raise ContractError(Fault(at, "this is not UTF-8 text; save the file as UTF-8")) from None
+        text = decode(content)
+    except NotUtf8 as error:
+        raise ContractError(Fault(Location(file, error.line), str(error))) from None
     if file.suffix == ".json":
         text = text.replace("\t", " ")  # JSON may be indented with tabs; YAML may not
     builder = _Builder(yaml.parse(text, Loader=yaml.CBaseLoader), file)
@@ -94,26 +94,26 @@ def parse(content: bytes, file: Path) -> tuple[Map, list[Fault]]:
         raise ContractError(Fault(at, "invalid YAML: a control character; save the file as UTF-8 text")) from None
 
 
-def plain(value: Any) -> Any:
+def plain_values(value: Any) -> Any:
     """Ordinary Python values, for the parts of a contract that go to the user's code."""
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: plain_values(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [plain(item) for item in value]
+        return [plain_values(item) for item in value]
     return value.value if isinstance(value, Spelled) else value
 
 
-def located(value: Any, at: Location) -> Any:
+def as_tree(value: Any, at: Location) -> Any:
     """Python values as a tree, as if they had been written at one line."""
     if isinstance(value, Mapping):
         mapping = Map(at)
         for key, item in value.items():
-            mapping.put(str(key), located(item, at), at)
+            mapping.put(str(key), as_tree(item, at), at)
         return mapping
     if isinstance(value, list | tuple):
         sequence = Seq()
         for item in value:
-            sequence.put(located(item, at), at)
+            sequence.put(as_tree(item, at), at)
         return sequence
     if isinstance(value, int | float):
         return Spelled(str(value), value)

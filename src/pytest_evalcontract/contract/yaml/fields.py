@@ -23,9 +23,9 @@ from pydantic import (
 from pydantic_core import CoreSchema, core_schema
 
 from pytest_evalcontract.contract.errors import Fault, Location
-from pytest_evalcontract.text.wording import suggestion
+from pytest_evalcontract.text.wording import suggest_name
 
-from .document import Map, Seq, Spelled, plain
+from .document import Map, Seq, Spelled, plain_values
 
 
 def _described(value: Any) -> str:
@@ -47,7 +47,7 @@ def _text(value: Any) -> str:
 
 
 def _number(value: Any) -> float:
-    number = plain(value)
+    number = plain_values(value)
     if isinstance(number, bool) or not isinstance(number, int | float):
         raise ValueError(f"must be a number such as 0.05, not {_described(value)}")
     if not abs(number) < float("inf"):
@@ -63,7 +63,7 @@ def _integer(value: Any) -> int:
 
 
 def _flag(value: Any) -> bool:
-    if not isinstance(flag := plain(value), bool):
+    if not isinstance(flag := plain_values(value), bool):
         raise ValueError(f"must be true or false, not {_described(value)}")
     return flag
 
@@ -84,7 +84,8 @@ class Matching:
 
     def _check(self, text: str) -> str:
         if not re.fullmatch(self.pattern, text):
-            raise ValueError(f"must be {self.expected}" + f", not `{text[:80]}`" * self.echo)
+            given = f", not `{text[:80]}`" if self.echo else ""
+            raise ValueError(f"must be {self.expected}{given}")
         return text
 
 
@@ -128,11 +129,12 @@ NotNegative = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_integer)]
 Index = Annotated[int, Field(ge=0), BeforeValidator(_integer)]
 Flag = Annotated[bool, BeforeValidator(_flag)]
-Anything = Annotated[Any, BeforeValidator(plain)]
+Anything = Annotated[Any, BeforeValidator(plain_values)]
 Keywords = dict[str, Anything]
 Direction = Literal["higher", "lower"]
 Distinct = AfterValidator(_distinct)
 Name = Annotated[Text, Matching(r"[a-zA-Z][a-zA-Z0-9_-]{0,99}", "a letter, then up to 99 letters, digits, _ or -")]
+MetricId = Annotated[Text, Matching(r"\S(.*\S)?", "text without outer whitespace")]
 Variable = Annotated[Text, Matching(r"[A-Za-z_][A-Za-z0-9_]*", "the name of an environment variable", echo=False)]
 Sha256 = Annotated[Text, Matching(r"[0-9a-f]{64}", "64 lowercase hexadecimal digits")]
 Revision = Annotated[Text, Matching(r"[^-\s][^\n]*", "a git revision such as origin/main")]
@@ -159,9 +161,9 @@ class Node(BaseModel):
     def place(self, key: str) -> Location:
         return self._places.get(key, self._at)
 
-    def written(self) -> dict[str, Any]:
+    def written(self, exclude: set[str] | None = None) -> dict[str, Any]:
         """What it says, without layout or defaults."""
-        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True, warnings=False)
+        return self.model_dump(mode="json", by_alias=True, exclude=exclude, exclude_defaults=True, warnings=False)
 
     def fit(self, kind: str, required: tuple[str, ...], optional: tuple[str, ...]) -> None:
         """For a mapping whose keys depend on its kind: a key that would have no effect is an error."""
@@ -183,7 +185,7 @@ class Node(BaseModel):
         known = {}
         for key, value in data.items():
             if key not in legal and cls.model_config["extra"] == "forbid":
-                info.context.append(Fault(data.places[key], f"unknown key `{key[:80]}`{suggestion(key, legal)}"))
+                info.context.append(Fault(data.places[key], f"unknown key `{key[:80]}`{suggest_name(key, legal)}"))
             elif value is None and cls.refuses_null:
                 info.context.append(Fault(data.places[key], f"`{key}` is empty; give it a value or remove it"))
             else:

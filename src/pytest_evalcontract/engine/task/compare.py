@@ -3,7 +3,7 @@
 from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.task.schema import Constraint
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.limits import Limit, Ruling, rule_exactly, rule_on_interval
 
 from .values import Measured
@@ -14,7 +14,7 @@ def rule_on_values(constraint: Constraint, quantity: Quantity, ours: Measured, t
     assert theirs.number is not None
     if ours.samples and theirs.samples and ours.samples != theirs.samples:
         odd = sorted(set(ours.samples) ^ set(theirs.samples))
-        raise EvidenceError(f"it was not scored on the same samples as the baseline; only one has {listed(odd)}")
+        raise EvidenceError(f"it was not scored on the same samples as the baseline; only one has {join_names(odd)}")
     limit, note = Limit(constraint, theirs.number), ours.remark(quantity)
     if constraint.confidence is None:
         return rule_exactly(limit, ours.number, note, ours.support)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.engine.cache import once
+from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.evidence.data.public import PublicRows, hidden_columns
 from pytest_evalcontract.evidence.data.tables import Table
@@ -38,13 +38,13 @@ class Dataset:
     def input_sha256(self) -> str:
         return self._run.hashed(self._today, self.input_name)[1].result()
 
-    @once
+    @cached_outcome
     def truth(self) -> Truth:
         name = self.data.path or self.input_name
         judged = all(metric.judge or metric.key for metric in self._contract.metrics)
         return Truth(self._run.hashed(self._today, name)[0], name, self.data, judged=judged)
 
-    @once
+    @cached_outcome
     def is_ready_made(self) -> bool:
         """Whether `data.public` can go to a command as it is: it may be any document, or a table that hides nothing."""
         if not self.data.public:
@@ -61,7 +61,7 @@ class Dataset:
         self._require_hidden(table)
         return not any(name.casefold() in hidden_columns(self.data) for name in table.columns.values())
 
-    @once
+    @cached_outcome
     def public(self) -> PublicRows:
         table = read_data(self.input_path(), self.input_name, self.data) if self.data.public else self.truth().table
         self._require_hidden(table)

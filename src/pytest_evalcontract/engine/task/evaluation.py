@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 
 from pytest_evalcontract.contract.model import Quantity, TaskContract
-from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.task.health_schema import HealthGate
 from pytest_evalcontract.contract.task.schema import Constraint
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.evidence.metrics.built_in import BUILT_IN
 from pytest_evalcontract.evidence.metrics.health import HEALTH_CHECKS
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, described
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.user_code import file_of
 from pytest_evalcontract.verdict.limits import Limit, rule_exactly
-from pytest_evalcontract.verdict.numbers import shown
-from pytest_evalcontract.verdict.records import Component, Term
+from pytest_evalcontract.verdict.numbers import format_number
+from pytest_evalcontract.verdict.records import Component, Details, Term
 
 from .compare import rule_on_values
 from .dataset import Dataset
@@ -106,9 +106,25 @@ class TaskEvaluation(Evaluation):
         for entry in (entry for entry in entries if not entry.git):
             files += [entry.predictions, entry.metrics, entry.checkpoint, file_of(entry.model), file_of(entry.predict)]
         needs += [
-            f"the file {name}" for name in dict.fromkeys(files) if name and not joined(contract.root, name).exists()
+            f"the file {name}"
+            for name in dict.fromkeys(files)
+            if name and not resolve_path(contract.root, name).exists()
         ]
         return needs + ["a CUDA GPU"] * any(check.cuda and check.needed for check in self.rules.checks)
+
+    def blockers(self) -> Iterator[str]:
+        contract = self.contract
+        yield f"broken or mismatched evidence, or no finite {contract.primary}"
+        yield from (
+            f"health {g.gate_id} ({g.function or g.check})" for g in contract.roster if g.disposition == "blocking"
+        )
+        for rule in contract.constraints:
+            terms = [
+                rule.tolerance and f"tolerance {rule.tolerance}",
+                rule.confidence and f"confidence {rule.confidence}",
+            ]
+            terms.append("inconclusive only warns" if rule.on_inconclusive == "warn" else None)
+            yield "; ".join([str(rule), *(str(term) for term in terms if term)])
 
     def release(self, candidate: str) -> None:
         self._values.pop(candidate, None)
@@ -139,15 +155,15 @@ class TaskEvaluation(Evaluation):
             except NotMeasured:
                 raise
             except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code may raise anything)
-                values[quantity.id] = Measured(None, "", note=described(error))
+                values[quantity.id] = Measured(None, "", note=describe_error(error))
         return values[quantity.id]
 
     def _value(self, name: str, quantity: Quantity) -> Finding:
         measured = self._measured(name, quantity)
         if measured.number is None:
-            return Finding("failed", measured.lack(quantity), measured.value, details=measured.details)
-        message = f"{quantity.id} is {shown(float(measured.number))}{measured.remark(quantity)}"
-        return Finding("passed", message, measured.value, details=measured.details)
+            return Finding("failed", measured.lack(quantity), measured.value, details=Details.of(**measured.details))
+        message = f"{quantity.id} is {format_number(float(measured.number))}{measured.remark(quantity)}"
+        return Finding("passed", message, measured.value, details=Details.of(**measured.details))
 
     def _constraint(self, name: str, constraint: Constraint) -> Finding:
         quantity = self.contract.quantities[constraint.component]

@@ -11,7 +11,7 @@ from pytest_evalcontract.evidence.models import timing
 from pytest_evalcontract.evidence.models.batches import Batch
 from pytest_evalcontract.evidence.models.systems import System
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
-from pytest_evalcontract.host.files import members
+from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.host.user_code import fixture_of
 from pytest_evalcontract.verdict.limits import Ruling
 from pytest_evalcontract.verdict.stats.latency import rule_on_blocks
@@ -25,7 +25,7 @@ _QUANTILES = {"median": 0.5, "p95": 0.95}
 
 def measure(subject: Subject, measurement: str, protocol: Protocol | None) -> Measured:
     if measurement == "model_bytes" and (checkpoint := subject.checkpoint()):
-        return Measured(sum(file.stat().st_size for file in members(checkpoint)), "size of the checkpoint")
+        return Measured(sum(file.stat().st_size for file in list_files(checkpoint)), "size of the checkpoint")
     _must_be_runnable(subject, timed=measurement == LATENCY)
     if protocol is None:
         source = "size of the state dict" if measurement == "model_bytes" else measurement

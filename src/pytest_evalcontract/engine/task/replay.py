@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 from filelock import FileLock
 from pydantic import Field, JsonValue, ValidationError
 
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, described
-from pytest_evalcontract.host.files import sha256
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from pytest_evalcontract.host.files import sha256, write_whole
 from pytest_evalcontract.verdict.records import Frozen
 
 
@@ -62,9 +62,9 @@ def produce(
             except NotMeasured:
                 raise
             except (Exception, SystemExit) as error:  # noqa: BLE001 (the system's failure is its result)
-                update = {"failure": redact(described(error))}
+                update = {"failure": redact(describe_error(error))}
             manifest = blank.model_copy(update=update)
-            (folder / "manifest.json").write_text(manifest.model_dump_json(by_alias=True))
+            write_whole({folder / "manifest.json": manifest.model_dump_json(by_alias=True)})
         return _verified(folder, manifest)
 
 

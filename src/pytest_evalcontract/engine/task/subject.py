@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_evalcontract.contract.model import TaskContract
-from pytest_evalcontract.engine.cache import once
+from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.evidence.data.predictions import read_predictions
 from pytest_evalcontract.evidence.data.rows import Rows
@@ -19,7 +19,7 @@ from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.files import watch
 from pytest_evalcontract.host.progress import progress
-from pytest_evalcontract.host.secrets import redacted
+from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.host.user_code import file_of, fixture_of
 
 from .dataset import Dataset
@@ -48,7 +48,7 @@ class Subject:
         if self._local:
             self._local.release()
 
-    @once
+    @cached_outcome
     def tree(self) -> Tree:
         return self.run.tree(self.candidate, self.contract)
 
@@ -63,7 +63,7 @@ class Subject:
     def checkpoint(self) -> Path | None:
         return self.file(self.candidate.checkpoint) if self.candidate.checkpoint else None
 
-    @once
+    @cached_outcome
     def system(self) -> System:
         if self.candidate.git:
             self._worker = self.fork()
@@ -74,7 +74,7 @@ class Subject:
         )
         return self._local
 
-    @once
+    @cached_outcome
     def built(self) -> System:
         self.system().build()
         return self.system()
@@ -98,7 +98,7 @@ class Subject:
             self.file(name)
         return self.checkpoint()
 
-    @once
+    @cached_outcome
     def _pickled_fixtures(self) -> bytes:
         names = filter(None, map(fixture_of, (self.candidate.model, self.candidate.predict)))
         values = {name: self.run.fixtures(name) for name in names}
@@ -138,7 +138,7 @@ class Subject:
             m.judge or m.function or (labelled and not m.key and m.name in local) for m in metrics
         )
 
-    @once
+    @cached_outcome
     def predictions(self) -> tuple[Path, str]:
         """The file, and what messages call it."""
         if name := self.candidate.predictions:
@@ -153,20 +153,20 @@ class Subject:
             blank = replay.Manifest(candidate=self.name, job=self.run.job, input_sha256=digest)
             make = self._run_command if self.candidate.command else self._run_system
             folder = replay.folder_for(self.run.report, *place)
-            path, manifest = replay.produce(folder, blank, make, lambda value: redacted(value, self.candidate.env))
+            path, manifest = replay.produce(folder, blank, make, lambda value: redact(value, self.candidate.env))
         self.settings = dict(manifest.settings) | (
             {"row_kwargs": list(manifest.row_kwargs)} if manifest.row_kwargs else {}
         )
         self.run.outputs["::".join(place)] = str(manifest.sha256)
         return path, f"its {path.name}"
 
-    @once
+    @cached_outcome
     def rows(self) -> Rows:
         if not self.has_rows():
             raise EvidenceError("it needs predictions, and the candidate has no `predictions`, `predict` or `command`")
         return read_predictions(*self.predictions(), self.dataset.truth())
 
-    @once
+    @cached_outcome
     def scores(self) -> "Scores | None":
         if not (self.candidate.metrics or self.contract.evaluator):
             return None
@@ -190,7 +190,9 @@ class Subject:
         for key, argv in (("validate", evaluator.validate_command), ("command", evaluator.command)):
             try:
                 if argv:
-                    printed = commands.run(commands.filled(argv, **paths), root, env, evaluator.timeout_seconds).stdout
+                    printed = commands.run(
+                        commands.fill_paths(argv, **paths), root, env, evaluator.timeout_seconds
+                    ).stdout
             except EvidenceError as error:
                 raise EvidenceError(f"`evaluator.{key}` failed: {error}") from None
             if has_changed():
@@ -209,7 +211,7 @@ class Subject:
             public = self.dataset.public()
             given, arguments = public.write(candidate, folder, source.suffix.lower()), public.row_kwargs(candidate)
         output = folder / f"output{given.suffix}"
-        argv = commands.filled(candidate.command or (), input=given, output=output)
+        argv = commands.fill_paths(candidate.command or (), input=given, output=output)
         finished = commands.run(
             argv, tree.root, tree.env(self.contract.pass_env, candidate.env), candidate.timeout_seconds
         )

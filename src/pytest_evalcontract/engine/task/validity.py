@@ -9,7 +9,8 @@ from pytest_evalcontract.evidence.metrics.health import HEALTH_CHECKS, run_funct
 from pytest_evalcontract.host.checkouts import Checkout
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.git import Repository
-from pytest_evalcontract.text.wording import listed, suggestion
+from pytest_evalcontract.text.wording import join_names, suggest_name
+from pytest_evalcontract.verdict.records import Details
 
 from .subject import Subject
 from .values import user_code
@@ -27,7 +28,7 @@ def check_evidence(subject: Subject, baseline: Subject | None) -> Finding:
             details["confusion"] = {"labels": rows.labels, "counts": rows.confusion.tolist()}
         if strays := rows.labels[rows.classes :]:
             warnings.append(
-                f"it predicts labels that the data lacks, which are never right, and never positive: {listed(strays)}"
+                f"it predicts labels that the data lacks, which are never right, and never positive: {join_names(strays)}"
             )
     if scores := subject.scores():
         said.append(f"finished values ({scores.format})")
@@ -47,7 +48,7 @@ def check_evidence(subject: Subject, baseline: Subject | None) -> Finding:
         )
     warnings += _unused_arguments(subject) + _sameness(subject, baseline)
     details |= subject.settings | ({"warnings": warnings} if warnings else {})
-    return Finding("passed", "; ".join(said) or "the checkpoint exists", details=details)
+    return Finding("passed", "; ".join(said) or "the checkpoint exists", details=Details.of(**details))
 
 
 def _unused_arguments(subject: Subject) -> list[str]:
@@ -56,7 +57,7 @@ def _unused_arguments(subject: Subject) -> list[str]:
     taken = {key for entry in subject.contract.candidates.values() for key in entry.row_kwargs}
     with suppress(EvidenceError):  # public input need not be a table
         if unused := sorted(subject.dataset.public().argument_names - taken):
-            return [f"no candidate takes the per-sample arguments {listed(unused)}; list them in `row_kwargs`"]
+            return [f"no candidate takes the per-sample arguments {join_names(unused)}; list them in `row_kwargs`"]
     return []
 
 
@@ -88,7 +89,7 @@ def check_gate(subject: Subject, gate: HealthGate) -> Finding:
     else:
         raise EvidenceError(
             f"the check `{gate.check}` cannot be run: give its gate `function: file.py:name`, or supply it from "
-            f"the pytest_evalcontract_health_checks hook{suggestion(str(gate.check), HEALTH_CHECKS)}"
+            f"the pytest_evalcontract_health_checks hook{suggest_name(str(gate.check), HEALTH_CHECKS)}"
         )
     reason = f"\n  reason     {gate.reason}" if gate.reason and not held else ""
-    return Finding("passed" if held else "failed", f"{gate.gate_id}: {message}{reason}", details=details)
+    return Finding("passed" if held else "failed", f"{gate.gate_id}: {message}{reason}", details=Details.of(**details))

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from pytest_evalcontract.contract.model import Quantity
-from pytest_evalcontract.contract.task.schema import Judge, Metric
+from pytest_evalcontract.contract.task.schema import Judge, MetricEntry
 from pytest_evalcontract.evidence.data.rows import Rows
 from pytest_evalcontract.evidence.metrics.built_in import BUILT_IN, MEAN, CountMetric, Score
 from pytest_evalcontract.evidence.metrics.scoring import UserMetric, WorstGroup
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.user_code import file_of, resolve
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import Value
 
 from .subject import Subject
@@ -50,7 +50,7 @@ class Measured:
         return f"{quantity.id} has no value: {self.note or 'it is null'}"
 
 
-def metric_value(subject: Subject, quantity: Quantity, metric: Metric) -> Measured:
+def metric_value(subject: Subject, quantity: Quantity, metric: MetricEntry) -> Measured:
     scores, key = subject.scores(), metric.key or str(metric.id)
     reported = scores.get(key) if scores else None
     own = bool(metric.function or metric.judge)
@@ -79,7 +79,9 @@ def metric_value(subject: Subject, quantity: Quantity, metric: Metric) -> Measur
     if computable:
         return _computed(subject, quantity, metric)
     if scores:
-        return Measured(None, scores.format, note=f"`{key}` is absent; there is {listed(scores.keys()) or 'nothing'}")
+        return Measured(
+            None, scores.format, note=f"`{key}` is absent; there is {join_names(scores.keys()) or 'nothing'}"
+        )
     if known and subject.has_rows():
         raise EvidenceError("`data` names no `label` to compare the predictions with")
     if known or metric.key:
@@ -97,7 +99,7 @@ def user_code(subject: Subject, reference: str, folder: Path) -> Any:
     return resolve(reference, folder, subject.run.fixtures)
 
 
-def _computed(subject: Subject, quantity: Quantity, metric: Metric) -> Measured:
+def _computed(subject: Subject, quantity: Quantity, metric: MetricEntry) -> Measured:
     rows, truth = subject.rows(), subject.dataset.truth()
     chosen = truth.rows_where(metric.where) if metric.where else None
     names: list[str] = []

@@ -7,17 +7,17 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from pytest_evalcontract.contract.model import ValidationContract
-from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.validation.schema import Artifact, Verifier
-from pytest_evalcontract.engine.cache import once
+from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
 from pytest_evalcontract.evidence.artifacts.inspection import inspect_artifact
 from pytest_evalcontract.host import machine
 from pytest_evalcontract.host.checkouts import Checkout, Tree
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.files import stamp, watch
-from pytest_evalcontract.text.wording import listed
-from pytest_evalcontract.verdict.records import Component, Term
+from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.verdict.records import Component, Details, Term
 
 from . import scope
 from .trials import Experiment
@@ -95,7 +95,24 @@ class ValidationEvaluation(Evaluation):
             *(entry.path for entry in spec.inputs),
             *(name for c in spec.checks for name in (c.reference_file, c.baseline)),
         ]
-        return needs + [f"the file {name}" for name in files if name and not joined(contract.root, name).exists()]
+        return needs + [f"the file {name}" for name in files if name and not resolve_path(contract.root, name).exists()]
+
+    def blockers(self) -> Iterator[str]:
+        spec = self.contract.spec
+        yield from (f"the checksum of {entry.path}" for entry in spec.inputs)
+        yield from (f"check {check.id} ({check.kind}): {check.description}" for check in spec.checks)
+        yield from (f"artifact {artifact.path}" for artifact in spec.artifacts)
+        if spec.scope:
+            yield f"a change outside {join_names(spec.scope)}"
+        if spec.environment and (pins := spec.environment.written().keys() - {"notes"}):
+            yield f"the pinned {join_names(sorted(pins))}"
+        if spec.thresholds:
+            yield f"a result short of {spec.thresholds.minimum}"
+        elif spec.objective:
+            yield "an improvement under 5% in the median, or an interval that includes zero"
+        yield from (
+            f"{key} beyond its {limit.semantics} tolerance of {limit.tolerance}" for key, limit in spec.metrics.items()
+        )
 
     @cached_property
     def _experiment(self) -> Experiment | None:
@@ -133,7 +150,7 @@ class ValidationEvaluation(Evaluation):
     def _doubt(self) -> str | None:
         if rewritten := [self.run.shown(path) for path, has_changed in self._references().items() if has_changed()]:
             return (
-                f"the reference {listed(rewritten)} changed during the run; restore it, and keep the checks from "
+                f"the reference {join_names(rewritten)} changed during the run; restore it, and keep the checks from "
                 "writing it (if one is meant to make it, delete it before the run)"
             )
         if self._stamped_inputs() != self._input_stamps:
@@ -142,24 +159,25 @@ class ValidationEvaluation(Evaluation):
             self._input_stamps = self._stamped_inputs()
         return self._environment().message if self.broken_pins else None
 
-    @once
+    @cached_outcome
     def _references(self) -> dict[Path, Callable[[], bool]]:
         return {path: watch(path) for path in scope.references(self.contract) if path.is_file()}
 
-    @once
+    @cached_outcome
     def _inputs(self) -> Finding:
         self._input_stamps = self._stamped_inputs()
         return self._checksums()
 
     def _stamped_inputs(self) -> tuple[object, ...]:
-        return tuple(stamp(joined(self.contract.root, entry.path)) for entry in self.contract.spec.inputs)
+        return tuple(stamp(resolve_path(self.contract.root, entry.path)) for entry in self.contract.spec.inputs)
 
     def _checksums(self) -> Finding:
         faults = []
         for entry in self.contract.spec.inputs:
             try:
                 self.run.digests.known(
-                    self.run.shown(joined(self.contract.root, entry.path)), verify_digest(entry, self.contract.root)
+                    self.run.shown(resolve_path(self.contract.root, entry.path)),
+                    verify_digest(entry, self.contract.root),
                 )
             except EvidenceError as error:
                 faults.append(str(error))
@@ -167,16 +185,16 @@ class ValidationEvaluation(Evaluation):
             "failed" if faults else "passed", "\n".join(faults) or "the inputs have their registered checksums"
         )
 
-    @once
+    @cached_outcome
     def _scope(self, name: str) -> Finding:
         return scope.check_changes(self.contract, name, self.run)
 
     def _checkout(self, name: str) -> Finding:
         tree = self._bench(name).tree
         commit = tree.commit if isinstance(tree, Checkout) else ""
-        return Finding("passed", f"commit {commit[:12]}", details={"commit": commit})
+        return Finding("passed", f"commit {commit[:12]}", details=Details(commit=commit))
 
-    @once
+    @cached_outcome
     def _bench(self, name: str) -> Bench:
         contract, entry = self.contract, self.contract.candidates[name]
         for other in contract.candidates:  # before any command has left files in the working tree
@@ -207,32 +225,33 @@ class ValidationEvaluation(Evaluation):
             clean_tree,
         )
 
-    @once
+    @cached_outcome
     def _verified(self, name: str, check_id: str, run: str | None) -> Finding:
         check = next(check for check in self.contract.spec.checks if check.id == check_id)
-        message, details = self._bench(name).verify(check, run)
+        message, seen = self._bench(name).verify(check, run)
+        details = Details.of(**seen)
         of_head = check.kind == "reproduce" and check.environment == "worktree"
         edits = of_head and not self.contract.candidates[name].git and scope.uncommitted(self.contract, self.run.report)
         if edits:
             warning = f"{check_id}: it ran on HEAD, without the uncommitted changes to {edits}; commit them"
             if self.contract.spec.objective:  # the trials would measure other code than this check passed
                 return Finding("inconclusive", warning, details=details)
-            details["warnings"] = [warning]
+            details = details.with_warnings(warning)
         return Finding("passed", f"{check_id}: {message}", details=details)
 
-    @once
+    @cached_outcome
     def _inspected(self, name: str, index: int) -> Finding:
         artifact: Artifact = self.contract.spec.artifacts[index]
-        reference = joined(self.contract.root, artifact.reference) if artifact.reference else None
+        reference = resolve_path(self.contract.root, artifact.reference) if artifact.reference else None
         return Finding(
-            "passed", inspect_artifact(artifact, joined(self._bench(name).tree.root, artifact.path), reference)
+            "passed", inspect_artifact(artifact, resolve_path(self._bench(name).tree.root, artifact.path), reference)
         )
 
-    @once
+    @cached_outcome
     def _produce(self, name: str) -> list[bool]:
         """Whether the checks wrote each artifact. The next candidate's would overwrite it: so all happens at once."""
         spec = self.contract.spec
-        paths = [joined(self._bench(name).tree.root, artifact.path) for artifact in spec.artifacts]
+        paths = [resolve_path(self._bench(name).tree.root, artifact.path) for artifact in spec.artifacts]
         before = [stamp(path) for path in paths]
         for check in spec.checks:
             for run in self._runs(check):
@@ -251,12 +270,12 @@ class ValidationEvaluation(Evaluation):
     def _artifact(self, name: str, index: int) -> Finding:
         spec, candidates = self.contract.spec, self.contract.candidates
         written, path = self._produce(name)[index], spec.artifacts[index].path
-        if written or not joined(self._bench(name).tree.root, path).exists():
+        if written or not resolve_path(self._bench(name).tree.root, path).exists():
             return self._inspected(name, index)
         stale = f"{path} was there before, and no check of this candidate wrote it"
         if not candidates[name].git and sum(not entry.git for entry in candidates.values()) > 1:
             raise EvidenceError(f"{stale}; candidates that share the working tree must each write their own")
-        return replace(self._inspected(name, index), details={"warnings": [stale]} if spec.checks else {})
+        return replace(self._inspected(name, index), details=Details(warnings=(stale,)) if spec.checks else Details())
 
 
 def _unjudged_proof() -> Finding:

@@ -7,9 +7,9 @@ from typing import Any
 from pytest_evalcontract.host import machine
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.git import Repository
-from pytest_evalcontract.host.secrets import redacted
-from pytest_evalcontract.text.wording import listed
-from pytest_evalcontract.verdict.decide import Verdict
+from pytest_evalcontract.host.secrets import redact
+from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.verdict.decide import CandidateResult, Verdict
 from pytest_evalcontract.verdict.records import Rules
 
 from . import ledger
@@ -25,11 +25,11 @@ def annotated(evaluation: ValidationEvaluation, rules: Rules) -> Rules:
     if other := [entry for entry in earlier if entry.identity != rules.identity]:
         deviations.append(f"the rules differ from those of the ledger line of {other[-1].at}")
     refuted = {entry.candidate: entry for entry in earlier if entry.verdict == "refuted"}
-    dead_ends = [idea if isinstance(idea, str) else json.dumps(idea, ensure_ascii=False) for idea in spec.dead_ends] + [
-        f"{entry.candidate}, refuted on {entry.at[:10]}: {''.join(entry.reasons[:1]).partition(chr(10))[0]}"
-        for entry in list(refuted.values())[-_SHOWN_DEAD_ENDS:]
-    ]
-    return rules.model_copy(update={"deviations": tuple(deviations), "dead_ends": tuple(redacted(dead_ends))})
+    dead_ends = [idea if isinstance(idea, str) else json.dumps(idea, ensure_ascii=False) for idea in spec.dead_ends]
+    for entry in list(refuted.values())[-_SHOWN_DEAD_ENDS:]:
+        first_reason = entry.reasons[0].partition("\n")[0] if entry.reasons else ""
+        dead_ends.append(f"{entry.candidate}, refuted on {entry.at[:10]}: {first_reason}")
+    return rules.model_copy(update={"deviations": tuple(deviations), "dead_ends": tuple(redact(dead_ends))})
 
 
 def record(evaluation: ValidationEvaluation, rules: Rules, verdict: Verdict, at: str, context: dict[str, Any]) -> None:
@@ -43,16 +43,21 @@ def record(evaluation: ValidationEvaluation, rules: Rules, verdict: Verdict, at:
             reasons=result.reasons,
             values={name: value.value for name, value in result.values.items()},
             deviations=rules.deviations,
-            context=context
-            | {
-                key: check.details[key] for check in result.checks for key in ("commit", "tier") if key in check.details
-            },
+            context=context | _commit_and_tier(result),
         )
         for result in verdict.candidates
         if result.verdict and result.status != "incomplete"
     ]
     if entries:
         ledger.append(evaluation.run.report, entries)
+
+
+def _commit_and_tier(result: CandidateResult) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for check in result.checks:
+        seen = check.details.model_dump()
+        found |= {key: seen[key] for key in ("commit", "tier") if key in seen}
+    return found
 
 
 def _runtime(evaluation: ValidationEvaluation) -> list[str]:
@@ -71,7 +76,7 @@ def _runtime(evaluation: ValidationEvaluation) -> list[str]:
         f"`runtime` asks for {wanted} {what}, but has {got}"
         for what, wanted, got in sizes
         if wanted and str(wanted) != got
-    ] + ([f"`runtime` asks for modules that are not loaded: {listed(absent)}"] if absent else [])
+    ] + ([f"`runtime` asks for modules that are not loaded: {join_names(absent)}"] if absent else [])
 
 
 def _uncommitted(evaluation: ValidationEvaluation) -> list[str]:
@@ -81,4 +86,4 @@ def _uncommitted(evaluation: ValidationEvaluation) -> list[str]:
         head = repository.commit("HEAD")
         changed, committed = repository.changed(head), repository.at(head)
         files = tuple(path for path in files if path in changed or not committed.is_file(path))
-    return [f"the contract is not committed ({listed(map(evaluation.run.shown, files))})"] if files else []
+    return [f"the contract is not committed ({join_names(map(evaluation.run.shown, files))})"] if files else []

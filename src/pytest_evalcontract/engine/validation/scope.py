@@ -5,22 +5,23 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_evalcontract.contract.errors import shown_path
+from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.model import ValidationContract
-from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.validation.schema import Verifier
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.git import Repository
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.verdict.records import Details
 
 _LITTER = {"__pycache__", ".pytest_cache", ".benchmarks"}
 
 
 def covered(contract: ValidationContract, path: Path) -> bool:
     """`*` stays within a folder and `**` crosses folders; a folder covers what it holds."""
-    name = shown_path(path, contract.root)
+    name = format_path(path, contract.root)
     wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
     for pattern in contract.spec.scope or ():
         parts = re.split(r"(\*\*/|\*\*|\*|\?)", Path(pattern).as_posix().replace(".", "**", pattern == "."))
@@ -37,7 +38,7 @@ def references(contract: ValidationContract) -> list[Path]:
     spec = contract.spec
     names = [artifact.reference for artifact in spec.artifacts]
     names += [name for check in spec.checks for name in (check.reference_file, check.baseline)]
-    return [joined(contract.root, name) for name in names if name]
+    return [resolve_path(contract.root, name) for name in names if name]
 
 
 def named_files(contract: ValidationContract) -> list[Path]:
@@ -45,20 +46,20 @@ def named_files(contract: ValidationContract) -> list[Path]:
     root, spec = contract.root, contract.spec
     named = references(contract)
     for check in spec.checks:
-        named += [*_arguments(check, root), *(joined(root, entry.path) for entry in check.inputs)]
+        named += [*_arguments(check, root), *(resolve_path(root, entry.path) for entry in check.inputs)]
     targets = [Path(os.path.realpath(path)) for path in named]
     named += [root / path.relative_to(root.resolve()) for path in targets if path.is_relative_to(root.resolve())]
-    results = {joined(root, artifact.path) for artifact in spec.artifacts}
+    results = {resolve_path(root, artifact.path) for artifact in spec.artifacts}
     return [path for path in dict.fromkeys(named) if path not in results]
 
 
 def _arguments(check: Verifier, root: Path) -> Iterator[Path]:
-    cwd = joined(root, check.cwd)
+    cwd = resolve_path(root, check.cwd)
     words = [word.rpartition("=")[2] if word.startswith("-") else word.partition("::")[0] for word in check.command]
     modules = [word.replace(".", "/") for flag, word in zip(words, check.command[1:], strict=False) if flag == "-m"]
     words += [f"{top}{name}{end}" for name in modules for top in ("", "src/") for end in (".py", "/__main__.py")]
     for word in words:
-        path = joined(cwd, word)
+        path = resolve_path(cwd, word)
         ours = path.is_relative_to(root) or not Path(word).is_absolute()
         if ours and os.path.exists(path) and not cwd.is_relative_to(path):  # noqa: PTH110 (a word may be too long)
             yield path
@@ -71,7 +72,7 @@ def todays_files(contract: ValidationContract) -> list[Path]:
     # What git ignores is built from a candidate's code, as a rule: today's binary would stand in for every arm's.
     files = [file for path in inside for file in repository.tracked(path) if not covered(contract, file)]
     for entry in (*spec.inputs, *(entry for check in spec.checks for entry in check.inputs)):
-        path = joined(contract.root, entry.path)
+        path = resolve_path(contract.root, entry.path)
         if entry.sha256 or not covered(contract, path):
             files.append(path)
     return [path for path in dict.fromkeys(files) if path.exists() and path.is_relative_to(repository.root)]
@@ -114,13 +115,13 @@ def check_changes(contract: ValidationContract, name: str, run: Run) -> Finding:
     if outside and contract.spec.scope:
         raise EvidenceError(
             f"discarded unmeasured: it changes {_names(outside, contract)}, "
-            f"outside `scope` ({listed(contract.spec.scope)})"
+            f"outside `scope` ({join_names(contract.spec.scope)})"
         )
     warnings = _behind(contract, repository, run, base, theirs) if theirs and contract.spec.objective else []
     if not (theirs or run.protect or revision):
         warnings.append("`scope` saw only uncommitted changes; give the baseline `git`, or run with --eval-protect")
     message = f"it changes {_names(own, contract)}" if own else "it changes no file"
-    return Finding("passed", message, details={"warnings": warnings} if warnings else {})
+    return Finding("passed", message, details=Details().with_warnings(*warnings))
 
 
 def _behind(contract: ValidationContract, repository: Repository, run: Run, base: str, revision: str) -> list[str]:
@@ -141,7 +142,7 @@ def _behind(contract: ValidationContract, repository: Repository, run: Run, base
 def _changed(
     contract: ValidationContract, repository: Repository, report: Path, base: str, commit: str | None
 ) -> dict[Path, bool]:
-    results = [report, *(joined(contract.root, artifact.path) for artifact in contract.spec.artifacts)]
+    results = [report, *(resolve_path(contract.root, artifact.path) for artifact in contract.spec.artifacts)]
     return {
         path: is_new
         for path, is_new in repository.changed(base, commit).items()
@@ -150,4 +151,4 @@ def _changed(
 
 
 def _names(paths: list[Path], contract: ValidationContract) -> str:
-    return listed(shown_path(path, contract.root) for path in sorted(paths)) if paths else ""
+    return join_names(format_path(path, contract.root) for path in sorted(paths)) if paths else ""

@@ -11,15 +11,15 @@ from typing import Any
 
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.validation.schema import Objective
-from pytest_evalcontract.engine.cache import once
+from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.progress import progress
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.closeness import mismatch
-from pytest_evalcontract.verdict.experiment import Design, Pair, Result, Undefined, unsteadiness
+from pytest_evalcontract.verdict.experiment import Decision, Design, Pair, Undefined, unsteadiness
 from pytest_evalcontract.verdict.payload import PayloadError, parse_payload
-from pytest_evalcontract.verdict.records import Value
+from pytest_evalcontract.verdict.records import Details, Outcome, Value
 from pytest_evalcontract.verdict.stats.bootstrap import SEED
 
 from .verifiers import Bench
@@ -33,7 +33,7 @@ class _CandidateFailed(Exception):
 
 @dataclass(frozen=True)
 class _Trials:
-    result: Result | None
+    result: Decision | None
     payloads: list[tuple[Payload, Payload]]
     failure: str | None = None
 
@@ -41,7 +41,7 @@ class _Trials:
 def _unfit(payload: Payload, key: str) -> str | None:
     """Why this key cannot be compared: two nulls, or two equal texts, would agree without showing anything."""
     if key not in payload:
-        return f"it prints no `{key}`, only {listed(payload) or 'an empty object'}"
+        return f"it prints no `{key}`, only {join_names(payload) or 'an empty object'}"
     try:
         numbers = parse_payload(json.dumps({key: payload[key]}), logs=False)[key].value
     except PayloadError as error:
@@ -68,8 +68,8 @@ class Experiment:
         """The baseline's own check."""
         values, noise = self._against_itself()
         message = noise or f"{self._objective.metric} is steady over {len(values) // 2} pairs against itself"
-        outcome = "inconclusive" if noise and not self._allow_noisy else "passed"
-        return Finding(outcome, message, self._value(values), details={"samples": values})  # type: ignore[arg-type]
+        outcome: Outcome = "inconclusive" if noise and not self._allow_noisy else "passed"
+        return Finding(outcome, message, self._value(values), details=Details.of(samples=values))
 
     def objective(self, name: str) -> Finding:
         noise = self._against_itself()[1] if self._paired else None
@@ -80,16 +80,12 @@ class Experiment:
             return Finding("failed", str(trials.failure))
         result, cap = trials.result, self._spec.metrics.get(self._objective.metric)
         ours, theirs = (list(side) for side in zip(*result.pairs, strict=True))
-        details = {
-            "samples": ours,
-            "baseline_samples": theirs,
-            "tier": result.tier,
-            "warnings": [noise] if noise else [],
-        }
-        for whose, values in (("the candidate", ours), ("the baseline", theirs))[: 1 + self._paired]:
+        details = Details.of(samples=ours, baseline_samples=theirs, tier=result.tier, warnings=[noise] if noise else [])
+        arms = {"the candidate": ours, "the baseline": theirs} if self._paired else {"the candidate": ours}
+        for whose, values in arms.items():
             if cap and (variation := unsteadiness(values, cap)):
                 message = f"{self._objective.metric} varies too much from run to run: {whose} has {variation}"
-                return Finding("inconclusive", message, self._value(ours), details=details | {"tier": None})
+                return Finding("inconclusive", message, self._value(ours), details=details.adding(tier=None))
         return Finding(result.outcome, result.message, self._value(ours), result.comparison, details)
 
     def agreement(self, name: str, key: str) -> Finding:
@@ -115,7 +111,7 @@ class Experiment:
         key = self._objective.metric
         value = payload.get(key, wall_ms if key == "wall_ms" and self._check.kind == "perf-budget" else None)
         if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= sys.float_info.max:
-            found = f"it is {repr(value)[:80]}" if key in payload else f"it prints {listed(payload) or 'no keys'}"
+            found = f"it is {repr(value)[:80]}" if key in payload else f"it prints {join_names(payload) or 'no keys'}"
             raise EvidenceError(f"`{self._check.id}` must print a finite number as `{key}`; {found}")
         return float(value), payload
 
@@ -126,7 +122,7 @@ class Experiment:
         except EvidenceError as error:
             raise EvidenceError(f"no usable baseline: {error}") from None
 
-    @once
+    @cached_outcome
     def _against_itself(self) -> tuple[list[float], str | None]:
         """In a fixed order, second against first: shuffling identical runs would hide drift and order effects."""
         values = [self._baseline_trial()[0] for _ in range(2 * self._objective.trials)]
@@ -135,7 +131,7 @@ class Experiment:
         except Undefined as error:
             raise EvidenceError(f"no usable baseline: {error}") from None
 
-    @once
+    @cached_outcome
     def _trials(self, name: str) -> _Trials:
         rng = random.Random(SEED)
         payloads: list[tuple[Payload, Payload]] = []

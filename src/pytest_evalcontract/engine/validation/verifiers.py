@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_evalcontract.contract.reading import joined
+from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.validation.schema import Input, Verifier
 from pytest_evalcontract.host import commands
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.files import existing, sha256
-from pytest_evalcontract.verdict.numbers import aligned, shown
+from pytest_evalcontract.host.files import read_text, require_file, sha256
+from pytest_evalcontract.verdict.numbers import format_block, format_number
 from pytest_evalcontract.verdict.payload import (
     PayloadError,
-    Quantity,
+    Printed,
     compare_payloads,
     declared_faults,
     json_object,
@@ -29,14 +29,14 @@ _SHOWN_FAULTS = 10
 
 
 def verify_digest(entry: Input, root: Path) -> str:
-    actual = sha256(existing(joined(root, entry.path), entry.path))
+    actual = sha256(require_file(resolve_path(root, entry.path), entry.path))
     if actual != (entry.sha256 or "").lower():
         raise EvidenceError(f"{entry.path} has the SHA-256 {actual}, but the contract has {entry.sha256 or 'none'}")
     return actual
 
 
 def sweep(check: Verifier, root: Path) -> list[str]:
-    folder = joined(root, check.runs or "")
+    folder = resolve_path(root, check.runs or "")
     entries = folder.iterdir() if check.runs and folder.is_dir() else ()
     return sorted(path.name for path in entries if path.is_dir() or not path.exists())  # a broken link is a lost run
 
@@ -61,11 +61,11 @@ class Bench:
         """What was checked; raises EvidenceError if it did not hold."""
         if check.runs and run is None:
             raise EvidenceError(f"`runs` names {check.runs}, which has no run folders")
-        extra = [] if run is None else [str(joined(self.today, str(check.runs)) / run)]
+        extra = [] if run is None else [str(resolve_path(self.today, str(check.runs)) / run)]
         if not all(Path(folder).is_dir() for folder in extra):
             raise EvidenceError(f"the run {check.runs}/{run} is a link to something that is missing")
         if self.tree.root == self.today:  # a checkout is given today's run, which it may lack, by its full path
-            extra = [os.path.relpath(folder, joined(self.today, check.cwd)) for folder in extra]
+            extra = [os.path.relpath(folder, resolve_path(self.today, check.cwd)) for folder in extra]
         kind = {
             "command": self._command,
             "numeric-compare": self._numeric,
@@ -92,8 +92,8 @@ class Bench:
 
     def _numeric(self, check: Verifier, extra: list[str]) -> str:
         reference = self._reference(check)
-        paths = {entry.path: joined(self.tree.root, entry.path) for entry in check.inputs}
-        before = {name: sha256(existing(path, name)) for name, path in paths.items()}
+        paths = {entry.path: resolve_path(self.tree.root, entry.path) for entry in check.inputs}
+        before = {name: sha256(require_file(path, name)) for name, path in paths.items()}
         actual = self._printed(check, extra)
         if changed := [name for name, path in paths.items() if not path.exists() or sha256(path) != before[name]]:
             raise EvidenceError(f"the input {changed[0]} changed while the command ran")
@@ -110,12 +110,12 @@ class Bench:
         )
         return f"{self._compared(check, actual, reference, against)}, {where}"
 
-    def _clean_run(self, check: Verifier) -> dict[str, Quantity]:
+    def _clean_run(self, check: Verifier) -> dict[str, Printed]:
         tree = self.clean_tree(check.environment)
         try:
             for entry in check.inputs:
-                copy_into(self.today, tree.root, joined(self.today, entry.path))
-            joined(tree.root, check.cwd).mkdir(parents=True, exist_ok=True)
+                copy_into(self.today, tree.root, resolve_path(self.today, entry.path))
+            resolve_path(tree.root, check.cwd).mkdir(parents=True, exist_ok=True)
             payload = replace(self, tree=tree)._printed(check, [])
         finally:
             shutil.rmtree(getattr(tree, "top", tree.root), ignore_errors=True)
@@ -132,44 +132,45 @@ class Bench:
             if type(budget) not in (int, float) or not 0 < budget < math.inf:
                 raise EvidenceError(f"{name} needs a `wallTimeMs` above 0")
         allowed, taken = budget * (1 + relative), self.execute(check).wall_ms
-        rows = ("value", f"{shown(taken, allowed)} ms"), ("allowed", f"{shown(allowed, taken)} ms and below")
+        rows = (
+            ("value", f"{format_number(taken, allowed)} ms"),
+            ("allowed", f"{format_number(allowed, taken)} ms and below"),
+        )
         if taken > allowed:
-            raise EvidenceError(aligned("the run is over its time budget", *rows))
-        return aligned("the run is within its time budget", *rows)
+            raise EvidenceError(format_block("the run is over its time budget", *rows))
+        return format_block("the run is within its time budget", *rows)
 
-    def _printed(self, check: Verifier, extra: list[str]) -> dict[str, Quantity]:
+    def _printed(self, check: Verifier, extra: list[str]) -> dict[str, Printed]:
         finished = self.execute(check, *extra)
         try:
             return parse_payload(finished.stdout, logs=True, nested=check.kind == "reproduce")
         except PayloadError as error:
             raise EvidenceError(f"its output is no JSON payload: {error}{finished.tail}") from None
 
-    def _reference(self, check: Verifier) -> dict[str, Quantity]:
+    def _reference(self, check: Verifier) -> dict[str, Printed]:
         nested = check.kind == "reproduce"
         return dict(self._file(str(check.reference_file), lambda text: parse_payload(text, logs=False, nested=nested)))
 
     def _file(self, name: str, parse: Callable[[str], Mapping[str, Any]]) -> Any:
-        path = existing(self._inside(self.today, name), name)
+        path = require_file(self._inside(self.today, name), name)
         if path.is_dir():
             raise EvidenceError(f"{name} is a folder, not a JSON file")
         if path.stat().st_size > commands.PAYLOAD_BYTES:
             raise EvidenceError(f"{name} is over the limit of {commands.PAYLOAD_BYTES:,} bytes")
         try:
-            return parse(path.read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError:
-            raise EvidenceError(f"{name} is not UTF-8 text; save the file as UTF-8") from None
+            return parse(read_text(path, name))
         except PayloadError as error:
             raise EvidenceError(f"{name}: {error}") from None
 
     def _compared(
-        self, check: Verifier, actual: dict[str, Quantity], reference: dict[str, Quantity], against: str
+        self, check: Verifier, actual: dict[str, Printed], reference: dict[str, Printed], against: str
     ) -> str:
         assert check.tolerance is not None
         _refuse(f"the result differs from {against}", compare_payloads(actual, reference, check.tolerance))
         return f"{len(actual):,} keys agree with {against} ({check.tolerance})"
 
     def _probe(self, check: Verifier, argv: list[str]) -> str:
-        cwd = joined(self.tree.root, check.cwd)
+        cwd = resolve_path(self.tree.root, check.cwd)
         try:
             return commands.run(argv, cwd, self.env(self.tree), _PROBE_SECONDS).stdout[:2000]
         except EvidenceError as error:
@@ -177,7 +178,7 @@ class Bench:
 
     @staticmethod
     def _inside(root: Path, name: str) -> Path:
-        path = joined(root, name)
+        path = resolve_path(root, name)
         if not path.resolve().is_relative_to(root.resolve()):
             raise EvidenceError(f"{name} leads out of the project through a link")
         return path

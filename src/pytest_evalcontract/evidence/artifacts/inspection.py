@@ -8,8 +8,8 @@ import numpy as np
 
 from pytest_evalcontract.contract.validation.schema import Artifact, Closeness
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import suggestion
-from pytest_evalcontract.verdict.closeness import Array, Comparison, shape_fault
+from pytest_evalcontract.text.wording import suggest_name
+from pytest_evalcontract.verdict.closeness import Array, ArrayComparison, shape_fault
 
 from .formats import FORMATS, Format, format_of, opened
 from .formats.contents import Contents, Variable, boxes, reading
@@ -86,7 +86,7 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _absent(noun: str, name: str, present: Mapping[str, object]) -> str:
-    return f"{noun} `{name}` is missing{suggestion(name, present) or f'; the file has no {noun}s'}"
+    return f"{noun} `{name}` is missing{suggest_name(name, present) or f'; the file has no {noun}s'}"
 
 
 def _dimension_faults(expected: Mapping[str, int], contents: Contents) -> Iterator[str]:
@@ -131,7 +131,7 @@ def _spells(text: str, value: Any) -> bool:
 def _compare(ours: Contents, theirs: Contents, tolerance: Closeness, faults: list[str]) -> str:
     for side, contents in ("artifact", ours), ("reference", theirs):
         faults += [f"the {side} cannot be compared in full: {cause}" for cause in contents.unreadable]
-    comparisons: list[Comparison] = []
+    comparisons: list[ArrayComparison] = []
     for name in {**theirs.variables, **ours.variables}:
         if name not in ours.variables:
             faults.append(f"{name}: missing-actual: the reference has this variable, but the artifact does not")
@@ -153,14 +153,14 @@ def _compare(ours: Contents, theirs: Contents, tolerance: Closeness, faults: lis
     return f"{_counted(count, 'element')}{besides} in {_counted(len(ours.variables), 'variable')} within {tolerance}"
 
 
-def _compare_variable(name: str, ours: Variable, theirs: Variable, tolerance: Closeness) -> list[Comparison]:
+def _compare_variable(name: str, ours: Variable, theirs: Variable, tolerance: Closeness) -> list[ArrayComparison]:
     if fault := shape_fault(name, ours.shape, theirs.shape):
         raise EvidenceError(fault)
     for key in {**ours.meaning, **theirs.meaning}:
         found, expected = (repr(_text(side.meaning[key])) if key in side.meaning else "none" for side in (ours, theirs))
         if found != expected:
             raise EvidenceError(f"{name}: {key}: {found}, but the reference has {expected}")
-    comparisons: dict[str, Comparison] = {}
+    comparisons: dict[str, ArrayComparison] = {}
     for box in boxes(ours, theirs):
         with reading(f"the artifact's `{name}`"):
             actual = dict(_fields(name, ours.read(box)))
@@ -170,7 +170,7 @@ def _compare_variable(name: str, ours: Variable, theirs: Variable, tolerance: Cl
             raise EvidenceError(f"{name}: shape-mismatch: its fields are {layout}, but the reference's are {wanted}")
         for field, block in actual.items():
             if field not in comparisons:
-                comparisons[field] = Comparison(field, tolerance)
+                comparisons[field] = ArrayComparison(field, tolerance)
             origin = [part.start for part in box] + [0] * (block.ndim - len(box))
             comparisons[field].add(block, reference[field], origin)
     return list(comparisons.values())

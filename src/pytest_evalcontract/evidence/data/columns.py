@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pytest_evalcontract.host.errors import EvidenceError
 
-from .tables import Table, folded
+from .tables import Table, fold_case
 
 Array = NDArray[Any]
 _WHOLE = re.compile(r"([-+]?\d{1,100})(\.0*|,00?|,0{4,})|\+(?:0|[1-9]\d{0,99})")  # `1,000` may be a thousand
@@ -21,7 +21,7 @@ _GROUPED = r"^[-+]?[1-9]\d{{0,2}}({}\d{{3}})+$"
 PIECE = 2**18
 
 
-def canonical(label: str) -> str:
+def canonical_label(label: str) -> str:
     """`1`, `+1`, `1.0` and ` 1 ` are one label, and so are `True` and `TRUE`; `01` is another."""
     text = unicodedata.normalize("NFC", label.strip())
     if whole := _WHOLE.fullmatch(text):
@@ -31,9 +31,9 @@ def canonical(label: str) -> str:
     return text.lower() if text.lower() in ("true", "false") else text
 
 
-def loosely(label: str) -> str:
+def loose_spelling(label: str) -> str:
     """Labels that agree in this were most likely meant as one: `cat`, `Cat.`; `007`, `7`."""
-    text = folded(label).replace("\u2212", "-").strip("\u200b\ufeff").removesuffix(".")
+    text = fold_case(label).replace("\u2212", "-").strip("\u200b\ufeff").removesuffix(".")
     return text.lstrip("0") or "0" if text.isdecimal() else text
 
 
@@ -46,11 +46,11 @@ def is_integer(label: str) -> bool:
     return _INTEGER.fullmatch(label) is not None
 
 
-def ordered(labels: set[str]) -> list[str]:
+def sort_labels(labels: set[str]) -> list[str]:
     return sorted(labels, key=int) if all(map(is_integer, labels)) else sorted(labels)
 
 
-def refuse(table: Table, series: pl.Series, wrong: pl.Series, problem: str) -> None:
+def refuse_rows(table: Table, series: pl.Series, wrong: pl.Series, problem: str) -> None:
     """Raises for the first row that is `wrong`."""
     if len(rows := wrong.arg_true()):
         (value,) = series.slice(rows[0], 1).to_list()
@@ -61,15 +61,15 @@ def refuse(table: Table, series: pl.Series, wrong: pl.Series, problem: str) -> N
         )
 
 
-def texts(table: Table, series: pl.Series) -> pl.Series:
+def read_texts(table: Table, series: pl.Series) -> pl.Series:
     if series.dtype.is_nested():
         raise EvidenceError(f"{table.name}: `{table.columns[series.name]}` must hold one value a row, not a list")
     text = series.cast(pl.String).str.strip_chars()
-    refuse(table, series, text.str.len_bytes().fill_null(0) == 0, "every row needs a value")
+    refuse_rows(table, series, text.str.len_bytes().fill_null(0) == 0, "every row needs a value")
     return text
 
 
-def factorized(table: Table, series: pl.Series) -> tuple[Array, dict[int, str]]:
+def factorize(table: Table, series: pl.Series) -> tuple[Array, dict[int, str]]:
     """A small number for each row, and the label that each number stands for."""
     for small in (pl.UInt8, pl.UInt16) if series.dtype.is_integer() else ():
         if not (narrow := series.cast(small, strict=False)).has_nulls():
@@ -77,11 +77,11 @@ def factorized(table: Table, series: pl.Series) -> tuple[Array, dict[int, str]]:
             present = np.flatnonzero(tally(values, int(values.max(initial=0)) + 1)).tolist()
             return values, {value: str(value) for value in present}
     if series.dtype.is_float():
-        refuse(table, series, ~series.is_finite(), "every row needs a value")
-    text = texts(table, series)
+        refuse_rows(table, series, ~series.is_finite(), "every row needs a value")
+    text = read_texts(table, series)
     distinct = text.unique()
     codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    return codes, {code: canonical(label) for code, label in enumerate(distinct)}
+    return codes, {code: canonical_label(label) for code, label in enumerate(distinct)}
 
 
 def tally(codes: Array, size: int) -> Array:
@@ -92,7 +92,7 @@ def tally(codes: Array, size: int) -> Array:
     return counts
 
 
-def recoded(codes: Array, names: dict[int, str], labels: list[str]) -> Array:
+def recode(codes: Array, names: dict[int, str], labels: list[str]) -> Array:
     """Each row's position in `labels`, in the smallest type that holds it."""
     positions = {label: position for position, label in enumerate(labels)}
     lookup = np.zeros(max(names, default=0) + 1, np.min_scalar_type(len(labels)))
@@ -109,18 +109,20 @@ def _as_floats(table: Table, text: pl.Series) -> pl.Series:
     grouped = _GROUPED.format(mark)
     if len(marked) and mark != decimal_mark and marked.str.contains(grouped).all():
         problem = "its mark may be a decimal one or group thousands; save the file with commas between plain numbers"
-        refuse(table, text, text.str.contains(grouped), problem)
+        refuse_rows(table, text, text.str.contains(grouped), problem)
     return floats
 
 
-def numbers(table: Table, series: pl.Series) -> Array:
+def read_numbers(table: Table, series: pl.Series) -> Array:
     plain = series.dtype.is_numeric() or series.dtype == pl.Boolean
-    floats = series.cast(pl.Float64) if plain else _as_floats(table, texts(table, series))
-    refuse(table, series, ~floats.is_finite().fill_null(value=False), "every row needs a finite number such as 1234.5")
+    floats = series.cast(pl.Float64) if plain else _as_floats(table, read_texts(table, series))
+    refuse_rows(
+        table, series, ~floats.is_finite().fill_null(value=False), "every row needs a finite number such as 1234.5"
+    )
     return floats.to_numpy()
 
 
-def typed(table: Table, series: pl.Series) -> pl.Series:
+def infer_type(table: Table, series: pl.Series) -> pl.Series:
     """A delimited file's column as numbers, if that is what it holds. Leading zeros mark text."""
     if table.separator is None:
         return series
@@ -132,13 +134,13 @@ def typed(table: Table, series: pl.Series) -> pl.Series:
     return result if result.null_count() == text.null_count() else series
 
 
-def identifiers(table: Table, series: pl.Series) -> pl.Series:
+def read_ids(table: Table, series: pl.Series) -> pl.Series:
     """Integers where the file stores integers, and otherwise text: `007` is not `7`."""
     if series.dtype.is_float() and (series == series.round()).all() and series.is_finite().all():
         series = series.cast(pl.Int64, strict=False)
     if series.dtype.is_integer() and not (integers := series.cast(pl.Int64, strict=False)).has_nulls():
         return integers
-    text = texts(table, series)
+    text = read_texts(table, series)
     # pandas writes whole numbers like this once their column has held a missing value.
     floats = len(text) and text[0].endswith(".0") and text.str.contains(r"^-?\d+\.0$").all()
     return text.str.strip_suffix(".0") if floats else text

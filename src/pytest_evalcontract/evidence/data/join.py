@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.text.wording import join_names
 
-from .columns import PIECE, Array, loosely, refuse
+from .columns import PIECE, Array, loose_spelling, refuse_rows
 from .tables import Table
 
 _SPREAD = 4
@@ -89,16 +89,16 @@ class Index:
         faults = []
         if len(missing):
             faults.append(
-                f"{len(missing):,} of the data's {len(rows):,} ids are missing ({listed(missing.head(_SHOWN))})"
+                f"{len(missing):,} of the data's {len(rows):,} ids are missing ({join_names(missing.head(_SHOWN))})"
             )
         if len(extra):
             first = table.at(extra["row"][0])
             faults.append(
-                f"{len(extra):,} ids are not in the data ({listed(extra['id'].head(_SHOWN))}; first at {first})"
+                f"{len(extra):,} ids are not in the data ({join_names(extra['id'].head(_SHOWN))}; first at {first})"
             )
-        spelled = {loosely(name): name for name in extra["id"].head(_COMPARED)}
-        if twin := next((name for name in missing.head(_COMPARED) if loosely(name) in spelled), None):
-            faults.append(f"ids are compared as written, so {twin!a} is not {spelled[loosely(twin)]!a}")
+        spelled = {loose_spelling(name): name for name in extra["id"].head(_COMPARED)}
+        if twin := next((name for name in missing.head(_COMPARED) if loose_spelling(name) in spelled), None):
+            faults.append(f"ids are compared as written, so {twin!a} is not {spelled[loose_spelling(twin)]!a}")
         raise EvidenceError(f"{table.name}: {'; '.join(faults)}")
 
 
@@ -126,4 +126,4 @@ def _by_hash(ids: pl.Series) -> tuple[Array, Array]:
 
 
 def _refuse_repeats(table: Table, ids: pl.Series) -> None:
-    refuse(table, ids, ~ids.is_first_distinct(), "that id is repeated, and each must stand once")
+    refuse_rows(table, ids, ~ids.is_first_distinct(), "that id is repeated, and each must stand once")

@@ -8,25 +8,25 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.text.wording import join_names
 
 from .columns import (
     Array,
-    canonical,
-    factorized,
-    identifiers,
+    canonical_label,
+    factorize,
     is_blank,
     is_integer,
-    loosely,
-    numbers,
-    ordered,
-    recoded,
-    refuse,
-    texts,
+    loose_spelling,
+    read_ids,
+    read_numbers,
+    read_texts,
+    recode,
+    refuse_rows,
+    sort_labels,
 )
 from .join import Index
 from .rows import Rows
-from .tables import KEY, PROBABILITY, VALUE, Table, folded, read_table
+from .tables import KEY, PROBABILITY, VALUE, Table, fold_case, read_table
 from .truth import Truth, id_column
 
 LOGITS = "logits"
@@ -56,7 +56,7 @@ def read_predictions(path: Path, name: str, truth: Truth) -> Rows:
         raise EvidenceError(f"{name} has only probabilities, but the task is not classification")
     else:
         column = _unnested(frame[value])
-        predicted = numbers(table, column) if truth.task == "regression" else texts(table, column).to_numpy()
+        predicted = read_numbers(table, column) if truth.task == "regression" else read_texts(table, column).to_numpy()
         rows = Rows(truth.values, predicted)
     if order is not None:
         probabilities = None if rows.probabilities is None else rows.probabilities[order]
@@ -129,19 +129,19 @@ def _value_column(
         return choices[0], None
     if shares and not own:
         return None, None
-    found = listed(name for name in table.columns.values() if name != KEY) or "none"
+    found = join_names(name for name in table.columns.values() if name != KEY) or "none"
     raise EvidenceError(f"{table.name}: cannot tell which column holds the predictions ({found}); call it `{VALUE}`")
 
 
 def _are_classes(series: pl.Series, truth: Truth) -> list[bool]:
     """For each distinct value."""
-    classes = {*map(loosely, truth.labels), *map(str, range(len(truth.data.classes or ())))}
-    return [loosely(canonical(text)) in classes for text in _comparable(series).fill_null("").unique()]
+    classes = {*map(loose_spelling, truth.labels), *map(str, range(len(truth.data.classes or ())))}
+    return [loose_spelling(canonical_label(text)) in classes for text in _comparable(series).fill_null("").unique()]
 
 
 def _order(table: Table, truth: Truth, ids: pl.Series | None, height: int, value: str | None) -> Array | None:
     if ids is not None:
-        return (truth.index or _numbered(table, truth, ids)).rows_in(table, identifiers(table, ids))
+        return (truth.index or _numbered(table, truth, ids)).rows_in(table, read_ids(table, ids))
     if height != truth.rows:
         raise EvidenceError(
             f"{table.name} has {height:,} rows under its header and the data has {truth.rows:,}; "
@@ -167,7 +167,7 @@ def _refuse_other_order(table: Table, truth: Truth, value: str | None) -> None:
         for other in [namesake] if namesake else truth.table.columns if names_rows else ():
             theirs = column(truth.table, other)
             if not ours.equals(theirs) and ((namesake and _ID.search(name)) or ours.sort().equals(theirs.sort())):
-                refuse(table, ours, ours.ne_missing(theirs), problem)
+                refuse_rows(table, ours, ours.ne_missing(theirs), problem)
     if table.index:
         ours, plain = column(table, table.index), pl.int_range(truth.rows, eager=True).cast(pl.String)
         theirs = column(truth.table, truth.table.index) if truth.table.index else plain
@@ -222,8 +222,8 @@ def _classified(table: Table, truth: Truth, frame: pl.DataFrame, value: str | No
     classes = len(labels)
     if column is not None:
         codes, found = _predicted_labels(table, truth, column)
-        labels += ordered(set(found.values()) - set(labels))
-        predicted = recoded(codes, found, labels)
+        labels += sort_labels(set(found.values()) - set(labels))
+        predicted = recode(codes, found, labels)
     else:
         predicted = np.argmax(np.asarray(scores), axis=1)
     return Rows(truth.values, predicted, tuple(labels), classes, probabilities, truth.positive)
@@ -238,73 +238,73 @@ def _are_probabilities(scores: Array) -> Array:
 def _matrix(table: Table, truth: Truth, column: pl.Series) -> tuple[Array, list[str]]:
     """An n x k array of scores, and the class of each of its columns."""
     lengths = column.list.len().fill_null(0)
-    refuse(table, column, (lengths != lengths[0]) | (lengths == 0), "every row needs one score a class")
+    refuse_rows(table, column, (lengths != lengths[0]) | (lengths == 0), "every row needs one score a class")
     scores = column.cast(pl.List(pl.Float64), strict=False).list.to_array(lengths[0]).to_numpy()
-    refuse(table, column, pl.Series(~np.isfinite(scores).all(axis=1)), "every score must be a finite number")
+    refuse_rows(table, column, pl.Series(~np.isfinite(scores).all(axis=1)), "every score must be a finite number")
     numbered = [str(index) for index in range(scores.shape[1])]
     if not truth.data.classes and set(truth.labels) <= set(numbered):
         return scores, numbered
     if len(numbered) == len(truth.labels) and (truth.data.classes or all(map(is_integer, truth.labels))):
         return scores, truth.labels
     raise EvidenceError(
-        f"{table.name} has {len(numbered)} scores a row, and the data's labels are {listed(truth.labels)}; "
+        f"{table.name} has {len(numbered)} scores a row, and the data's labels are {join_names(truth.labels)}; "
         "`data.classes` must list the class of each score, in order"
     )
 
 
 def _share_columns(table: Table, truth: Truth, frame: pl.DataFrame, shares: dict[str, str]) -> tuple[Array, list[str]]:
-    spelled = {folded(label): label for label in truth.labels}
-    names = [canonical(name) for name in shares.values()]
-    names = [name if name in truth.labels else spelled.get(folded(name), name) for name in names]
-    scores = np.column_stack([numbers(table, frame[key]) for key in shares])
+    spelled = {fold_case(label): label for label in truth.labels}
+    names = [canonical_label(name) for name in shares.values()]
+    names = [name if name in truth.labels else spelled.get(fold_case(name), name) for name in names]
+    scores = np.column_stack([read_numbers(table, frame[key]) for key in shares])
     lacking = [label for label in truth.labels if label not in names]
     if len(names) == len(lacking) == 1 and len(truth.labels) == 2:
         scores, names = np.column_stack([scores, 1 - scores]), names + lacking
     elif lacking or len(set(names)) < len(names):
-        wanted = listed(PROBABILITY + label for label in truth.labels)
+        wanted = join_names(PROBABILITY + label for label in truth.labels)
         raise EvidenceError(f"{table.name}: each class needs one column of probabilities: {wanted}")
     problem = "a row's probabilities must each lie between 0 and 1, and sum to 1"
-    refuse(table, frame[next(iter(shares))], pl.Series(~_are_probabilities(scores)), problem)
+    refuse_rows(table, frame[next(iter(shares))], pl.Series(~_are_probabilities(scores)), problem)
     return scores, names
 
 
 def _predicted_labels(table: Table, truth: Truth, column: pl.Series) -> tuple[Array, dict[int, str]]:
-    codes, names = factorized(table, column)
+    codes, names = factorize(table, column)
     known = set(truth.labels)
     by_index = {str(index): label for index, label in enumerate(truth.labels)} if truth.data.classes else {}
     predicted = set(names.values())
     if (predicted - known) & by_index.keys():
         if any(by_index.get(label) != label for label in predicted & known & by_index.keys()):
             raise EvidenceError(
-                f"{table.name}: {listed(ordered(predicted))} could be labels or indexes of the classes "
-                f"{listed(truth.labels)}; write the labels themselves"
+                f"{table.name}: {join_names(sort_labels(predicted))} could be labels or indexes of the classes "
+                f"{join_names(truth.labels)}; write the labels themselves"
             )
         names = {code: name if name in known else by_index.get(name, name) for code, name in names.items()}
     if known.isdisjoint(names.values()) and all(map(_SCORE.fullmatch, predicted)):
         raise EvidenceError(
-            f"{table.name}: the predictions ({listed(ordered(predicted), 3)}) are scores, and share nothing with the "
-            f"data's labels ({listed(truth.labels)}); give classes (for a model, from a `predict` function) or "
+            f"{table.name}: the predictions ({join_names(sort_labels(predicted), 3)}) are scores, and share nothing with the "
+            f"data's labels ({join_names(truth.labels)}); give classes (for a model, from a `predict` function) or "
             f"`{PROBABILITY}CLASS` columns, or set `data.task: regression`"
         )
     if known.isdisjoint(names.values()):
         raise EvidenceError(
-            f"{table.name}: the predicted labels ({listed(ordered(predicted))}) share nothing with the data's "
-            f"({listed(truth.labels)}); list `data.classes` if they are class indexes, or set `data.task: regression`"
+            f"{table.name}: the predicted labels ({join_names(sort_labels(predicted))}) share nothing with the data's "
+            f"({join_names(truth.labels)}); list `data.classes` if they are class indexes, or set `data.task: regression`"
         )
     # Among very many answers, as in exact match on free text, another spelling is simply a wrong one.
     few = truth.data.classes or len(known) <= _FEW_CLASSES
-    spelled = {loosely(label): label for label in truth.labels if few}
+    spelled = {loose_spelling(label): label for label in truth.labels if few}
     numbered = all(map(is_integer, known))
     for code, name in sorted(names.items(), key=lambda entry: entry[1]):
         problem = None
         if name in known:
             continue
-        if loosely(name) in spelled:
-            problem = f"the data spells that class `{spelled[loosely(name)]}`"
+        if loose_spelling(name) in spelled:
+            problem = f"the data spells that class `{spelled[loose_spelling(name)]}`"
         elif is_blank(name):
             problem = "that is no class, and every row needs a value"
         elif numbered and _SCORE.fullmatch(name):
             problem = f"that is a score, not a class; put probabilities in `{PROBABILITY}CLASS` columns"
         if problem:
-            refuse(table, column, pl.Series(codes == code), problem)
+            refuse_rows(table, column, pl.Series(codes == code), problem)
     return codes, names

@@ -13,9 +13,10 @@ from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.evidence.models.batches import Batch
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.text.strict_json import parse_json
+from pytest_evalcontract.text.wording import join_names
 
-from .columns import identifiers, numbers, typed
+from .columns import infer_type, read_ids, read_numbers
 from .tables import KEY, Table
 from .truth import id_column
 
@@ -50,13 +51,13 @@ class PublicRows:
 
     @cached_property
     def ids(self) -> pl.Series | None:
-        return identifiers(self._table, self._raw[self._id]).alias(self._names[self._id]) if self._id else None
+        return read_ids(self._table, self._raw[self._id]).alias(self._names[self._id]) if self._id else None
 
     @cached_property
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame(
             [
-                self.ids if key == self._id else typed(self._table, self._raw[key]).alias(name)
+                self.ids if key == self._id else infer_type(self._table, self._raw[key]).alias(name)
                 for key, name in self._names.items()
             ]
         )
@@ -69,8 +70,8 @@ class PublicRows:
         parsed = []
         for row, value in enumerate(table.read([key])[key].to_list() if key else ()):
             try:
-                value = json.loads(value.strip() or "{}") if isinstance(value, str) else value or {}
-            except (ValueError, RecursionError):
+                value = parse_json(value.strip() or "{}") if isinstance(value, str) else value or {}
+            except json.JSONDecodeError:
                 value = None
             if not isinstance(value, dict):
                 raise EvidenceError(f'{table.at(row)}: `{name}` must be a JSON object such as {{"strength": 2}}')
@@ -87,7 +88,7 @@ class PublicRows:
         if twice := sorted(self.argument_names & candidate.kwargs.keys()):
             raise EvidenceError(f"`{twice[0]}` is given both per row and in `kwargs`; keep one")
         if unknown := [name for name in candidate.row_kwargs if name not in self.argument_names]:
-            known = listed(sorted(self.argument_names)) or "nothing"
+            known = join_names(sorted(self.argument_names)) or "nothing"
             raise EvidenceError(f"`row_kwargs` lists `{unknown[0]}`, but `{self._data.runtime_kwargs}` holds {known}")
         return {name: [row.get(name) for row in self.arguments] for name in candidate.row_kwargs}
 
@@ -139,7 +140,7 @@ class PublicRows:
         try:
             for series in (self._raw[key] for key in keys):
                 nested = series.dtype.is_nested()
-                columns.append(np.array(series.to_list(), float) if nested else numbers(self._table, series))
+                columns.append(np.array(series.to_list(), float) if nested else read_numbers(self._table, series))
         except EvidenceError as error:
             raise EvidenceError(f"{error}. List the model's columns in `data.features`, or use `predict`") from None
         return tuple(self._names[key] for key in keys), np.column_stack(columns)

@@ -16,7 +16,7 @@ import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.strict_json import parse_json
-from pytest_evalcontract.text.wording import suggestion
+from pytest_evalcontract.text.wording import suggest_name
 
 KEY = "\0key"  # the column that holds the keys of a JSON object
 VALUE = "prediction"
@@ -37,7 +37,7 @@ _READ_ERRORS = (
 )
 
 
-def folded(name: str) -> str:
+def fold_case(name: str) -> str:
     """Without the differences of letter case, width and accent encoding."""
     return unicodedata.normalize("NFKC", name).casefold()
 
@@ -58,14 +58,14 @@ class Table:
 
     def find(self, name: str) -> str | None:
         exact = [key for key, own in self.columns.items() if own == name]
-        found = exact or [key for key, own in self.columns.items() if folded(own) == folded(name)]
+        found = exact or [key for key, own in self.columns.items() if fold_case(own) == fold_case(name)]
         if len(found) > 1:
             raise EvidenceError(f"{self.name}: {len(found)} columns are called `{name}`; keep one")
         return next(iter(found), None)
 
     def need(self, name: str) -> str:
         if (key := self.find(name)) is None:
-            raise EvidenceError(f"{self.name}: there is no column `{name}`{suggestion(name, self.columns.values())}")
+            raise EvidenceError(f"{self.name}: there is no column `{name}`{suggest_name(name, self.columns.values())}")
         return key
 
     def read(self, keys: Sequence[str]) -> pl.DataFrame:
@@ -199,10 +199,10 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _header(lines: list[str], expected: Collection[str]) -> tuple[int, str]:
     """The line that holds most of the expected names and, failing any, the first; and the separator that splits it."""
-    wanted = set(map(folded, expected))
+    wanted = set(map(fold_case, expected))
 
     def merit(choice: tuple[int, str]) -> tuple[int, int, int]:
-        cells = set(map(folded, _cells(lines[choice[0]], choice[1])))
+        cells = set(map(fold_case, _cells(lines[choice[0]], choice[1])))
         found = len(cells & wanted) + any(cell.startswith(PROBABILITY) for cell in cells)
         return found, -choice[0], lines[choice[0]].count(choice[1])
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import uuid
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Any
 
 from pytest_evalcontract.contract.task.schema import Endpoint, Rubric
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import write_whole
 
-from .replies import NoVerdict, Verdict, checked
+from .replies import Assessment, NoVerdict, checked
 
 
 def entry_for(cache: Path, rubric: Rubric, endpoint: Endpoint, question: Mapping[str, Any]) -> Path:
@@ -21,19 +21,15 @@ def entry_for(cache: Path, rubric: Rubric, endpoint: Endpoint, question: Mapping
     return cache / digest[:2] / f"{digest[2:]}.json"
 
 
-def recall(entry: Path, rubric: Rubric) -> Verdict | None:
+def recall(entry: Path, rubric: Rubric) -> Assessment | None:
     try:
         return checked(entry.read_text("utf-8"), rubric)
     except (OSError, UnicodeDecodeError, NoVerdict):
         return None
 
 
-def keep(entry: Path, verdict: Verdict) -> None:
-    """Written beside its place and renamed, so that another process sees all of it or nothing."""
-    draft = entry.with_suffix(f".{uuid.uuid4().hex}.tmp")
+def keep(entry: Path, verdict: Assessment) -> None:
     try:
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps(asdict(verdict)), "utf-8")
-        draft.replace(entry)
+        write_whole({entry: json.dumps(asdict(verdict))})
     except OSError as error:
         raise EvidenceError(f"cannot write the judge's cache in {entry.parents[1]}: {error.strerror}") from None

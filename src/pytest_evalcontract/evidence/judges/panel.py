@@ -18,7 +18,7 @@ from pytest_evalcontract.host.progress import progress
 
 from .cache import entry_for, keep, recall
 from .calls import Caller, Unusable, api_key, without_keys
-from .replies import REASON_CHARACTERS, NoVerdict, Verdict, question, verdict_in
+from .replies import REASON_CHARACTERS, Assessment, NoVerdict, question, verdict_in
 
 _CAUSES_SHOWN = 3
 _ROWS_EXPLAINED = 10
@@ -92,7 +92,7 @@ class _Sitting:
         self._keys = [api_key(endpoint) for endpoint in judge.panel]
         self._causes: dict[Path, str] = {}
         self._stopped_by: str | None = None
-        self.verdicts: dict[Path, Verdict] = {}
+        self.verdicts: dict[Path, Assessment] = {}
         self.counts: Counter[str] = Counter()
 
     def hear(self, calls: list[_Call]) -> None:

@@ -31,7 +31,7 @@ class NoVerdict(Exception):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Assessment:
     reason: str
     scores: dict[str, int]
 
@@ -69,7 +69,7 @@ def _exactly(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def verdict_in(completion: Any, rubric: Rubric) -> Verdict:
+def verdict_in(completion: Any, rubric: Rubric) -> Assessment:
     match completion:
         case {"choices": [{"finish_reason": "length"}]}:
             raise NoVerdict("the reply was cut off; raise the judge's `max_tokens`")
@@ -84,7 +84,7 @@ def verdict_in(completion: Any, rubric: Rubric) -> Verdict:
     raise NoVerdict("the answer is no chat completion with one text reply; check `base_url`")
 
 
-def checked(content: str, rubric: Rubric) -> Verdict:
+def checked(content: str, rubric: Rubric) -> Assessment:
     """A server may drop any part of the schema without a word, so all of it is checked again."""
     try:
         reply = parse_json(content)
@@ -102,4 +102,4 @@ def checked(content: str, rubric: Rubric) -> Verdict:
             scale = f"a whole number from {rubric.scale_min} to {rubric.scale_max}"
             shown = "no number" if isinstance(score, str | list | dict) else json.dumps(score)
             raise NoVerdict(f"invalid reply: `{name}` is {shown}, but must be {scale}")
-    return Verdict(reason, scores)
+    return Assessment(reason, scores)

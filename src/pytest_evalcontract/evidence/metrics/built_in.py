@@ -16,7 +16,7 @@ from pytest_evalcontract.contract.yaml.fields import Direction
 from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.data.rows import Counts, Rows
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import listed
+from pytest_evalcontract.text.wording import join_names
 
 Score = float | Fraction
 
@@ -30,7 +30,7 @@ class CountMetric:
 
     def __call__(self, rows: Rows) -> Score:
         if self.binary and rows.positive is None:
-            raise EvidenceError(f"this metric is of one class; set `data.positive` to one of {listed(rows.labels)}")
+            raise EvidenceError(f"this metric is of one class; set `data.positive` to one of {join_names(rows.labels)}")
         exact = Counts(*(np.array([Fraction(int(n)) for n in column], dtype=object) for column in rows.counts))
         try:
             value = self.formula(exact, rows.positive)

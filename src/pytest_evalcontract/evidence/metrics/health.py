@@ -10,8 +10,8 @@ import numpy as np
 from pytest_evalcontract.evidence.data.columns import is_integer
 from pytest_evalcontract.evidence.data.rows import Rows
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import listed
-from pytest_evalcontract.verdict.numbers import decimal, shown
+from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.verdict.numbers import as_fraction, format_number
 
 Result = tuple[bool, str, dict[str, Any]]
 
@@ -37,7 +37,7 @@ def _categorical(rule: Callable[[dict[str, int], float, int], Result]) -> Callab
         count = cardinality or rows.classes or len(symbols)
         if strays := [label for label in _outside(rows, count) if label in symbols]:
             remedy = "" if cardinality else "; list `data.classes` if the data lacks one"
-            return False, f"predicts {listed(strays)}, outside the {count} classes{remedy}", {}
+            return False, f"predicts {join_names(strays)}, outside the {count} classes{remedy}", {}
         return rule(symbols, limit, count)
 
     return run
@@ -56,22 +56,28 @@ def _outside(rows: Rows, count: int) -> list[str]:
 
 def _distinct_symbols(symbols: dict[str, int], least: float, cardinality: int) -> Result:
     count = len(symbols)
-    message = f"{count} distinct prediction{'s' * (count != 1)} ({listed(symbols)}); at least {int(least)} are needed"
+    message = (
+        f"{count} distinct prediction{'s' * (count != 1)} ({join_names(symbols)}); at least {int(least)} are needed"
+    )
     return count >= int(least), message, {"distinct_symbols": count, "occupancy": count / cardinality}
 
 
 def _dominant_fraction(symbols: dict[str, int], most: float, cardinality: int) -> Result:
     label = max(symbols, key=lambda name: symbols[name])
     fraction = float(Fraction(symbols[label], sum(symbols.values())))
-    message = f"`{label[:80]}` is {shown(fraction, most)} of the predictions; at most {shown(most)} is allowed"
-    return decimal(fraction) <= decimal(most), message, {"dominant_fraction": fraction, "dominant_symbol": label}
+    message = f"`{label[:80]}` is {format_number(fraction, most)} of the predictions; at most {format_number(most)} is allowed"
+    return (
+        as_fraction(fraction) <= as_fraction(most),
+        message,
+        {"dominant_fraction": fraction, "dominant_symbol": label},
+    )
 
 
 def _dispersion(rows: Rows, least: float, cardinality: int | None) -> Result:
     if rows.labels or rows.predicted.dtype.kind != "f":
         raise EvidenceError("it needs continuous predictions; set `data.task: regression`, or use a categorical check")
     deviation = float(rows.predicted.std())
-    message = f"the predictions' standard deviation is {shown(deviation, least)}; at least {shown(least)} is needed"
+    message = f"the predictions' standard deviation is {format_number(deviation, least)}; at least {format_number(least)} is needed"
     return deviation >= least, message, {"dispersion": deviation, "mean": float(rows.predicted.mean())}
 
 

@@ -8,7 +8,7 @@ from itertools import permutations
 
 import numpy as np
 
-from pytest_evalcontract.evidence.data.columns import Array, ordered
+from pytest_evalcontract.evidence.data.columns import Array, sort_labels
 from pytest_evalcontract.evidence.data.rows import Counts, Rows
 from pytest_evalcontract.verdict.limits import Interval, Limit
 from pytest_evalcontract.verdict.stats.bootstrap import Cells, Floats, Indexes, mean_cells, resampled, rows_by_width
@@ -51,7 +51,7 @@ def _same_labels(ours: Rows, theirs: Rows) -> tuple[Rows, Rows]:
     """Each candidate may have predicted labels of its own. The data's classes come first in both."""
     if ours.labels == theirs.labels:
         return ours, theirs
-    labels = (*ours.labels, *ordered(set(theirs.labels) - set(ours.labels)))
+    labels = (*ours.labels, *sort_labels(set(theirs.labels) - set(ours.labels)))
     positions = {label: position for position, label in enumerate(labels)}
     predicted = np.array([positions[label] for label in theirs.labels])[theirs.predicted]
     return replace(ours, labels=labels), replace(theirs, labels=labels, predicted=predicted)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_evalcontract.contract.task.schema import Metric
+from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.contract.yaml.fields import Direction
 from pytest_evalcontract.evidence.data.rows import Rows
 from pytest_evalcontract.host.errors import EvidenceError
@@ -19,7 +19,7 @@ from .built_in import Score
 @dataclass(frozen=True)
 class UserMetric:
     function: Callable[..., Any]
-    metric: Metric
+    metric: MetricEntry
 
     def __call__(self, rows: Rows) -> Score:
         truth, predicted = rows.for_user()

@@ -14,7 +14,7 @@ from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.host import gpu
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.files import members
+from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.host.user_code import Fixtures, fixture_of
 
 from . import devices
@@ -155,7 +155,7 @@ class System:
         return self._model
 
     def _copy(self) -> Any:
-        size = sum(file.stat().st_size for file in members(self._checkpoint)) if self._checkpoint else 0
+        size = sum(file.stat().st_size for file in list_files(self._checkpoint)) if self._checkpoint else 0
         if devices.is_module(self._model):
             from . import torch_models
 

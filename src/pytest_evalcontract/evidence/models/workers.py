@@ -22,8 +22,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from pytest_evalcontract.contract.common import Candidate
-from pytest_evalcontract.host.commands import tail
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, described
+from pytest_evalcontract.host.commands import format_tail
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.guard.sitecustomize import Guard
 
 from .systems import System
@@ -104,7 +104,7 @@ class Worker:
         output = ""
         if not self._log.closed:
             self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 8000))
-            output = tail(self._log.read().decode(errors="replace"))
+            output = format_tail(self._log.read().decode(errors="replace"))
         self.end()
         return EvidenceError(f"its worker process {how}; look for a crash, a call to exit, or a lack of memory{output}")
 
@@ -175,5 +175,5 @@ def _work(channel: int, log: int) -> None:
         except NotMeasured as error:
             reply = pickle.dumps(error)
         except BaseException as error:  # noqa: BLE001 (the user's code may raise anything, and the parent reports it)
-            reply = pickle.dumps(EvidenceError(described(error)))
+            reply = pickle.dumps(EvidenceError(describe_error(error)))
         connection.send_bytes(reply)

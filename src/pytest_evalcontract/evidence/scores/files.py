@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import read_text
 from pytest_evalcontract.text.strict_json import parse_json
 
 from .inspect_logs import read_inspect_log
@@ -43,11 +44,7 @@ def _json(path: Path) -> Any:
         raise EvidenceError(
             f"{path.name}: is over the limit of {JSON_BYTES:,} bytes; for Inspect, use the .eval format"
         )
-    try:
-        text = path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise EvidenceError(f"{path.name}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+    text = read_text(path, path.name)
     if not text.strip():
         raise EvidenceError(f"{path.name}: is empty, so it holds no metrics")
     try:

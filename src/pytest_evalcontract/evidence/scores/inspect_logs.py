@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pytest_evalcontract.host.errors import EvidenceError, require
+from pytest_evalcontract.text.utf8 import decode
 
 from .reported import Reported, Scores, reported
 
@@ -53,7 +54,7 @@ def _read(path: Path, container: Literal["eval", "json"]) -> "EvalLog":
     read = require("inspect_ai.log", "inspect").read_eval_log
     try:
         # Inspect's own decoding takes no byte order mark.
-        source = path.absolute() if container == "eval" else BytesIO(path.read_text("utf-8-sig").encode())
+        source = path.absolute() if container == "eval" else BytesIO(decode(path.read_bytes()).encode())
         log: EvalLog = read(source, format=container, exclude_fields=_TRANSCRIPT if container == "eval" else None)
     except Exception as error:  # noqa: BLE001 - a damaged file fails in the zip, zstd, JSON or pydantic layer
         # Only the first line: pydantic's others quote the log, whose model arguments may hold a key.

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from pytest_evalcontract.report import summary
 from pytest_evalcontract.report.model import Report
 from pytest_evalcontract.report.text import headline, printable
-from pytest_evalcontract.verdict.numbers import shown, signed
+from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
 from . import plots, views
 
@@ -29,7 +29,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(shown=shown, signed=signed, headline=headline)
+    environment.filters.update(shown=format_number, signed=format_signed, headline=headline)
     return environment.get_template("page.html")
 
 

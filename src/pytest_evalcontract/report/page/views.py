@@ -1,19 +1,14 @@
 """The figures behind each part of the page, picked from a contract's report."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
-
-from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from pytest_evalcontract.report.model import ContractReport
 from pytest_evalcontract.verdict.decide import CandidateResult, CheckResult
-from pytest_evalcontract.verdict.records import Comparison, Component, Frozen
+from pytest_evalcontract.verdict.records import Comparison, Component, Confusion
 
 _DRAWABLE = 1e100  # beyond this, an axis overflows
 _TRADE_OFFS = 4
-_SAMPLES = TypeAdapter(Annotated[list[Annotated[float, Field(gt=-_DRAWABLE, lt=_DRAWABLE)]], Field(min_length=1)])
 
 
 @dataclass(frozen=True)
@@ -33,11 +28,6 @@ class Margin:
     check: CheckResult
     at: float | None
     bounds: Sequence[float]
-
-
-class Confusion(Frozen):
-    labels: list[str]
-    counts: list[list[NonNegativeInt]]
 
 
 def featured(contract: ContractReport, most: int) -> list[CandidateResult]:
@@ -128,20 +118,18 @@ def samples(results: Sequence[CandidateResult], component: Component) -> dict[st
     """Each candidate's timed calls, or its trials in an experiment."""
     found = {}
     for result in results:
-        for check in (check for check in result.checks if check.component == component.id):
-            with suppress(ValidationError):  # `details` are free in form
-                found[result.name] = _SAMPLES.validate_python(
-                    check.details.get("samples_ms", check.details.get("samples"))
-                )
+        for check in result.checks:
+            taken = check.details.samples_ms or check.details.samples
+            if check.component == component.id and taken and max(map(abs, taken)) < _DRAWABLE:
+                found[result.name] = list(taken)
     return found
 
 
 def confusions(results: Sequence[CandidateResult]) -> dict[str, Confusion]:
     found = {}
     for result in results:
-        for check in (check for check in result.checks if "confusion" in check.details):
-            with suppress(ValidationError):
-                matrix = Confusion.model_validate(check.details["confusion"])
-                if {len(matrix.counts), *map(len, matrix.counts)} == {len(matrix.labels)}:
-                    found[result.name] = matrix
+        for check in result.checks:
+            matrix = check.details.confusion
+            if matrix and {len(matrix.counts), *map(len, matrix.counts)} == {len(matrix.labels)}:
+                found[result.name] = matrix
     return found

@@ -16,5 +16,5 @@ _METRICS = {
 }
 
 
-def known(candidates: Mapping[str, Any] | None = None) -> Known:
+def known_names(candidates: Mapping[str, Any] | None = None) -> Known:
     return Known(_METRICS, {name: check.parameter for name, check in HEALTH_CHECKS.items()}, candidates or {})

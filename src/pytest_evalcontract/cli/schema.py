@@ -1,0 +1,29 @@
+"""`evalcontract schema`."""
+
+import argparse
+import json
+from typing import Any
+
+from pytest_evalcontract.contract.task.schema import TaskFile
+from pytest_evalcontract.contract.validation.schema import ValidationFile, VerifiersFile
+from pytest_evalcontract.contract.yaml.fields import Node
+
+NAME = "schema"
+HELP = "print a JSON Schema, for editors"
+_SCHEMAS: dict[str, type[Node]] = {"task": TaskFile, "validation": ValidationFile, "verifiers": VerifiersFile}
+_BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("kind", choices=_SCHEMAS)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    schema = json.loads(json.dumps(_SCHEMAS[arguments.kind].model_json_schema()), object_hook=_with_bounds)
+    print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}, indent=2))
+    return 0
+
+
+def _with_bounds(node: dict[str, Any]) -> dict[str, Any]:
+    """Pydantic leaves a bound that follows a validator under its own name, which no editor knows."""
+    return {_BOUNDS.get(key, key): value for key, value in node.items()}

@@ -1,0 +1,178 @@
+"""Every key of a task contract is either protected or on the stated list of free ones."""
+
+from typing import get_args
+
+import pytest
+
+from pytest_evalcontract.contract import protected
+from pytest_evalcontract.contract.load import load
+from pytest_evalcontract.contract.meaning import changes, rules_of
+from pytest_evalcontract.contract.task.schema import TaskFile
+from pytest_evalcontract.contract.task.siderius import ConfigFile
+from pytest_evalcontract.contract.yaml.fields import Node
+from pytest_evalcontract.evidence.metrics.registry import known_names
+from pytest_evalcontract.host.files import WorkingTree
+
+CONTRACT = """
+metric: {id: accuracy}
+secondary_metrics:
+  - id: good
+    judge: {rubric: {id: r, version: v1}, panel: [{base_url: "http://127.0.0.1/v1", model: m}]}
+    scoreability_contracts: {own: {symbol: s, module: m}}
+rubrics: [{config: rubric.yaml}]
+data: {path: truth.csv, id: id, label: label}
+evaluator: {command: [score, "{predictions}"]}
+task_health:
+  facts: {encoding_family: symbols, symbol_cardinality: 3}
+  roster: [{gate_id: alive, check: categorical_distinct_symbols, disposition: blocking}]
+evaluation:
+  components:
+    - {kind: measurement, id: ms, measurement: inference_latency_ms, direction: lower, protocol: {batch_size: 1}}
+  constraints: [{component: accuracy, op: ">=", threshold: baseline, tolerance: {absolute: 0.01}}]
+  selection:
+    kind: rubric_balance
+    rubric: {id: r, version: v1}
+    guidance: Prefer small models.
+    deterministic_ranking:
+      kind: formula
+      formula:
+        family: weighted_sum
+        params: {terms: [{component: accuracy, weight: 1, lower: 0, upper: 1, out_of_range: clip}]}
+candidates: {main: {predictions: main.csv}, pr: {predictions: pr.csv}}
+baseline: main
+"""
+RUBRIC = """
+{schema_version: siderius.rubric/v1, id: r, version: v1, scale_min: 1, scale_max: 5,
+ criteria: [{name: right, description: Is it right?, weight: 1}]}
+"""
+
+
+def schemas_within(schema):
+    """The schema, and those that its protected keys can hold."""
+    found = {schema}
+    waiting = [
+        field.annotation for key, field in schema.model_fields.items() if key not in protected.FREE.get(schema, ())
+    ]
+    for annotation in waiting:
+        waiting += get_args(annotation)
+        if isinstance(annotation, type) and issubclass(annotation, Node):
+            found |= schemas_within(annotation)
+    return found
+
+
+def nodes_within(value):
+    if isinstance(value, Node):
+        yield value
+        value = [part for key, part in value if key not in protected.FREE.get(type(value), ())]
+    if isinstance(value, dict):
+        value = list(value.values())
+    for part in value if isinstance(value, list) else ():
+        yield from nodes_within(part)
+
+
+@pytest.fixture
+def loaded(project):
+    project.write("rubric.yaml", RUBRIC)
+    project.write("other.yaml", RUBRIC.replace("scale_max: 5", "scale_max: 9"))
+    project.write("health.yaml", "roster: [{gate_id: more, check: own, disposition: blocking}]")
+    return lambda text=CONTRACT: load(project.write("task.yaml", text), WorkingTree(), known_names())
+
+
+def edited(value):
+    if isinstance(value, bool):
+        return not value
+    if isinstance(value, int | float):
+        return value + 1
+    return f"{value}-edited" if isinstance(value, str) or not value else None
+
+
+# `rubrics` lists files, and their content is what is protected.
+SCHEMAS = sorted(schemas_within(TaskFile) - {ConfigFile}, key=lambda schema: schema.__name__)
+FIELDS = {f"{schema.__name__}.{key}": (schema, key) for schema in SCHEMAS for key in schema.model_fields}
+RESOLVED = {name for name, (schema, key) in FIELDS.items() if key in protected.RESOLVED.get(schema, ())}
+RESOLVED.add("MetricEntry.direction")  # a built-in's is known, so writing it out is no change
+
+# The keys that are protected through what they resolve to, each with an edit that changes that.
+EDITS = {
+    "TaskFile.metric": ("{id: accuracy}", "{id: accuracy, of: f1}"),
+    "TaskFile.secondary_metrics": ("id: good", "id: fine"),
+    "TaskFile.data": ("truth.csv", "easy.csv"),
+    "TaskFile.evaluator": ("[score,", "[true,"),
+    "TaskFile.rubrics": ("rubric.yaml", "other.yaml"),
+    "TaskFile.candidates": (", pr: {predictions: pr.csv}", ", new: {predictions: pr.csv}"),
+    "TaskFile.baseline": ("baseline: main", "baseline: pr"),
+    "TaskFile.gate": ("baseline: main", "baseline: main\ngate: any"),
+    "TaskFile.pass_env": ("baseline: main", "baseline: main\npass_env: [HOME]"),
+    "TaskFile.task_health Health.roster": ("blocking", "recording"),
+    "TaskFile.evaluation EvaluationSection.constraints": ("0.01", "0.5"),
+    "MetricEntry.direction": ("{id: accuracy}", "{id: accuracy, direction: lower}"),
+    "Health.config": ("task_health:", "task_health:\n  config: health.yaml"),
+    "Health.none": ("roster: [{gate_id: alive", "none: true #"),
+    "Health.facts Facts.symbol_cardinality": ("symbol_cardinality: 3", "symbol_cardinality: 4"),
+    "EvaluationSection.components Component.id": ("id: ms", "id: time"),
+    "Component.kind Component.metric": ("measurement, id: ms,", "metric, id: ms, metric: good} #"),
+    "Component.measurement": ("inference_latency_ms", "forward_flops"),
+    "Component.direction": ("direction: lower", "direction: higher"),
+    "Component.protocol": ("batch_size: 1", "batch_size: 2"),
+    "EvaluationSection.selection Selection.deterministic_ranking Ranking.formula Formula.params FormulaParams.terms": (
+        "weight: 1",
+        "weight: 2",
+    ),
+    "Ranking.kind Formula.family": (
+        CONTRACT[CONTRACT.index("kind: formula") :].partition("\ncand")[0],
+        "kind: primary",
+    ),
+    "Selection.kind Selection.formula": (
+        CONTRACT[CONTRACT.index("kind: rubric_balance") :].partition("\ncand")[0],
+        "kind: primary",
+    ),
+    "Candidate.predictions Candidate.predict": ("{predictions: pr.csv}", '{predict: "m.py:f"}'),
+    "Candidate.model": ("{predictions: pr.csv}", '{predictions: pr.csv, model: "m.py:f"}'),
+    "Candidate.command": ("{predictions: pr.csv}", '{command: [run, "{output}"]}'),
+    "Candidate.metrics": ("{predictions: pr.csv}", "{metrics: pr.json}"),
+    "Candidate.git": ("{predictions: pr.csv}", "{predictions: pr.csv, git: old}"),
+}
+
+
+@pytest.mark.parametrize("name", [name for name in FIELDS if name not in RESOLVED])
+def test_an_edit_is_seen_unless_its_key_is_listed_as_free(loaded, name):
+    schema, key = FIELDS[name]
+    old, new = loaded(), loaded()
+    node = next(node for node in nodes_within([new.candidates["pr"], new.data, new.spec]) if type(node) is schema)
+    vars(node)[key] = edited(getattr(node, key))
+    assert bool(changes(old, new)) != (key in protected.FREE.get(schema, ()))
+
+
+@pytest.mark.parametrize("names", EDITS)
+def test_an_edit_to_what_a_key_resolves_to_is_seen(loaded, names):
+    # An evaluator and a `metrics` file exclude each other.
+    text = CONTRACT.replace("evaluator:", "#") if names == "Candidate.metrics" else CONTRACT
+    assert changes(loaded(text), loaded(text.replace(*EDITS[names])))
+
+
+def test_every_resolved_key_is_tried():
+    assert {name for names in EDITS for name in names.split()} == RESOLVED
+
+
+@pytest.mark.parametrize("schema", protected.RESOLVED, ids=lambda schema: schema.__name__)
+def test_a_key_that_no_list_names_is_protected(loaded, monkeypatch, schema):
+    """As a new key would be: `written` stands in for the schema that has gained it."""
+    old = statements(loaded())
+    written = Node.written
+
+    def with_new_key(node, exclude=None):
+        return written(node, exclude) | ({"new_key": 1} if type(node) is schema else {})
+
+    monkeypatch.setattr(Node, "written", with_new_key)
+    assert any("new_key" in label for label in statements(loaded()).keys() - old.keys())
+
+
+def statements(contract):
+    return rules_of(contract) | protected.further_keys(contract.candidates["pr"])
+
+
+def test_the_lists_name_real_keys_once():
+    for schema in {*protected.FREE, *protected.RESOLVED}:
+        free, resolved = protected.FREE.get(schema, set()), protected.RESOLVED.get(schema, set())
+        assert free | resolved <= schema.model_fields.keys()
+        assert not free & resolved
