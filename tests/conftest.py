@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ def project(pytester, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     monkeypatch.setattr("sys.dont_write_bytecode", True)  # tests rewrite modules within one second
+    gc.freeze()  # each inner pytest ends with a full collection, which would search torch and every earlier test
     return Project(pytester)
 
 
