@@ -8,9 +8,9 @@ import numpy as np
 from harness import report
 
 from pytest_evalcontract.contract.task.schema import Constraint
-from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.metrics.built_in import BUILT_IN
-from pytest_evalcontract.evidence.metrics.paired import paired
+from pytest_evalcontract.evidence.data.rows import LabelRows
+from pytest_evalcontract.evidence.metrics.paired import paired_interval
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.verdict.limits import Limit
 
 ROWS, CLASSES = 100_000, 10
@@ -26,8 +26,10 @@ FORMULAS = {
 
 def ours(name):
     rule = Constraint.model_validate({"component": name, "op": ">=", "threshold": "baseline"})
-    candidate, baseline = (Rows(TRUTH, arm, tuple(map(str, range(CLASSES))), CLASSES) for arm in ARMS)
-    interval = paired(BUILT_IN[name], candidate, baseline, Limit(rule, 0.9), 0.0, 0.95).interval
+    candidate, baseline = (
+        LabelRows(truth=TRUTH, predicted=arm, labels=tuple(map(str, range(CLASSES))), classes=CLASSES) for arm in ARMS
+    )
+    interval = paired_interval(BUILT_IN[name].make({}), candidate, baseline, Limit(rule, 0.9), 0.0, 0.95).interval
     return interval.low, interval.high
 
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.metrics.built_in import BUILT_IN
+from pytest_evalcontract.evidence.data.rows import LabelRows, TruthRows
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.host.errors import EvidenceError
 
 
@@ -177,9 +177,9 @@ def agree(rows, references):
             expected = reference()
         if np.isnan(expected):
             with pytest.raises(EvidenceError, match="undefined"):
-                BUILT_IN[name](rows)
+                BUILT_IN[name].make({}).value(rows)
         else:
-            assert float(BUILT_IN[name](rows)) == pytest.approx(expected, rel=1e-9, abs=1e-9), name
+            assert float(BUILT_IN[name].make({}).value(rows)) == pytest.approx(expected, rel=1e-9, abs=1e-9), name
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=1, max_size=30), st.sampled_from([5, 1200]))
@@ -187,7 +187,13 @@ def test_label_metrics_agree_with_scikit_learn(sk, pairs, classes):
     both = np.array(pairs).T
     one = {"labels": [1], "average": "macro", "zero_division": np.nan}
     agree(
-        Rows(*both, tuple(map(str, range(classes if len(pairs) < 3 else 5))), 4, positive=1),
+        LabelRows(
+            truth=both[0],
+            predicted=both[1],
+            labels=tuple(map(str, range(classes if len(pairs) < 3 else 5))),
+            classes=4,
+            positive=1,
+        ),
         {
             "accuracy": lambda: sk.accuracy_score(*both),
             "balanced_accuracy": lambda: sk.balanced_accuracy_score(*both),
@@ -207,7 +213,13 @@ def test_probability_metrics_agree_with_scikit_learn(sk, classes, more, seed):
     truth = np.r_[np.arange(classes), random.integers(classes, size=more)]
     shares = random.multinomial(6, np.ones(classes) / classes, len(truth)) / 6  # with ties, zeros and ones
     agree(
-        Rows(truth, shares.argmax(axis=1), tuple("abcd"[:classes]), classes, shares),
+        LabelRows(
+            truth=truth,
+            predicted=shares.argmax(axis=1),
+            labels=tuple("abcd"[:classes]),
+            classes=classes,
+            probabilities=shares,
+        ),
         {
             "log_loss": lambda: sk.log_loss(truth, shares),
             "roc_auc": lambda: sk.roc_auc_score(truth, shares[:, 1] if classes == 2 else shares, multi_class="ovr"),
@@ -220,7 +232,7 @@ def test_regression_metrics_agree_with_scikit_learn(sk, pairs):
     both = np.array(pairs).T
     assume(np.ptp(both[0]) > 1e-3)
     agree(
-        Rows(*both),
+        TruthRows(truth=both[0], predicted=both[1]),
         {
             "mae": lambda: sk.mean_absolute_error(*both),
             "mse": lambda: sk.mean_squared_error(*both),

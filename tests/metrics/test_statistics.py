@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pytest_evalcontract.verdict.stats.sequential import median_interval
 
-from support.simulations import false_pass_rate, within_error
+from support.simulations import METHODS, false_pass_rate, within_error
 
 
 @given(st.integers(1, 200), st.sampled_from([0.05, 0.0125, 0.001]))
@@ -27,3 +27,9 @@ def test_order_statistics_are_the_tightest_that_keep_the_error(count, error):
 def test_false_passes_at_the_limit(metric):
     assert within_error(false_pass_rate(metric, rows=1000, gain=0.01, trials=100), 100)
     assert false_pass_rate(metric, rows=10_000, gain=0.01, trials=5, allowance=0.03) == 1
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_false_passes_and_power_of_means_and_resampling(method):
+    assert within_error(METHODS[method](300, 80, 0.05, 0.05), 80)
+    assert METHODS[method](1000, 10, 0, 0.05) >= 0.9

@@ -200,9 +200,9 @@ import os, time, random
 with open({str(project.path / "processes.log")!r}, "a") as log:
     pace = random.Random(log.tell()).uniform(0.87, 1.13)
     log.write("x")
-import pytest_evalcontract.evidence.models.systems as systems, gc
+import pytest_evalcontract.evidence.models.local as local, gc
 for system in gc.get_objects():
-    if type(system) is systems.System:
+    if type(system) is local.LocalHost:
         system._clock = now
 """
     project.write("fake.py", timed_project.FAKE + biased)

@@ -1,13 +1,16 @@
 """How often a row interval passes a candidate whose true drop is exactly the allowance. Seeded."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from pytest_evalcontract.contract.task.schema import Constraint
-from pytest_evalcontract.evidence.data.rows import Counts, Rows
-from pytest_evalcontract.evidence.metrics.built_in import BUILT_IN
-from pytest_evalcontract.evidence.metrics.paired import paired
+from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
+from pytest_evalcontract.evidence.data.rows import Counts, LabelRows, Rows, TruthRows
+from pytest_evalcontract.evidence.metrics.functions import UserFunction
+from pytest_evalcontract.evidence.metrics.paired import paired_interval
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
+from pytest_evalcontract.evidence.metrics.sums import MeanScore
 from pytest_evalcontract.verdict.limits import Limit
 
 SHARES = np.array([0.6, 0.3, 0.1])
@@ -41,7 +44,7 @@ def true_drop(metric, loss, gain):
 
 
 def false_pass_rate(name, rows, gain, trials, allowance=DROP):
-    metric = BUILT_IN[name]
+    metric = BUILT_IN[name].make({})
     losses = np.linspace(gain, gain + 0.05, 201)
     loss = np.interp(DROP, [true_drop(metric, loss, gain) for loss in losses], losses)
     truth, ours, theirs, chances = population(loss, gain)
@@ -52,9 +55,14 @@ def false_pass_rate(name, rows, gain, trials, allowance=DROP):
     passes = 0
     for _ in range(trials):
         picked = np.repeat(np.arange(len(chances)), rng.multinomial(rows, chances))
-        candidate, baseline = (Rows(truth[picked], arm[picked], LABELS, len(LABELS)) for arm in (ours, theirs))
-        limit = Limit(rule, metric(baseline))
-        result = paired(metric, candidate, baseline, limit, float(limit.distance(metric(candidate))), 0.95)
+        candidate, baseline = (
+            LabelRows(truth=truth[picked], predicted=arm[picked], labels=LABELS, classes=len(LABELS))
+            for arm in (ours, theirs)
+        )
+        limit = Limit(rule, metric.value(baseline))
+        result = paired_interval(
+            metric, candidate, baseline, limit, float(limit.distance(metric.value(candidate))), 0.95
+        )
         passes += limit.outcome(result.interval, final=True) == "passed"
     return passes / trials
 
@@ -62,3 +70,50 @@ def false_pass_rate(name, rows, gain, trials, allowance=DROP):
 def within_error(rate, trials):
     """At most 5%, give or take two standard errors of the simulation."""
     return rate <= 0.05 + 2 * math.sqrt(0.05 * 0.95 / trials)
+
+
+def passes(metric, ours, theirs, op, allowance):
+    rule = Constraint.model_validate(
+        {"component": "m", "op": op, "threshold": "baseline", "tolerance": {"absolute": allowance}}
+    )
+    limit = Limit(rule, metric.value(theirs))
+    result = paired_interval(metric, ours, theirs, limit, float(limit.distance(metric.value(ours))), 0.95)
+    return limit.outcome(result.interval, final=True) == "passed"
+
+
+def error_pass_rate(metric, rows, trials, loss, allowance):
+    """For a mean absolute error. Errors are skewed, and the candidate's are larger by `loss` on average."""
+    rng = np.random.default_rng(rows)
+    count = 0
+    for _ in range(trials):
+        shared = rng.exponential(0.7, rows)
+        ours, theirs = (
+            TruthRows(truth=np.zeros(rows), predicted=shared + rng.exponential(0.3 + extra, rows))
+            for extra in (loss, 0)
+        )
+        count += passes(metric, ours, theirs, "<=", allowance)
+    return count / trials
+
+
+def score_pass_rate(rows, trials, loss, allowance):
+    """For a judge's scores in quarters. The candidate loses a whole point on a few rows, and is otherwise as good."""
+    rng = np.random.default_rng(rows)
+    count = 0
+    for _ in range(trials):
+        theirs = rng.choice([0.5, 0.75, 1.0], rows, p=[0.1, 0.2, 0.7])
+        ours = np.where(rng.random(rows) < loss / 0.9, 0.0, theirs)  # 0.9 is the mean score
+        count += passes(MeanScore(), Rows(predicted=ours), Rows(predicted=theirs), ">=", allowance)
+    return count / trials
+
+
+def mae_as_function():
+    entry = MetricEntry.model_validate({"id": "m", "function": "own.py:mae"})
+    return UserFunction(lambda y_true, y_pred: np.abs(y_pred - y_true).mean(), entry)
+
+
+# Each takes the rows, the trials, the true loss and the allowance.
+METHODS = {
+    "mean of errors": partial(error_pass_rate, BUILT_IN["mae"].make({})),
+    "mean of scores": score_pass_rate,
+    "resampled function": partial(error_pass_rate, mae_as_function()),
+}

@@ -9,11 +9,16 @@ import numpy as np
 
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.evidence.data.columns import is_integer
+from pytest_evalcontract.evidence.data.dataset import Dataset
+from pytest_evalcontract.evidence.data.kinds import infer_kind
+from pytest_evalcontract.evidence.data.kinds.kind import Kind
+from pytest_evalcontract.evidence.data.kinds.labels import Labels
+from pytest_evalcontract.evidence.data.kinds.numbers import Numbers
 from pytest_evalcontract.evidence.data.predictions import read_predictions
+from pytest_evalcontract.evidence.data.readers import read_table
 from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.data.tables import KEY, VALUE, Table, read_table
-from pytest_evalcontract.evidence.data.truth import Truth
-from pytest_evalcontract.evidence.metrics.built_in import BUILT_IN
+from pytest_evalcontract.evidence.data.tables import KEY, VALUE, Table
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
@@ -48,18 +53,24 @@ def survey(
         raise EvidenceError("--id and --label must not be blank")
 
     spec = Data.model_validate({"id": id_column or None, "label": label, "task": task})
-    truth = Truth(data, str(data), spec, judged=False)
-    # Prices and counts are whole numbers too, but few of them repeat.
-    if not task and len(truth.labels) > max(_MANY_CLASSES, truth.rows // 5) and all(map(is_integer, truth.labels)):
-        truth = Truth(data, str(data), spec.model_copy(update={"task": "regression"}), judged=False)
-    metric = "mae" if truth.task == "regression" else "balanced_accuracy"
-    rows = {path: _rows(path, truth) for path in predictions}
-    guess = np.full(truth.rows, np.median(truth.values) if truth.task == "regression" else truth.values[0])
-    constant = float(BUILT_IN[metric](replace(rows[predictions[0]], predicted=guess)))
-    values = {path: float(BUILT_IN[metric](own)) for path, own in rows.items()}
+    dataset = Dataset(data, str(data), spec)
+    kind = Numbers(dataset) if (task or infer_kind(dataset)) == Numbers.name else Labels(dataset)
+    if not task and isinstance(kind, Labels) and _look_like_amounts(kind.labels, dataset.size):
+        kind = Numbers(dataset)
+    metric = "mae" if isinstance(kind, Numbers) else "balanced_accuracy"
+    score = BUILT_IN[metric].make({}).value
+    rows = {path: _rows(path, kind) for path in predictions}
+    guess = np.full(dataset.size, np.median(kind.truth) if isinstance(kind, Numbers) else kind.truth[0])
+    constant = float(score(replace(rows[predictions[0]], predicted=guess)))
+    values = {path: float(score(own)) for path, own in rows.items()}
     if broken := [str(path) for path, value in values.items() if not np.isfinite(value)]:
         raise EvidenceError(f"{join_names(broken)}: {metric} is not finite")
-    return Survey(truth.task, id_column, label, metric, values, constant)
+    return Survey(kind.name, id_column, label, metric, values, constant)
+
+
+def _look_like_amounts(labels: Sequence[str], rows: int) -> bool:
+    """Prices and counts are whole numbers too, but few of them repeat."""
+    return len(labels) > max(_MANY_CLASSES, rows // 5) and all(map(is_integer, labels))
 
 
 def _table(path: Path, expected: Sequence[str]) -> Table:
@@ -68,12 +79,20 @@ def _table(path: Path, expected: Sequence[str]) -> Table:
     return read_table(path, str(path), expected)
 
 
-def _rows(path: Path, truth: Truth) -> Rows:
+def _rows(path: Path, kind: Kind) -> Rows:
     try:
-        return read_predictions(path, str(path), truth)
+        return read_predictions(path, str(path), kind)
     except EvidenceError as error:
-        hint = " (for regression, pass --template regression)" * ("regression" in str(error) or "score" in str(error))
+        hint = " (for regression, pass --template regression)" if _reads_as_numbers(path, kind) else ""
         raise EvidenceError(f"{error}{hint}") from None
+
+
+def _reads_as_numbers(path: Path, kind: Kind) -> bool:
+    try:
+        read_predictions(path, str(path), Numbers(kind.dataset))
+    except EvidenceError:
+        return False
+    return True
 
 
 def _id(table: Table, predictions: Sequence[Table], shared: Sequence[str]) -> str:

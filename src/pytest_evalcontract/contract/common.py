@@ -80,6 +80,15 @@ class Candidate(BaseCandidate):
     def sources(self) -> list[str]:
         return [key for key in SOURCES if getattr(self, key)]
 
+    @property
+    def names_predictions(self) -> bool:
+        return bool(self.predictions or self.predict or self.command)
+
+    @property
+    def runs_in_worker(self) -> bool:
+        """Whether its `model` or `predict` gets a process of its own."""
+        return bool(self.git and (self.model or self.predict))
+
     @model_validator(mode="after")
     def _sources_agree(self) -> Self:
         rivals = [key for key in self.sources if key in ("predictions", "predict", "command")]

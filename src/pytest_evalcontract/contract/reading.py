@@ -1,12 +1,13 @@
 """What a contract is loaded from: the files, and the names that the outside world knows."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from .errors import ContractError, Fault, Location
+from .task.schema import MetricEntry
 from .yaml import limits
 from .yaml.companion import companion_of, merged
 from .yaml.document import Map, parse
@@ -30,7 +31,9 @@ class Files(Protocol):
 @dataclass(frozen=True)
 class KnownMetric:
     direction: Direction
-    task: Literal["classification", "regression"]
+    task: str
+    is_reserved: bool  # whether its id can mean nothing else
+    kwargs_fault: Callable[[Mapping[str, Any]], str | None]
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,17 @@ class Known:
     metrics: Mapping[str, KnownMetric]
     health_checks: Mapping[str, str]  # each check's parameter
     candidates: Mapping[str, Any] = field(default_factory=dict)  # those that hooks add
+
+    def built_in(self, entry: MetricEntry) -> KnownMetric | None:
+        """The built-in that the entry names beyond doubt.
+
+        A metric of the user's own must state its `direction`. So with one, an id that is not reserved may stand for a
+        finished value, and only the run can tell.
+        """
+        metric = None if entry.function else self.metrics.get(entry.name)
+        if metric is None or metric.is_reserved:
+            return metric
+        return metric if entry.direction is None and entry.judge is None else None
 
 
 def resolve_path(folder: Path, path: str) -> Path:

@@ -13,6 +13,7 @@ from pytest_evalcontract.contract.model import Contract
 from pytest_evalcontract.host import gpu
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.secrets import redact
+from pytest_evalcontract.verdict.limits import Ruling
 from pytest_evalcontract.verdict.records import (
     Check,
     Comparison,
@@ -36,6 +37,10 @@ class Finding:
     value: Value | None = None
     comparison: Comparison | None = None
     details: Details = field(default_factory=Details)
+
+    @classmethod
+    def of(cls, ruling: Ruling) -> "Finding":
+        return cls(ruling.outcome, ruling.message, comparison=ruling.comparison)
 
 
 @dataclass(frozen=True)
@@ -153,7 +158,10 @@ class Evaluation(ABC):
         return None
 
     def usable_baseline(self) -> str:
-        baseline = self.contract.baseline
+        return self.require_valid(self.contract.baseline)
+
+    def require_valid(self, baseline: str | None) -> str:
+        """The name of a candidate that others are compared with. Raises if it is invalid."""
         if baseline is None:
             raise EvidenceError("no usable baseline: add the key `baseline`, naming one of the `candidates`")
         if blocker := self.blocker(baseline):

@@ -15,7 +15,7 @@ from pytest_evalcontract.contract.model import Contract
 from pytest_evalcontract.host.checkouts import Checkout, Tree, checkout_of
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import Digests
-from pytest_evalcontract.host.user_code import Fixtures
+from pytest_evalcontract.host.user_code import Fixtures, file_of, resolve
 
 if TYPE_CHECKING:
     from pytest_evalcontract.evidence.models.workers import Server
@@ -55,6 +55,12 @@ class Run:
         path = tree.file(name)
         label = tree.label(format_path(path, tree.top)) if isinstance(tree, Checkout) else self.shown(path)
         return path, self.digests.add(label, path)
+
+    def judging_code(self, reference: str, folder: Path) -> Any:
+        """A metric, a check or an input. It comes from the working tree, whatever revision a candidate is of."""
+        if name := file_of(reference):
+            self.hashed(Tree(folder), name)
+        return resolve(reference, folder, self.fixtures)
 
     def tree(self, arm: BaseCandidate, contract: Contract) -> Tree:
         if arm.git is None:

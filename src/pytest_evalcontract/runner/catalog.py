@@ -123,7 +123,8 @@ class Catalog:
                 message = f"not checked, because pytest skipped the folder {self.run.shown(folder)}: {reason}"
                 raise ContractError(Fault(Location(path), f"{message}. To leave it out on purpose, use --ignore"))
         supplied = _joined(hooks.pytest_evalcontract_candidates(config=self.config, path=path), path)
-        names = known_names(supplied)
+        metrics = _joined(hooks.pytest_evalcontract_metrics(config=self.config), path)
+        names = known_names(supplied, hooks=metrics)
         contract = load(path, self._files, names)
         problems, warnings = self._protection.review(contract, names) if self._protection else ([], [])
         if self._protection and supplied and isinstance(contract, TaskContract):
@@ -134,7 +135,6 @@ class Catalog:
             contract = with_baseline_at(contract, revision)
             if contract.baseline is None:
                 warnings.append("--eval-baseline has no effect: the contract names no `baseline`")
-        metrics = _joined(hooks.pytest_evalcontract_metrics(config=self.config), path)
         health_checks = _joined(hooks.pytest_evalcontract_health_checks(config=self.config), path)
         if taken := sorted(
             (metrics.keys() & names.metrics.keys()) | (health_checks.keys() & names.health_checks.keys())

@@ -13,7 +13,7 @@ from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.task.schema import Constraint, Protocol
 from pytest_evalcontract.evidence.models import timing
 from pytest_evalcontract.evidence.models.batches import Batch
-from pytest_evalcontract.evidence.models.systems import System
+from pytest_evalcontract.evidence.models.local import LocalHost
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.limits import Limit, rule_exactly
 from pytest_evalcontract.verdict.stats.latency import rule_on_blocks
@@ -70,12 +70,12 @@ class LatencyFixture:
             raise AssertionError("\n".join(failures))
         return median
 
-    def _system(self, fn: Callable[[], object]) -> System:
+    def _system(self, fn: Callable[[], object]) -> LocalHost:
         if not callable(fn):
             raise TypeError(f"eval_latency takes functions of no arguments, not {type(fn).__name__}")
         candidate = Candidate.model_validate({"model": "fixture:function"})
         # Wrapped, so that it is never copied: its state is the test's.
-        return System(candidate, Path(), None, lambda _: lambda: fn(), benchmarks.clock(self._request.config))
+        return LocalHost(candidate, Path(), None, lambda _: lambda: fn(), benchmarks.clock(self._request.config))
 
     def _publish(self, samples: list[float]) -> None:
         """A test has one row in pytest-benchmark's table."""

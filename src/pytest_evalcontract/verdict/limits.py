@@ -117,7 +117,7 @@ def rule_exactly(limit: Limit, value: float | Fraction, note: str, support: int 
 
 def rule_on_interval(
     limit: Limit,
-    value: float,
+    value: float | Fraction,
     interval: Interval,
     *,
     note: str,

@@ -90,10 +90,19 @@ def _metrics(file: TaskFile, rubrics: Mapping[tuple[str, str], Rubric], reading:
             reading.fault(metric.at, f"the metric `{metric.id}` is declared twice")
         if metric.judge:
             check_rubric(metric.judge.rubric, rubrics, reading)
-        built_in = metric.name in reading.known.metrics and not metric.function
-        if (built_in or metric.judge or metric.key) and (metric.kwargs or metric.input != "labels"):
-            reading.fault(metric.at, "`kwargs` and `input` are for a `function`, or a metric that a hook supplies")
+        _check_arguments(metric, reading)
     return metrics
+
+
+def _check_arguments(metric: MetricEntry, reading: Reading) -> None:
+    built_in = reading.known.built_in(metric)
+    if not (built_in or metric.judge or metric.key):
+        return
+    takes_kwargs = built_in and not (built_in.is_reserved or metric.key)
+    if metric.input != "labels" or (metric.kwargs and not takes_kwargs):
+        reading.fault(metric.at, "`kwargs` and `input` are for a `function`, or a metric that a hook supplies")
+    elif built_in and takes_kwargs and (fault := built_in.kwargs_fault(metric.kwargs)):
+        reading.fault(metric.place("kwargs"), f"`{metric.name}`: {fault}")
 
 
 def _data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Reading) -> Data | None:
@@ -112,9 +121,9 @@ def _data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Reading) 
             data.place("positive"), f"`{data.positive}` is no class{suggest_name(data.positive, data.classes)}"
         )
 
-    task = data.task or ("classification" if data.classes or data.positive else None)
+    task: str | None = data.task or ("classification" if data.classes or data.positive else None)
     for metric in metrics.values():
-        known = None if metric.function or metric.judge or metric.key else reading.known.metrics.get(metric.name)
+        known = None if metric.judge or metric.key else reading.known.built_in(metric)
         if known and task not in (None, known.task):
             reading.fault(metric.at, f"`{metric.name}` is a {known.task} metric, but the task is {task}")
         task = task or (known.task if known else None)

@@ -71,7 +71,7 @@ def _subject(component: Component) -> object:
 
 
 def _direction(metric: MetricEntry, reading: Reading) -> Direction:
-    known = None if metric.function else reading.known.metrics.get(metric.name)
+    known = reading.known.built_in(metric)
     if metric.direction is None and known is None and metric.judge is None:
         hint = "" if metric.function or metric.key else suggest_name(metric.name, reading.known.metrics)
         reading.fault(metric.at, f"`{metric.name}` is no built-in metric, so it needs `direction`{hint}")

@@ -115,6 +115,11 @@ class MetricEntry(Node):
         """The built-in, or the hook's metric, that computes it."""
         return self.of or str(self.id)
 
+    @property
+    def finished_key(self) -> str:
+        """Its entry among finished values."""
+        return self.key or str(self.id)
+
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if self.id is None and self.declaration is None:

@@ -1,28 +1,24 @@
 """The checks of a task contract: health, then values, then constraints."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.task.health_schema import HealthGate
-from pytest_evalcontract.contract.task.schema import Constraint
+from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
 from pytest_evalcontract.engine.run import Run
-from pytest_evalcontract.evidence.metrics.built_in import BUILT_IN
 from pytest_evalcontract.evidence.metrics.health import HEALTH_CHECKS
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.host.user_code import file_of
-from pytest_evalcontract.verdict.limits import Limit, rule_exactly
 from pytest_evalcontract.verdict.numbers import format_number
-from pytest_evalcontract.verdict.records import Component, Details, Term
+from pytest_evalcontract.verdict.records import Component, Term
 
-from .compare import rule_on_values
-from .dataset import Dataset
-from .measurements import measure, rule_on_timing
-from .subject import Subject
-from .validity import check_evidence, check_gate
-from .values import Measured, metric_value
+from .candidates import Candidates
+from .health import check_evidence, check_gate
+from .routing import Offer, Route, route
+from .rules import rules_of
 
 
 class TaskEvaluation(Evaluation):
@@ -31,9 +27,8 @@ class TaskEvaluation(Evaluation):
 
     def __init__(self, contract: TaskContract, run: Run) -> None:
         super().__init__(contract, run)
-        self._dataset = Dataset(contract, run)
-        self._subjects: dict[str, Subject] = {}
-        self._values: dict[str, dict[str, Measured]] = {}
+        self._candidates = Candidates(contract, run)
+        self._rules = rules_of(contract, self._candidates, self.require_valid)
 
     def ranking(self) -> tuple[tuple[Component, ...], str | None, tuple[Term, ...]]:
         components = tuple(
@@ -62,123 +57,84 @@ class TaskEvaluation(Evaluation):
                 timed=quantity.timed,
                 cuda=cuda or quantity.cuda,
             )
-        for name, constraint in self._constraints.items():
-            quantity, paired = contract.quantities[constraint.component], constraint.threshold == "baseline"
-            if not (paired and candidate == contract.baseline):
+        for name, rule in self._rules.items():
+            if rule.rival != candidate:
+                rival_needs_cuda = rule.rival is not None and contract.candidates[rule.rival].device == "cuda"
                 yield Step(
                     name,
                     "constraint",
-                    constraint.at,
-                    partial(self._constraint, candidate, constraint),
-                    component=quantity.id,
-                    timed=quantity.timed,
-                    cuda=cuda
-                    or quantity.cuda
-                    or (paired and contract.candidates[str(contract.baseline)].device == "cuda"),
-                    waived=constraint.on_inconclusive == "warn",
+                    rule.constraint.at,
+                    partial(rule.judge, candidate),
+                    component=rule.quantity.id,
+                    timed=rule.quantity.timed,
+                    cuda=cuda or rule.quantity.cuda or rival_needs_cuda,
+                    waived=rule.constraint.on_inconclusive == "warn",
                 )
-
-    @cached_property
-    def _constraints(self) -> dict[str, Constraint]:
-        named: dict[str, Constraint] = {}
-        for number, constraint in enumerate(self.contract.constraints, 1):
-            name = f"{constraint.component}{constraint.op}{constraint.limit_text}"
-            named[f"{name}#{number}" if name in named else name] = constraint
-        return named
 
     def needs(self) -> list[str]:
         contract = self.contract
-        entries = contract.candidates.values()
-        finished = contract.evaluator or any(entry.metrics for entry in entries)
+        has_finished = bool(contract.evaluator) or any(entry.metrics for entry in contract.candidates.values())
         needs = [] if contract.required else ["a candidate that must pass: add `candidates`"]
-        if contract.data is None and not finished:
+        if contract.data is None and not has_finished:
             needs.append("`data`, or candidates with `metrics` files")
-        for quantity in contract.quantities.values():
-            metric = quantity.metric
-            if metric and not (metric.function or metric.judge or metric.name in BUILT_IN or finished):
-                needs.append(f"the metric `{metric.name}`: a `function`, `of`, or the pytest_evalcontract_metrics hook")
+        needs += [
+            f"the metric `{metric.name}`: a `function`, `of`, or the pytest_evalcontract_metrics hook"
+            for metric in contract.metrics
+            if not _could_have_a_source(metric, has_finished)
+        ]
         needs += [
             f"the health check `{gate.check}`: a `function`, or the pytest_evalcontract_health_checks hook"
             for gate in contract.roster
             if not gate.function and gate.check not in HEALTH_CHECKS
         ]
-        files = [contract.data.path, contract.data.public] if contract.data else []
-        for entry in (entry for entry in entries if not entry.git):
-            files += [entry.predictions, entry.metrics, entry.checkpoint, file_of(entry.model), file_of(entry.predict)]
-        needs += [
-            f"the file {name}"
-            for name in dict.fromkeys(files)
-            if name and not resolve_path(contract.root, name).exists()
-        ]
-        return needs + ["a CUDA GPU"] * any(check.cuda and check.needed for check in self.rules.checks)
+        needs += [f"the file {name}" for name in self._named_files() if not resolve_path(contract.root, name).exists()]
+        if any(check.cuda and check.needed for check in self.rules.checks):
+            needs.append("a CUDA GPU")
+        return needs
 
     def blockers(self) -> Iterator[str]:
-        contract = self.contract
-        yield f"broken or mismatched evidence, or no finite {contract.primary}"
-        yield from (
-            f"health {g.gate_id} ({g.function or g.check})" for g in contract.roster if g.disposition == "blocking"
-        )
-        for rule in contract.constraints:
-            terms = [
-                rule.tolerance and f"tolerance {rule.tolerance}",
-                rule.confidence and f"confidence {rule.confidence}",
-            ]
-            terms.append("inconclusive only warns" if rule.on_inconclusive == "warn" else None)
-            yield "; ".join([str(rule), *(str(term) for term in terms if term)])
+        yield f"broken or mismatched evidence, or no finite {self.contract.primary}"
+        for gate in self.contract.roster:
+            if gate.disposition == "blocking":
+                yield f"health {gate.gate_id} ({gate.function or gate.check})"
+        yield from (rule.explain() for rule in self._rules.values())
 
     def release(self, candidate: str) -> None:
-        self._values.pop(candidate, None)
-        if subject := self._subjects.pop(candidate, None):
-            subject.release()
+        self._candidates.release(candidate)
 
-    def _subject(self, name: str) -> Subject:
-        if name not in self._subjects:
-            self._subjects[name] = Subject(name, self.contract, self._dataset, self.run)
-        return self._subjects[name]
+    def _named_files(self) -> list[str]:
+        """Those that must be in the working tree."""
+        data = self.contract.data
+        names = [data.path, data.public] if data else []
+        for entry in self.contract.candidates.values():
+            if not entry.git:
+                names += [
+                    entry.predictions,
+                    entry.metrics,
+                    entry.checkpoint,
+                    file_of(entry.model),
+                    file_of(entry.predict),
+                ]
+        return [name for name in dict.fromkeys(names) if name]
 
     def _evidence(self, name: str) -> Finding:
         baseline = self.contract.baseline
-        return check_evidence(self._subject(name), None if baseline is None else self._subject(baseline))
+        theirs = None if baseline is None else self._candidates.sources(baseline).files
+        return check_evidence(self._candidates.sources(name), theirs)
 
     def _gate(self, name: str, gate: HealthGate) -> Finding:
-        return check_gate(self._subject(name), gate)
-
-    def _measured(self, name: str, quantity: Quantity) -> Measured:
-        values = self._values.setdefault(name, {})
-        if quantity.id not in values:
-            subject = self._subject(name)
-            try:
-                if quantity.metric:
-                    values[quantity.id] = metric_value(subject, quantity, quantity.metric)
-                else:
-                    values[quantity.id] = measure(subject, str(quantity.measurement), quantity.protocol)
-            except NotMeasured:
-                raise
-            except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code may raise anything)
-                values[quantity.id] = Measured(None, "", note=describe_error(error))
-        return values[quantity.id]
+        return check_gate(self._candidates.sources(name), gate)
 
     def _value(self, name: str, quantity: Quantity) -> Finding:
-        measured = self._measured(name, quantity)
+        measured = self._candidates.measured(name, quantity)
         if measured.number is None:
-            return Finding("failed", measured.lack(quantity), measured.value, details=Details.of(**measured.details))
+            return Finding("failed", measured.lack(quantity), measured.value, details=measured.details)
         message = f"{quantity.id} is {format_number(float(measured.number))}{measured.remark(quantity)}"
-        return Finding("passed", message, measured.value, details=Details.of(**measured.details))
+        return Finding("passed", message, measured.value, details=measured.details)
 
-    def _constraint(self, name: str, constraint: Constraint) -> Finding:
-        quantity = self.contract.quantities[constraint.component]
-        if constraint.threshold == "baseline" and quantity.timed and quantity.protocol:
-            baseline = self._subject(self.usable_baseline())
-            ruling = rule_on_timing(constraint, quantity.protocol, self._subject(name), baseline)
-        elif (measured := self._measured(name, quantity)).number is None:
-            return Finding("error", f"{constraint} does not hold: {measured.lack(quantity)}")
-        elif constraint.threshold == "baseline":
-            theirs = self._measured(self.usable_baseline(), quantity)
-            if theirs.number is None:
-                raise EvidenceError(f"no usable baseline: for `{self.contract.baseline}`, {theirs.lack(quantity)}")
-            ruling = rule_on_values(constraint, quantity, measured, theirs)
-        else:
-            ruling = rule_exactly(
-                Limit(constraint), float(measured.number), measured.remark(quantity), measured.support
-            )
-        return Finding(ruling.outcome, ruling.message, comparison=ruling.comparison)
+
+def _could_have_a_source(metric: MetricEntry, has_finished: bool) -> bool:
+    """At best, since nothing has been read. Hooks are not loaded either."""
+    built_in = metric.name in BUILT_IN
+    offer = Offer("named", "with" if has_finished else None, has_label=True, built_in="reserved" if built_in else None)
+    return route(metric, offer) not in (Route.UNKNOWN, Route.NO_SOURCE)

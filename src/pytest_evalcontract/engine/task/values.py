@@ -1,165 +1,107 @@
-"""A metric's value for one candidate, from whichever source has it."""
+"""A metric's value for one candidate, from whichever source its route names."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pytest_evalcontract.contract.model import Quantity
-from pytest_evalcontract.contract.task.schema import Judge, MetricEntry
+from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.metrics.built_in import BUILT_IN, MEAN, CountMetric, Score
-from pytest_evalcontract.evidence.metrics.scoring import UserMetric, WorstGroup
-from pytest_evalcontract.host.checkouts import Tree
+from pytest_evalcontract.evidence.metrics.functions import UserFunction
+from pytest_evalcontract.evidence.metrics.groups import WorstGroup
+from pytest_evalcontract.evidence.metrics.metric import Metric
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, RESERVED
+from pytest_evalcontract.evidence.metrics.sums import MeanScore
+from pytest_evalcontract.evidence.scores.reported import Scores
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.user_code import file_of, resolve
 from pytest_evalcontract.text.wording import join_names
-from pytest_evalcontract.verdict.records import Value
+from pytest_evalcontract.verdict.records import Details
 
-from .subject import Subject
+from .judged import judge_answers
+from .measured import Measured
+from .routing import Route
+from .sources import Sources
 
-
-@dataclass(frozen=True)
-class Measured:
-    number: Score | None
-    source: str
-    support: int | None = None
-    note: str = ""  # said beside the value; or why there is none
-    details: dict[str, Any] = field(default_factory=dict)
-    # What a paired interval is taken from.
-    rows: Rows | None = None
-    scorer: Callable[[Rows], Score] | None = None
-    samples: tuple[str, ...] | None = None  # the rows' ids, where they are not the data's
-
-    @property
-    def value(self) -> Value:
-        return Value(
-            value=None if self.number is None else float(self.number), support=self.support, source=self.source
-        )
-
-    def remark(self, quantity: Quantity) -> str:
-        """What a message says after the number."""
-        unit = f" {quantity.unit}" if quantity.measurement else ""
-        note = self.note or (f"support {self.support:,}" if self.support is not None else "")
-        return unit + (f" ({note})" if note else "")
-
-    def lack(self, quantity: Quantity) -> str:
-        return f"{quantity.id} has no value: {self.note or 'it is null'}"
+_REFUSALS = {
+    Route.TWO_SOURCES: "two sources give `{key}`: the predictions, and the finished values; keep one, or set `key`",
+    Route.NEEDS_ROWS: "a finished `{key}` cannot stand for `function`, `judge`, `where` or `by`; give predictions",
+    Route.NO_LABEL: "`data` names no `label` to compare the predictions with",
+    Route.NO_SOURCE: "nothing gives it: the candidate needs `metrics`, or `data` and a source of predictions",
+    Route.UNKNOWN: "`{name}` is not built in; give it `function: file.py:name` or `of: BUILT_IN`, or supply it from "
+    "the pytest_evalcontract_metrics hook",
+}
 
 
-def metric_value(subject: Subject, quantity: Quantity, metric: MetricEntry) -> Measured:
-    scores, key = subject.scores(), metric.key or str(metric.id)
-    reported = scores.get(key) if scores else None
-    own = bool(metric.function or metric.judge)
-    known = not metric.key and (own or metric.name in BUILT_IN or metric.name in subject.run.metrics)
-    computable = known and subject.has_rows() and (own or bool(subject.dataset.data.label))
-    if reported and computable and subject.names_predictions:
-        raise EvidenceError(
-            f"two sources give `{key}`: the predictions, and the finished values; keep one, or set `key`"
-        )
-    if reported and (own or metric.where or metric.by):
-        raise EvidenceError(
-            f"a finished `{key}` cannot stand for `function`, `judge`, `where` or `by`; give predictions"
-        )
-    if reported and not metric.key and isinstance(BUILT_IN.get(metric.name), CountMetric) and (reported.value or 0) > 1:
-        raise EvidenceError(
-            f"it is {reported.value:g}, but {metric.name} is at most 1; if that is a percentage, and the limits are "
-            f"too, say so with `key: {key}`"
-        )
-    if reported and scores:
-        finished = Measured(reported.value, f"{scores.format}: {key}", reported.support, reported.note)
-        if not reported.rows:
-            return finished
-        samples = tuple(sorted(reported.rows))
-        rows = Rows(np.zeros(len(samples)), np.array([reported.rows[sample] for sample in samples]))
-        return replace(finished, rows=rows, scorer=MEAN, samples=samples)
-    if computable:
-        return _computed(subject, quantity, metric)
-    if scores:
+def metric_value(sources: Sources, quantity: Quantity, entry: MetricEntry) -> Measured:
+    route = sources.route(entry)
+    if route in _REFUSALS:
+        raise EvidenceError(_REFUSALS[route].format(key=entry.finished_key, name=entry.name))
+    if route.is_computed:
+        return _computed(sources, quantity, entry, route)
+    scores = sources.scores()
+    assert scores is not None
+    return _finished(scores, entry)
+
+
+def rows_for(sources: Sources, entry: MetricEntry, route: Route) -> Rows:
+    """All of the candidate's rows, read as the kind that the metric takes."""
+    return sources.rows(BUILT_IN[entry.name].kind.name) if route is Route.BUILT_IN else sources.default_rows()
+
+
+def _finished(scores: Scores, entry: MetricEntry) -> Measured:
+    key = entry.finished_key
+    reported = scores.get(key)
+    if reported is None:
         return Measured(
             None, scores.format, note=f"`{key}` is absent; there is {join_names(scores.keys()) or 'nothing'}"
         )
-    if known and subject.has_rows():
-        raise EvidenceError("`data` names no `label` to compare the predictions with")
-    if known or metric.key:
-        raise EvidenceError("nothing gives it: the candidate needs `metrics`, or `data` and a source of predictions")
-    raise EvidenceError(
-        f"`{metric.name}` is not built in; give it `function: file.py:name` or `of: BUILT_IN`, or supply it from the "
-        "pytest_evalcontract_metrics hook"
-    )
-
-
-def user_code(subject: Subject, reference: str, folder: Path) -> Any:
-    """Code that judges: always today's."""
-    if name := file_of(reference):
-        subject.run.hashed(Tree(folder), name)
-    return resolve(reference, folder, subject.run.fixtures)
-
-
-def _computed(subject: Subject, quantity: Quantity, metric: MetricEntry) -> Measured:
-    rows, truth = subject.rows(), subject.dataset.truth()
-    chosen = truth.rows_where(metric.where) if metric.where else None
-    names: list[str] = []
-    if metric.by:
-        groups, names = truth.groups(metric.by)
-        rows = replace(rows, groups=groups)
-    rows = rows if chosen is None else rows.take(chosen)
-    details: dict[str, Any] = {}
-    scorer: Callable[[Rows], Score]
-    if metric.judge:
-        scores, failure, details = _judged(subject, metric.judge, rows, chosen)
-        source = (
-            f"judge {metric.judge.rubric.id} {metric.judge.rubric.version}" + " (self-review)" * details["self_review"]
+    if not entry.key and entry.name in RESERVED and RESERVED[entry.name].range[1] == 1 and (reported.value or 0) > 1:
+        raise EvidenceError(
+            f"it is {reported.value:g}, but {entry.name} is at most 1; if that is a percentage, and the limits are "
+            f"too, say so with `key: {key}`"
         )
-        if failure:
-            return Measured(None, source, len(rows), failure, details)
-        scorer, rows = MEAN, Rows(np.zeros(len(rows)), np.array(scores), groups=rows.groups)
-    elif metric.function:
-        scorer, source = UserMetric(user_code(subject, metric.function, subject.contract.root), metric), metric.function
-    elif metric.name in BUILT_IN:
-        scorer, source = BUILT_IN[metric.name], f"built-in {metric.name}"
-    else:
-        scorer, source = UserMetric(subject.run.metrics[metric.name], metric), f"hook {metric.name}"
+    finished = Measured(reported.value, f"{scores.format}: {key}", reported.support, reported.note)
+    if not reported.rows:
+        return finished
+    samples = tuple(sorted(reported.rows))
+    rows = Rows(predicted=np.array([reported.rows[sample] for sample in samples]))
+    return replace(finished, rows=rows, metric=MeanScore(), samples=samples)
 
-    support, note = len(rows), f"{len(rows):,} rows"
-    if metric.by:
-        scorer = WorstGroup(scorer, quantity.direction, names)
-        number, group, support = scorer.worst(rows)
-        note = f"worst group: {metric.by} = {names[group]}, {support:,} rows"
+
+def _computed(sources: Sources, quantity: Quantity, entry: MetricEntry, route: Route) -> Measured:
+    rows, dataset = rows_for(sources, entry, route), sources.data.dataset()
+    if entry.where:
+        rows = rows.take(dataset.rows_where(entry.where))
+    groups = dataset.groups(entry.by) if entry.by else None  # before a judge is paid for
+    metric: Metric[Any]
+    if entry.judge:
+        judged = judge_answers(sources, entry.judge, rows)
+        if judged.rows is None:
+            return judged
+        metric, rows, source, details = MeanScore(), judged.rows, judged.source, judged.details
     else:
-        number = scorer(rows)
+        (metric, source), details = _formula(sources, entry, route), Details()
+
+    if groups:
+        metric = WorstGroup(metric, quantity.direction, *groups)
+        number, group, support = metric.worst(rows)
+        note = f"worst group: {entry.by} = {metric.names[group]}, {support:,} rows"
+    else:
+        number, support, note = metric.value(rows), len(rows), f"{len(rows):,} rows"
     if not math.isfinite(number):
         return Measured(None, source, support, f"it is {number}", details)
-    return Measured(number, source, support, note, details, rows, scorer)
+    return Measured(number, source, support, note, details, rows, metric)
 
 
-def _judged(subject: Subject, judge: Judge, rows: Rows, chosen: Any) -> tuple[Any, str | None, dict[str, Any]]:
-    from pytest_evalcontract.evidence.judges.panel import judge_rows
-
-    dataset = subject.dataset
-    truth, public = dataset.truth(), dataset.public()
-    if dataset.data.public and dataset.data.path:
-        order = truth.index.rows_in(truth.table, public.ids) if truth.index and public.ids is not None else None
-        if len(public) != truth.rows:
-            raise EvidenceError("`data.public` and `data.path` must hold the same rows")
-        frame = public.frame if order is None else public.frame[order]
-    else:
-        frame = public.frame
-    references = truth.column(dataset.data.label) if dataset.data.label else None
-    if chosen is not None:
-        frame, references = frame[chosen], None if references is None else references.gather(chosen)
-    texts: list[dict[str, Any]] = [
-        {"input": given, "response": str(response)}
-        | ({} if references is None else {"reference": str(references[row])})
-        for row, (given, response) in enumerate(zip(public.as_json(frame), rows.for_user()[1], strict=True))
-    ]
-    rubric = subject.contract.rubrics[judge.rubric.id, judge.rubric.version]
-    judged = judge_rows(judge, rubric, texts, subject.run.report / "judge-cache")
-    own = subject.candidate.produced_by in [endpoint.model for endpoint in judge.panel]
-    warnings = (
-        {"warnings": [f"self-review: it is judged by its own model, {subject.candidate.produced_by}"]} if own else {}
-    )
-    return judged.scores, judged.failure, {**judged.details, "self_review": own, **warnings}
+def _formula(sources: Sources, entry: MetricEntry, route: Route) -> tuple[Metric[Any], str]:
+    """The metric, and what the report calls it."""
+    run = sources.files.run
+    if entry.function:
+        return UserFunction(run.judging_code(entry.function, sources.files.contract.root), entry), entry.function
+    if route is Route.HOOK:
+        return UserFunction(run.metrics[entry.name], entry), f"hook {entry.name}"
+    if entry.input != "labels":
+        raise EvidenceError("`input` is for a `function`, or a metric that a hook supplies")
+    return BUILT_IN[entry.name].make(entry.kwargs), f"built-in {entry.name}"

@@ -37,6 +37,18 @@ def loose_spelling(label: str) -> str:
     return text.lstrip("0") or "0" if text.isdecimal() else text
 
 
+def find_twins(labels: list[str]) -> tuple[str, str] | None:
+    """Two spellings of one name."""
+    seen: dict[str, str] = {}
+    for label in reversed(labels):
+        # Single letters are classes in both their cases in character recognition.
+        if (other := seen.setdefault(loose_spelling(label), label)) != label and not (
+            len(label) == 1 and label.isalpha()
+        ):
+            return label, other
+    return None
+
+
 def is_blank(label: str) -> bool:
     """Whether it is how some program writes a missing value."""
     return _BLANK.fullmatch(label) is not None
@@ -144,3 +156,17 @@ def read_ids(table: Table, series: pl.Series) -> pl.Series:
     # pandas writes whole numbers like this once their column has held a missing value.
     floats = len(text) and text[0].endswith(".0") and text.str.contains(r"^-?\d+\.0$").all()
     return text.str.strip_suffix(".0") if floats else text
+
+
+def as_comparable_text(series: pl.Series) -> pl.Series:
+    """Text in which a value is the same whichever format stored it. Lists and bytes are all alike."""
+    if series.dtype.is_nested() or series.dtype == pl.Binary:
+        return pl.repeat("", len(series), eager=True).alias(series.name)
+    return series.cast(pl.String).str.strip_chars().str.strip_suffix(".0")
+
+
+def unwrap_single_values(series: pl.Series) -> pl.Series:
+    """A column of lists that each hold one value, as a column of those values."""
+    if isinstance(series.dtype, pl.Array):
+        series = series.arr.to_list()
+    return series.list.first() if series.dtype == pl.List and (series.list.len() == 1).all() else series

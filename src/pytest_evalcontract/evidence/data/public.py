@@ -1,7 +1,6 @@
 """What a system under test may see of the data."""
 
 import json
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,14 @@ import polars as pl
 
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.evidence.models.batches import Batch
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.strict_json import parse_json
 from pytest_evalcontract.text.wording import join_names
 
 from .columns import infer_type, read_ids, read_numbers
+from .dataset import id_column
+from .readers.reader import Writer
 from .tables import KEY, Table
-from .truth import id_column
 
 
 def hidden_columns(data: Data) -> set[str]:
@@ -92,46 +91,27 @@ class PublicRows:
             raise EvidenceError(f"`row_kwargs` lists `{unknown[0]}`, but `{self._data.runtime_kwargs}` holds {known}")
         return {name: [row.get(name) for row in self.arguments] for name in candidate.row_kwargs}
 
-    def batches(self, candidate: Candidate, size: int) -> Iterator[Batch]:
-        starts = range(0, len(self), size)
-        if candidate.predict is None:
-            names, matrix = self._features
-            return (Batch(features=matrix[start : start + size], feature_names=names) for start in starts)
-        arguments = self.row_kwargs(candidate)
-        return (
-            Batch(
-                self.frame.slice(start, size),
-                {name: values[start : start + size] for name, values in arguments.items()},
-            )
-            for start in starts
-        )
-
     def as_json(self, frame: pl.DataFrame) -> list[dict[str, Any]]:
         """The rows without their ids, so that equal content has one entry in a cache."""
         content = frame.drop(pl.selectors.by_name(self.ids.name)) if self.ids is not None and frame.width > 1 else frame
         return list(json.loads(content.write_json()))
 
-    def write(self, candidate: Candidate, folder: Path, suffix: str) -> Path:
-        """The input file of a `command`, in the data's own format where that can hold it."""
-        frame = self.frame
-        taken = self.row_kwargs(candidate)
-        arguments = [{name: row[name] for name in taken if name in row} for row in self.arguments] if taken else []
-        if suffix in (".jsonl", ".ndjson", ".json"):
-            records = frame.to_dicts()
-            for record, row in zip(records, arguments, strict=False):
-                record[self._data.runtime_kwargs] = row
-            (path := folder / "input.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
-            return path
-        if taken:
-            frame = frame.with_columns(pl.Series(self._data.runtime_kwargs, [json.dumps(row) for row in arguments]))
-        if suffix in (".parquet", ".pq"):
-            frame.write_parquet(path := folder / "input.parquet")
-        else:
-            frame.write_csv(path := folder / "input.csv")
+    def write(self, candidate: Candidate, folder: Path, writer: Writer) -> Path:
+        """The input file of a `command`, with the per-sample arguments that it takes."""
+        frame, name = self.frame, self._data.runtime_kwargs
+        if taken := self.row_kwargs(candidate):
+            arguments = [{key: row[key] for key in taken if key in row} for row in self.arguments]
+            if writer.holds_objects:
+                frame = frame.with_columns(pl.Series(name, arguments, dtype=pl.Object))
+            else:
+                frame = frame.with_columns(pl.Series(name, [json.dumps(row) for row in arguments]))
+        path = folder / f"input{writer.suffix}"
+        writer.write(frame, path)
         return path
 
     @cached_property
-    def _features(self) -> tuple[tuple[str, ...], Any]:
+    def features(self) -> tuple[tuple[str, ...], Any]:
+        """The names of the columns that a model is run on, and their matrix."""
         listed_keys = [self._table.need(name) for name in self._data.features or ()]
         keys = listed_keys or [key for key in self._names if key != self._id]
         if not keys or not set(keys) <= self._names.keys():

@@ -3,47 +3,55 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pytest_evalcontract.evidence.data.columns import is_integer
-from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.data.rows import LabelRows, Rows
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import as_fraction, format_number
 
-Result = tuple[bool, str, dict[str, Any]]
+
+class HealthResult(NamedTuple):
+    held: bool
+    message: str
+    details: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class HealthCheck:
     parameter: str
     default: float
-    run: Callable[[Rows, float, int | None], Result]
+    run: Callable[[Rows, float, int | None], HealthResult]  # takes the parameter's value, and the number of classes
 
 
 def _symbols(rows: Rows) -> dict[str, int]:
     """How often each label was predicted, in class order."""
-    if rows.labels:
+    if isinstance(rows, LabelRows):
         return {label: int(count) for label, count in zip(rows.labels, rows.counts.predicted, strict=True) if count}
     values, counts = np.unique(rows.predicted, return_counts=True)
     return dict(zip(map(str, values.tolist()), counts.tolist(), strict=True))
 
 
-def _categorical(rule: Callable[[dict[str, int], float, int], Result]) -> Callable[[Rows, float, int | None], Result]:
-    def run(rows: Rows, limit: float, cardinality: int | None) -> Result:
+def _categorical(
+    rule: Callable[[dict[str, int], float, int], HealthResult],
+) -> Callable[[Rows, float, int | None], HealthResult]:
+    def run(rows: Rows, limit: float, cardinality: int | None) -> HealthResult:
         symbols = _symbols(rows)
-        count = cardinality or rows.classes or len(symbols)
+        if not isinstance(rows, LabelRows):
+            return rule(symbols, limit, cardinality or len(symbols))
+        count = cardinality or rows.classes
         if strays := [label for label in _outside(rows, count) if label in symbols]:
             remedy = "" if cardinality else "; list `data.classes` if the data lacks one"
-            return False, f"predicts {join_names(strays)}, outside the {count} classes{remedy}", {}
+            return HealthResult(False, f"predicts {join_names(strays)}, outside the {count} classes{remedy}", {})
         return rule(symbols, limit, count)
 
     return run
 
 
-def _outside(rows: Rows, count: int) -> list[str]:
+def _outside(rows: LabelRows, count: int) -> list[str]:
     """Class indexes lie in [0, count); of other labels, the data's come first."""
 
     def is_index(label: str) -> bool:
@@ -54,31 +62,29 @@ def _outside(rows: Rows, count: int) -> list[str]:
     return list(rows.labels[count:])
 
 
-def _distinct_symbols(symbols: dict[str, int], least: float, cardinality: int) -> Result:
+def _distinct_symbols(symbols: dict[str, int], least: float, cardinality: int) -> HealthResult:
     count = len(symbols)
-    message = (
-        f"{count} distinct prediction{'s' * (count != 1)} ({join_names(symbols)}); at least {int(least)} are needed"
-    )
-    return count >= int(least), message, {"distinct_symbols": count, "occupancy": count / cardinality}
+    noun = "prediction" if count == 1 else "predictions"
+    message = f"{count} distinct {noun} ({join_names(symbols)}); at least {int(least)} are needed"
+    return HealthResult(count >= int(least), message, {"distinct_symbols": count, "occupancy": count / cardinality})
 
 
-def _dominant_fraction(symbols: dict[str, int], most: float, cardinality: int) -> Result:
+def _dominant_fraction(symbols: dict[str, int], most: float, cardinality: int) -> HealthResult:
     label = max(symbols, key=lambda name: symbols[name])
     fraction = float(Fraction(symbols[label], sum(symbols.values())))
-    message = f"`{label[:80]}` is {format_number(fraction, most)} of the predictions; at most {format_number(most)} is allowed"
-    return (
-        as_fraction(fraction) <= as_fraction(most),
-        message,
-        {"dominant_fraction": fraction, "dominant_symbol": label},
-    )
+    found, allowed = format_number(fraction, most), format_number(most)
+    message = f"`{label[:80]}` is {found} of the predictions; at most {allowed} is allowed"
+    held = as_fraction(fraction) <= as_fraction(most)
+    return HealthResult(held, message, {"dominant_fraction": fraction, "dominant_symbol": label})
 
 
-def _dispersion(rows: Rows, least: float, cardinality: int | None) -> Result:
-    if rows.labels or rows.predicted.dtype.kind != "f":
+def _dispersion(rows: Rows, least: float, cardinality: int | None) -> HealthResult:
+    if rows.predicted.dtype.kind != "f":
         raise EvidenceError("it needs continuous predictions; set `data.task: regression`, or use a categorical check")
     deviation = float(rows.predicted.std())
-    message = f"the predictions' standard deviation is {format_number(deviation, least)}; at least {format_number(least)} is needed"
-    return deviation >= least, message, {"dispersion": deviation, "mean": float(rows.predicted.mean())}
+    found, needed = format_number(deviation, least), format_number(least)
+    message = f"the predictions' standard deviation is {found}; at least {needed} is needed"
+    return HealthResult(deviation >= least, message, {"dispersion": deviation, "mean": float(rows.predicted.mean())})
 
 
 HEALTH_CHECKS = {
@@ -88,13 +94,13 @@ HEALTH_CHECKS = {
 }
 
 
-def run_function(function: Callable[..., Any], rows: Rows, parameters: dict[str, Any]) -> Result:
+def run_function(function: Callable[..., Any], rows: Rows, parameters: dict[str, Any]) -> HealthResult:
     """The user's check. Only True passes: a function that forgot to return has checked nothing."""
     try:
         result = function(*rows.for_user(), **parameters)
     except AssertionError as error:
-        return False, str(error) or "an assertion failed", {}
+        return HealthResult(False, str(error) or "an assertion failed", {})
     held, message = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
     if not isinstance(held, bool | np.bool_):
         raise EvidenceError(f"its function gave {repr(result)[:80]}; it must return True or False, or (flag, message)")
-    return bool(held), str(message or f"its function returned {held}"), {}
+    return HealthResult(bool(held), str(message or f"its function returned {held}"), {})

@@ -1,20 +1,53 @@
-"""The names that the contract loader is handed."""
+"""The built-in metrics by their ids, and the names that the contract loader is handed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 from pytest_evalcontract.contract.reading import Known, KnownMetric
+from pytest_evalcontract.host.errors import EvidenceError
 
-from .built_in import BUILT_IN, RowMetric
+from . import classification, probabilities, regression
+from .definition import BuiltIn
 from .health import HEALTH_CHECKS
 
-_METRICS = {
-    name: KnownMetric(
-        metric.direction, "regression" if isinstance(metric, RowMetric) and not metric.classifies else "classification"
-    )
-    for name, metric in BUILT_IN.items()
+# These ids always mean the built-in. Never add to them: a user's contract may already give any other id a meaning.
+RESERVED: Mapping[str, BuiltIn] = {
+    "accuracy": classification.accuracy,
+    "balanced_accuracy": classification.balanced_accuracy,
+    "worst_class_error": classification.worst_class_error,
+    "macro_f1": classification.macro_f1,
+    "mcc": classification.mcc,
+    "precision": classification.precision,
+    "recall": classification.recall,
+    "f1": classification.f1,
+    "roc_auc": probabilities.roc_auc,
+    "log_loss": probabilities.log_loss,
+    "mae": regression.mae,
+    "mse": regression.mse,
+    "rmse": regression.rmse,
+    "r2": regression.r2,
+}
+# The others give way to a hook or a finished value of the same name.
+BUILT_IN: Mapping[str, BuiltIn] = {
+    **RESERVED,
+    "brier": probabilities.brier,
 }
 
 
-def known_names(candidates: Mapping[str, Any] | None = None) -> Known:
-    return Known(_METRICS, {name: check.parameter for name, check in HEALTH_CHECKS.items()}, candidates or {})
+def known_names(candidates: Mapping[str, Any] | None = None, hooks: Collection[str] = ()) -> Known:
+    """`candidates` and `hooks`: the candidates, and the ids of the metrics, that hooks supply."""
+    metrics = {
+        name: KnownMetric(metric.direction, metric.kind.name, name in RESERVED, partial(_kwargs_fault, metric))
+        for name, metric in BUILT_IN.items()
+        if name in RESERVED or name not in hooks
+    }
+    return Known(metrics, {name: check.parameter for name, check in HEALTH_CHECKS.items()}, candidates or {})
+
+
+def _kwargs_fault(metric: BuiltIn, kwargs: Mapping[str, Any]) -> str | None:
+    try:
+        metric.make(kwargs)
+    except EvidenceError as error:
+        return str(error)
+    return None

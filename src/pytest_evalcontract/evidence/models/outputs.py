@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pytest_evalcontract.evidence.data.predictions import LOGITS
-from pytest_evalcontract.evidence.data.tables import PROBABILITY, VALUE, frame_of, series_of
+from pytest_evalcontract.evidence.data.frames import frame_of, series_of
+from pytest_evalcontract.evidence.data.tables import LOGITS, PROBABILITY, VALUE
 from pytest_evalcontract.host.errors import EvidenceError
 
 from .batches import Output
@@ -56,17 +56,3 @@ def _frame(output: Output) -> pl.DataFrame:
     if isinstance(values, list | tuple):
         return frame_of(values)
     raise EvidenceError(f"it gave {repr(values)[:80]}; return one prediction a row, as a list, an array or a frame")
-
-
-def suffix_by_content(path: Path) -> str:
-    """A command is given one name to write to, and may write any format that we read."""
-    with path.open("rb") as file:
-        lines = [line.strip() for line in file.read(2**20).removeprefix(b"\xef\xbb\xbf").split(b"\n") if line.strip()]
-    if not lines:
-        raise EvidenceError("it left its output file empty")
-    if lines[0].startswith((b"PAR1", b"\x93NUMPY")):
-        return ".parquet" if lines[0].startswith(b"PAR1") else ".npy"
-    if not lines[0].startswith((b"{", b"[")):
-        return ".csv"
-    one_record = len(lines) == 1 and f'"{VALUE}"'.encode() in lines[0] and lines[0].startswith(b"{")
-    return ".jsonl" if one_record or (len(lines) > 1 and lines[0].endswith((b"}", b"]"))) else ".json"

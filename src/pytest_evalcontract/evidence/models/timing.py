@@ -1,4 +1,4 @@
-"""Latency: one system's samples, and blocks of pairs against a baseline."""
+"""Latency: one host's samples, and blocks of pairs against a baseline."""
 
 import random
 import time
@@ -13,29 +13,29 @@ from pytest_evalcontract.verdict.stats.bootstrap import SEED
 from pytest_evalcontract.verdict.stats.latency import PAIRS, Block
 
 from .batches import Batch
-from .systems import System
+from .model_host import ModelHost, Opened
 
 _REWARM = 3  # calls for a copy of a model that this process has already warmed
 
 
 @contextmanager
-def opened(system: System, protocol: Protocol, *, fresh: bool = False) -> Iterator[tuple[str, bool]]:
+def opened(host: ModelHost, protocol: Protocol, *, fresh: bool = False) -> Iterator[Opened]:
     try:
-        yield system.open(protocol.device, protocol.threads, fresh=fresh, own_input=protocol.batch_size is None)
+        yield host.open(protocol.device, protocol.threads, fresh=fresh, own_input=protocol.batch_size is None)
     finally:
-        system.close()
+        host.close()
 
 
-def samples(system: System, protocol: Protocol, batch: Batch) -> tuple[list[float], str]:
+def samples(host: ModelHost, protocol: Protocol, batch: Batch) -> tuple[list[float], str]:
     """Milliseconds of each repeat, and the device."""
     deadline = time.monotonic() + protocol.timeout_seconds
     taken: list[float] = []
-    with opened(system, protocol) as (device, _):
-        system.warm_up(protocol, batch, 0)
+    with opened(host, protocol) as (device, _):
+        host.warm_up(protocol, batch, 0)
         total = protocol.warmup + protocol.repeats
         while len(taken) < total:
             # In runs of about a tenth of a second: work between calls would cool the caches.
-            taken += system.sample(min(total - len(taken), max(1, int(100 / taken[-1]))) if taken else 1)
+            taken += host.sample(min(total - len(taken), max(1, int(100 / taken[-1]))) if taken else 1)
             if time.monotonic() > deadline:
                 raise EvidenceError(
                     f"timed out after {len(taken)} of {total} calls; `timeout_seconds` is {protocol.timeout_seconds:g}"
@@ -45,9 +45,9 @@ def samples(system: System, protocol: Protocol, batch: Batch) -> tuple[list[floa
 
 @dataclass
 class Pairing:
-    """Blocks of paired calls. `arms` gives the candidate's and the baseline's system for one block."""
+    """Blocks of paired calls. `arms` gives the candidate's and the baseline's host for one block."""
 
-    arms: Callable[[], AbstractContextManager[tuple[System, ...]]]
+    arms: Callable[[], AbstractContextManager[tuple[ModelHost, ...]]]
     protocol: Protocol
     batches: tuple[Batch, Batch]
     in_workers: bool
@@ -74,14 +74,14 @@ class Pairing:
 
     def _block(self, rng: random.Random, arms: tuple[int, int], warmup: int) -> Block:
         """A model's place in memory and its process both bias its speed, so each block draws them anew."""
-        with self.arms() as systems, ExitStack() as stack:
+        with self.arms() as hosts, ExitStack() as stack:
             for arm in rng.sample(arms, 2):
-                self.copied &= stack.enter_context(opened(systems[arm], self.protocol, fresh=not self.in_workers))[1]
+                self.copied &= stack.enter_context(opened(hosts[arm], self.protocol, fresh=not self.in_workers)).is_copy
             for arm in rng.sample(arms, 2):
-                systems[arm].warm_up(self.protocol, self.batches[arm], warmup)
+                hosts[arm].warm_up(self.protocol, self.batches[arm], warmup)
             calls = 2 if self.in_workers else 1  # a process that has just woken has cold caches
             pairs = []
             for first in rng.sample(arms * (PAIRS // 2), PAIRS):
-                times = {arm: systems[arm].sample(calls)[-1] for arm in (first, 1 - first)}
+                times = {arm: hosts[arm].sample(calls)[-1] for arm in (first, 1 - first)}
                 pairs.append((times[0], times[1]))
         return pairs

@@ -14,19 +14,21 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
-from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from pytest_evalcontract.contract.common import Candidate
+from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.host.commands import format_tail
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.guard.sitecustomize import Guard
 
-from .systems import System
+from .batches import Batch, Output
+from .local import LocalHost
+from .model_host import ModelHost, Opened
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ class Job:
     fixtures: bytes  # pickled, and read only once the import path is set
 
 
-class Worker:
-    """Calls a System's methods in another process."""
+class WorkerHost(ModelHost):
+    """Passes each call on to a `LocalHost` in another process."""
 
     def __init__(self, connection: Connection, log: Any, job: Job, cpu: int | None) -> None:
         self._connection, self._log, self._job = connection, log, job
@@ -55,13 +57,36 @@ class Worker:
         self._send(("build", (), {}))
         self._pending = 1  # not awaited here, so that two arms build at once
 
-    def as_system(self) -> System:
-        return cast("System", self)
+    def build(self) -> None:
+        self._call("build")
 
-    def __getattr__(self, method: str) -> Any:
-        return partial(self._call, method)
+    def count(self, measurement: str) -> int:
+        return int(self._call("count", measurement))
 
-    def end(self) -> None:
+    def open(self, device: str, threads: int | None = None, *, fresh: bool = False, own_input: bool = False) -> Opened:
+        return Opened(*self._call("open", device, threads, fresh=fresh, own_input=own_input))
+
+    def close(self) -> None:
+        if self._pid is not None and not self._pending:  # otherwise it is gone, or busy and about to be ended
+            self._call("close")
+
+    def predict(self, batch: Batch) -> Output:
+        output: Output = self._call("predict", batch)
+        return output
+
+    def warm_up(self, protocol: Protocol, batch: Batch, calls: int) -> None:
+        self._call("warm_up", protocol, batch, calls)
+
+    def sample(self, calls: int) -> list[float]:
+        return list(self._call("sample", calls))
+
+    def flops(self, protocol: Protocol, batch: Batch) -> int:
+        return int(self._call("flops", protocol, batch))
+
+    def peak_memory(self, protocol: Protocol, batch: Batch) -> int:
+        return int(self._call("peak_memory", protocol, batch))
+
+    def release(self) -> None:
         if self._pid is not None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._pid, signal.SIGKILL)
@@ -70,8 +95,6 @@ class Worker:
         self._log.close()
 
     def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        if method == "close" and (self._pending or self._pid is None):
-            return None  # the worker is busy or gone, and is about to be ended
         while self._pending:
             self._pending = 0
             self._receive()
@@ -105,7 +128,7 @@ class Worker:
         if not self._log.closed:
             self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 8000))
             output = format_tail(self._log.read().decode(errors="replace"))
-        self.end()
+        self.release()
         return EvidenceError(f"its worker process {how}; look for a crash, a call to exit, or a lack of memory{output}")
 
 
@@ -121,12 +144,12 @@ class Server:
                 start_new_session=True,
             )
 
-    def fork(self, job: Job, cpu: int | None = None) -> Worker:
+    def fork(self, job: Job, cpu: int | None = None) -> WorkerHost:
         ours, theirs = socket.socketpair()
         log = tempfile.TemporaryFile()  # noqa: SIM115 (the worker closes it)
         with theirs, contextlib.suppress(OSError):  # a dead server shows as a dead worker
             socket.send_fds(self._socket, [b"."], [theirs.fileno(), log.fileno()])
-        return Worker(Connection(ours.detach()), log, job, cpu)
+        return WorkerHost(Connection(ours.detach()), log, job, cpu)
 
     def end(self) -> None:
         self._socket.close()
@@ -164,7 +187,7 @@ def _work(channel: int, log: int) -> None:
     sys.path[:] = job.import_path
     if job.guard:
         sys.meta_path.insert(0, Guard(**job.guard))
-    system = System(job.candidate, job.root, job.checkpoint, lambda name: pickle.loads(job.fixtures)[name])
+    system = LocalHost(job.candidate, job.root, job.checkpoint, lambda name: pickle.loads(job.fixtures)[name])
     while True:
         request = connection.recv_bytes()
         try:

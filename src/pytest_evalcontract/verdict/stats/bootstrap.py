@@ -23,7 +23,7 @@ _MOST_ROWS = 10**9
 
 @dataclass(frozen=True)
 class Cells:
-    """Like rows, counted. The last two cells are empty: they are the worst and the best pseudo-row."""
+    """Rows that are alike, counted in cells. The last two cells hold the worst and the best pseudo-row."""
 
     counts: Floats
     tally: Callable[[Floats], Floats]  # weights (draws x cells) to weighted totals (draws x totals)

@@ -6,16 +6,18 @@ from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.evidence.data.dataset import Dataset, read_data
+from pytest_evalcontract.evidence.data.kinds import KINDS, infer_kind
+from pytest_evalcontract.evidence.data.kinds.answers import Answers
+from pytest_evalcontract.evidence.data.kinds.kind import Kind
 from pytest_evalcontract.evidence.data.public import PublicRows, hidden_columns
+from pytest_evalcontract.evidence.data.readers import must_be_a_table
 from pytest_evalcontract.evidence.data.tables import Table
-from pytest_evalcontract.evidence.data.truth import Truth, read_data
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
 
-_TABLES_ONLY = (".csv", ".tsv", ".parquet")
 
-
-class Dataset:
+class TaskData:
     """Always from the working tree: a `git` candidate brings its code, and meets today's data."""
 
     def __init__(self, contract: TaskContract, run: Run) -> None:
@@ -23,14 +25,14 @@ class Dataset:
         self._today = Tree(contract.root)
 
     @property
-    def data(self) -> Data:
+    def spec(self) -> Data:
         if self._contract.data is None:
             raise EvidenceError("the contract has no `data`")
         return self._contract.data
 
     @property
     def input_name(self) -> str:
-        return str(self.data.public or self.data.path)
+        return str(self.spec.public or self.spec.path)
 
     def input_path(self) -> Path:
         return self._run.hashed(self._today, self.input_name)[0]
@@ -39,40 +41,51 @@ class Dataset:
         return self._run.hashed(self._today, self.input_name)[1].result()
 
     @cached_outcome
-    def truth(self) -> Truth:
-        name = self.data.path or self.input_name
-        judged = all(metric.judge or metric.key for metric in self._contract.metrics)
-        return Truth(self._run.hashed(self._today, name)[0], name, self.data, judged=judged)
+    def dataset(self) -> Dataset:
+        name = self.spec.path or self.input_name
+        return Dataset(self._run.hashed(self._today, name)[0], name, self.spec)
+
+    @cached_outcome
+    def kind(self, name: str) -> Kind:
+        return KINDS[name](self.dataset())
+
+    @cached_outcome
+    def default_kind(self) -> str:
+        """How rows are read for functions, judges and health checks. A built-in metric names its own kind."""
+        only_judged = all(metric.judge or metric.key for metric in self._contract.metrics)
+        if self.spec.label is None or (only_judged and not self.spec.task):
+            return Answers.name
+        return self.spec.task or infer_kind(self.dataset())
 
     @cached_outcome
     def is_ready_made(self) -> bool:
         """Whether `data.public` can go to a command as it is: it may be any document, or a table that hides nothing."""
-        if not self.data.public:
+        if not self.spec.public:
             return False
         path = self.input_path()
         try:
-            table = read_data(path, self.input_name, self.data)
+            table = read_data(path, self.input_name, self.spec)
         except EvidenceError as error:
-            if path.suffix.lower() in _TABLES_ONLY:
+            if must_be_a_table(path):
                 raise
-            if self._to_hide and not self.data.path:
+            if self._to_hide and not self.spec.path:
                 raise EvidenceError(f"`{self._to_hide[0]}` cannot be kept from the system: {error}") from None
             return True
         self._require_hidden(table)
-        return not any(name.casefold() in hidden_columns(self.data) for name in table.columns.values())
+        return not any(name.casefold() in hidden_columns(self.spec) for name in table.columns.values())
 
     @cached_outcome
     def public(self) -> PublicRows:
-        table = read_data(self.input_path(), self.input_name, self.data) if self.data.public else self.truth().table
+        table = read_data(self.input_path(), self.input_name, self.spec) if self.spec.public else self.dataset().table
         self._require_hidden(table)
-        return PublicRows(table, self.data)
+        return PublicRows(table, self.spec)
 
     @property
     def _to_hide(self) -> list[str]:
-        return [name for name in (self.data.label, *self.data.private) if name]
+        return [name for name in (self.spec.label, *self.spec.private) if name]
 
     def _require_hidden(self, table: Table) -> None:
         """A misspelt name would leave its column public."""
         for name in self._to_hide:
             if not table.find(name):
-                (self.truth().table if self.data.path else table).need(name)
+                (self.dataset().table if self.spec.path else table).need(name)

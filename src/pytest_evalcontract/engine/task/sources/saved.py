@@ -5,9 +5,8 @@ import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
-from filelock import FileLock
 from pydantic import Field, JsonValue, ValidationError
 
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
@@ -27,7 +26,10 @@ class Manifest(Frozen):
     row_kwargs: dict[str, list[JsonValue]] = {}  # what the system received, one value a row
 
 
-Made = tuple[Path, dict[str, JsonValue], dict[str, list[JsonValue]]]
+class Made(NamedTuple):
+    path: Path
+    settings: dict[str, JsonValue]
+    row_kwargs: dict[str, list[JsonValue]]
 
 
 def slug(name: str) -> str:
@@ -44,6 +46,8 @@ def produce(
     folder: Path, blank: Manifest, make: Callable[[], Made], redact: Callable[[object], object]
 ) -> tuple[Path, Manifest]:
     """Runs the system, unless another process of this run has: a baseline is needed on every worker."""
+    from filelock import FileLock  # slow to import, and a gate on files never needs it
+
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         manifest = _read(folder)

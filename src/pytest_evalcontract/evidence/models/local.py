@@ -20,14 +20,13 @@ from pytest_evalcontract.host.user_code import Fixtures, fixture_of
 from . import devices
 from .batches import Batch, Output, features_for, finish, output_of, random_input
 from .loading import function_of, model_of
+from .model_host import ModelHost, Opened
 
 COPY_LIMIT = 2**29
 _LEAST_MS = 1e-6  # a ratio needs a time above zero
 
 
-class System:
-    """Each public method can also be called through a worker, so arguments and results are plain values."""
-
+class LocalHost(ModelHost):
     def __init__(
         self,
         candidate: Candidate,
@@ -70,17 +69,14 @@ class System:
             return torch_models.state_bytes(module)
         return torch_models.parameter_count(module, trainable=measurement == "trainable_parameter_count")
 
-    def open(
-        self, device: str, threads: int | None = None, *, fresh: bool = False, own_input: bool = False
-    ) -> tuple[str, bool]:
-        """Readies the model for calls until `close`. Gives the device, and whether a `fresh` copy is what will run."""
+    def open(self, device: str, threads: int | None = None, *, fresh: bool = False, own_input: bool = False) -> Opened:
         self.build()
         self._running = self._copy() if fresh else None
         copied = self._running is not None
         self._running = self._running if copied else self._model
         self._device = devices.chosen(device, self._running, movable=own_input or self._function is None)
         self._open.enter_context(devices.placed(self._running, self._device, threads))
-        return self._device, copied
+        return Opened(self._device, copied)
 
     def close(self) -> None:
         self._call, self._running = lambda: None, None
@@ -96,12 +92,10 @@ class System:
         return output_of(output, forward=self._function is None and devices.is_module(self._running))
 
     def warm_up(self, protocol: Protocol, batch: Batch, calls: int) -> None:
-        """Binds the input, untimed, for `sample`."""
         self._call = self._bound(batch, protocol)
         self.sample(calls)
 
     def sample(self, calls: int) -> list[float]:
-        """Milliseconds of each call, with the wait for the GPU inside."""
         call, clock, context, samples = self._call, self._clock, self._no_gradients(), []
         synchronize = devices.synchronizer(self._device, self._running)
         synchronize()
@@ -127,7 +121,6 @@ class System:
             return torch_models.flop_count(module, self._bound(batch, protocol))
 
     def peak_memory(self, protocol: Protocol, batch: Batch) -> int:
-        """The model's weights, plus the most that its input and one call add: other models on the GPU do not count."""
         module = self._module()
         from . import torch_models
 

@@ -1,0 +1,138 @@
+"""Whether a task's candidate is valid: its evidence is there, and it passes the health roster."""
+
+from contextlib import suppress
+from typing import Any
+
+from pytest_evalcontract.contract.task.health_schema import HealthGate
+from pytest_evalcontract.engine.evaluation import Finding
+from pytest_evalcontract.evidence.data.rows import LabelRows, Rows
+from pytest_evalcontract.evidence.metrics.health import HEALTH_CHECKS, HealthResult, run_function
+from pytest_evalcontract.host.checkouts import Checkout
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.git import Repository
+from pytest_evalcontract.text.wording import join_names, suggest_name
+from pytest_evalcontract.verdict.records import Details
+
+from .routing import Route
+from .sources import Sources
+from .sources.files import CandidateFiles
+from .values import rows_for
+
+_CONFUSION_LABELS = 30
+
+
+def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding:
+    files, run = sources.files, sources.files.run
+    details: dict[str, Any] = {}
+    said, warnings = [], []
+    if readings := _needed_rows(sources):
+        said.append(f"{len(readings[0]):,} predictions, matched by {'id' if sources.data.spec.id else 'position'}")
+    for rows in readings:
+        if isinstance(rows, LabelRows):
+            details |= _confusion(rows)
+            warnings += _stray_labels(rows)
+    if scores := sources.scores():
+        said.append(f"finished values ({scores.format})")
+        details["scores"] = scores.details
+    is_used = readings or files.contract.evaluator or files.entry.names_predictions
+    delivery = sources.predictions.delivery() if sources.predictions and is_used else None
+    if run.replay:
+        is_replayed = delivery and delivery.is_replayed
+        warnings.append(
+            "replayed from saved predictions" if is_replayed else "not replayed: its files are read as they are now"
+        )
+    else:  # last, so that a system's failure has replaced the predictions that an earlier run saved
+        files.checkpoint()
+        if isinstance(tree := files.tree(), Checkout):
+            details["commit"] = tree.commit
+        if files.entry.model and not (delivery and delivery.settings):
+            sources.model.built()
+            said.append("the model builds")
+    warnings += _unused_arguments(sources) + _sameness(files, baseline)
+    details |= delivery.settings if delivery else {}
+    return Finding(
+        "passed", "; ".join(said) or "the checkpoint exists", details=Details.of(**details).with_warnings(*warnings)
+    )
+
+
+def _needed_rows(sources: Sources) -> list[Rows]:
+    """The predictions, in each kind that something reads them as.
+
+    A model is not run if a `metrics` file gives all that it would. An evaluator's predictions may be any document, so
+    they are read as a table only if a rule needs rows.
+    """
+    if sources.predictions is None:
+        return []
+    contract, entry = sources.files.contract, sources.files.entry
+    always = sources.finished is None or (entry.names_predictions and not contract.evaluator)
+    if always:
+        sources.predictions.delivery()  # a system's own failure is the first thing to report
+    readings = [sources.default_rows()] if contract.roster else []
+    for metric in contract.metrics:
+        try:
+            route = sources.route(metric)
+        except EvidenceError:
+            continue  # reported for the finished values as a whole, or for this metric
+        if route.is_computed:
+            readings.append(rows_for(sources, metric, route))
+        always |= route is Route.TWO_SOURCES
+    return list(dict.fromkeys(readings)) or ([sources.default_rows()] if always else [])
+
+
+def _confusion(rows: LabelRows) -> dict[str, Any]:
+    if rows.confusion is None or len(rows.labels) > _CONFUSION_LABELS:
+        return {}
+    return {"confusion": {"labels": rows.labels, "counts": rows.confusion.tolist()}}
+
+
+def _stray_labels(rows: LabelRows) -> list[str]:
+    if strays := join_names(rows.labels[rows.classes :]):
+        return [f"it predicts labels that the data lacks, which are never right, and never positive: {strays}"]
+    return []
+
+
+def _unused_arguments(sources: Sources) -> list[str]:
+    if not (sources.files.entry.predict or sources.files.entry.command):
+        return []
+    taken = {key for entry in sources.files.contract.candidates.values() for key in entry.row_kwargs}
+    with suppress(EvidenceError):  # public input need not be a table
+        if unused := sorted(sources.data.public().argument_names - taken):
+            return [f"no candidate takes the per-sample arguments {join_names(unused)}; list them in `row_kwargs`"]
+    return []
+
+
+def _sameness(files: CandidateFiles, baseline: CandidateFiles | None) -> list[str]:
+    if baseline is None or baseline.name == files.name:
+        return []
+    ours, theirs = (arm.entry.written(exclude={"git", "setup"}) for arm in (files, baseline))
+    revisions = sorted(filter(None, (files.entry.git, baseline.entry.git)))
+    with suppress(EvidenceError):  # the baseline's own check reports a bad revision
+        same = ours == theirs and not (revisions and Repository(files.contract.root).differ(*revisions))
+        if same and files.digests() == baseline.digests():
+            return [f"both arms are identical: it has the same entry and files as `{baseline.name}`"]
+    return []
+
+
+def check_gate(sources: Sources, gate: HealthGate) -> Finding:
+    held, message, details = _run_gate(sources, gate)
+    reason = f"\n  reason     {gate.reason}" if gate.reason and not held else ""
+    return Finding("passed" if held else "failed", f"{gate.gate_id}: {message}{reason}", details=Details.of(**details))
+
+
+def _run_gate(sources: Sources, gate: HealthGate) -> HealthResult:
+    contract, run = sources.files.contract, sources.files.run
+    parameters = {key: value for key, value in gate.parameters.items() if key != "aggregation"}
+    if gate.function:
+        function = run.judging_code(gate.function, contract.folder_of(gate.place("function")))
+        return run_function(function, sources.default_rows(), parameters)
+    if check := HEALTH_CHECKS.get(str(gate.check)):
+        rows = sources.default_rows()
+        cardinality = contract.symbol_cardinality or len(sources.data.spec.classes or ()) or None
+        result = check.run(rows, parameters.get(check.parameter, check.default), cardinality)
+        return result._replace(details=result.details | {"n_samples": len(rows)})
+    if gate.check and gate.check in run.health_checks:
+        return run_function(run.health_checks[gate.check], sources.default_rows(), parameters)
+    raise EvidenceError(
+        f"the check `{gate.check}` cannot be run: give its gate `function: file.py:name`, or supply it from "
+        f"the pytest_evalcontract_health_checks hook{suggest_name(str(gate.check), HEALTH_CHECKS)}"
+    )

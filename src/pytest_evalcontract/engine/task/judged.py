@@ -1,0 +1,56 @@
+"""A judge's score for each of a candidate's answers."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.contract.task.schema import Judge
+from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.verdict.records import Details
+
+from .data import TaskData
+from .measured import Measured
+from .sources import Sources
+
+
+def judge_answers(sources: Sources, judge: Judge, answers: Rows) -> Measured:
+    """The scores are its `rows`, which the caller averages. If any is lacking there are none, and `note` says why."""
+    from pytest_evalcontract.evidence.judges.panel import judge_rows
+
+    files = sources.files
+    rubric = files.contract.rubrics[judge.rubric.id, judge.rubric.version]
+    judged = judge_rows(judge, rubric, _questions(sources.data, answers), files.run.report / "judge-cache")
+    is_self_review = files.entry.produced_by in [endpoint.model for endpoint in judge.panel]
+    source = f"judge {judge.rubric.id} {judge.rubric.version}"
+    details = Details.of(**judged.details, self_review=is_self_review)
+    if is_self_review:
+        source += " (self-review)"
+        details = details.with_warnings(f"self-review: it is judged by its own model, {files.entry.produced_by}")
+    if judged.failure:
+        return Measured(None, source, len(answers), judged.failure, details)
+    scores = Rows(predicted=np.array(judged.scores), positions=answers.positions)
+    return Measured(None, source, len(answers), details=details, rows=scores)
+
+
+def _questions(data: TaskData, answers: Rows) -> list[dict[str, Any]]:
+    """What a judge is shown of each row."""
+    positions = answers.own_part(np.arange(data.dataset().size))
+    inputs = data.public().as_json(_inputs_in_data_order(data)[positions])
+    responses = answers.for_user()[1]
+    questions = [{"input": given, "response": str(response)} for given, response in zip(inputs, responses, strict=True)]
+    if data.spec.label:
+        for question, reference in zip(questions, data.dataset().label_column().gather(positions), strict=True):
+            question["reference"] = str(reference)
+    return questions
+
+
+def _inputs_in_data_order(data: TaskData) -> pl.DataFrame:
+    dataset, public = data.dataset(), data.public()
+    if not (data.spec.public and data.spec.path):
+        return public.frame
+    order = dataset.index.rows_in(dataset.table, public.ids) if dataset.index and public.ids is not None else None
+    if len(public) != dataset.size:
+        raise EvidenceError("`data.public` and `data.path` must hold the same rows")
+    return public.frame if order is None else public.frame[order]

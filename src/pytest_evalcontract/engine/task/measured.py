@@ -1,0 +1,37 @@
+"""One component's value for one candidate."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_evalcontract.contract.model import Quantity
+from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.metrics.metric import Metric, Score
+from pytest_evalcontract.verdict.records import Details, Value
+
+
+@dataclass(frozen=True)
+class Measured:
+    number: Score | None
+    source: str
+    support: int | None = None
+    note: str = ""  # said beside the value; or why there is none
+    details: Details = field(default_factory=Details)
+    # What a paired interval is taken from.
+    rows: Rows | None = None
+    metric: Metric[Any] | None = None
+    samples: tuple[str, ...] | None = None  # the rows' ids, where they are not the data's
+
+    @property
+    def value(self) -> Value:
+        return Value(
+            value=None if self.number is None else float(self.number), support=self.support, source=self.source
+        )
+
+    def remark(self, quantity: Quantity) -> str:
+        """What a message says after the number."""
+        unit = f" {quantity.unit}" if quantity.measurement else ""
+        note = self.note or (f"support {self.support:,}" if self.support is not None else "")
+        return unit + (f" ({note})" if note else "")
+
+    def lack(self, quantity: Quantity) -> str:
+        return f"{quantity.id} has no value: {self.note or 'it is null'}"

@@ -1,0 +1,70 @@
+"""Which source gives a metric. This is pure: it is told what a candidate offers, and reads nothing."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Literal
+
+from pytest_evalcontract.contract.task.schema import MetricEntry
+
+
+class Route(Enum):
+    FINISHED = auto()
+    JUDGE = auto()
+    FUNCTION = auto()
+    HOOK = auto()
+    BUILT_IN = auto()
+    # The reasons why nothing gives it.
+    TWO_SOURCES = auto()
+    NEEDS_ROWS = auto()
+    ABSENT = auto()
+    NO_LABEL = auto()
+    NO_SOURCE = auto()
+    UNKNOWN = auto()
+
+    @property
+    def is_computed(self) -> bool:
+        return self in (Route.JUDGE, Route.FUNCTION, Route.HOOK, Route.BUILT_IN)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What there is for one metric of one candidate."""
+
+    # `named`: by `predictions`, `predict` or `command`. `model`: only by running its model on the data's features.
+    predictions: Literal["named", "model"] | None = None
+    # `without`: it has finished values, but none under this metric's key.
+    finished: Literal["with", "without"] | None = None
+    has_label: bool = False
+    has_hook: bool = False
+    built_in: Literal["reserved", "yielding"] | None = None
+
+
+def route(metric: MetricEntry, offer: Offer) -> Route:
+    formula = _formula(metric, offer)
+    is_own = formula in (Route.JUDGE, Route.FUNCTION)
+    is_computable = formula is not None and offer.predictions is not None and (is_own or offer.has_label)
+    if offer.finished == "with":
+        gives_way = formula is Route.BUILT_IN and offer.built_in == "yielding"
+        if is_computable and offer.predictions == "named" and not gives_way:
+            return Route.TWO_SOURCES
+        return Route.NEEDS_ROWS if is_own or metric.where or metric.by else Route.FINISHED
+    if formula and is_computable:
+        return formula
+    if offer.finished:
+        return Route.ABSENT
+    if formula and offer.predictions:
+        return Route.NO_LABEL
+    return Route.NO_SOURCE if formula or metric.key else Route.UNKNOWN
+
+
+def _formula(metric: MetricEntry, offer: Offer) -> Route | None:
+    """What would compute it from predictions."""
+    if metric.key:
+        return None
+    if metric.judge:
+        return Route.JUDGE
+    if metric.function:
+        return Route.FUNCTION
+    if offer.has_hook:
+        return Route.HOOK
+    return Route.BUILT_IN if offer.built_in else None

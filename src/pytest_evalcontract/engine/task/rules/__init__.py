@@ -1,0 +1,26 @@
+"""The sorts of constraint. To add one, write a subclass of `Rule`, and list it in `RULES`."""
+
+from collections.abc import Callable
+
+from pytest_evalcontract.contract.model import TaskContract
+from pytest_evalcontract.engine.task.candidates import Candidates
+
+from .comparison import PairedValues
+from .fixed_limit import FixedLimit
+from .rule import Rule
+from .timing import PairedTiming
+
+# A constraint belongs to the first that fits it.
+RULES: tuple[type[Rule], ...] = (PairedTiming, PairedValues, FixedLimit)
+
+
+def rules_of(
+    contract: TaskContract, candidates: Candidates, require_valid: Callable[[str | None], str]
+) -> dict[str, Rule]:
+    """The contract's rules, by the ids of their checks."""
+    named: dict[str, Rule] = {}
+    for number, constraint in enumerate(contract.constraints, 1):
+        sorts = (sort(constraint, contract, candidates, require_valid) for sort in RULES)
+        rule = next(rule for rule in sorts if rule.fits())
+        named[f"{rule.name}#{number}" if rule.name in named else rule.name] = rule
+    return named

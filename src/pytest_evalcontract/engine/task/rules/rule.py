@@ -1,0 +1,64 @@
+"""What a rule is: one of a contract's constraints, with the way in which it is judged."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pytest_evalcontract.contract.model import Quantity, TaskContract
+from pytest_evalcontract.contract.task.schema import Constraint
+from pytest_evalcontract.engine.evaluation import Finding
+from pytest_evalcontract.engine.task.candidates import Candidates
+from pytest_evalcontract.engine.task.measured import Measured
+from pytest_evalcontract.host.errors import EvidenceError
+
+
+@dataclass(frozen=True)
+class Rule(ABC):
+    constraint: Constraint
+    contract: TaskContract
+    candidates: Candidates
+    require_valid: Callable[
+        [str | None], str
+    ]  # gives the name back, or raises if that candidate cannot be compared with
+
+    @abstractmethod
+    def fits(self) -> bool:
+        """Whether the constraint is of this rule's sort."""
+
+    @abstractmethod
+    def judge(self, candidate: str) -> Finding: ...
+
+    @property
+    def quantity(self) -> Quantity:
+        return self.contract.quantities[self.constraint.component]
+
+    @property
+    def name(self) -> str:
+        """What its items are called."""
+        return f"{self.constraint.component}{self.constraint.op}{self.constraint.limit_text}"
+
+    @property
+    def rival(self) -> str | None:
+        """The candidate that it compares with."""
+        return self.contract.baseline if self.constraint.threshold == "baseline" else None
+
+    def explain(self) -> str:
+        """The rule in words, for `evalcontract check`."""
+        constraint = self.constraint
+        parts = [str(constraint)]
+        if constraint.tolerance:
+            parts.append(f"tolerance {constraint.tolerance}")
+        if constraint.confidence:
+            parts.append(f"confidence {constraint.confidence}")
+        if constraint.on_inconclusive == "warn":
+            parts.append("inconclusive only warns")
+        return "; ".join(parts)
+
+    def without_value(self, measured: Measured) -> Finding:
+        return Finding("error", f"{self.constraint} does not hold: {measured.lack(self.quantity)}")
+
+    def rivals_value(self) -> Measured:
+        theirs = self.candidates.measured(self.require_valid(self.rival), self.quantity)
+        if theirs.number is None:
+            raise EvidenceError(f"no usable baseline: for `{self.rival}`, {theirs.lack(self.quantity)}")
+        return theirs

@@ -1,0 +1,28 @@
+"""A candidate's latency against the baseline's, from calls that take turns."""
+
+from functools import partial
+
+from pytest_evalcontract.engine.evaluation import Finding
+from pytest_evalcontract.engine.task.measurements import batch_for, hosts_for_timing, require_runnable
+from pytest_evalcontract.evidence.models.timing import Pairing
+from pytest_evalcontract.verdict.stats.latency import rule_on_blocks
+
+from .rule import Rule
+
+
+class PairedTiming(Rule):
+    def fits(self) -> bool:
+        return self.rival is not None and self.quantity.timed
+
+    def judge(self, candidate: str) -> Finding:
+        protocol = self.quantity.protocol
+        assert protocol is not None
+        arms = self.candidates.sources(candidate), self.candidates.sources(self.require_valid(self.rival))
+        for arm in arms:
+            require_runnable(arm, timed=True)
+        in_workers = any(arm.files.entry.runs_in_worker for arm in arms)
+        hosts = partial(hosts_for_timing, arms, protocol, in_workers=in_workers)
+        pairing = Pairing(hosts, protocol, (batch_for(arms[0], protocol), batch_for(arms[1], protocol)), in_workers)
+        return Finding.of(
+            rule_on_blocks(self.constraint, pairing.blocks(), protocol.repeats, lambda: pairing.arrangement)
+        )

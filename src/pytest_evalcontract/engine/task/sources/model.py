@@ -1,0 +1,71 @@
+"""A candidate's model or function, built once in the host that suits it."""
+
+import os
+import pickle
+from pathlib import Path
+
+from pytest_evalcontract.engine.cache import cached_outcome
+from pytest_evalcontract.evidence.models.local import LocalHost
+from pytest_evalcontract.evidence.models.model_host import ModelHost
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
+from pytest_evalcontract.host.user_code import file_of, fixture_of
+
+from .files import CandidateFiles
+
+
+class CandidateModel:
+    def __init__(self, files: CandidateFiles) -> None:
+        self._files, self._entry, self._run = files, files.entry, files.run
+        self._host: ModelHost | None = None
+
+    @cached_outcome
+    def built(self) -> ModelHost:
+        self._host = self.new_worker() if self._entry.runs_in_worker else self._in_this_process()
+        self._host.build()
+        return self._host
+
+    def release(self) -> None:
+        if self._host:
+            self._host.release()
+
+    def new_worker(self, cpu: int | None = None) -> ModelHost:
+        """The caller releases it."""
+        from pytest_evalcontract.evidence.models.workers import Job
+
+        tree, checkpoint = self._files.tree(), self._checked_files()
+        job = Job(
+            candidate=self._entry,
+            root=tree.root,
+            checkpoint=checkpoint,
+            import_path=tree.import_path(),
+            cwd=next(folder for folder in (tree.place(Path.cwd()), tree.root) if folder.is_dir()),
+            env=tree.redirected(os.environ),
+            guard=tree.guard(),
+            fixtures=self._pickled_fixtures(),
+        )
+        return self._run.server().fork(job, cpu)
+
+    def _in_this_process(self) -> ModelHost:
+        run, root = self._run, self._files.contract.root
+        # Looked up late: the fixtures are those of the item that first needs them.
+        return LocalHost(self._entry, root, self._checked_files(), lambda name: run.fixtures(name), run.clock)
+
+    def _checked_files(self) -> Path | None:
+        """Makes sure of the code and the checkpoint, and gives the latter."""
+        if self._run.replay:
+            raise NotMeasured("not measured: --eval-replay runs no system")
+        for name in filter(None, map(file_of, (self._entry.model, self._entry.predict))):
+            self._files.file(name)
+        return self._files.checkpoint()
+
+    @cached_outcome
+    def _pickled_fixtures(self) -> bytes:
+        names = filter(None, map(fixture_of, (self._entry.model, self._entry.predict)))
+        values = {name: self._run.fixtures(name) for name in names}
+        try:
+            return pickle.dumps(values)
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise EvidenceError(
+                f"beside a `git` candidate it is timed in a worker, but its fixture cannot be pickled ({error}); "
+                "use `file.py:name`"
+            ) from None

@@ -1,0 +1,98 @@
+"""Predictions that a system makes in this run, or made in the run that is replayed."""
+
+import shutil
+from abc import abstractmethod
+from pathlib import Path
+
+from pytest_evalcontract.engine.task.data import TaskData
+from pytest_evalcontract.evidence.data.readers import suffix_by_content, writer_like
+from pytest_evalcontract.evidence.models.feeding import batches_of
+from pytest_evalcontract.evidence.models.outputs import write_outputs
+from pytest_evalcontract.host import commands
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.progress import progress
+from pytest_evalcontract.host.secrets import redact
+
+from . import saved
+from .files import CandidateFiles
+from .model import CandidateModel
+from .source import Delivery, Source
+
+_MODEL_BATCH = 256
+
+
+class _SavedSource(Source):
+    @property
+    def _place(self) -> tuple[str, str]:
+        return self.files.run.shown(self.files.contract.path), self.files.name
+
+    def _delivered(self, path: Path, manifest: saved.Manifest) -> Delivery:
+        run = self.files.run
+        run.outputs["::".join(self._place)] = str(manifest.sha256)
+        settings = dict(manifest.settings)
+        if manifest.row_kwargs:
+            settings["row_kwargs"] = list(manifest.row_kwargs)
+        return Delivery(path, f"its {path.name}", settings, is_replayed=run.replay is not None)
+
+
+class Replay(_SavedSource):
+    def deliver(self) -> Delivery:
+        assert self.files.run.replay is not None
+        folder = saved.folder_for(self.files.run.replay, *self._place)
+        return self._delivered(*saved.replay(folder, self.data.input_sha256()))
+
+
+class _System(_SavedSource):
+    def deliver(self) -> Delivery:
+        run, entry = self.files.run, self.files.entry
+        blank = saved.Manifest(candidate=self.files.name, job=run.job, input_sha256=self.data.input_sha256())
+        folder = saved.folder_for(run.report, *self._place)
+        return self._delivered(*saved.produce(folder, blank, self.make, lambda value: redact(value, entry.env)))
+
+    @abstractmethod
+    def make(self) -> saved.Made: ...
+
+
+class Command(_System):
+    def make(self) -> saved.Made:
+        entry, folder, tree = self.files.entry, self.files.run.temporary(), self.files.tree()
+        source = self.data.input_path()
+        if self.data.is_ready_made() and not entry.row_kwargs:
+            given, arguments = Path(shutil.copy(source, folder / f"input{source.suffix}")), {}
+        else:
+            public = self.data.public()
+            given, arguments = public.write(entry, folder, writer_like(source)), public.row_kwargs(entry)
+        output = folder / f"output{given.suffix}"
+        argv = commands.fill_paths(entry.command or (), input=given, output=output)
+        env = tree.env(self.files.contract.pass_env, entry.env)
+        finished = commands.run(argv, tree.root, env, entry.timeout_seconds)
+        if not output.is_file():
+            raise EvidenceError(f"its command exited with 0 but wrote nothing to {{output}}{finished.tail}")
+        return saved.Made(output.rename(output.with_suffix(suffix_by_content(output))), {}, arguments)
+
+
+class ModelRun(_System):
+    """Its `predict` function or, without one, its model on the data's features."""
+
+    def __init__(self, files: CandidateFiles, data: TaskData, model: CandidateModel) -> None:
+        super().__init__(files, data)
+        self._model = model
+
+    def make(self) -> saved.Made:
+        entry, public, host = self.files.entry, self.data.public(), self._model.built()
+        size = entry.batch_size or (len(public) if entry.predict else _MODEL_BATCH)
+        sizes = [min(size, len(public) - start) for start in range(0, len(public), size)]
+        batches = batches_of(public, entry, size)
+        outputs = []
+        try:
+            device = host.open(entry.device).device
+            with progress(f"{self.files.name}: predicting", len(public)) as advance:
+                for batch, rows in zip(batches, sizes, strict=True):
+                    outputs.append(host.predict(batch))
+                    advance(rows)
+        finally:
+            host.close()
+        stem = self.files.run.temporary() / "output"
+        path = write_outputs(outputs, sizes, public.ids, stem, free=bool(self.files.contract.evaluator))
+        arguments = public.row_kwargs(entry) if entry.predict else {}
+        return saved.Made(path, {"batch_size": size, "device": device}, arguments)

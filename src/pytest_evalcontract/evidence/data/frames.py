@@ -1,0 +1,48 @@
+"""Python's and NumPy's values as columns and frames."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .tables import VALUE
+
+
+def series_of(name: str, values: Any) -> pl.Series:
+    """An array or a list as a column. Mixed values, and mappings, become their text."""
+    if isinstance(values, np.ndarray) and values.dtype.kind not in "OS":
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+        if values.ndim not in (1, 2) or values.dtype.kind not in "biufU":
+            raise ValueError(
+                f"an array of shape {values.shape} and type {values.dtype} is not one value or row a sample"
+            )
+        return pl.Series(name, values.astype(values.dtype.newbyteorder("="), copy=False))
+    values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
+    kinds = {type(value) for value in values} - {type(None)}
+    if kinds <= {int, float}:
+        return pl.Series(name, values, dtype=pl.Float64 if float in kinds else None)
+    if kinds <= {list, tuple}:
+        inner = {type(item) for value in values for item in value or ()}
+        if inner <= {int, float, str, type(None)}:
+            return pl.Series(name, values, dtype=pl.List(pl.Float64) if float in inner else None, strict=False)
+    return pl.Series(name, values if kinds == {bool} else [_as_text(value) for value in values])
+
+
+def frame_of(records: Sequence[Any]) -> pl.DataFrame:
+    if not records or not all(isinstance(record, Mapping) for record in records):
+        return series_of(VALUE, records).to_frame()
+    keys = dict.fromkeys(key for record in records for key in record)
+    if len(keys) > 2 * max(map(len, records)) + 100:
+        raise ValueError("its records do not share their keys")
+    return pl.DataFrame([series_of(str(key), [record.get(key) for record in records]) for key in keys])
+
+
+def _as_text(value: Any) -> str | None:
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, float) and math.isnan(value):
+        return None  # how pandas writes a missing text
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,154 @@
+"""One class a row, perhaps with a score for each class."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.evidence.data.columns import (
+    Array,
+    as_comparable_text,
+    canonical_label,
+    factorize,
+    find_twins,
+    is_blank,
+    is_integer,
+    loose_spelling,
+    recode,
+    refuse_rows,
+    sort_labels,
+    unwrap_single_values,
+)
+from pytest_evalcontract.evidence.data.dataset import Dataset
+from pytest_evalcontract.evidence.data.rows import LabelRows
+from pytest_evalcontract.evidence.data.tables import PROBABILITY, Table
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.wording import join_names
+
+from .class_scores import ClassScores, scores_in_columns, scores_in_lists
+from .kind import Kind, Predicted
+
+_SCORE = re.compile(r"[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)")
+_FEW_CLASSES = 100
+
+
+class Labels(Kind):
+    name = "classification"
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        table, column = dataset.table, dataset.label_column()
+        self._is_declared = bool(dataset.spec.classes)
+        codes, names = factorize(table, column)
+        self.labels = [canonical_label(name) for name in dataset.spec.classes or ()] or sort_labels(set(names.values()))
+        if len(known := set(self.labels)) < len(self.labels):
+            raise EvidenceError(f"`classes` names one class twice: {join_names(self.labels)}")
+        if strays := [code for code, name in names.items() if name not in known]:
+            refuse_rows(table, column, pl.Series(np.isin(codes, strays)), f"the classes are {join_names(self.labels)}")
+        if not self._is_declared and (doubt := _doubtful(self.labels)):
+            suspect, why = doubt
+            suspects = [code for code, name in names.items() if name == suspect]
+            problem = f"{why}; correct it or, if it is a class of its own, list `data.classes`"
+            refuse_rows(table, column, pl.Series(np.isin(codes, suspects)), problem)
+        self.truth = recode(codes, names, self.labels)
+
+    @cached_property
+    def positive(self) -> int | None:
+        """The position of the positive class, if it is declared or goes without saying."""
+        if self.dataset.spec.positive is not None:
+            if (label := canonical_label(self.dataset.spec.positive)) not in self.labels:
+                raise EvidenceError(f"`data.positive` is {label}, but the classes are {join_names(self.labels)}")
+            return self.labels.index(label)
+        usual = next((yes for no, yes in (("0", "1"), ("false", "true")) if set(self.labels) <= {no, yes}), None)
+        return self.labels.index(usual) if usual and usual in self.labels else None
+
+    def known_answers(self, column: pl.Series) -> list[bool]:
+        classes = {*map(loose_spelling, self.labels), *self._by_index}
+        texts = as_comparable_text(column).fill_null("").unique()
+        return [loose_spelling(canonical_label(text)) in classes for text in texts]
+
+    def rows(self, predicted: Predicted) -> LabelRows:
+        table = predicted.table
+        column = None if predicted.values is None else unwrap_single_values(predicted.values)
+        scores: ClassScores | None = None
+        if column is not None and column.dtype == pl.List:
+            scores, column = scores_in_lists(table, column, self.labels, are_declared=self._is_declared), None
+        elif predicted.probabilities:
+            scores = scores_in_columns(table, predicted.probabilities, self.labels)
+        labels = list(scores.classes if scores else self.labels)
+        classes = len(labels)
+        if column is not None:
+            codes, found = self._predicted_labels(table, column)
+            labels += sort_labels(set(found.values()) - set(labels))
+            chosen = recode(codes, found, labels)
+        else:
+            assert scores is not None
+            chosen = scores.values.argmax(axis=1)
+        return LabelRows(
+            truth=self.truth,
+            predicted=chosen,
+            labels=tuple(labels),
+            classes=classes,
+            probabilities=scores.probabilities if scores else None,
+            positive=self.positive,
+        )
+
+    @cached_property
+    def _by_index(self) -> dict[str, str]:
+        """Where the classes are declared, a prediction may be an index into them."""
+        return {str(index): label for index, label in enumerate(self.labels)} if self._is_declared else {}
+
+    def _predicted_labels(self, table: Table, column: pl.Series) -> tuple[Array, dict[int, str]]:
+        codes, names = factorize(table, column)
+        known, written = set(self.labels), set(names.values())
+        if (written - known) & self._by_index.keys():
+            if any(self._by_index[label] != label for label in written & known & self._by_index.keys()):
+                raise EvidenceError(
+                    f"{table.name}: {join_names(sort_labels(written))} could be labels or indexes of the classes "
+                    f"{join_names(self.labels)}; write the labels themselves"
+                )
+            names = {code: name if name in known else self._by_index.get(name, name) for code, name in names.items()}
+        if known.isdisjoint(names.values()):
+            raise EvidenceError(f"{table.name}: {self._why_nothing_is_shared(sort_labels(written))}")
+        self._refuse_near_misses(table, column, codes, names)
+        return codes, names
+
+    def _why_nothing_is_shared(self, written: list[str]) -> str:
+        classes = join_names(self.labels)
+        if all(map(_SCORE.fullmatch, written)):
+            return (
+                f"the predictions ({join_names(written, 3)}) are scores, and share nothing with the data's labels "
+                f"({classes}); give classes (for a model, from a `predict` function) or `{PROBABILITY}CLASS` columns, "
+                "or set `data.task: regression`"
+            )
+        return (
+            f"the predicted labels ({join_names(written)}) share nothing with the data's ({classes}); "
+            "list `data.classes` if they are class indexes, or set `data.task: regression`"
+        )
+
+    def _refuse_near_misses(self, table: Table, column: pl.Series, codes: Array, names: dict[int, str]) -> None:
+        """A label that the data lacks is a wrong answer, unless it looks like a fault of the file."""
+        known = set(self.labels)
+        # Among very many answers, as in exact match on free text, another spelling is simply a wrong one.
+        are_few = self._is_declared or len(known) <= _FEW_CLASSES
+        spelled = {loose_spelling(label): label for label in self.labels} if are_few else {}
+        are_numbered = all(map(is_integer, known))
+        for name, code in sorted((name, code) for code, name in names.items() if name not in known):
+            if loose_spelling(name) in spelled:
+                problem = f"the data spells that class `{spelled[loose_spelling(name)]}`"
+            elif is_blank(name):
+                problem = "that is no class, and every row needs a value"
+            elif are_numbered and _SCORE.fullmatch(name):
+                problem = f"that is a score, not a class; put probabilities in `{PROBABILITY}CLASS` columns"
+            else:
+                continue
+            refuse_rows(table, column, pl.Series(codes == code), problem)
+
+
+def _doubtful(labels: list[str]) -> tuple[str, str] | None:
+    """A label that would quietly count as a class of its own, and why it does not look like one."""
+    words = [label for label in labels if not is_integer(label) and label not in ("true", "false")]
+    if 0 < len(words) < len(labels) and all(map(is_blank, words)):
+        return words[0], "that looks like a missing value"
+    return (twins[0], f"other rows spell it `{twins[1]}`") if (twins := find_twins(labels)) else None

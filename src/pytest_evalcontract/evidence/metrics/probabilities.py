@@ -1,0 +1,88 @@
+"""Metrics of predicted probabilities."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from pytest_evalcontract.evidence.data.columns import Array
+from pytest_evalcontract.evidence.data.kinds.labels import Labels
+from pytest_evalcontract.evidence.data.rows import LabelRows
+from pytest_evalcontract.host.errors import EvidenceError
+
+from .definition import NOT_NEGATIVE, SHARE, built_in
+from .metric import Metric
+from .sums import RowSums, mean, mean_of
+
+
+@built_in(Labels, "lower", NOT_NEGATIVE)
+def log_loss() -> Metric[LabelRows]:
+    def losses(rows: LabelRows) -> Array:
+        least = np.finfo(float).eps
+        return np.asarray(-np.log(np.clip(_of_true_class(rows), least, 1 - least)))
+
+    return mean(losses)
+
+
+@built_in(Labels, "lower", (0, 2))
+def brier() -> Metric[LabelRows]:
+    def squared_errors(rows: LabelRows) -> Array:
+        errors = np.square(rows.need_probabilities()).sum(axis=1) - 2 * _of_true_class(rows) + 1
+        return np.asarray(errors / 2 if rows.classes == 2 else errors)  # scikit-learn's scale
+
+    return mean(squared_errors, span=1)
+
+
+@built_in(Labels, "higher", SHARE)
+def roc_auc() -> Metric[LabelRows]:
+    return _RocAuc()
+
+
+def _of_true_class(rows: LabelRows) -> Array:
+    return np.asarray(rows.need_probabilities()[np.arange(len(rows)), rows.truth])
+
+
+class _RocAuc(Metric[LabelRows]):
+    def value(self, rows: LabelRows) -> Fraction:
+        areas = [
+            Fraction(int(_wins(np.sort(scores[own]), scores[~own]).sum()), 2 * int(own.sum()) * int((~own).sum()))
+            for own, scores in _against_the_rest(rows)
+        ]
+        return sum(areas, Fraction(0)) / len(areas)
+
+    def statistics(self, rows: LabelRows) -> RowSums:
+        """An area has none of its own, so each row's influence on it stands in for them."""
+        return mean_of(_placements(rows), _rarest_weight(rows))
+
+
+def _against_the_rest(rows: LabelRows) -> Iterator[tuple[Array, Array]]:
+    """For each class that an area is taken of: which rows are of it, and all rows' probabilities of it."""
+    probabilities = rows.need_probabilities()
+    present = np.flatnonzero(rows.counts.actual).tolist()
+    if len(present) < 2:
+        raise EvidenceError("it is undefined: all rows are of one class")
+    if probabilities.shape[1] == 2:
+        present = [1 if rows.positive is None else rows.positive]
+    return ((rows.truth == label, probabilities[:, label]) for label in present)
+
+
+def _wins(scores: Array, others: Array) -> Array:
+    """Two points for each of the others that a score beats, and one for a tie."""
+    others = np.sort(others)
+    return np.asarray(others.searchsorted(scores, "left") + others.searchsorted(scores, "right"))
+
+
+def _placements(rows: LabelRows) -> Array:
+    """DeLong's: how much of the other side each row outranks, scaled so that the mean is the area."""
+    total, classes = np.zeros(len(rows)), 0
+    for own, scores in _against_the_rest(rows):
+        for side, signed in ((own, scores), (~own, -scores)):
+            shares = _wins(signed[side], signed[~side]) / (2 * (~side).sum())
+            total[side] += shares.mean() + (shares - shares.mean()) * len(rows) / len(shares)
+        classes += 1
+    return total / classes
+
+
+def _rarest_weight(rows: LabelRows) -> float:
+    sizes = rows.counts.actual[rows.counts.actual > 0]
+    return float(len(rows) / sizes.min() / (1 if len(sizes) == 2 else len(sizes)))

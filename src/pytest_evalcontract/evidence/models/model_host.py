@@ -1,0 +1,55 @@
+"""The one interface through which a candidate's model or function is run and measured."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from pytest_evalcontract.contract.task.schema import Protocol
+
+from .batches import Batch, Output
+
+
+class Opened(NamedTuple):
+    device: str
+    is_copy: bool  # whether a fresh copy of the model is what will run
+
+
+class ModelHost(ABC):
+    """Holds a model, in this process or in a worker. Arguments and results are plain values, so they can travel."""
+
+    @abstractmethod
+    def build(self) -> None:
+        """Builds the model and finds the function, unless that has been done."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """Frees the model for good."""
+
+    @abstractmethod
+    def count(self, measurement: str) -> int:
+        """The parameters or the bytes of a torch module."""
+
+    @abstractmethod
+    def open(self, device: str, threads: int | None = None, *, fresh: bool = False, own_input: bool = False) -> Opened:
+        """Readies the model, or a `fresh` copy, for the methods below. `own_input`: no `predict` function feeds it."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Undoes `open`."""
+
+    @abstractmethod
+    def predict(self, batch: Batch) -> Output: ...
+
+    @abstractmethod
+    def warm_up(self, protocol: Protocol, batch: Batch, calls: int) -> None:
+        """Binds the input for `sample`, and makes calls that are not timed."""
+
+    @abstractmethod
+    def sample(self, calls: int) -> list[float]:
+        """Milliseconds of each call, with the wait for the GPU inside."""
+
+    @abstractmethod
+    def flops(self, protocol: Protocol, batch: Batch) -> int: ...
+
+    @abstractmethod
+    def peak_memory(self, protocol: Protocol, batch: Batch) -> int:
+        """The model's weights, plus the most that its input and one call add: other models on the GPU do not count."""

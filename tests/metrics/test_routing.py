@@ -1,0 +1,68 @@
+"""Which source gives a metric, as a table."""
+
+import pytest
+
+from pytest_evalcontract.contract.task.schema import MetricEntry
+from pytest_evalcontract.engine.task.routing import Offer, Route, route
+
+JUDGE = {"rubric": {"id": "r", "version": "v1"}, "panel": [{"base_url": "http://127.0.0.1/v1", "model": "m"}]}
+ENTRIES = {
+    "plain": {},
+    "function": {"function": "own.py:f"},
+    "judge": {"judge": JUDGE},
+    "key": {"key": "k"},
+    "where": {"where": {"site": "n"}},
+    "by": {"by": "site"},
+}
+TABLE = """
+entry     name      predictions  finished  label  route
+plain     reserved  named        -         yes    BUILT_IN
+plain     reserved  model        -         yes    BUILT_IN
+plain     reserved  model        without   yes    BUILT_IN
+plain     reserved  named        without   yes    BUILT_IN
+plain     reserved  -            with      yes    FINISHED
+plain     reserved  model        with      yes    FINISHED
+plain     reserved  named        with      no     FINISHED
+plain     reserved  named        with      yes    TWO_SOURCES
+plain     reserved  named        -         no     NO_LABEL
+plain     reserved  named        without   no     ABSENT
+plain     reserved  -            without   yes    ABSENT
+plain     reserved  -            -         yes    NO_SOURCE
+plain     yielding  named        -         yes    BUILT_IN
+plain     yielding  named        without   yes    BUILT_IN
+plain     yielding  named        with      yes    FINISHED
+plain     hook      named        -         yes    HOOK
+plain     hook      named        with      yes    TWO_SOURCES
+plain     hook      named        -         no     NO_LABEL
+plain     both      named        -         yes    HOOK
+plain     both      named        with      yes    TWO_SOURCES
+plain     unknown   named        with      yes    FINISHED
+plain     unknown   named        without   yes    ABSENT
+plain     unknown   named        -         yes    UNKNOWN
+function  reserved  named        -         yes    FUNCTION
+function  hook      model        -         no     FUNCTION
+function  unknown   named        with      no     TWO_SOURCES
+function  unknown   model        with      yes    NEEDS_ROWS
+function  unknown   -            -         yes    NO_SOURCE
+judge     unknown   named        -         no     JUDGE
+judge     unknown   -            with      no     NEEDS_ROWS
+key       reserved  named        with      yes    FINISHED
+key       reserved  named        without   yes    ABSENT
+key       reserved  named        -         yes    NO_SOURCE
+where     reserved  named        -         yes    BUILT_IN
+where     reserved  -            with      yes    NEEDS_ROWS
+by        yielding  named        with      yes    NEEDS_ROWS
+"""
+
+
+@pytest.mark.parametrize("row", [" ".join(line.split()) for line in TABLE.strip().splitlines()[1:]])
+def test_route(row):
+    entry, name, predictions, finished, label, expected = (None if cell == "-" else cell for cell in row.split())
+    offer = Offer(
+        predictions=predictions,
+        finished=finished,
+        has_label=label == "yes",
+        has_hook=name in ("hook", "both"),
+        built_in={"reserved": "reserved", "yielding": "yielding", "both": "yielding"}.get(name),
+    )
+    assert route(MetricEntry.model_validate({"id": "m", **ENTRIES[entry]}), offer) is Route[expected]
