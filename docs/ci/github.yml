@@ -1,10 +1,12 @@
 # Save as .github/workflows/evaluation.yml, and make `merge` a required check.
+# Name each of your contracts where task.yaml stands.
 name: evaluation
 on: pull_request
 permissions:
   contents: read
 env:
   BASE: origin/${{ github.base_ref }}
+  ACCEPTED: ${{ vars.EVAL_ACCEPT_RULES }} # the digest of a reviewed change of rules
 
 jobs:
   cpu:
@@ -15,7 +17,7 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.12"}
       - run: pip install -r requirements.txt
-      - run: pytest --eval-contract -m "not cuda" --eval-allow-incomplete --eval-protect "$BASE" --eval-report=reports/cpu
+      - run: pytest --eval-contract --eval-protect="$BASE" -o addopts= task.yaml --eval-accept-rules="$ACCEPTED" -m "not cuda" --eval-allow-incomplete --eval-report=reports/cpu
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with: {name: cpu, path: reports/cpu/report.json, overwrite: true}
@@ -28,7 +30,7 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.12"}
       - run: pip install -r requirements.txt
-      - run: pytest --eval-contract -m cuda --eval-allow-incomplete --eval-protect "$BASE" --eval-report=reports/gpu
+      - run: pytest --eval-contract --eval-protect="$BASE" -o addopts= task.yaml --eval-accept-rules="$ACCEPTED" -m cuda --eval-allow-incomplete --eval-report=reports/gpu
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with: {name: gpu, path: reports/gpu/report.json, overwrite: true}
@@ -52,6 +54,6 @@ jobs:
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with: {name: evaluation, path: reports/merged, overwrite: true}
-      - name: Fail if a test job did # the reports do not cover your ordinary tests
+      - name: Fail if a test job did # a job can fail for a reason that its report does not cover
         if: ${{ always() && (needs.cpu.result != 'success' || needs.gpu.result != 'success') }}
         run: exit 1

@@ -182,7 +182,7 @@ def test_check_explains_a_contract_and_runs_nothing(project, cli):
     assert [term["marginal_rate"] for term in explained["terms"]] == ["3/2", "-1/40"]
     assert explained["valid"] is True
     assert "add `candidates`" in explained["needs"][0]
-    manual = (ROOT / "docs/cli.md").read_text()
+    manual = (ROOT / "docs/reference/cli.md").read_text()
     assert [key for key in explained if f"`{key}`" not in manual] == []
 
 
@@ -275,11 +275,13 @@ def follow(project, cli, line):
     return run.text
 
 
-@pytest.mark.parametrize("page", ["cli.md", "reports.md", "ci.md"])
+@pytest.mark.parametrize(
+    "page", ["reference/cli.md", "reference/reports.md", "how-to/gate-in-ci.md", "how-to/split-across-jobs.md"]
+)
 def test_the_manuals_commands_work(project, cli, page):
     project.csv("data/truth.csv", id=IDS, label=LABELS)
     project.csv("out/model.csv", id=IDS, prediction=GUESSES)
-    if page != "cli.md":
+    if page != "reference/cli.md":
         cli("init")
         project.commit()
         project.git("update-ref", "refs/remotes/origin/main", "HEAD")

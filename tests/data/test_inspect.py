@@ -178,7 +178,7 @@ def test_the_solver_refuses_arguments_that_are_no_mapping(tmp_path, given, messa
 
 
 def test_two_live_arms_are_ranked_with_a_paired_interval(project):
-    copy_example(project, "inspect", "inspect.md")
+    copy_example(project, "inspect", "how-to/gate-inspect-logs.md")
     assert project.pytester.runpython(project.path / "run_arms.py").ret == 0
     run = project.run()
     assert (run.code, run.contract["winner"]) == (0, "steered")

@@ -1,41 +1,19 @@
-"""docs/baselines.md, followed step by step on a real repository."""
+"""The pages on baselines and CI, followed step by step on a real repository."""
 
 import re
-import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import yaml
 
-from support import ROOT
-
-PAGE = (ROOT / "docs/baselines.md").read_text()
+from support.manual import blocks_in, shell
 
 
 def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
-
-
-def shell(project, script):
-    """Stops at the first failure, as CI does. Gives that exit code, and all output."""
-    text = ""
-    for program, *args in map(shlex.split, script.splitlines()):
-        if program == "pytest":
-            result = project.pytester.runpytest_inprocess(*args)
-            code, output = result.ret, result.stdout.str()
-        else:
-            argv = [Path(sys.executable).with_name(program) if program == "evalcontract" else program, *args]
-            result = subprocess.run(argv, capture_output=True, text=True)
-            code, output = result.returncode, result.stdout + result.stderr
-        text += output
-        if code:
-            break
-    return code, text
+    return blocks_in("how-to/compare-with-main.md", language)
 
 
 def test_from_no_gate_to_a_guarded_one(project, tmp_path):
-    (model,), (task, workflow, *_) = blocks("python"), blocks("yaml")
+    (model,), (task,) = blocks("python"), blocks("yaml")
+    (workflow,) = blocks_in("how-to/gate-in-ci.md", "yaml")
     (first, guarded), (worse, widened) = blocks("sh"), blocks("text")
     texts = ["a prize"] * 3 + ["a winner"] * 2 + ["lunch"] * 5
     project.csv("data/validation.csv", id=range(10), text=texts, label=["spam"] * 5 + ["ham"] * 5)
@@ -73,7 +51,9 @@ def test_the_job_is_red_if_pytest_is_made_to_give_no_verdict(project):
 
 
 def test_the_reference_examples_load(project):
-    task, _, rules, candidates = map(yaml.safe_load, blocks("yaml"))
+    (task,) = map(yaml.safe_load, blocks("yaml"))
+    (rules,) = (yaml.safe_load(text) for text in blocks_in("reference/constraints.md", "yaml") if "baseline" in text)
+    (candidates,) = map(yaml.safe_load, blocks_in("reference/git-candidates.md", "yaml"))
     task |= rules | {"candidates": task["candidates"] | candidates["candidates"]}
     project.write("task.yaml", yaml.safe_dump(task))
     assert project.run("--collect-only").code == 0

@@ -1,12 +1,16 @@
-"""What the README, docs/scale.md and docs/python.md show."""
+"""What the README and the pages on concepts, scale, replay and Python show, and the links of every page."""
 
 import re
 import shlex
 import subprocess
 
+import pytest
+
 from pytest_evalcontract.cli import main
 
 from support import ROOT, timed_project
+from support.manual import blocks_in, shell
+from support.system_runs import copy_example
 
 
 def blocks(page, language):
@@ -25,14 +29,27 @@ def exit_code(project, argv):
     return main(argv[1:]) if argv[0] == "evalcontract" else project.pytester.runpytest_subprocess(*argv[1:]).ret
 
 
-def test_the_scale_page(project):
+def test_the_pages_on_workers_and_jobs(project):
     timed_project.write(project, '{component: latency, op: "<=", threshold: 1e6}', a={})
-    assert [exit_code(project, argv) for argv in commands("docs/scale.md")] == [0, 0, 0, 0]
-    assert "task.yaml: passed" in (project.path / "all/report.md").read_text()
+    project.commit()
+    project.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    script = "".join(blocks_in("how-to/run-in-parallel.md", "sh") + blocks_in("how-to/split-across-jobs.md", "sh"))
+    assert [exit_code(project, shlex.split(line)) for line in script.splitlines()] == [0, 0, 0, 0]
+    assert "task.yaml: passed" in (project.path / "reports/merged/report.md").read_text()
+
+
+def test_the_replay_page(project):
+    copy_example(project, "evaluator")
+    (script,) = blocks_in("how-to/replay-predictions.md", "sh")
+    record, replay = script.splitlines()
+    assert shell(project, record)[0] == 0
+    project.write("extract.py", "raise SystemExit('a replay runs no system')")
+    code, text = shell(project, replay)
+    assert code == 0, text
 
 
 def test_the_python_page(project):
-    close, latency, hooks = blocks("docs/python.md", "python")
+    close, latency, hooks = blocks("docs/reference/python.md", "python")
     project.write("test_shown.py", close + latency)
     project.write("conftest.py", hooks)
     project.write("fake.py", "import itertools\nticks = itertools.count()\ndef now(): return next(ticks) / 1000")
@@ -65,18 +82,35 @@ def test_the_readme_commands(project):
             assert exit_code(project, argv) == 0
 
 
-def test_the_readme_contract(project):
-    (contract,) = blocks("README.md", "yaml")
+@pytest.mark.parametrize(
+    ("page", "statuses"),
+    [("README.md", {"pr": "rejected"}), ("docs/concepts.md", {"main": "eligible", "pr": "rejected"})],
+)
+def test_the_opening_contracts(project, page, statuses):
+    (contract,) = blocks(page, "yaml")
     project.write("task.yaml", contract)
     project.csv("validation.csv", sample_id=range(40), x=[0, 1] * 20, label=[0, 1] * 20)
     project.csv("main.csv", sample_id=range(40), prediction=[0, 1] * 20)
     project.csv("pr.csv", sample_id=range(40), prediction=[1, 1] + [0, 1] * 19)
     run = project.run()
-    assert (run.code, run.statuses) == (1, {"main": "eligible", "pr": "rejected"})
-    assert blocks("README.md", "text")[0] in run.text
+    assert (run.code, run.statuses) == (1, statuses)
+    assert blocks(page, "text")[0] in run.text
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("example*/**/README.md")]:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("example*/**/README.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            assert not anchor or anchor in anchors(target), f"{page.name} links to {path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    pages = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md")]
+    assert [page for page in pages if f"({page})" not in readme] == []

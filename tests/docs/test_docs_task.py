@@ -1,4 +1,4 @@
-"""docs/task.md and docs/files.md: their examples run, and their tables match the code."""
+"""The reference pages for task contracts and their files: their examples run, and their tables match the code."""
 
 import re
 import shlex
@@ -17,8 +17,13 @@ from pytest_evalcontract.verdict import payload
 
 from support import ROOT
 
-DOCS = ROOT / "docs"
-TASK, FILES = ((DOCS / name).read_text(encoding="utf-8") for name in ("task.md", "files.md"))
+
+def pages(*names):
+    return "".join((ROOT / f"docs/reference/{name}.md").read_text(encoding="utf-8") for name in names)
+
+
+TASK = pages("task-yaml", "metrics", "health", "constraints", "ranking", "judges", "other-tools")
+FILES = pages("files", "finished-values")
 
 
 def blocks(page):
@@ -26,7 +31,10 @@ def blocks(page):
 
 
 NAMED = {title: text for _, title, text in blocks(TASK + FILES) if title}
-SMALLEST, *ADDITIONS = (text for language, title, text in blocks(TASK) if language == "yaml" and not title)
+# The baseline rules extend another contract, so test_baselines_page.py runs them.
+SMALLEST, *ADDITIONS = (
+    text for language, title, text in blocks(TASK) if language == "yaml" and not title and "factor: 0.5" not in text
+)
 
 
 @pytest.fixture
@@ -93,4 +101,4 @@ def test_the_stated_limits_are_the_enforced_ones():
     enforced = [value for name, value in vars(limits).items() if name.isupper()]
     enforced += [commands.LOG_BYTES, commands.PAYLOAD_BYTES, files.JSON_BYTES, store.REPORT_BYTES]
     enforced += [payload.MOST_KEYS, payload.MOST_NUMBERS, payload.MOST_DIMENSIONS]
-    assert {f"{limit:,}" for limit in enforced} <= set(re.findall(r"\d+(?:,\d{3})*", FILES.partition("## Limits")[2]))
+    assert {f"{limit:,}" for limit in enforced} <= set(re.findall(r"\d+(?:,\d{3})*", pages("limits")))

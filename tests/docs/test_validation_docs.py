@@ -13,7 +13,8 @@ from pytest_evalcontract.contract.validation.schema import ValidationFile, Verif
 from support import ROOT
 from support.experiments import ledger, verdicts
 
-PAGE = (ROOT / "docs/validation.md").read_text()
+PAGES = [ROOT / "docs/how-to/run-an-experiment.md", *sorted(ROOT.glob("docs/reference/validation-*.md"))]
+PAGE = "".join(page.read_text() for page in PAGES)
 BLOCKS = re.findall(r"^```(\w*)\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
 
 

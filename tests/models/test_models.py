@@ -275,7 +275,7 @@ def test_a_file_may_be_named_like_a_library_or_lie_in_a_package(project, gate):
 
 def test_the_manual_s_contract_and_commands(project):
     root = ROOT
-    page = (root / "docs/models.md").read_text()
+    page = (root / "docs/how-to/gate-a-model.md").read_text()
     for language, file in (("yaml", "task.yaml"), ("python", "models.py")):
         (block,) = re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
         project.write(file, block)

@@ -97,7 +97,7 @@ def test_a_mistake_in_per_sample_arguments(project, keys, message):
 
 
 def test_the_per_sample_example_saves_what_each_arm_received(project):
-    copy_example(project, "per-sample-arguments", "per-sample-arguments.md")
+    copy_example(project, "per-sample-arguments", "how-to/pass-per-sample-arguments.md")
     run = project.run()
     assert (run.code, run.contract["winner"]) == (0, "both")
     assert [run.value(name, "accuracy") for name in ("plain", "repeated", "both")] == [0.25, 0.75, 1.0]
@@ -116,7 +116,7 @@ def test_a_key_that_no_arm_takes_is_a_warning(project):
 
 
 def test_the_evaluator_example_and_its_replay(project):
-    copy_example(project, "evaluator", "evaluators.md")
+    copy_example(project, "evaluator", "how-to/score-with-an-evaluator.md")
     first = project.run(report="first")
     assert (first.code, standings(first)) == (0, {"strict": ("eligible", 1), "greedy": ("rejected", None)})
     assert (first.value("strict", "recall"), first.value("greedy", "precision")) == (2 / 3, 0.75)
@@ -211,7 +211,7 @@ def test_synthworlds_null_near_miss_and_other_input(project):
 @pytest.fixture
 def server(project, monkeypatch):
     with JudgeServer() as server:
-        copy_example(project, "judges", "judges.md")
+        copy_example(project, "judges", "how-to/judge-answers.md")
         edit(project, "task.yaml", "http://127.0.0.1:8080/v1", server.url)
         monkeypatch.setenv("JUDGE_API_KEY", KEY)
         yield server

@@ -59,7 +59,7 @@ def test_the_json_has_its_documented_fields(starter):
     origin = run.report["provenance"]
     assert set(origin["files"]) == {"task.yaml", "data.csv", "predictions.csv"}
     assert all(origin[key] for key in ("versions", "hardware", "seeds"))
-    manual = (ROOT / "docs/reports.md").read_text()
+    manual = (ROOT / "docs/reference/reports.md").read_text()
     parts = run.report, run.contract, candidate, value, check, check["comparison"], origin
     assert [key for part in parts for key in part if f"`{key}`" not in manual] == []
 
