@@ -201,6 +201,48 @@ def test_check_without_a_contract(cli, path, message):
     assert message in cli(f"check {path}", 1)
 
 
+def test_check_finds_what_pytest_finds(cli, project):
+    contract = "metric: {id: accuracy}\ncandidates: {pr: {metrics: m.json}}\n"
+    for folder in ("a", ".venv", "build", "node_modules/x", "env"):
+        project.write(f"{folder}/task.yaml", contract)
+    project.write("env/pyvenv.cfg", "")
+    project.write("tekton/task.yaml", "apiVersion: tekton.dev/v1\n")
+    assert json.loads(cli("check --json", 0))["path"] == "a/task.yaml"
+    project.write("b/c/.clio-coder/validation.yaml", "notes: Words.\n")
+    found = [entry["path"] for entry in json.loads(cli("check --json .", 0))["contracts"]]
+    assert found == [entry["path"] for entry in project.run().report["contracts"]]
+    assert len(found) == 2
+
+    project.write("task.yaml", contract)
+    project.write("a/task.yaml", contract + "basline: main\n")
+    text = cli("check .", 1)
+    assert "a/task.yaml:3: unknown key `basline`" in text
+    assert "task.yaml: a valid task contract" in text
+    explained = json.loads(cli("check --json", 1))
+    assert (explained["path"], explained["valid"], len(explained["faults"])) == ("task.yaml", False, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("validation.yaml", "validation: []", "the similar `validators` is prose that is never checked; the other"),
+        ("validation.yaml", "verdict: x", "did you mean `verdicts`? It is prose that is never checked"),
+        ("task.yaml", "zzz: 1", "`zzz`; choose from metric, secondary_metrics, data, "),
+        (
+            "task.yaml",
+            "objectives: 1",
+            "did you mean `objective`? It is accepted for SIDERIUS's sake and states no rule",
+        ),
+        ("task.yaml", "task_health: {plugin: []}", "did you mean `plugins`? It is accepted for SIDERIUS's sake"),
+    ],
+)
+def test_an_unknown_key_is_not_led_to_one_that_checks_nothing(cli, project, name, text, said):
+    project.write(name, text + ("\nmetric: {id: accuracy}" if name == "task.yaml" else ""))
+    output = cli(f"check {name}", 1)
+    assert said in output
+    assert not {"validators", "notes", "judge_blocks", "providers"} & set(output.strip().split(", "))
+
+
 def schema_faults(cli, kind, contract):
     schema = json.loads(cli(f"schema {kind}"))
     return [error.message for error in jsonschema.Draft202012Validator(schema).iter_errors(yaml.safe_load(contract))]

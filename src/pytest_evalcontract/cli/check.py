@@ -3,9 +3,11 @@
 import argparse
 import json
 import os
+from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from pytest_evalcontract.contract.discovery import CLIO_FOLDER, claim, main_file
+from pytest_evalcontract.contract.discovery import CLIO_FOLDER, claim, main_file, root_of
 from pytest_evalcontract.contract.errors import ContractError, Fault, Location, format_path
 from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.reading import resolve_path
@@ -19,36 +21,72 @@ from . import explain
 
 NAME = "check"
 HELP = "load a contract and explain it, without running anything"
+# The folders that pytest does not enter by default.
+_SKIPPED = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}", "__pycache__")
+
+
+class _Result(NamedTuple):
+    facts: dict[str, Any]  # for --json
+    text: str
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", nargs="?", type=Path, default=Path(), help="a contract, or the folder that holds it")
+    parser.add_argument("path", nargs="?", type=Path, default=Path(), help="a contract, or a folder to search")
     parser.add_argument("--json", action="store_true", help="print JSON, for programs")
 
 
 def run(arguments: argparse.Namespace) -> int:
     root = Path.cwd()
-    path = resolve_path(root, str(arguments.path))
+    place = resolve_path(root, str(arguments.path))
+    is_folder = os.path.isdir(place)  # noqa: PTH112 (`Path.is_dir` raises for a path that cannot exist)
+    paths = _contracts_under(place) if is_folder else [main_file(place, WorkingTree())]
+    results = {path: _check(path, root) for path in paths}
+    if not results:
+        message = "this folder holds 0 contracts: there is no task.yaml or validation.yaml in it or below it"
+        results[place] = _invalid(place, ContractError(Fault(Location(place), message)), root)
+    if arguments.json:
+        print(json.dumps(_as_one_object(results, place, root), indent=2))
+    else:
+        print("\n\n".join(result.text for result in results.values()))
+    return 0 if all(result.facts["valid"] for result in results.values()) else 1
+
+
+def _contracts_under(top: Path) -> list[Path]:
+    found = []
+    for folder, below, names in os.walk(top):
+        below[:] = [name for name in below if _is_searched(Path(folder, name))]
+        found += [path for name in names if claim(path := Path(folder, name), WorkingTree()) == "ours"]
+    return sorted(found)
+
+
+def _is_searched(folder: Path) -> bool:
+    if folder.name == CLIO_FOLDER:
+        return True
+    is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
+    return not is_environment and not any(fnmatch(folder.name, pattern) for pattern in _SKIPPED)
+
+
+def _check(path: Path, root: Path) -> _Result:
     try:
-        contract = load(_contract_at(path), WorkingTree(), known_names())
+        contract = load(path, WorkingTree(), known_names())
     except ContractError as error:
-        faults = [
-            {"file": format_path(at.file, root), "line": at.line, "message": message} for at, message in error.faults
-        ]
-        invalid = json.dumps({"path": format_path(path, root), "valid": False, "faults": faults}, indent=2)
-        print(invalid if arguments.json else printable(error.shown(root)))
-        return 1
+        return _invalid(path, error, root)
     evaluation = evaluation_of(contract, Run(root, root, root, job=""))  # planning writes nothing
     explained = explain.explanation(evaluation)
-    print(json.dumps(explained, indent=2) if arguments.json else explain.in_words(explained))
-    return 0
+    return _Result(explained, explain.in_words(explained))
 
 
-def _contract_at(path: Path) -> Path:
-    files = WorkingTree()
-    if not os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` raises for a path that cannot exist)
-        return main_file(path, files)
-    found = [file for file in sorted([*path.iterdir(), *path.glob(f"{CLIO_FOLDER}/*")]) if claim(file, files) == "ours"]
-    if len(found) != 1:
-        raise ContractError(Fault(Location(path), f"this folder holds {len(found)} contracts; name one file"))
-    return found[0]
+def _invalid(path: Path, error: ContractError, root: Path) -> _Result:
+    faults = [{"file": format_path(at.file, root), "line": at.line, "message": text} for at, text in error.faults]
+    return _Result({"path": format_path(path, root), "valid": False, "faults": faults}, printable(error.shown(root)))
+
+
+def _as_one_object(results: dict[Path, _Result], place: Path, root: Path) -> dict[str, Any]:
+    """Several contracts are listed under `contracts`. The fields of the folder's own stay at the top."""
+    every = [result.facts for result in results.values()]
+    if len(every) == 1:
+        return every[0]
+    own = [result.facts for path, result in results.items() if root_of(path) == place]
+    top = own[0] if len(own) == 1 else {"path": format_path(place, root)}
+    faults = [fault for facts in every for fault in facts.get("faults", ())]
+    return top | {"valid": not faults, "faults": faults, "contracts": every}

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from pytest_evalcontract.contract.yaml.fields import (
+    SIDERIUS_ONLY,
     Count,
     Distinct,
     Flag,
@@ -20,6 +21,8 @@ from pytest_evalcontract.contract.yaml.fields import (
 
 
 class Facts(Node):
+    without_rule = dict.fromkeys(("encoding_family", "file_group_size", "sampling_frequency_hz"), SIDERIUS_ONLY)
+
     encoding_family: Text | None = None
     symbol_cardinality: Annotated[Integer, Field(gt=1)] | None = None
     file_group_size: Count | None = None
@@ -64,6 +67,8 @@ class HealthGate(Node):
 
 
 class Health(Node):
+    without_rule = dict.fromkeys(("value_scale", "health_peek_files", "plugins", "providers"), SIDERIUS_ONLY)
+
     example = "{roster: [...]}, {config: path} or {none: true}"
 
     config: Text | None = None

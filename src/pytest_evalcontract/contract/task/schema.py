@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from pytest_evalcontract.contract.common import Candidate, Device, Gate, Tolerance
 from pytest_evalcontract.contract.yaml.fields import (
+    SIDERIUS_ONLY,
     Argv,
     Count,
     Direction,
@@ -316,6 +317,8 @@ class EvaluationSection(Node):
 
 class TaskFile(SideriusKeys):
     """task.yaml, or its companion merged into it."""
+
+    without_rule = dict.fromkeys(SideriusKeys.model_fields, SIDERIUS_ONLY)
 
     metric: MetricEntry
     secondary_metrics: list[MetricEntry] | None = None

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 from pytest_evalcontract.contract.common import Gate, Tolerance, ValidationCandidate
 from pytest_evalcontract.contract.yaml.document import Map, Seq, as_tree
 from pytest_evalcontract.contract.yaml.fields import (
+    PROSE,
     Anything,
     Argv,
     Count,
@@ -310,6 +311,8 @@ def _blank_as_default(value: Any) -> Any:
 
 class ValidationFile(Strict):
     """validation.yaml in either dialect, or its companion merged into it."""
+
+    without_rule = dict.fromkeys(("task", "validators", "notes", "outcome", "verdicts", "dead_ends"), PROSE)
 
     version: Annotated[Integer, Field(ge=1, le=1)] | None = None
     task: Line | None = None

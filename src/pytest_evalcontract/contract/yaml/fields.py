@@ -1,7 +1,8 @@
 """The building blocks of the file schemas, and pydantic's errors as faults with a line."""
 
+import difflib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
@@ -23,7 +24,7 @@ from pydantic import (
 from pydantic_core import CoreSchema, core_schema
 
 from pytest_evalcontract.contract.errors import Fault, Location
-from pytest_evalcontract.text.wording import suggest_name
+from pytest_evalcontract.text.wording import join_names, suggest_name
 
 from .document import Map, Seq, Spelled, plain_values
 
@@ -144,6 +145,11 @@ Reference = Annotated[
 ]
 
 
+# Why a key that is accepted states no rule.
+PROSE = "is prose that is never checked"
+SIDERIUS_ONLY = "is accepted for SIDERIUS's sake and states no rule"
+
+
 class Node(BaseModel):
     """A mapping in a contract file. It knows where it and each of its keys were written."""
 
@@ -151,6 +157,7 @@ class Node(BaseModel):
 
     refuses_null: ClassVar[bool] = False  # where a key left blank, such as `git:`, would quietly check less
     example: ClassVar[str] = ""
+    without_rule: ClassVar[Mapping[str, str]] = {}  # keys that are never offered as a choice, each with the reason
     _at: Location = PrivateAttr()
     _places: dict[str, Location] = PrivateAttr()
 
@@ -174,6 +181,18 @@ class Node(BaseModel):
         if stray := sorted(given - {*required, *optional}):
             raise ValueError(f"has {kind}, which takes no `{'`, `'.join(stray)}`")
 
+    @classmethod
+    def _advice_on(cls, unknown: str, legal: list[str]) -> str:
+        """The end of a message about an unknown key. It never leads to a key that checks nothing without saying so."""
+        choices = [key for key in legal if key not in cls.without_rule]
+        word = unknown.casefold()[:200]
+        nearest = next(iter(difflib.get_close_matches(word, legal, n=1)), None)
+        if nearest is None or nearest not in cls.without_rule:
+            return suggest_name(unknown, choices)
+        is_typo = difflib.SequenceMatcher(a=word, b=nearest).ratio() >= 0.9
+        subject = f"did you mean `{nearest}`? It" if is_typo else f"the similar `{nearest}`"
+        return f"; {subject} {cls.without_rule[nearest]}; the other keys are {join_names(choices, 30)}"
+
     @model_validator(mode="wrap")
     @classmethod
     def _locate(cls, data: Any, handler: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
@@ -185,7 +204,7 @@ class Node(BaseModel):
         known = {}
         for key, value in data.items():
             if key not in legal and cls.model_config["extra"] == "forbid":
-                info.context.append(Fault(data.places[key], f"unknown key `{key[:80]}`{suggest_name(key, legal)}"))
+                info.context.append(Fault(data.places[key], f"unknown key `{key[:80]}`{cls._advice_on(key, legal)}"))
             elif value is None and cls.refuses_null:
                 info.context.append(Fault(data.places[key], f"`{key}` is empty; give it a value or remove it"))
             else:
