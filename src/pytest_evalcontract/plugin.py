@@ -2,6 +2,7 @@
 
 import gc
 import os
+import platform
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -67,13 +68,16 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """A broken conftest.py or a mistyped flag ends the run before it starts. No older report may outlive that."""
     options = early_config.known_args_namespace
     if options.eval_contract and not _is_nested() and _gives_verdict(options):
+        from .report.lock import FolderInUse, locked
         from .report.places import is_replaceable, targets
 
         folder = Path(options.eval_report or early_config.rootpath / "evalcontract-report")
-        for path in targets(folder, Path(options.eval_html) if options.eval_html else None):
-            with suppress(OSError):  # the run itself reports a place that it cannot write to
-                if path.is_file() and is_replaceable(path):
-                    path.unlink()
+        # The run itself reports a place that is another run's, or that it cannot write to.
+        with suppress(FolderInUse), locked(folder):
+            for path in targets(folder, Path(options.eval_html) if options.eval_html else None):
+                with suppress(OSError):
+                    if path.is_file() and is_replaceable(path):
+                        path.unlink()
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -84,6 +88,8 @@ def pytest_configure(config: pytest.Config) -> None:
         for word in map(str, config.invocation_params.args):
             if word.startswith(_NEED_THE_SWITCH):
                 raise pytest.UsageError(f"{word.partition('=')[0]} has no effect without --eval-contract")
+    elif platform.system() == "Windows":
+        raise pytest.UsageError("--eval-contract does not support Windows; run it under WSL, Linux or macOS")
     elif not _is_nested():
         with _garbage_collection_paused(), _assertion_rewriting_paused(config):
             from .runner.session import start

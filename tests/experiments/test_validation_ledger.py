@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import sys
 
 import pytest
 
@@ -74,22 +72,21 @@ def test_a_torn_last_line_damages_nothing(project):
     assert json.loads(path.read_bytes().splitlines()[2])["verdict"] == "refuted"
 
 
-def test_two_runs_at_once(project):
+def test_a_second_run_at_once_is_refused_and_adds_nothing(project):
     project.write(
-        "meet.py",
+        "second.py",
         """
-        import os, time
-        open(f"runs/{os.getppid()}", "w")
-        while len(os.listdir("runs")) < 2:
-            time.sleep(0.01)
+        import os, subprocess, sys
+        del os.environ["EVALCONTRACT_NESTED"]
+        if not os.path.exists("refusal"):
+            with open("refusal", "w") as file:
+                assert subprocess.run([sys.executable, "-m", "pytest", "--eval-contract"], stderr=file).returncode == 4
         """,
     )
-    (project.path / "runs").mkdir()
-    contract(project, checks=[check("meet")], candidates={"a": {}, "b": {}})
-    argv = [sys.executable, "-m", "pytest", "--eval-contract"]
-    runs = [subprocess.Popen(argv, cwd=project.path, stdout=subprocess.DEVNULL) for _ in range(2)]
-    assert [run.wait() for run in runs] == [0, 0]
-    assert [line["candidate"] for line in ledger(project)] == ["a", "b", "a", "b"]
+    contract(project, checks=[check("second")], candidates={"a": {}, "b": {}}, pass_env=["PYTHONPATH"])
+    assert project.run().code == 0
+    assert "another run is writing its report to" in (project.path / "refusal").read_text()
+    assert [line["candidate"] for line in ledger(project)] == ["a", "b"]
 
 
 def test_a_ledger_that_cannot_be_written_fails_the_run(project):

@@ -15,6 +15,7 @@ from markdown_it import MarkdownIt
 
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.report import markdown, store, terminal
+from pytest_evalcontract.report.annotations import annotations
 from pytest_evalcontract.report.merge import merge
 from pytest_evalcontract.report.model import report_of
 from pytest_evalcontract.report.page import html as page
@@ -290,7 +291,7 @@ def test_fuzzed_reports_give_a_result_or_our_error(tmp_path):
             continue
         results += 1
         list(terminal.lines(report))
-        terminal.annotations(report, tmp_path, tmp_path)
+        annotations(report, tmp_path, tmp_path)
         store.write(report, tmp_path / "out", tmp_path / "page.html" if results % 15 == 0 else None)
         assert store.read(tmp_path / "out").status == report.status
     assert results > 100

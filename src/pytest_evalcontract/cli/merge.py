@@ -22,9 +22,9 @@ def run(arguments: argparse.Namespace) -> int:
     folders = [place.resolve().parent if place.is_file() else place.resolve() for place in arguments.reports]
     if output in folders or output in map(Path.resolve, arguments.reports):
         raise store.ReportError("--output is one of the reports to merge; name another folder")
-    store.prepare(output, arguments.eval_html)
-    report = merge({str(place): store.read(place) for place in arguments.reports})
-    store.write(report, output, arguments.eval_html)
+    with store.reserved(output, arguments.eval_html):
+        report = merge({str(place): store.read(place) for place in arguments.reports})
+        store.write(report, output, arguments.eval_html)
     for line, _ in terminal.lines(report):
         print(line)
     print(printable(f"{report.status}; report: {arguments.output}"))

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from . import children
 from .errors import EvidenceError
 from .secrets import redact
 
@@ -73,12 +74,13 @@ def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, 
             raise EvidenceError(f"{shown} cannot start: {error.strerror}; {remedy}") from None
         watch = _Watch(process.pid, (out, err), seconds, cap)
         try:
+            children.register(process.pid)
             watch.start()
             code = process.wait()
             wall_ms = (time.perf_counter() - start) * 1000
         finally:
             watch.done.set()
-            _signal(process.pid, signal.SIGKILL)
+            children.end(process.pid)
             process.wait()
         failure = watch.failure or watch.overflow()
         if failure is None and code:
@@ -92,11 +94,6 @@ def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, 
 def _end_of(file: IO[bytes], most: int) -> str:
     file.seek(max(0, os.fstat(file.fileno()).st_size - most))
     return file.read(most).decode(errors="replace")
-
-
-def _signal(group: int, number: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
 
 
 class _Watch(threading.Thread):
@@ -114,10 +111,12 @@ class _Watch(threading.Thread):
 
     def run(self) -> None:
         deadline = time.monotonic() + self.seconds
+        timed_out = False
         with contextlib.suppress(ValueError, OSError):  # the files close once the command has ended
             while self.failure is None and not self.done.wait(_WATCH_SECONDS):
-                self.failure = f"timed out after {self.seconds:g} s" if time.monotonic() > deadline else self.overflow()
+                timed_out = time.monotonic() > deadline
+                self.failure = f"timed out after {self.seconds:g} s" if timed_out else self.overflow()
         if self.failure:
-            _signal(self.group, signal.SIGTERM)
-            if not self.done.wait(_GRACE_SECONDS if self.failure.startswith("timed") else _WATCH_SECONDS):
-                _signal(self.group, signal.SIGKILL)
+            children.signal_group(self.group, signal.SIGTERM)
+            if not self.done.wait(_GRACE_SECONDS if timed_out else _WATCH_SECONDS):
+                children.signal_group(self.group, signal.SIGKILL)

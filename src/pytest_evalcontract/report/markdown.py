@@ -41,7 +41,8 @@ def _lines(report: Report, most: int) -> Iterator[str]:
         yield from _contract(contract, most)
     if report.passed_over:
         yield f"\nPassed over, as other tools' files: {_text(one_line(', '.join(report.passed_over)))}"
-    facts = {"commit": report.provenance.git_commit, **report.provenance.scheduler, **report.provenance.hardware}
+    origin = report.provenance
+    facts = {"commit": origin.git_commit, "clock": origin.clock, **origin.scheduler, **origin.hardware}
     yield "\n" + _text(one_line("; ".join(f"{key} {value}" for key, value in facts.items() if value)))
 
 

@@ -77,6 +77,7 @@ def _provenance(jobs: Mapping[str, Provenance]) -> Provenance:
         git_edits=next((job.git_edits for job in every if job.git_edits), None),
         hardware=union("hardware"),
         scheduler=union("scheduler"),
+        clock="; ".join(dict.fromkeys(job.clock for job in every if job.clock)) or None,
         seeds={name: seed for job in every for name, seed in job.seeds.items()},
         files=union("files"),
         outputs=union("outputs"),

@@ -26,6 +26,7 @@ class Provenance(Frozen):
     git_edits: str | None = None  # a digest of the uncommitted changes to Python files
     hardware: dict[str, str] = {}
     scheduler: dict[str, str] = {}
+    clock: str | None = None  # the one that --benchmark-timer chose, unless it is the default
     seeds: dict[str, int] = {}
     files: dict[str, str] = {}  # what was read, by SHA-256
     outputs: dict[str, str] = {}  # predictions that systems made in this run, likewise

@@ -2,7 +2,8 @@
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -13,6 +14,7 @@ from pytest_evalcontract.text.wording import missing_extra
 from pytest_evalcontract.verdict.records import Rules
 
 from . import markdown
+from .lock import FolderInUse, locked
 from .model import SCHEMA, Report
 from .places import is_replaceable, targets
 
@@ -23,10 +25,24 @@ class ReportError(Exception):
     """A report cannot be written, read or merged. The message says why."""
 
 
-def prepare(folder: Path, html: Path | None) -> None:
+@contextmanager
+def reserved(folder: Path, html: Path | None) -> Iterator[None]:
+    """Keeps the folder for one run, with no older report in it."""
+    with ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(locked(folder))
+        except FolderInUse as error:
+            raise ReportError(f"{error}; wait for it to end, or name another folder for this report") from None
+        except OSError as error:
+            raise _unwritable(error.filename or folder, error) from None
+        _clear(folder, html)
+        yield
+
+
+def _clear(folder: Path, html: Path | None) -> None:
     """Removes any older report, so that a run that dies leaves none to be taken for its own."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         for path in reversed(targets(folder, html)):  # the verdict goes first, in case another cannot
             if path.exists() and not path.is_file():  # as root, /dev/null could be removed
                 raise ReportError(f"cannot write the report to {path}: it exists, and is not a plain file")

@@ -116,8 +116,11 @@ def _compared(check: CheckResult) -> str:
     if comparison is None or comparison.baseline is None or comparison.difference is None:
         return check.message
     values = f"{format_number(comparison.value)} beside {format_number(comparison.baseline)}"
-    text = f"{check.id}: {values}, {format_signed(comparison.difference)} from the limit"
+    text = f"{check.id}: {values}"
+    if comparison.margin is not None and comparison.margin >= 0:
+        text += f", with {format_signed(comparison.margin).removeprefix('+')} to spare"
     if comparison.confidence is None:
         return text
     low, high = ("unbounded" if bound is None else format_signed(bound) for bound in (comparison.low, comparison.high))
-    return f"{text} (interval {low} to {high}, n = {comparison.support:,}; {comparison.method})"
+    difference = f"difference {format_signed(comparison.difference)}, interval {low} to {high}"
+    return f"{text} ({difference}, n = {comparison.support:,}; {comparison.method})"

@@ -3,14 +3,10 @@
 import io
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
-
-from pytest_evalcontract.contract.errors import format_path
-from pytest_evalcontract.verdict.decide import blocks
 
 from . import summary
 from .model import Report
@@ -19,7 +15,6 @@ from .text import one_line, printable
 _ROWS = 30
 _ENTRIES = 12
 _TABLES = 6
-_ANNOTATIONS = 50
 _UNWRAPPED = 100_000  # a log can scroll; a folded number cannot be read
 COLOURS = {"passed": "green", "failed": "red", "partial": "yellow"}
 
@@ -42,6 +37,8 @@ def lines(report: Report) -> Iterator[tuple[str, str | None]]:
         yield "", None
     for path in report.passed_over:
         yield f"passed over, as another tool's file: {one_line(path)}", None
+    if clock := report.provenance.clock:
+        yield one_line(f"clock: {clock}, and not the default time.perf_counter"), "yellow"
     if scheduler := report.provenance.scheduler:
         yield one_line("scheduler: " + ", ".join(f"{key} {value}" for key, value in scheduler.items())), None
 
@@ -57,32 +54,3 @@ def _table(content: summary.TextTable) -> list[str]:
         console.print(table)
     more = [f"  and {content.left_out:,} more {content.noun}, in report.json"] if content.left_out else []
     return [f"  {line}".rstrip() for line in capture.get().splitlines()] + more
-
-
-def annotations(report: Report, root: Path, workspace: Path) -> list[str]:
-    """GitHub Actions' workflow commands, which mark each blocking failure's line in the pull request."""
-    marks = []
-    for contract in (contract for contract in report.contracts if contract.status == "failed"):
-        planned = {(check.candidate, check.id): check for check in contract.rules.checks}
-        own = [
-            (check.file, check.line, f"{result.name}: {check.message}")
-            for result in contract.candidates
-            for check in result.checks
-            if blocks(contract.rules, planned[result.name, check.id], check.outcome)
-        ]
-        marks += own or [_place(reason, contract.path) for reason in contract.reasons]
-    return [
-        f"::error file={_escaped(format_path(root / file, workspace), ':,')},line={line}::{_escaped(text)}"
-        for file, line, text in marks[:_ANNOTATIONS]
-    ]
-
-
-def _place(reason: str, path: str) -> tuple[str, int, str]:
-    """A broken contract's reasons start with their file and line."""
-    file, _, rest = reason.partition(":")
-    line, _, text = rest.partition(": ")
-    return (file, int(line), text) if line.isdecimal() else (path, 1, reason)
-
-
-def _escaped(text: str, also: str = "") -> str:
-    return printable(text).translate({ord(mark): f"%{ord(mark):02X}" for mark in "%\n" + also})

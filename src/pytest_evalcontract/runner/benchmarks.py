@@ -33,6 +33,11 @@ def clock(config: pytest.Config) -> Callable[[], float]:
     return _session(config).options["timer"].target if is_present(config) else time.perf_counter
 
 
+def name_of_other_clock(config: pytest.Config) -> str | None:
+    """The clock's name, unless it is the default one."""
+    return None if clock(config) is time.perf_counter else str(_session(config).options["timer"])
+
+
 def run_alone(config: pytest.Config) -> None:
     """On xdist's controller, timings run after the workers have finished: its warning would be untrue."""
     if is_present(config):

@@ -12,10 +12,12 @@ from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host import machine
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, describe_error
 from pytest_evalcontract.host.files import sha256
 from pytest_evalcontract.host.git import Repository
+from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.report import store, terminal
+from pytest_evalcontract.report.annotations import annotations
 from pytest_evalcontract.report.model import ContractReport, Provenance, Report, contract_report, report_of
 from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.verdict.stats.bootstrap import SEED
@@ -24,7 +26,7 @@ from .catalog import Catalog, Entry
 from .nodes import GATE, gate_message
 
 
-def provenance_of(run: Run, files: Mapping[str, str], outputs: Mapping[str, str]) -> Provenance:
+def provenance_of(run: Run, files: Mapping[str, str], outputs: Mapping[str, str], clock: str | None) -> Provenance:
     commit = dirty = edits = None
     with suppress(EvidenceError):
         repository = Repository(run.root)
@@ -38,6 +40,7 @@ def provenance_of(run: Run, files: Mapping[str, str], outputs: Mapping[str, str]
         git_edits=edits,
         hardware=machine.hardware(),
         scheduler=machine.scheduler(),
+        clock=clock,
         seeds={"bootstrap": SEED, "order": SEED, "inputs": 0},
         files=dict(sorted(files.items())),
         outputs=dict(sorted(outputs.items())),
@@ -64,6 +67,24 @@ class Conclusion:
         except store.ReportError as error:
             self.error = str(error)
 
+    def call_report_hooks(self) -> None:
+        """A hook that raises fails the run, so the report is written again to say the same."""
+        hook = self._config.hook.pytest_evalcontract_report
+        if self.error or not hook.get_hookimpls():
+            return
+        if reporter := self._config.pluginmanager.get_plugin("terminalreporter"):
+            reporter.write_line("")  # what a hook prints must not continue the line of progress
+        try:
+            hook(config=self._config, report=self.report.model_dump(mode="json", by_alias=True))
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # noqa: BLE001 (`sys.exit` and `pytest.exit` must not set the exit code either)
+            problem = redact(f"a pytest_evalcontract_report hook raised {describe_error(error)}")
+            contracts = [_failed_by(problem, contract) for contract in self.report.contracts]
+            self.report = report_of(contracts, self.report.provenance, self.report.passed_over)
+            self.publish()
+            self.error = self.error or problem
+
     def log_failures(self) -> None:
         """Logs a failed test for a contract that fails without one, so that JUnit XML agrees with the exit code."""
         for contract in self.report.contracts:
@@ -73,17 +94,24 @@ class Conclusion:
             self._log("evalcontract", "report", printable(self.error))
 
     def summarize(self, reporter: pytest.TerminalReporter) -> None:
-        run, status = self._catalog.run, self.report.status
+        run = self._catalog.run
         reporter.write_sep("=", "evaluation contracts")
         for line, colour in terminal.lines(self.report):
             reporter.write_line(line, **({colour: True, "bold": True} if colour else {}))
         if os.environ.get("GITHUB_ACTIONS") == "true":
-            for line in terminal.annotations(self.report, run.root, Path(os.environ.get("GITHUB_WORKSPACE", run.root))):
+            for line in annotations(self.report, run.root, Path(os.environ.get("GITHUB_WORKSPACE", run.root))):
                 reporter.write_line(line)
-        waived = " (allowed by --eval-allow-incomplete)" if status == "partial" and self.is_green else ""
-        line = f"{status}{waived}; report: {format_path(run.report, self._config.invocation_params.dir)}"
-        line, colour = (f"error: {self.error}", "red") if self.error else (line, terminal.COLOURS[status])
+        line, colour = self._last_line()
         reporter.write_line(printable(f"evalcontract: {line}"), **{colour: True, "bold": True})
+
+    def _last_line(self) -> tuple[str, str]:
+        """Its text and its colour."""
+        if self.error:
+            return f"error: {self.error}", "red"
+        status = self.report.status
+        waived = " (allowed by --eval-allow-incomplete)" if status == "partial" and self.is_green else ""
+        folder = format_path(self._catalog.run.report, self._config.invocation_params.dir)
+        return f"{status}{waived}; report: {folder}", terminal.COLOURS[status]
 
     def _fails(self, contract: ContractReport) -> bool:
         return contract.status == "failed" or (
@@ -113,3 +141,10 @@ class Conclusion:
         hook.pytest_runtest_logreport(report=pytest.TestReport(nodeid, location, {}, "failed", message, "call"))
         hook.pytest_runtest_logreport(report=pytest.TestReport(nodeid, location, {}, "passed", None, "teardown"))
         hook.pytest_runtest_logfinish(nodeid=nodeid, location=location)
+
+
+def _failed_by(problem: str, contract: ContractReport) -> ContractReport:
+    """The problem goes into the rules, where `merge` finds it too. A contract that has failed keeps its own reasons."""
+    if contract.status == "failed":
+        return contract
+    return contract_report(contract.rules.model_copy(update={"problems": (problem,)}), contract.records)

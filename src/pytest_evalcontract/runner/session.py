@@ -2,9 +2,7 @@
 
 import os
 import shutil
-import signal
 import sys
-import threading
 from collections import Counter
 from collections.abc import Generator
 from contextlib import ExitStack
@@ -15,13 +13,13 @@ from typing import Any
 import pytest
 
 from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES
-from pytest_evalcontract.host import progress
+from pytest_evalcontract.host import children, progress
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.report import store
 from pytest_evalcontract.text.wording import join_names, missing_extra
 from pytest_evalcontract.verdict.records import Outcome, Record
 
-from . import benchmarks, distributed, settings
+from . import benchmarks, distributed, settings, signals
 from .catalog import Catalog
 from .conclusion import Conclusion, provenance_of
 from .nodes import CheckItem, ContractFile, ContractItem, GateItem
@@ -51,15 +49,14 @@ class ContractSession:
     def pytest_sessionstart(self) -> None:
         config = self.config
         self.run = settings.run_of(config)
+        self.undo.callback(children.close)
         self.undo.callback(self.run.close)
+        children.remove_at_death(self.run.scratch)
+        signals.keep_waits_interruptible()
         if self.concludes:
-            try:
-                store.prepare(self.run.report, settings.path_option(config, "eval_html"))
-            except store.ReportError as error:
-                raise pytest.UsageError(str(error)) from None
-            if config.option.eval_html and not all(map(find_spec, ("jinja2", "matplotlib"))):
-                raise pytest.UsageError(f"--eval-html {missing_extra('html')}")
-            self._own_the_terminal()
+            self._reserve_the_report()
+            self._show_progress()
+            self.undo.enter_context(signals.ending_as_an_interruption())
         self.catalog = Catalog(config, self.run)
         config.args[:] = self.catalog.arguments()
         self.undo.callback(self._release_all)
@@ -68,22 +65,27 @@ class ContractSession:
             shared.mkdir(parents=True, exist_ok=True)
         if distributed.is_controller(config):
             self.undo.callback(shutil.rmtree, shared, ignore_errors=True)
+            children.remove_at_death(shared)
             self.grouped = distributed.keep_groups_together(config)
             benchmarks.run_alone(config)
         elif self.grouped:
             config.option.loadgroup = True
 
-    def _own_the_terminal(self) -> None:
-        """Progress goes past pytest's capture; a cancelled CI job or a lost terminal cleans up as Ctrl-C does."""
+    def _reserve_the_report(self) -> None:
+        page = settings.path_option(self.config, "eval_html")
+        try:
+            self.undo.enter_context(store.reserved(self.run.report, page))
+        except store.ReportError as error:
+            raise pytest.UsageError(str(error)) from None
+        if page and not all(map(find_spec, ("jinja2", "matplotlib"))):
+            raise pytest.UsageError(f"--eval-html {missing_extra('html')}")
+
+    def _show_progress(self) -> None:
+        """Progress goes past pytest's capture."""
         if sys.stdout.isatty():
             stream = os.fdopen(os.dup(sys.stdout.fileno()), "w")
             self.undo.callback(stream.close)
             self.undo.callback(progress.terminal.reset, progress.terminal.set(stream))
-        signal.siginterrupt(signal.SIGINT, True)  # importing polars makes every blocking wait deaf to Ctrl-C
-        for ending in (signal.SIGTERM, signal.SIGHUP):
-            if threading.current_thread() is threading.main_thread() and signal.getsignal(ending) == signal.SIG_DFL:
-                signal.signal(ending, signal.default_int_handler)
-                self.undo.callback(signal.signal, ending, signal.SIG_DFL)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -164,6 +166,9 @@ class ContractSession:
         distributed.run_items(session, alone)
         return result
 
+    def pytest_runtest_setup(self) -> None:
+        signals.restore_the_alarm()
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
@@ -240,11 +245,13 @@ class ContractSession:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
         if not self.concludes or not self.catalog.entries:
             return (yield)
-        provenance = provenance_of(self.run, self.files | self.run.digests.take(), self.outputs)
+        clock = benchmarks.name_of_other_clock(self.config)
+        provenance = provenance_of(self.run, self.files | self.run.digests.take(), self.outputs, clock)
         self.conclusion = conclusion = Conclusion(
             self.catalog, provenance, settings.path_option(self.config, "eval_html")
         )
         conclusion.publish()
+        conclusion.call_report_hooks()
         if exitstatus in _ORDINARY_ENDS or not session.testsfailed:
             conclusion.log_failures()
         yield
@@ -253,9 +260,6 @@ class ContractSession:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
-        if conclusion.error is None:
-            report = conclusion.report.model_dump(mode="json", by_alias=True)
-            self.config.hook.pytest_evalcontract_report(config=self.config, report=report)
 
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
