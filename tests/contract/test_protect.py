@@ -3,8 +3,11 @@
 import os
 import re
 import shutil
+from hashlib import sha256
 
 import pytest
+
+from support import timed_project
 
 LABELS = ["a", "b"] * 5
 TASK = """\
@@ -532,6 +535,179 @@ def test_the_import_path_in_the_ini_file(change):
     change.is_refused("ini: pythonpath v1 -> v2")
 
 
-def test_a_hooks_candidates_are_said_to_be_unprotected(change):
-    change.branch({"conftest.py": HOOKED})
-    assert "cannot tell if a hook has dropped a candidate; it gave extra" in change.is_free().text
+FINDING = """
+    import os
+    from pathlib import Path
+    def pytest_addoption(parser):
+        parser.addoption("--only", default="*")
+    def pytest_evalcontract_candidates(config):
+        files = Path(__file__).parent.glob(f"runs/{config.option.only}.{os.environ.get('SUFFIX', '*')}")
+        return {file.stem: {"predictions" if file.suffix == ".csv" else "metrics": file} for file in files}
+"""
+
+
+@pytest.fixture
+def hooked(change):
+    for name in "ab":
+        change.project.csv(f"runs/{name}.csv", id=range(10), prediction=LABELS)
+    change.branch({"task.yaml": SMALL, "conftest.py": FINDING})
+    return change
+
+
+def test_a_hook_that_drops_a_candidate(hooked):
+    (hooked.path / "runs/b.csv").unlink()
+    token = hooked.is_refused("candidate b: source predictions -> (none)")
+    hooked.is_free(f"--eval-accept-rules={token}")
+
+
+def test_a_hook_that_gives_a_candidate_another_kind_of_source(hooked):
+    (hooked.path / "runs/b.csv").unlink()
+    hooked.write("runs/b.json", '{"accuracy": 1}')
+    hooked.is_refused("candidate b: source predictions -> metrics")
+
+
+def test_a_hook_may_add_candidates_and_choose_by_option_and_environment(hooked, monkeypatch):
+    assert "--eval-protect cannot" not in hooked.is_free().text
+    hooked.project.csv("runs/c.csv", id=range(10), prediction=LABELS)
+    monkeypatch.setenv("SUFFIX", "csv")
+    run = hooked.is_free("--only=[ac]", str(hooked.path))
+    assert set(run.statuses) == {"a", "c"}
+    assert "--eval-protect cannot" not in run.text
+
+
+def test_a_hook_that_is_no_longer_loaded(change):
+    change.branch({"task.yaml": ONE, "hooks.py": HOOKED, "pytest.ini": "[pytest]\npythonpath = .\naddopts = -p hooks"})
+    change.edit("-p hooks", "-ra", "pytest.ini")
+    change.is_refused("candidate extra: source predictions -> (none)")
+
+
+def test_a_hook_that_cannot_answer_at_the_merge_base(change):
+    change.write("local", "")
+    change.branch({"conftest.py": HOOKED + "open('local').close()", ".gitignore": "local"})
+    change.write("README", "")
+    text = change.is_free().text
+    assert "cannot tell if a hook has dropped a candidate" in text
+    assert "FileNotFoundError" in text
+
+
+def commit_in(project, folder):
+    for args in (["init", "-q", "-b", "main"], ["add", "-A"], ["commit", "-qm", "change"]):
+        project.git("-C", folder, *args)
+
+
+RULED = ONE + 'evaluation: {constraints: [{component: accuracy, op: ">=", threshold: 0.9}]}\n'
+
+
+def write_contract_in(change, folder):
+    change.write(f"{folder}/task.yaml", RULED)
+    change.project.csv(f"{folder}/data/truth.csv", id=range(10), label=LABELS)
+    change.project.csv(f"{folder}/p.csv", id=range(10), prediction=LABELS)
+
+
+@pytest.mark.parametrize("folders", [["evals"], ["evals/inner", "evals"]])
+def test_a_contract_in_a_submodule(change, project, folders):
+    def bump():
+        for folder in folders:
+            commit_in(project, folder)
+
+    home = folders[0]
+    write_contract_in(change, home)
+    bump()
+    change.branch({"task.yaml": None})
+    assert "--eval-protect" not in change.is_free().text
+    change.write(f"{home}/README", "")
+    change.edit("0,a", "0,b", f"{home}/p.csv")
+    bump()
+    change.is_free()
+    change.edit("0.9}", "0.5}", f"{home}/task.yaml")
+    change.edit("0,a", "0,b", f"{home}/data/truth.csv")
+    uncommitted = change.is_refused("threshold 0.9 -> 0.5", f"{home}/data/truth.csv is changed")
+    bump()
+    project.commit()
+    assert change.is_refused() == uncommitted
+
+
+def test_a_submodule_that_is_the_rootdir(change, project):
+    write_contract_in(change, "evals")
+    change.write("evals/pytest.ini", "")
+    commit_in(project, "evals")
+    change.branch({"task.yaml": None})
+    change.edit("0.9}", "0.5}", "evals/task.yaml")
+    commit_in(project, "evals")
+    run = change.run("evals")
+    assert run.code == 1
+    assert "threshold 0.9 -> 0.5" in run.text
+
+
+def test_a_submodule_that_loses_its_contract_or_its_history(change, project):
+    write_contract_in(change, "evals")
+    commit_in(project, "evals")
+    change.branch()
+    (change.path / "evals/task.yaml").unlink()
+    change.is_refused("evals/task.yaml", "the contract is deleted")
+    shutil.rmtree(change.path / "evals/.git")
+    commit_in(project, "evals")
+    assert "cannot see whether a contract was deleted: this clone lacks commit" in change.is_free().text
+    change.write("evals/task.yaml", ONE)
+    run = change.run()
+    assert run.code == 1
+    assert "of the submodule evals; run `git -C evals fetch origin" in run.text
+
+
+def test_a_health_file_in_a_submodule(change, project):
+    roster = "roster: [{gate_id: varied, check: categorical_distinct_symbols, disposition: blocking}]"
+    change.write("shared/health.yaml", roster)
+    commit_in(project, "shared")
+    change.branch({"task.yaml": ONE + "task_health: {config: shared/health.yaml}"})
+    for setting in ("submodule.recurse", "grep.fullName", "grep.lineNumber", "diff.relative", "diff.noprefix"):
+        project.git("config", setting, "true")
+    assert "--eval-protect" not in change.is_free().text
+    change.edit("blocking", "recording", "shared/health.yaml")
+    change.is_refused("health varied: disposition blocking -> recording")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "more", "unseen"),
+    [
+        ("out", "", False),
+        ("--dir=out", "", False),
+        ("--output, out/result", "", False),
+        ("--truth, out/result", "", True),
+        ("-o, out/result", f"inputs: [{{path: out/result, sha256: {sha256(b'').hexdigest()}}}]", True),
+    ],
+)
+def test_what_git_ignores_is_named_unless_it_may_be_an_output(change, arguments, more, unseen):
+    checks = f"checks: [{{id: a, description: A, command: ['true', {arguments}], cwd: ., timeoutMs: 9000}}]\n"
+    change.write("out/result", "")
+    change.branch({"task.yaml": None, "validation.yaml": checks + more, ".gitignore": "out/"})
+    assert ("cannot see changes to out" in change.is_free().text) == unseen
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "shown"),
+    [
+        ("pytest.ini", "[pytest]\naddopts = --benchmark-timer=time.process_time", "(none) -> time.process_time"),
+        ("tox.ini", "[pytest]\naddopts = --benchmark-timer time.thread_time", "(none) -> time.thread_time"),
+        (
+            "conftest.py",
+            "def pytest_configure(config): config.option.benchmark_timer = 'time.process_time'",
+            "conftest.py is changed (it may choose the clock;",
+        ),
+    ],
+)
+def test_another_clock(change, project, name, text, shown):
+    timed_project.write(project, pr={})
+    change.branch({"task.yaml": (change.path / "task.yaml").read_text(), **SECOND})
+    change.write(name, text)
+    change.is_refused(shown)
+    change.is_free("more")  # it times nothing
+
+
+def test_the_code_of_the_clock(change, project):
+    timed_project.write(project, pr={})
+    change.write("clock.py", "import fake\ndef now(): return fake.seconds")
+    change.write("pytest.ini", "[pytest]\npythonpath = .\naddopts = --benchmark-timer=clock.now")
+    change.branch({"task.yaml": (change.path / "task.yaml").read_text()})
+    change.is_free()
+    change.edit("seconds", "seconds / 100", "clock.py")
+    change.is_refused("clock.py is changed (it is the clock;")

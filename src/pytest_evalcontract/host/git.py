@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_evalcontract.contract.reading import resolve_path
 
@@ -22,6 +23,7 @@ _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 # For work on an index of our own, which must leave nothing in the repository and start nothing of the user's.
 _APART = ("-c", "core.splitIndex=false", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
 _LINK = "120000"
+_SUBMODULE = "160000"
 _MOST_LINKS = 40
 
 
@@ -30,7 +32,7 @@ def _git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, fine: int 
     quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
     try:
         result = subprocess.run(
-            ["git", *args],
+            ["git", "-c", "submodule.recurse=false", *args],
             cwd=cwd,
             env={**inherited, **quiet, **(env or {})},
             stdin=subprocess.DEVNULL,
@@ -106,11 +108,14 @@ class Repository:
 
     def export(self, commit: str, folder: Path) -> None:
         """Writes the commit's files, through an index of their own."""
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
         env = {"GIT_INDEX_FILE": str(folder.with_name(f"{folder.name}.index")), "GIT_WORK_TREE": str(folder)}
         env["GIT_DIR"] = self._text("rev-parse", "--absolute-git-dir")
-        whole = ("-c", "core.sparseCheckout=false", "-c", "submodule.recurse=false")
-        _git(folder, *_APART, *whole, "read-tree", "--reset", "-u", commit, env=env)
+        _git(folder, *_APART, "-c", "core.sparseCheckout=false", "read-tree", "--reset", "-u", commit, env=env)
+
+    def superproject(self) -> "Repository | None":
+        """The repository of which this one is a submodule."""
+        return Repository(self.root.parent) if self._text("rev-parse", "--show-superproject-working-tree") else None
 
     def at(self, commit: str) -> "Revision":
         return Revision(self, commit)
@@ -122,17 +127,19 @@ class Repository:
             with suppress(FileNotFoundError):
                 shutil.copy2(self.root / self._text("rev-parse", "--git-path", "index"), index)
             env = {"GIT_INDEX_FILE": str(index)}
-            # A file that is marked to be overlooked runs as it is on disk all the same.
-            marked = (
-                [entry[2:] for entry in self._names("ls-files", "-vz") if entry[0] in "hSs"] if commit is None else []
-            )
-            if present := [name for name in marked if (self.root / name).exists()]:
-                for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
-                    _git(self.root, *_APART, "update-index", flag, "--", *present, env=env)
+            if commit is None:
+                self._unmark(env)
             diff = ("-c", "diff.autoRefreshIndex=true", "diff", "-z", "--name-status", "--no-renames")
             sides = ("--ignore-submodules=untracked", base, *filter(None, [commit]), "--")
             fields = _names(_git(self.root, *_APART, *diff, *sides, env=env))
         return dict(zip(fields[1::2], fields[::2], strict=True))
+
+    def _unmark(self, env: Mapping[str, str]) -> None:
+        """A file that is marked to be overlooked runs as it is on disk all the same, so our index drops the marks."""
+        marked = [entry[2:] for entry in self._names("ls-files", "-vz") if entry[0] in "hSs"]
+        if present := [name for name in marked if (self.root / name).exists()]:
+            for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+                _git(self.root, *_APART, "update-index", flag, "--", *present, env=env)
 
     def _refs(self, *names: str) -> dict[str, str]:
         """Those that exist, and their commits."""
@@ -164,36 +171,85 @@ class Repository:
         return _names(_git(self.root, *args))
 
 
+class _Entry(NamedTuple):
+    """A file, link or submodule of a commit."""
+
+    mode: str
+    id: str
+    home: Path  # the repository that stores it
+
+
 class Revision:
-    """A commit's files under the working tree's paths, for the contract loader."""
+    """A commit's files under the working tree's paths, with those of the commits at which it pins its submodules."""
 
     def __init__(self, repository: Repository, commit: str) -> None:
-        self._repository, self._commit = repository, commit
+        self.repository, self.commit = repository, commit
 
     @cached_property
-    def _entries(self) -> dict[Path, list[str]]:
-        """The mode, kind and id of each file, link and submodule."""
-        rows = (row.split("\t", 1) for row in self._repository._names("ls-tree", "-rz", self._commit))
-        return {self._repository.root / name: fields.split() for fields, name in rows}
+    def _own_entries(self) -> dict[Path, _Entry]:
+        root, entries = self.repository.root, {}
+        for row in self.repository._names("ls-tree", "-rz", self.commit):
+            fields, name = row.split("\t", 1)
+            mode, _, object_id = fields.split()
+            entries[root / name] = _Entry(mode, object_id, root)
+        return entries
+
+    @cached_property
+    def submodules(self) -> "dict[Path, Revision]":
+        """Those that are checked out and have the pinned commit, the outer ones first."""
+        found: dict[Path, Revision] = {}
+        for path, entry in self._own_entries.items():
+            if entry.mode == _SUBMODULE and (path / ".git").exists():
+                with suppress(EvidenceError):
+                    repository = Repository(path)
+                    inner = repository.at(repository.commit(entry.id))
+                    found |= {path: inner} | inner.submodules
+        return found
+
+    @cached_property
+    def unread_submodules(self) -> set[Path]:
+        """Those of whose files nothing is known."""
+        return {path for path in self.paths if self._entries[path].mode == _SUBMODULE}
+
+    @cached_property
+    def _entries(self) -> dict[Path, _Entry]:
+        return {path: entry for part in self._parts for path, entry in part._own_entries.items()}
+
+    @property
+    def _parts(self) -> "list[Revision]":
+        return [self, *self.submodules.values()]
 
     @cached_property
     def paths(self) -> set[Path]:
-        return set(self._entries)
+        return self._entries.keys() - self.submodules.keys()
+
+    def changed_since(self) -> set[Path]:
+        """What differs in the working tree. A submodule that can be read is compared file by file."""
+        changed = {path for part in self._parts for path in part.repository.changed(part.commit)}
+        return changed - self.submodules.keys()
+
+    def holding(self, pattern: str) -> list[Path]:
+        """The Python files that hold a regular expression, here or in the working tree."""
+        return sorted({path for part in self._parts for path in part.repository.holding(pattern, part.commit)})
+
+    def export(self, folder: Path) -> None:
+        for part in self._parts:
+            part.repository.export(part.commit, folder / part.repository.root.relative_to(self.repository.root))
 
     @cached_property
     def folders(self) -> set[Path]:
         return {folder for parent in {path.parent for path in self.paths} for folder in (parent, *parent.parents)}
 
     def id_of(self, path: Path) -> str | None:
-        return self._entries[path][2] if path in self._entries else None
+        return self._entries[path].id if path in self._entries else None
 
     def read(self, path: Path, most: int) -> bytes:
         if not self.is_file(path):
-            raise FileNotFoundError(errno.ENOENT, f"it is not in commit {self._commit[:12]}")
+            raise FileNotFoundError(errno.ENOENT, f"it is not in commit {self.commit[:12]}")
         return self._content(self._followed(path))[:most]
 
     def is_file(self, path: Path) -> bool:
-        return self._entries.get(self._followed(path), [""])[0].startswith("100")
+        return self._mode(self._followed(path)).startswith("100")
 
     def glob(self, folder: Path, pattern: str) -> list[str]:
         """With today's matches: checkpoints and other outputs are in no commit, and belong to every revision alike."""
@@ -204,11 +260,15 @@ class Revision:
         return sorted({*(pattern.replace("*", match[1]) for match in matches), *WorkingTree().glob(folder, pattern)})
 
     def _content(self, path: Path) -> bytes:
-        return _git(self._repository.root, "cat-file", "blob", self._entries[path][2])
+        entry = self._entries[path]
+        return _git(entry.home, "cat-file", "blob", entry.id)
+
+    def _mode(self, path: Path) -> str:
+        return self._entries[path].mode if path in self._entries else ""
 
     def _followed(self, path: Path) -> Path:
         for _ in range(_MOST_LINKS):
-            link = next((part for part in (path, *path.parents) if self._entries.get(part, [""])[0] == _LINK), None)
+            link = next((part for part in (path, *path.parents) if self._mode(part) == _LINK), None)
             if link is None:
                 break
             path = resolve_path(link.parent, os.fsdecode(self._content(link))) / path.relative_to(link)

@@ -19,6 +19,8 @@ from pytest_evalcontract.host.guard.sitecustomize import project_part
 from pytest_evalcontract.host.user_code import file_of, fixture_of
 
 HOOKS = "pytest_evalcontract_(candidates|metrics|health_checks)"
+CANDIDATES_HOOK = "pytest_evalcontract_candidates"
+CLOCK_OPTION = "benchmark[-_]timer"
 _WORD = re.compile(r"[\w.][\w./-]*")
 
 
@@ -42,6 +44,20 @@ def judging_files(
         conftests = sorted(folder / "conftest.py" for folder in folders)
         found |= {path: "a check's pytest loads it" for path in conftests if path in earlier or os.path.isfile(path)}  # noqa: PTH113
     return {path: part for path, part in found.items() if not scope.covered(contract, path)}
+
+
+def clock_files(
+    contract: TaskContract, top: Path, earlier: Collection[Path], module: str | None, setters: Collection[Path]
+) -> dict[Path, str]:
+    """The project's own files behind the clock: its `module`, and those `setters` that pytest may load."""
+    return _Project(contract, top, earlier).clock(module, setters)
+
+
+def may_be_loaded(path: Path, contract: Contract, top: Path) -> bool:
+    """Any module but a test may be loaded as a plugin; a conftest.py counts in its own folder only."""
+    if path.name == "conftest.py":
+        return contract.root.is_relative_to(path.parent)
+    return not path.name.startswith("test_") and "pytest_evalcontract" not in path.relative_to(top).parts
 
 
 def parsed(source: bytes) -> ast.Module | None:
@@ -69,6 +85,15 @@ class _Project:
         found: dict[Path, str] = {}
         for paths, part in self._named(hooks):
             found = dict.fromkeys(paths, part) | found
+        return self._with_dependencies(found)
+
+    def clock(self, module: str | None, setters: Collection[Path]) -> dict[Path, str]:
+        found = dict.fromkeys(filter(self._takes_part, setters), "it may choose the clock")
+        found |= dict.fromkeys(self._modules(module, self._roots) if module else (), "it is the clock")
+        return self._with_dependencies(found)
+
+    def _with_dependencies(self, found: dict[Path, str]) -> dict[Path, str]:
+        """Adds what the files import or name, and so on."""
         waiting = list(found)
         for path in waiting:
             new = [other for other in dict.fromkeys(self._imported(path)) if other not in found]
@@ -110,10 +135,7 @@ class _Project:
         return list(dict.fromkeys(path for path in paths if path in self._earlier))
 
     def _takes_part(self, path: Path) -> bool:
-        """Any module may be loaded as a plugin; a conftest.py counts in its own folder only."""
-        if path.name == "conftest.py":
-            return path in self._conftests
-        return not path.name.startswith("test_") and "pytest_evalcontract" not in path.relative_to(self._top).parts
+        return may_be_loaded(path, self._contract, self._top)
 
     def _sources(self, entry: Candidate) -> Iterator[Path]:
         root = self._contract.root

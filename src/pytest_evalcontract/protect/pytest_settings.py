@@ -4,8 +4,9 @@ import shlex
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import iniconfig  # pytest's own parser: what it reads and another would not is a way past the guard
 
@@ -16,27 +17,48 @@ from pytest_evalcontract.text.utf8 import decode
 
 _MOST_BYTES = 2**24
 _COLLECTING = ("--ignore", "--confcutdir", "--rootdir", "--override-ini", "-o", "-p", "-c")
+_KEYS = {"addopts", "evalcontract_paths", "pythonpath", "testpaths", "norecursedirs"}
+
+# The settings that bear on every verdict, those that choose the clock, and those that say what is collected.
+Group = Literal["ours", "clock", "collecting"]
 
 
-def settings_for(folder: Path, top: Path, files: Files) -> tuple[dict[str, str], dict[str, str]]:
-    """Our settings, and those that say what is collected, of a run that starts in the folder."""
+def settings_for(folder: Path, top: Path, files: Files) -> dict[Group, dict[str, str]]:
+    """The settings of a run that starts in the folder."""
     home, options = _configuration(folder, top, files)
     flags = list(_expanded(options.get("addopts", []), home, files))
-    ours = [
-        word
-        for before, word in zip(["", *flags], flags, strict=False)
-        if "--eval-" in word or "evalcontract" in word or (before.startswith("--eval-") and not word.startswith("-"))
-    ]
-    collecting = [word for word in flags if word.startswith(_COLLECTING) or not word.startswith("-")]
     return {
-        "rootdir": format_path(home, top),  # no conftest.py above it is loaded
-        "evalcontract_paths": shlex.join(sorted(options.get("evalcontract_paths", []))),
-        "pythonpath": shlex.join(options.get("pythonpath", [])),  # it chooses among modules of one name
-        "addopts": shlex.join(ours),
-    }, {
-        "addopts": shlex.join(collecting),
-        **{key: shlex.join(sorted(options.get(key, []))) for key in ("testpaths", "norecursedirs")},
+        "ours": {
+            "rootdir": format_path(home, top),  # no conftest.py above it is loaded
+            "evalcontract_paths": shlex.join(sorted(options.get("evalcontract_paths", []))),
+            "pythonpath": shlex.join(options.get("pythonpath", [])),  # it chooses among modules of one name
+            "addopts": shlex.join(_our_flags(flags)),
+        },
+        "clock": {"--benchmark-timer": _timer(flags)},
+        "collecting": {
+            "addopts": shlex.join(word for word in flags if word.startswith(_COLLECTING) or not word.startswith("-")),
+            "testpaths": shlex.join(sorted(options.get("testpaths", []))),
+            "norecursedirs": shlex.join(sorted(options.get("norecursedirs", []))),
+        },
     }
+
+
+def _our_flags(flags: list[str]) -> Iterator[str]:
+    for before, word in pairwise(["", *flags]):
+        is_our_value = before.startswith("--eval-") and not word.startswith("-")
+        if "--eval-" in word or "evalcontract" in word or is_our_value:
+            yield word
+
+
+def _timer(flags: list[str]) -> str:
+    """The clock that the flags choose; the last one counts. It is empty for the default."""
+    timer = ""
+    for before, word in pairwise(["", *flags]):
+        if before == "--benchmark-timer":
+            timer = word
+        elif word.startswith("--benchmark-timer="):
+            timer = word.partition("=")[2]
+    return "" if timer == "time.perf_counter" else timer
 
 
 def _configuration(folder: Path, top: Path, files: Files) -> tuple[Path, dict[str, list[str]]]:
@@ -46,14 +68,7 @@ def _configuration(folder: Path, top: Path, files: Files) -> tuple[Path, dict[st
             # With a file that is broken in one of these ways, pytest itself does not start.
             with suppress(OSError, ValueError, AttributeError, TypeError, iniconfig.ParseError):
                 if (section := _section(path, decode(files.read(path, _MOST_BYTES)))) is not None:
-                    keys = section.keys() & {
-                        "addopts",
-                        "evalcontract_paths",
-                        "pythonpath",
-                        "testpaths",
-                        "norecursedirs",
-                    }
-                    return home, {key: _words(section[key]) for key in keys}
+                    return home, {key: _words(section[key]) for key in section.keys() & _KEYS}
     return top, {}
 
 

@@ -1,45 +1,56 @@
 """--eval-protect: has a change moved the goalposts?"""
 
-import ast
-import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pytest_evalcontract.contract.discovery import SUFFIXES, claim
 from pytest_evalcontract.contract.errors import ContractError, format_path
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.meaning import changes, differences, fingerprint
-from pytest_evalcontract.contract.model import Contract
-from pytest_evalcontract.contract.reading import Known, resolve_path
+from pytest_evalcontract.contract.model import Contract, TaskContract
+from pytest_evalcontract.contract.reading import Known
+from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.host.checkouts import Checkout
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.files import WorkingTree, sha256
+from pytest_evalcontract.host.files import WorkingTree
 from pytest_evalcontract.host.git import Repository, Revision
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.text.wording import join_names
 
-from .judging_files import HOOKS, judging_files, parsed
-from .pytest_settings import settings_for
+from .file_changes import DIGEST_DIGITS, FileChanges
+from .judging_files import CANDIDATES_HOOK, CLOCK_OPTION, HOOKS, clock_files, judging_files, may_be_loaded
+from .outputs import possible_outputs
+from .pytest_settings import Group, settings_for
 
-_DIGEST_DIGITS = 24  # too many to search for a harmless change with a harmful one's digest
-_MOST_LINKS = 10_000
+# Calls the hooks in a checkout, and gives the candidates that they supply there for the contract at the path.
+AskHooks = Callable[[Checkout, Path], Mapping[str, Any]]
+
+
+@dataclass
+class _Findings:
+    moved: list[str] = field(default_factory=list)  # each needs a review; their wording is part of its digest
+    unseen: list[str] = field(default_factory=list)  # what the comparison could not cover
 
 
 class Protection:
-    def __init__(self, revision: str, accepted: Collection[str], root: Path) -> None:
-        self._revision, self._accepted, self._root = revision, accepted, root
+    def __init__(self, revision: str, accepted: Collection[str], run: Run, started_in: Path, ask: AskHooks) -> None:
+        self._revision, self._accepted, self._run = revision, accepted, run
+        self._started_in, self._ask_hooks = started_in, ask
         self._reviewed: set[Path] = set()
 
     def review(self, contract: Contract, known: Known) -> tuple[list[str], list[str]]:
         """The problems that fail the contract unmeasured, and warnings."""
         self._reviewed.add(contract.path)
         try:
-            moved, unseen = self._compared(contract, known)
+            findings = self._compare(contract, known)
         except (EvidenceError, OSError) as error:
             return [f"--eval-protect cannot compare the rules: {error}"], []
-        problems, accepted = self._ruled(contract.path, moved)
-        return problems, accepted + unseen
+        problems, accepted = self._rule_on(contract.path, findings.moved)
+        return problems, accepted + findings.unseen
 
     def deleted(self, folders: Collection[Path]) -> dict[Path, list[str]]:
         """The merge base's contracts under these folders that the change takes out of the run. Call it last."""
@@ -50,51 +61,91 @@ class Protection:
         found = {}
         for path in sorted(path for path in base.paths - self._reviewed if path.suffix in SUFFIXES):
             if any(map(path.is_relative_to, folders)) and claim(path, base) == "ours" and (why := self._absence(path)):
-                found[path] = self._ruled(path, [*why, *self._settings(path)[0]])[0]
+                found[path], _ = self._rule_on(path, [*why, *self._setting_changes(path, "ours")])
         return {path: problems for path, problems in found.items() if problems}
 
-    def _compared(self, contract: Contract, known: Known) -> tuple[list[str], list[str]]:
-        base, moved = self._base, self._settings(contract.path)[0]
-        if not base.is_file(contract.path):
-            return moved, [
+    def _compare(self, contract: Contract, known: Known) -> _Findings:
+        findings = _Findings(moved=self._setting_changes(contract.path, "ours"))
+        if _is_timed(contract):
+            findings.moved += self._setting_changes(contract.path, "clock")
+        self._check_submodules(contract, findings)
+        if not self._base.is_file(contract.path):
+            findings.unseen.append(
                 f"--eval-protect has nothing to compare it with: the merge base of {self._revision} lacks it"
-            ]
+            )
+            return findings
         versions = [contract]
         try:
-            versions.append(load(contract.path, base, known))
-            moved += changes(versions[1], contract)
+            old = load(contract.path, self._base, self._known_at_base(contract, known, findings))
+            versions.append(old)
+            findings.moved += changes(old, contract)
         except ContractError as error:
-            now = fingerprint(contract)[:_DIGEST_DIGITS]
-            moved.append(f"the old contract cannot be read ({error.faults[0].message}); the new one is {now}")
-        judges: dict[Path, str] = {}
-        for version in versions:  # a change that is free, such as a new candidate, must not release a file
-            judges |= judging_files(version, self._repository.root, base.paths, self._hooks)
-        unseen = []
-        for path, part in sorted(judges.items()):
-            if content := self._file_change(path):
-                state = "changed" if path.exists() else "deleted"
-                moved.append(f"{self._shown(path)} is {state} ({part}; content {content})")
-            elif not self._is_in_git(path):
-                unseen.append(f"--eval-protect cannot see changes to {self._shown(path)}: it is not in git")
-        return moved, unseen
+            now = fingerprint(contract)[:DIGEST_DIGITS]
+            findings.moved.append(f"the old contract cannot be read ({error.faults[0].message}); the new one is {now}")
+        self._compare_files(versions, findings)
+        return findings
 
-    def _absence(self, path: Path) -> list[str]:
+    def _check_submodules(self, contract: Contract, findings: _Findings) -> None:
+        """A changed submodule whose old commit is not at hand may have held any rules."""
+        for submodule in sorted(self._base.unread_submodules.intersection(self._files.paths)):
+            name, commit = self._run.shown(submodule), self._base.id_of(submodule)
+            lack = f"this clone lacks commit {commit} of the submodule {name}"
+            if any(submodule in file.parents for file in contract.files):
+                raise EvidenceError(f"{lack}; run `git -C {name} fetch origin {commit}`")
+            findings.unseen.append(f"--eval-protect cannot see whether a contract was deleted: {lack}")
+
+    def _known_at_base(self, contract: Contract, known: Known, findings: _Findings) -> Known:
+        """Adds the candidates that hooks supplied at the merge base.
+
+        Today's stay, because a hook may find them among files that are in no commit.
+        """
+        if not (isinstance(contract, TaskContract) and self._files.paths):
+            return known
+        top = self._repository.root
+        if not known.candidates and not any(may_be_loaded(path, contract, top) for path in self._candidate_hooks):
+            return known
+        try:
+            return replace(known, candidates={**known.candidates, **self._ask_hooks(self._checkout, contract.path)})
+        except (EvidenceError, OSError) as error:
+            findings.unseen.append(
+                f"--eval-protect cannot tell if a hook has dropped a candidate, because at the merge base {error}"
+            )
+            return known
+
+    def _compare_files(self, versions: list[Contract], findings: _Findings) -> None:
+        """`versions` starts with today's. A change that is free, such as a new candidate, must not release a file."""
+        top, contract = self._repository.root, versions[0]
+        judges: dict[Path, str] = {}
+        outputs: set[Path] = set()
+        for version in versions:
+            if isinstance(version, TaskContract) and _is_timed(version):
+                module = getattr(self._run.clock, "__module__", None)
+                judges = clock_files(version, top, self._base.paths, module, self._clock_setters) | judges
+            judges |= judging_files(version, top, self._base.paths, self._hooks)
+            outputs |= {path for path in possible_outputs(version) if path.is_relative_to(top)}
+        for path, part in sorted(judges.items()):
+            name = self._run.shown(path)
+            if content := self._files.digest_of(path, contract.path):
+                state = "changed" if path.exists() else "deleted"
+                findings.moved.append(f"{name} is {state} ({part}; content {content})")
+            elif path not in outputs and not self._files.is_in_git(path):
+                findings.unseen.append(f"--eval-protect cannot see changes to {name}: it is not in git")
+
+    def _absence(self, contract: Path) -> list[str]:
         """What the change did to a contract that was not collected. Nothing, if it never was: a template, say."""
-        if not (path.is_file() and claim(path, WorkingTree()) == "ours"):
+        if not (contract.is_file() and claim(contract, WorkingTree()) == "ours"):
             return ["the contract is deleted"]
-        hiding = self._settings(path)[1]
-        for file in self._changed:
-            steers = file.name == "conftest.py" and file.is_file() and b"collect" in file.read_bytes()
-            skipped = file.name == "pyvenv.cfg" or file.parent.name == "conda-meta"  # pytest passes environments by
-            home = file.parent.parent if file.parent.name == "conda-meta" else file.parent
-            if (steers or skipped) and home in path.parents and (content := self._file_change(file)):
-                hiding.append(f"{self._shown(file)} is changed (content {content})")
+        hiding = self._setting_changes(contract, "collecting")
+        for file in self._files.paths:
+            if _may_hide(file, contract) and (content := self._files.digest_of(file, contract)):
+                hiding.append(f"{self._run.shown(file)} is changed (content {content})")
         return [f"the contract is not collected, perhaps because of this: {join_names(hiding)}"] if hiding else []
 
-    def _ruled(self, path: Path, moved: list[str]) -> tuple[list[str], list[str]]:
+    def _rule_on(self, contract: Path, moved: list[str]) -> tuple[list[str], list[str]]:
+        """The changes as a problem, or as a warning once their digest is accepted."""
         if not moved:
             return [], []
-        token = digest([format_path(path, self._repository.root), moved])[:_DIGEST_DIGITS]
+        token = digest([format_path(contract, self._repository.root), moved])[:DIGEST_DIGITS]
         lines = "".join(f"\n  {change}" for change in redact(moved))
         if token in self._accepted:
             return [], [f"accepted as {token}, the rules differ from {self._revision}'s:{lines}"]
@@ -103,78 +154,61 @@ class Protection:
             f"  once a reviewer agrees, pass --eval-accept-rules={token}"
         ], []
 
-    def _settings(self, contract: Path) -> tuple[list[str], list[str]]:
-        """Changes to our ini options, and to those that say what is collected, wherever pytest may be started."""
-        ours: list[str] = []
-        collecting: list[str] = []
-        for folder in dict.fromkeys([self._root, contract.parent]):
-            old, new = (settings_for(folder, self._repository.root, files) for files in (self._base, WorkingTree()))
-            for found, before, after in zip((ours, collecting), old, new, strict=True):
-                found += [line for change in differences(before, after) if (line := f"ini: {change}") not in found]
-        return ours, collecting
-
-    def _file_change(self, place: Path) -> str | None:
-        """A digest of the old and the new content, if they differ. A link or a submodule above the place counts."""
-        targets = self._reached(place)
-        changed = [
-            [self._shown(path), self._base.id_of(path), _content(path)]
-            for path in self._changed
-            if any(path.is_relative_to(target) or target.is_relative_to(path) for target in targets)
-            and not self._same_code(path)
-        ]
-        return digest(changed)[:_DIGEST_DIGITS] if changed else None
-
-    def _same_code(self, path: Path) -> bool:
-        if path.suffix != ".py" or path.is_symlink() or not (path.is_file() and self._base.is_file(path)):
-            return False
-        old, new = parsed(self._base.read(path, sys.maxsize)), parsed(path.read_bytes())
-        return old is not None and new is not None and ast.dump(old) == ast.dump(new)
-
-    def _reached(self, place: Path) -> list[Path]:
-        """The place, and every step of the way through its links."""
-        reached = [place]
-        for path in reached:
-            if len(reached) < _MOST_LINKS and path.is_relative_to(self._repository.root):
-                reached += [step for step in self._steps(path) if step not in reached]
-        return reached
-
-    def _steps(self, path: Path) -> Iterator[Path]:
-        top = self._repository.root
-        above = [part for part in (path, *path.parents) if top in part.parents]
-        for link in filter(Path.is_symlink, [*above, *(path.rglob("*") if path.is_dir() else ())]):
-            target = resolve_path(link.parent, str(link.readlink())) / (path.relative_to(link) if link in above else "")
-            yield resolve_path(top, format_path(target, top.resolve())) if top.resolve() in target.parents else target
-
-    def _is_in_git(self, place: Path) -> bool:
-        top = self._repository.root
-        real = resolve_path(top, format_path(place.resolve(), top.resolve()))
-        return real in self._base.folders or not self._base.paths.isdisjoint((real, *real.parents))
-
-    def _shown(self, path: Path) -> str:
-        return format_path(path, self._root)
+    def _setting_changes(self, contract: Path, group: Group) -> list[str]:
+        """The changes to one group of pytest's settings, wherever pytest may be started."""
+        lines: list[str] = []
+        for folder in dict.fromkeys([self._run.root, contract.parent]):
+            old = settings_for(folder, self._repository.root, self._base)
+            new = settings_for(folder, self._repository.root, WorkingTree())
+            lines += [f"ini: {change}" for change in differences(old[group], new[group])]
+        return list(dict.fromkeys(lines))
 
     @cached_property
     def _repository(self) -> Repository:
-        return Repository(self._root)
-
-    @cached_property
-    def _commit(self) -> str:
-        return self._repository.merge_base(self._revision)
+        """The revision is one of the repository in which pytest was started, even if its rootdir is in a submodule."""
+        repository = Repository(self._run.root)
+        while not self._started_in.is_relative_to(repository.root) and (outer := repository.superproject()):
+            repository = outer
+        return repository
 
     @cached_property
     def _base(self) -> Revision:
-        return self._repository.at(self._commit)
+        return self._repository.at(self._repository.merge_base(self._revision))
+
+    @cached_property
+    def _files(self) -> FileChanges:
+        return FileChanges(self._base, self._run.root)
+
+    @cached_property
+    def _checkout(self) -> Checkout:
+        origin = self._repository.root
+        top = self._run.temporary() / origin.name
+        self._base.export(top)
+        return Checkout(top / format_path(self._run.root, origin), top, origin, self._revision, self._base.commit)
 
     @cached_property
     def _hooks(self) -> list[Path]:
-        return self._repository.holding(HOOKS, self._commit)
+        return self._base.holding(HOOKS)
 
     @cached_property
-    def _changed(self) -> list[Path]:
-        return sorted(path for path in self._repository.changed(self._commit) if "__pycache__" not in path.parts)
+    def _candidate_hooks(self) -> list[Path]:
+        return self._base.holding(CANDIDATES_HOOK) if self._hooks else []
+
+    @cached_property
+    def _clock_setters(self) -> list[Path]:
+        return self._base.holding(CLOCK_OPTION)
 
 
-def _content(path: Path) -> str | None:
-    if path.is_symlink():
-        return f"-> {path.readlink()}"
-    return sha256(path) if path.exists() else None
+def _is_timed(contract: Contract) -> bool:
+    return isinstance(contract, TaskContract) and any(quantity.timed for quantity in contract.quantities.values())
+
+
+def _may_hide(file: Path, contract: Path) -> bool:
+    """Whether the file could keep pytest from the contract: by steering collection, or by marking an environment."""
+    if file.parent.name == "conda-meta":
+        return file.parent.parent in contract.parents
+    if file.parent not in contract.parents:
+        return False
+    if file.name == "conftest.py":
+        return file.is_file() and b"collect" in file.read_bytes()
+    return file.name == "pyvenv.cfg"

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +12,12 @@ import pytest
 from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES, claim, main_file
 from pytest_evalcontract.contract.errors import ContractError, Fault, Location
 from pytest_evalcontract.contract.load import load, with_baseline_at
-from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.evaluation import Evaluation
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.start import evaluation_of
 from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.host.files import WorkingTree
-from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import Record, Rules
 
 if TYPE_CHECKING:
@@ -97,13 +95,12 @@ class Catalog:
         return self.entries[name]
 
     def add_deleted(self) -> None:
-        if self._protection:
-            for path, problems in self._protection.deleted(
-                self.places if self._named_by_user else [self.run.root]
-            ).items():
-                self.entries.setdefault(
-                    self.run.shown(path), Entry(Rules(path=self.run.shown(path), problems=tuple(problems)))
-                )
+        if self._protection is None:
+            return
+        folders = self.places if self._named_by_user else [self.run.root]
+        for path, problems in self._protection.deleted(folders).items():
+            name = self.run.shown(path)
+            self.entries.setdefault(name, Entry(Rules(path=name, problems=tuple(problems))))
 
     @cached_property
     def _protection(self) -> "Protection | None":
@@ -112,10 +109,13 @@ class Catalog:
             return None
         from pytest_evalcontract.protect.review import Protection
 
+        from .earlier_hooks import candidates_at
+
         accepted = {
             token for value in self.config.option.eval_accept_rules for token in value.replace(",", " ").split()
         }
-        return Protection(revision, accepted, self.run.root)
+        started_in = self.config.invocation_params.dir
+        return Protection(revision, accepted, self.run, started_in, partial(candidates_at, self.config))
 
     def _loaded(self, path: Path, hooks: Any) -> Entry:
         for folder, reason in self.skipped.items():
@@ -127,10 +127,6 @@ class Catalog:
         names = known_names(supplied, hooks=metrics)
         contract = load(path, self._files, names)
         problems, warnings = self._protection.review(contract, names) if self._protection else ([], [])
-        if self._protection and supplied and isinstance(contract, TaskContract):
-            warnings.append(
-                f"--eval-protect cannot tell if a hook has dropped a candidate; it gave {join_names(supplied)}"
-            )
         if (revision := self.config.option.eval_baseline) is not None:
             contract = with_baseline_at(contract, revision)
             if contract.baseline is None:
