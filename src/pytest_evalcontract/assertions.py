@@ -2,14 +2,21 @@
 
 import numbers
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import ValidationError
 
 from .contract.validation.schema import Closeness
-from .verdict.closeness import Array, ArrayComparison, shape_fault
+from .verdict.closeness import Advice, ArrayComparison, shape_fault
+from .verdict.distances import Array
+from .verdict.labels import attributes_of, label_fault
+from .verdict.times import is_time, mean_step
+
+_ADVICE = Advice(
+    combine_any='`combine="any"`', on_blanks="assert_close never accepts those, so leave them out of both sides"
+)
 
 
 def assert_close(
@@ -29,19 +36,20 @@ def assert_close(
         relative   abs(a - e) / abs(e) <= relative
         ulp        at most this many floats apart: in their own type if both are narrower than doubles
 
-    There is no default bound, and bounds are never added. Shapes and keys must be the same. NaN, infinity and
-    masked elements always fail, and so does comparing nothing at all.
+    There is no default bound, and bounds are never added. Shapes and keys must be the same, and so must the
+    labels, dimensions, coordinates and units that both sides have. NaN, infinity and masked elements always fail, and
+    so does comparing nothing at all.
     """
     __tracebackhide__ = True
-    tolerance = _tolerance({"absolute": absolute, "relative": relative, "ulp": ulp}, combine)
-    results = list(_compared("actual", actual, expected, tolerance))
+    tolerance = _read_tolerance({"absolute": absolute, "relative": relative, "ulp": ulp}, combine)
+    results = list(_compare("actual", actual, expected, tolerance))
     if faults := [fault for _, fault in results if fault]:
         raise AssertionError("\n".join(faults))
     if not any(count for count, _ in results):
         raise AssertionError("both sides are empty, so nothing was compared")
 
 
-def _tolerance(bounds: dict[str, Any], combine: str) -> Closeness:
+def _read_tolerance(bounds: dict[str, Any], combine: str) -> Closeness:
     __tracebackhide__ = True
     given = {name: bound for name, bound in bounds.items() if bound is not None}
     if not given:
@@ -57,13 +65,13 @@ def _tolerance(bounds: dict[str, Any], combine: str) -> Closeness:
         raise ValueError(f"`{detail['loc'][0]}` {reason}, not {detail['input']!r}") from None
 
 
-def _compared(name: str, actual: Any, expected: Any, tolerance: Closeness) -> Iterator[tuple[int, str | None]]:
+def _compare(name: str, actual: Any, expected: Any, tolerance: Closeness) -> Iterator[tuple[int, str | None]]:
     """For each leaf, how many elements were compared and what was wrong."""
     __tracebackhide__ = True
     if isinstance(actual, Mapping) and isinstance(expected, Mapping):
         for key in expected:
             if key in actual:
-                yield from _compared(f"{name}[{key!r}]", actual[key], expected[key], tolerance)
+                yield from _compare(f"{name}[{key!r}]", actual[key], expected[key], tolerance)
             else:
                 yield 0, f"{name}[{key!r}]: missing-actual: only `expected` has this key"
         for key in actual:
@@ -74,44 +82,50 @@ def _compared(name: str, actual: Any, expected: Any, tolerance: Closeness) -> It
     elif _is_container(actual) or _is_container(expected):
         # Item by item, because stacking them would round large integers and widen narrow floats.
         lengths = (
-            [len(side)] if isinstance(side, list | tuple) or _array(name, side).ndim else []
+            [len(side)] if isinstance(side, list | tuple) or _as_array(name, side).ndim else []
             for side in (actual, expected)
         )
         if fault := shape_fault(name, *lengths):
             yield 0, fault
             return
         for index, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
-            yield from _compared(f"{name}[{index}]", ours, theirs, tolerance)
+            yield from _compare(f"{name}[{index}]", ours, theirs, tolerance)
     else:
-        yield _compared_arrays(name, actual, expected, tolerance)
+        yield _compare_arrays(name, actual, expected, tolerance)
 
 
-def _compared_arrays(name: str, actual: Any, expected: Any, tolerance: Closeness) -> tuple[int, str | None]:
+def _compare_arrays(name: str, actual: Any, expected: Any, tolerance: Closeness) -> tuple[int, str | None]:
     __tracebackhide__ = True
-    ours, theirs = _array(name, actual), _array(name, expected)
+    ours, theirs = _as_array(name, actual), _as_array(name, expected)
     if fault := shape_fault(name, ours.shape, theirs.shape):
         return 0, fault
-    for axis in ("columns", "index"):  # of frames and series
-        labels = [list(found) for side in (actual, expected) if isinstance(found := getattr(side, axis, 0), Iterable)]
-        if len(labels) == 2 and labels[0] != labels[1]:
-            return 0, f"{name}: shape-mismatch: the labels of its {axis} differ, or are in another order"
+    if fault := label_fault(name, actual, expected):
+        return 0, fault
     bfloat16 = all(str(getattr(side, "dtype", "")) == "torch.bfloat16" for side in (actual, expected))
-    comparison = ArrayComparison(name, tolerance, spare_bits=16 if bfloat16 else 0)
+    holds_times = is_time(attributes_of(actual)) or is_time(attributes_of(expected))
+    comparison = ArrayComparison(
+        name,
+        tolerance,
+        spare_bits=16 if bfloat16 else 0,
+        time_step=mean_step([theirs]) if holds_times else None,
+        advice=_ADVICE,
+    )
     comparison.add(ours, theirs)
     return comparison.count, comparison.fault()
 
 
 def _is_container(value: Any) -> bool:
     """Whether it is a list or tuple that holds anything but numbers which one array can hold exactly."""
-    return isinstance(value, list | tuple) and not all(
-        abs(int(item)) <= 2**53
-        if isinstance(item, int | np.integer)
-        else isinstance(item, float | complex | np.inexact)
-        for item in value
-    )
+    return isinstance(value, list | tuple) and not all(_fits_a_double(item) for item in value)
 
 
-def _array(name: str, value: Any) -> Array:
+def _fits_a_double(item: Any) -> bool:
+    if isinstance(item, int | np.integer):
+        return abs(int(item)) <= 2**53
+    return isinstance(item, float | complex | np.inexact)
+
+
+def _as_array(name: str, value: Any) -> Array:
     __tracebackhide__ = True
     torch = sys.modules.get("torch")  # whoever holds a tensor has imported it
     if torch is not None and isinstance(value, torch.Tensor):

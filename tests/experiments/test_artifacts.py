@@ -61,7 +61,7 @@ def write(tmp_path):
 def inspect(path, reference=None, tolerance=None, **keys):
     if tolerance:
         keys["numerical_tolerances"] = tolerance
-    return inspect_artifact(Artifact.model_validate({"path": path.name, **keys}), path, reference)
+    return inspect_artifact(Artifact.model_validate({"path": path.name, **keys}), path, reference).summary
 
 
 def faults(*args, **keys):
@@ -311,3 +311,12 @@ def test_an_enum_whose_labels_are_swapped(tmp_path, suffix):
             file.createDimension("x", 2)
             file.createVariable("mask", file.createEnumType("u1", "kind", labels), "x")[:] = np.uint8([0, 1])
     assert "mask: labels: 'land=0, sea=1'" in faults(tmp_path / f"a.{suffix}", tmp_path / f"b.{suffix}", CLOSE)
+
+
+def test_a_transposed_dataset_with_labelled_dimensions(tmp_path):
+    for name, axes in ("a.h5", "xy"), ("b.h5", "yx"), ("unlabelled.h5", ""):
+        with h5py.File(hdf5(tmp_path / name, np.ones((2, 2))), "a") as file:
+            for dimension, label in zip(file["run/u"].dims, axes, strict=False):
+                dimension.label = label
+    assert "dimensions: 'x, y', but the reference has 'y, x'" in faults(tmp_path / "a.h5", tmp_path / "b.h5", CLOSE)
+    assert "4 elements" in inspect(tmp_path / "a.h5", tmp_path / "unlabelled.h5", CLOSE)

@@ -155,3 +155,24 @@ def test_a_masked_element_is_missing():
     assert "`nonFinite: match` accepts those" in mismatch("m", masked, masked, within(absolute=0))
     assert mismatch("m", masked, masked, within(absolute=0, nonFinite="match")) is None
     assert "actual     missing" in mismatch("m", masked, [1, 2], within(absolute=0, nonFinite="match"))
+
+
+@pytest.mark.parametrize("tolerance", [{"relative": 1e-9}, {"ulp": 4}])
+@pytest.mark.parametrize("noise", [1.9e-13, math.nan])
+@pytest.mark.parametrize("position", [1, 40_000])
+def test_noise_beside_a_zero_does_not_hide_the_largest_difference(tolerance, noise, position):
+    reference = np.ones(50_000)
+    reference[0], reference[2] = 0, 1e12
+    actual = reference.copy()
+    actual[0], actual[2] = noise, np.nextafter(1e12, 2e12)  # the latter is farther off still, but within the bound
+    actual[position] = 1.00000003
+    message = mismatch("u", actual, reference, within(**tolerance))
+    assert "worst at [0]" in message
+    assert f"largest    absolute 3e-08 among those that fail, at [{position}]: 1.00000003 against 1.0" in message
+
+
+def test_a_missing_date_is_missing():
+    dates = np.array(["2020-01-01", "NaT"], "datetime64[D]")
+    assert mismatch("t", dates, dates, within(absolute=0, nonFinite="match")) is None
+    assert "`nonFinite: match` accepts those" in mismatch("t", dates, dates, within(absolute=0))
+    assert "t: unequal" in mismatch("t", dates, dates[::-1], within(absolute=0, nonFinite="match"))

@@ -101,3 +101,70 @@ def test_frames_must_have_the_same_labels():
     assert_close(frame, frame, absolute=0)
     with pytest.raises(AssertionError, match="the labels of its columns differ"):
         assert_close(frame, pl.DataFrame({"b": [1.0], "a": [2.0]}), absolute=0)
+
+
+def failure(actual, expected, **bounds):
+    with pytest.raises(AssertionError) as caught:
+        assert_close(actual, expected, **bounds or {"absolute": 5})
+    return str(caught.value)
+
+
+def test_advice_names_only_what_assert_close_takes():
+    message = failure([np.nan, 1e-12], [np.nan, 0], absolute=1e-9, relative=1e-6)
+    assert "nonFinite" not in message
+    assert "assert_close never accepts those, so leave them out of both sides" in message
+    assert '`combine="any"` would have passed 1 of them' in message
+
+
+@pytest.fixture
+def xr():
+    return pytest.importorskip("xarray")
+
+
+@pytest.fixture
+def field(xr):
+    return xr.DataArray([[1.0, 2], [3, 4]], {"lat": [0, 1], "lon": [0, 1]}, ("lat", "lon"), attrs={"units": "K"})
+
+
+def test_xarray_coordinates_must_be_equal(field):
+    reversed_labels = field.assign_coords(lat=[1, 0])
+    message = "the labels of its coordinate `lat` differ, or are in another order: 1 at position 0, but expected 0"
+    assert message in failure(reversed_labels, field)
+    assert message in failure(reversed_labels.to_dataset(name="u"), field.to_dataset(name="u"))
+    assert message in failure([reversed_labels], [field])
+    assert message in failure(reversed_labels, field.to_pandas())
+    curved = field.assign_coords(depth=field)
+    assert "its coordinate `depth` differs" in failure(field.assign_coords(depth=-field), curved)
+
+
+def test_xarray_dimensions_and_units_must_be_equal(field):
+    message = "its dimensions are (lon, lat), but expected (lat, lon)"
+    assert message in failure(field.T, field)
+    assert message in failure(field.T.variable, field.variable)
+    assert "units: 'degC', but expected 'K'" in failure(field.assign_attrs(units="degC"), field)
+
+
+def test_labels_that_only_one_side_has_are_no_fault(field):
+    assert_close(field, field.values, absolute=0)
+    assert_close(field.drop_vars("lat").drop_attrs(), field, absolute=0)
+    assert_close(field.isel(lat=0), field.isel(lat=1), absolute=2)
+    gaps = field.assign_coords(lat=[0, np.nan])
+    assert_close(gaps, gaps.copy(), absolute=0)
+    assert_close(gaps.to_pandas(), gaps.to_pandas(), absolute=0)
+
+
+def test_undecoded_times_are_relative_to_their_step(xr):
+    def times(shift):
+        return xr.DataArray(1.7e9 + shift + np.arange(3) * 3600, attrs={"units": "seconds since 1970-01-01"})
+
+    assert "mean step, 3,600" in failure(times(1200), times(0), relative=1e-6)
+    assert_close(times(1e-5), times(0), relative=1e-6)
+
+
+def test_quantities_must_have_the_same_units():
+    class Quantity(np.ndarray):
+        units = "m"
+
+    metres, kilometres = np.ones(2).view(Quantity), np.ones(2).view(Quantity)
+    kilometres.units = "km"
+    assert "units: 'm', but expected 'km'" in failure(metres, kilometres)

@@ -1,22 +1,34 @@
 """CLIO Coder's two-sided tolerance rule, for one number or for an array that arrives in blocks."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from pytest_evalcontract.contract.validation.schema import Closeness
 
+from .distances import Array, absolute_distance, relative_distance, same_or_both_nan, ulp_distance
 from .numbers import format_block, format_number
-
-Array = NDArray[Any]
 
 _STRIDE = 1 << 14  # elements judged at once: few enough that the temporaries stay in the processor's cache
 _NUMERIC = "biufc"
+_OTHER_KINDS = {"U": "text", "T": "text", "S": "bytes", "M": "date", "m": "span"}
+_TINY_BOUND = 1e-150  # stands for a bound of zero, so that the elements beyond it can still be ranked
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What a failure suggests, in words that work in the place where the tolerance was written."""
+
+    combine_any: str
+    on_blanks: str
+
+
+CONTRACT_ADVICE = Advice(combine_any="`combine: any`", on_blanks="`nonFinite: match` accepts those")
 
 
 def mismatch(name: str, actual: ArrayLike, reference: ArrayLike, tolerance: Closeness) -> str | None:
@@ -42,203 +54,236 @@ def shape_text(shape: Sequence[int]) -> str:
 
 
 @dataclass(frozen=True)
-class _Worst:
-    excess: float
+class _Stretch:
+    """Consecutive elements of two flattened blocks, and where they lie in the whole array."""
+
+    actual: Array
+    reference: Array
+    missing: Array | None  # one row of flags for each side
+    start: int
+    block_shape: tuple[int, ...]
+    order: Literal["C", "F"]
+    origin: Sequence[int]
+
+    def element(self, at: int) -> "_Element":
+        inside = np.unravel_index(self.start + at, self.block_shape, self.order) if self.block_shape else ()
+        index = tuple(int(offset) + first for offset, first in zip(inside, self.origin, strict=True))
+        actual_missing, reference_missing = (False, False) if self.missing is None else self.missing[:, at]
+        return _Element(
+            index, None if actual_missing else self.actual[at], None if reference_missing else self.reference[at]
+        )
+
+
+@dataclass(frozen=True)
+class _Element:
+    """One place in the arrays and its two values. A missing value is None."""
+
     index: tuple[int, ...]
     actual: Any
     reference: Any
+
+
+@dataclass(frozen=True)
+class _Worst:
+    element: _Element
+    excess: float
     reason: str
-    gaps: dict[str, Any]
+    gaps: dict[str, Any] = field(default_factory=dict)
 
 
 class ArrayComparison:
-    """Judges one array against its reference, block by block, keeping only counts and the worst element.
+    """Judges one array against its reference, block by block, keeping only counts and the most telling elements.
 
     A masked element is missing, and is judged as NaN is. Text, dates and booleans must be equal.
     `spare_bits` are the low bits that a narrower float type leaves unused: 16 for bfloat16 held in float32.
+    `time_step` is given for points in time, whose `relative` bound is a share of that step at most.
     """
 
-    def __init__(self, name: str, tolerance: Closeness, *, spare_bits: int = 0) -> None:
-        self.name, self.tolerance, self._spare_bits = name, tolerance, spare_bits
+    def __init__(
+        self,
+        name: str,
+        tolerance: Closeness,
+        *,
+        spare_bits: int = 0,
+        time_step: float | None = None,
+        advice: Advice = CONTRACT_ADVICE,
+    ) -> None:
+        self.name, self.tolerance = name, tolerance
         self.count = 0
         self.differing = 0
         self.blank = 0  # the same missing or non-finite value on both sides
+        self._spare_bits, self._time_step, self._advice = spare_bits, time_step, advice
         self._bounds = tolerance.bounds()
         self._within_one = 0  # differing, but within at least one bound
         self._worst: _Worst | None = None
+        # Beside a zero, rounding noise overshoots a relative bound most, and would hide a real fault.
+        self._farthest: _Element | None = None
+        self._farthest_distance = 0.0
         self._unjudgeable: str | None = None
 
     def add(self, actual: Array, reference: Array, origin: Sequence[int] = ()) -> None:
         """Take two blocks of one shape. `origin` is the index of their first element in the whole array."""
         if actual.shape != reference.shape:
             raise ValueError(f"blocks of shapes {actual.shape} and {reference.shape} cannot be compared")
-        kinds = _kind(actual), _kind(reference)
-        if kinds[0] is None or kinds[0] != kinds[1]:
+        kind = _kind(actual)
+        if kind is None or kind != _kind(reference):
             self._unjudgeable = f"cannot compare values of type {actual.dtype} with {reference.dtype}"
             return
-        order: Literal["C", "F"] = "F" if actual.flags.f_contiguous and reference.flags.f_contiguous else "C"
-        ours, theirs = (np.asarray(side).ravel(order) for side in (actual, reference))
-        masks = None
-        if np.ma.is_masked(actual) or np.ma.is_masked(reference):
-            masks = np.stack([np.ma.getmaskarray(side).ravel(order) for side in (actual, reference)])
-        exact = kinds[0] != "number" or actual.dtype.kind == reference.dtype.kind == "b"
-        self.count += ours.size
+        if kind in ("date", "span"):
+            actual, reference = _mask_not_a_time(actual), _mask_not_a_time(reference)
+        must_be_equal = kind != "number" or actual.dtype.kind == reference.dtype.kind == "b"
+        judge = self._judge_equality if must_be_equal else self._judge_closeness
+        self.count += actual.size
         with np.errstate(all="ignore"):
-            for start in range(0, ours.size, _STRIDE):
-                part = slice(start, start + _STRIDE)
-                missing = None if masks is None else masks[:, part]
-                found = (self._equal if exact else self._close)(ours[part], theirs[part], missing)
-                if found and (self._worst is None or found[0] > self._worst.excess):
-                    excess, at, reason, gaps = found
-                    at += start
-                    inside = np.unravel_index(at, actual.shape, order) if actual.ndim else ()
-                    index = tuple(int(i) + (origin[axis] if origin else 0) for axis, i in enumerate(inside))
-                    a, r = (
-                        None if masks is not None and masks[row, at] else side[at]
-                        for row, side in enumerate((ours, theirs))
-                    )
-                    self._worst = _Worst(excess, index, a, r, reason, gaps)
+            for stretch in _stretches(actual, reference, origin or [0] * actual.ndim):
+                judge(stretch)
 
     def fault(self) -> str | None:
+        """Why the arrays are not close, or None if they are."""
         if self._unjudgeable:
             return f"{self.name}: unjudgeable: {self._unjudgeable}"
         if (worst := self._worst) is None:
             return None
         headline = f"{self.name}: {worst.reason}: differs from the reference"
-        if worst.index:
-            counts = f"{self.differing:,} of {self.count:,} elements"
-            headline += f" in {counts}, worst at {list(worst.index)}"
-        rows = [("actual", _written(worst.actual)), ("reference", _written(worst.reference))]
+        if worst.element.index:
+            headline += f" in {self.differing:,} of {self.count:,} elements, worst at {list(worst.element.index)}"
+        rows = [("actual", _format_value(worst.element.actual)), ("reference", _format_value(worst.element.reference))]
         if worst.gaps:
-            gaps = (f"{name} {self._gap_text(name, gap)}" for name, gap in worst.gaps.items())
+            gaps = (f"{name} {self._format_gap(name, gap)}" for name, gap in worst.gaps.items())
             rows += [("difference", ", ".join(gaps)), ("allowed", str(self.tolerance))]
+        if (farthest := self._farthest) and self._farthest_distance > worst.gaps.get("absolute", 0):
+            distance = self._format_gap("absolute", self._farthest_distance)
+            values = f"{_format_value(farthest.actual)} against {_format_value(farthest.reference)}"
+            rows.append(("largest", f"absolute {distance} among those that fail, at {list(farthest.index)}: {values}"))
+        return format_block(headline, *rows, *(("note", note) for note in self._notes()))
+
+    def _notes(self) -> Iterator[str]:
+        if self._time_step is not None and "relative" in self._bounds:
+            if self._time_step:
+                scale = f"of the reference's mean step, {format_number(self._time_step)}"
+            else:
+                scale = "of the step between times, and the reference has only one"
+            yield f"a time's origin is arbitrary, so `relative` is a share {scale}"
         if self._within_one:
             some = "" if self._within_one == self.differing else f" {self._within_one:,} of them"
-            rows.append(("note", f"`combine: any` would have passed{some}"))
+            yield f"{self._advice.combine_any} would have passed{some}"
         if self.blank and self.tolerance.non_finite == "fail":
-            remark = f"{self.blank:,} missing or non-finite alike on both sides; `nonFinite: match` accepts those"
-            rows.append(("note", remark))
-        return format_block(headline, *rows)
+            yield f"{self.blank:,} missing or non-finite alike on both sides; {self._advice.on_blanks}"
 
-    def _gap_text(self, name: str, gap: Any) -> str:
+    def _format_gap(self, name: str, gap: Any) -> str:
         return f"{int(gap):,}" if name == "ulp" else format_number(float(gap), self._bounds.get(name, 0.0))
 
-    def _equal(self, a: Array, r: Array, missing: Array | None) -> tuple[float, int, str, dict[str, Any]] | None:
-        held = a == r
-        if missing is not None:
-            blank = missing[0] & missing[1]
-            self.blank += int(np.count_nonzero(blank))
-            held = (held & ~missing.any(axis=0)) | (blank & (self.tolerance.non_finite == "match"))
-        if held.all():
-            return None
-        self.differing += held.size - int(np.count_nonzero(held))
-        return math.inf, int(held.argmin()), "unequal", {}
+    def _keep_if_worst(self, found: _Worst) -> None:
+        if self._worst is None or found.excess > self._worst.excess:
+            self._worst = found
 
-    def _close(self, a: Array, r: Array, missing: Array | None) -> tuple[float, int, str, dict[str, Any]] | None:
-        wide = np.result_type(a.dtype, r.dtype, np.float64)
-        x, y = a.astype(wide, copy=False), r.astype(wide, copy=False)
-        distance = np.abs(_exact_difference(a, r) if _beyond_doubles(a) or _beyond_doubles(r) else x - y)
-        if missing is not None:
-            x, y = np.where(missing[0], np.nan, x), np.where(missing[1], np.nan, y)
-            distance[missing[0] | missing[1]] = np.nan
-        largest = distance.max()  # finite only if every value is, so that most blocks need no further test of it
+    def _allow_blanks(self, held: Array, blank: Array) -> Array:
+        """Counts the elements that are blank alike on both sides, which hold only under `nonFinite: match`."""
+        self.blank += int(np.count_nonzero(blank))
+        return held | blank if self.tolerance.non_finite == "match" else held
+
+    def _judge_equality(self, stretch: _Stretch) -> None:
+        held = stretch.actual == stretch.reference
+        if stretch.missing is not None:
+            held = self._allow_blanks(held & ~stretch.missing.any(axis=0), stretch.missing.all(axis=0))
+        if not held.all():
+            self.differing += held.size - int(np.count_nonzero(held))
+            self._keep_if_worst(_Worst(stretch.element(int(held.argmin())), math.inf, "unequal"))
+
+    def _judge_closeness(self, stretch: _Stretch) -> None:
+        distance = absolute_distance(stretch.actual, stretch.reference)
+        if stretch.missing is not None:
+            distance[stretch.missing.any(axis=0)] = np.nan
+        largest = distance.max()  # finite only if every value is, so that most stretches need no further test of it
         if largest == 0:
-            return None
-        finite = None if np.isfinite(largest) else np.isfinite(x) & np.isfinite(y)
+            return
+        all_finite = bool(np.isfinite(largest))
+        actual, reference = _widen(stretch)
 
         gaps = {"absolute": distance}
         if "relative" in self._bounds:
-            gaps["relative"] = _relative(distance, x, y, may_overflow=finite is not None or wide.kind == "c")
+            may_overflow = not all_finite or actual.dtype.kind == "c"
+            gaps["relative"] = relative_distance(
+                distance, actual, reference, may_overflow=may_overflow, largest_scale=self._time_step
+            )
         if "ulp" in self._bounds:
             # Values that only a wider type tells apart are still one step apart.
-            gaps["ulp"] = np.maximum(_steps(a, r) >> self._spare_bits, distance > 0)
+            gaps["ulp"] = np.maximum(ulp_distance(stretch.actual, stretch.reference) >> self._spare_bits, distance > 0)
         within = {name: gaps[name] <= bound for name, bound in self._bounds.items()}
-        every = self.tolerance.combine == "all"
-        held = reduce(np.logical_and if every else np.logical_or, within.values())
-        blank = None
-        if finite is not None:
-            blank = ~finite & _same(x, y)
-            self.blank += int(np.count_nonzero(blank))
-            held = (held & finite) | (blank & (self.tolerance.non_finite == "match"))
-        if held.all():
-            return None
+        held = reduce(np.logical_and if self.tolerance.combine == "all" else np.logical_or, within.values())
+        if all_finite and held.all():
+            return
 
-        failed = ~held
+        finite = np.isfinite(actual) & np.isfinite(reference)
+        blank = ~finite & same_or_both_nan(actual, reference)
+        failed = ~self._allow_blanks(held & finite, blank)
+        if not failed.any():
+            return
         self.differing += int(np.count_nonzero(failed))
-        measured = failed if finite is None else failed & finite
-        self._within_one += int(np.count_nonzero(measured & reduce(np.logical_or, within.values())))
-        # The worst overshoots by the largest factor. A bound of zero counts as a tiny one, to keep the order.
-        factors = (gaps[name] / (bound or 1e-150) for name, bound in self._bounds.items())
-        excess = np.where(measured, reduce(np.maximum if every else np.minimum, factors), -2.0)
-        if finite is not None and blank is not None:
-            excess[failed & ~finite] = np.inf
-            excess[failed & blank] = -1.0  # least telling, so that a real difference is shown first
-        at = int(excess.argmax())
-        if not measured[at]:
-            return float(excess[at]), at, "not-finite", {}
+        # A blank on one side only is the most telling fault, and one on both sides the least.
+        for flags, excess in (~finite & ~blank, math.inf), (failed & blank, -1.0):
+            if flags.any():
+                self._keep_if_worst(_Worst(stretch.element(int(flags.argmax())), excess, "not-finite"))
+        if (too_far := failed & finite).any():
+            self._note_too_far(stretch, too_far, gaps, within)
+
+    def _note_too_far(
+        self, stretch: _Stretch, too_far: Array, gaps: dict[str, Array], within: dict[str, Array]
+    ) -> None:
+        """Among the finite elements that fail, keeps the one that overshoots by the largest factor and the farthest."""
+        self._within_one += int(np.count_nonzero(too_far & reduce(np.logical_or, within.values())))
+
+        factors = (gaps[name] / (bound or _TINY_BOUND) for name, bound in self._bounds.items())
+        excess = reduce(np.maximum if self.tolerance.combine == "all" else np.minimum, factors)
+        at = int(np.where(too_far, excess, -1.0).argmax())
         reason = ", ".join(name for name in self._bounds if not within[name][at])
-        return float(excess[at]), at, reason, {name: gap[at] for name, gap in gaps.items()}
+        gaps_there = {name: gap[at] for name, gap in gaps.items()}
+        self._keep_if_worst(_Worst(stretch.element(at), float(excess[at]), reason, gaps_there))
+
+        at = int(np.where(too_far, gaps["absolute"], -1.0).argmax())
+        if (distance := gaps["absolute"][at]) > self._farthest_distance:
+            self._farthest, self._farthest_distance = stretch.element(at), distance
+
+
+def _stretches(actual: Array, reference: Array, origin: Sequence[int]) -> Iterator[_Stretch]:
+    order: Literal["C", "F"] = "F" if actual.flags.f_contiguous and reference.flags.f_contiguous else "C"
+    ours, theirs = (np.asarray(side).ravel(order) for side in (actual, reference))
+    masks = None
+    if np.ma.is_masked(actual) or np.ma.is_masked(reference):
+        masks = np.stack([np.ma.getmaskarray(side).ravel(order) for side in (actual, reference)])
+    for start in range(0, ours.size, _STRIDE):
+        part = slice(start, start + _STRIDE)
+        missing = None if masks is None else masks[:, part]
+        yield _Stretch(ours[part], theirs[part], missing, start, actual.shape, order, origin)
+
+
+def _widen(stretch: _Stretch) -> tuple[Array, Array]:
+    """Both sides in one type of at least double precision, with NaN for what is missing."""
+    wide = np.result_type(stretch.actual.dtype, stretch.reference.dtype, np.float64)
+    actual, reference = stretch.actual.astype(wide, copy=False), stretch.reference.astype(wide, copy=False)
+    if stretch.missing is None:
+        return actual, reference
+    return np.where(stretch.missing[0], np.nan, actual), np.where(stretch.missing[1], np.nan, reference)
+
+
+def _mask_not_a_time(times: Array) -> Array:
+    return np.ma.masked_where(np.isnat(times), times)
 
 
 def _kind(values: Array) -> str | None:
-    """What it can be compared with; None for nothing."""
+    """Arrays of one kind can be compared with each other. None is the kind that cannot be compared at all."""
     kind = values.dtype.kind
-    if kind == "O":
-        types = {type(value) for value in np.asarray(values).flat}
-        return "text" if types <= {str} else "bytes" if types == {bytes} else None
-    return (
-        "number" if kind in _NUMERIC else {"U": "text", "T": "text", "S": "bytes", "M": "date", "m": "span"}.get(kind)
-    )
+    if kind in _NUMERIC:
+        return "number"
+    if kind != "O":
+        return _OTHER_KINDS.get(kind)
+    types = {type(value) for value in np.asarray(values).flat}
+    if types <= {str}:
+        return "text"
+    return "bytes" if types == {bytes} else None
 
 
-def _beyond_doubles(values: Array) -> bool:
-    return values.dtype.kind in "iu" and values.itemsize == 8 and max(int(values.max()), -int(values.min())) > 2**53
-
-
-def _exact_difference(a: Array, r: Array) -> Array:
-    """Subtracts high and low halves apart, because each half fits a double."""
-
-    def halves(values: Array) -> tuple[Array, Array | float]:
-        if values.dtype.kind not in "iu" or values.itemsize < 8:
-            return values.astype(np.result_type(values.dtype, np.float64)), 0.0
-        low = values & 0xFFFFFFFF
-        return (values - low).astype(np.float64), low.astype(np.float64)
-
-    (a_high, a_low), (r_high, r_low) = halves(a), halves(r)
-    return np.asarray((a_high - r_high) + (a_low - r_low))
-
-
-def _relative(distance: Array, x: Array, y: Array, *, may_overflow: bool) -> Array:
-    scale = np.abs(y)
-    ratio: Array = distance / scale
-    if may_overflow and (huge := np.isinf(distance) | np.isinf(scale)).any():
-        ratio[huge] = np.abs((x[huge] / 4) / (y[huge] / 4) - 1)
-    return np.fmax(ratio, 0, out=ratio)  # 0/0 is no difference; the caller judges what is not finite
-
-
-def _steps(a: Array, r: Array) -> Array:
-    """How many floats apart: in the data's own type where both are narrow floats, and otherwise in doubles."""
-    if "c" in (a.dtype.kind, r.dtype.kind):
-        return np.asarray(np.maximum(_steps(a.real, r.real), _steps(a.imag, r.imag)))
-    size = min(max(a.itemsize, r.itemsize), 8) if a.dtype.kind == r.dtype.kind == "f" else 8
-
-    def rank(values: Array) -> Array:
-        bits = values.astype(f"f{size}", copy=False).view(f"i{size}")
-        sign = bits >> (8 * size - 1)
-        return np.asarray(((bits & np.iinfo(bits.dtype).max) ^ sign) - sign)
-
-    ours, theirs = rank(a), rank(r)
-    # The difference may wrap round as a signed integer; unsigned, it is exact.
-    return np.asarray((np.maximum(ours, theirs) - np.minimum(ours, theirs)).view(f"u{size}"), dtype=np.uint64)
-
-
-def _same(x: Array, y: Array) -> Array:
-    if x.dtype.kind == "c":
-        return np.asarray(_same(x.real, y.real) & _same(x.imag, y.imag))
-    return np.asarray((x == y) | (np.isnan(x) & np.isnan(y)))
-
-
-def _written(value: Any) -> str:
+def _format_value(value: Any) -> str:
     """numpy prints the shortest digits that tell a value from every other of its type."""
     if value is None:
         return "missing (masked, or a fill value)"

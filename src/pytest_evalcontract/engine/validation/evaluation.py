@@ -243,9 +243,8 @@ class ValidationEvaluation(Evaluation):
     def _inspected(self, name: str, index: int) -> Finding:
         artifact: Artifact = self.contract.spec.artifacts[index]
         reference = resolve_path(self.contract.root, artifact.reference) if artifact.reference else None
-        return Finding(
-            "passed", inspect_artifact(artifact, resolve_path(self._bench(name).tree.root, artifact.path), reference)
-        )
+        inspection = inspect_artifact(artifact, resolve_path(self._bench(name).tree.root, artifact.path), reference)
+        return Finding("passed", inspection.summary, details=Details().with_warnings(*inspection.warnings))
 
     @cached_outcome
     def _produce(self, name: str) -> list[bool]:
@@ -275,7 +274,8 @@ class ValidationEvaluation(Evaluation):
         stale = f"{path} was there before, and no check of this candidate wrote it"
         if not candidates[name].git and sum(not entry.git for entry in candidates.values()) > 1:
             raise EvidenceError(f"{stale}; candidates that share the working tree must each write their own")
-        return replace(self._inspected(name, index), details=Details(warnings=(stale,)) if spec.checks else Details())
+        finding = self._inspected(name, index)
+        return replace(finding, details=finding.details.with_warnings(stale)) if spec.checks else finding
 
 
 def _unjudged_proof() -> Finding:

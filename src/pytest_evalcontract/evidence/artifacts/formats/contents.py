@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.verdict.closeness import Array
+from pytest_evalcontract.verdict.distances import Array
 
 Box = tuple[slice, ...]
 
@@ -27,6 +27,9 @@ class Variable:
     grain: tuple[int, ...] | None = None  # the smallest box that is cheap to read: a chunk, or a run of bytes
     fortran: bool = False
     meaning: dict[str, Any] = field(default_factory=dict)  # attributes without which equal numbers are not equal
+    axes: tuple[str, ...] = ()  # the names of its dimensions, if it has them
+    holds_times: bool = False
+    is_placeholder: bool = False  # it exists for its attributes, and is not meant to have a value
 
 
 @dataclass
@@ -54,14 +57,18 @@ def reading(name: str) -> Iterator[None]:
         raise EvidenceError(f"{name} cannot be read: {cause}") from None
 
 
-def masked(block: Array, markers: Iterable[Any]) -> Array:
-    """Masks fill values. A marker is often written in a wider type than the data's, and means its rounded value."""
-    for marker in (marker for markers in map(np.ravel, markers) for marker in markers):
-        if marker.dtype.kind in "iuf":
-            with np.errstate(over="ignore"):
-                block = np.ma.masked_where(
-                    block == (marker.astype(block.dtype) if block.dtype.kind == "f" else marker), block
-                )
+def in_type_of(block: Array, number: Any) -> Any:
+    """A marker or limit is often written in a wider float type than the data's, and means its rounded value."""
+    with np.errstate(over="ignore"):
+        return number.astype(block.dtype) if block.dtype.kind == "f" else number
+
+
+def mask_markers(block: Array, attributes: Iterable[Any]) -> Array:
+    """Masks the elements that equal a fill value. Each attribute may hold several."""
+    for markers in map(np.ravel, attributes):
+        if markers.dtype.kind in "iuf":
+            for marker in markers:
+                block = np.ma.masked_where(block == in_type_of(block, marker), block)
     return block
 
 

@@ -1,5 +1,6 @@
 """HDF5, through h5py."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -8,12 +9,13 @@ from typing import IO, Any
 import numpy as np
 
 from pytest_evalcontract.host.errors import EvidenceError, require
-from pytest_evalcontract.verdict.closeness import Array
+from pytest_evalcontract.verdict.distances import Array
+from pytest_evalcontract.verdict.times import TIME_ATTRIBUTES, is_time
 
-from .contents import FILL_ATTRIBUTES, TEXT_BYTES, Box, Contents, Variable, masked
+from .contents import FILL_ATTRIBUTES, TEXT_BYTES, Box, Contents, Variable, mask_markers
 
 _MAGIC = b"\x89HDF\r\n\x1a\n"
-_MEANING = ("units", "scale_factor", "add_offset")  # HDF5 gives them no effect, so values are compared as stored
+_MEANING = ("units", "calendar", "scale_factor", "add_offset")  # HDF5 gives them no effect: values stay as stored
 
 
 def is_hdf5(file: IO[bytes]) -> bool:
@@ -57,19 +59,32 @@ def _walk(contents: Contents, name: str, node: Any, parents: tuple[Any, ...]) ->
                 raise EvidenceError(f"`{child}` is a link to something that is missing")
             _walk(contents, child, found, (*parents, node))
     elif isinstance(node, h5py.Dataset):
-        shape = (0,) if node.shape is None else node.shape
-        if node.is_virtual:
-            _check_sources(name, node)
-        itemsize = TEXT_BYTES if node.dtype.hasobject else node.dtype.itemsize
-        meaning = {key: node.attrs[key] for key in _MEANING if key in node.attrs}
-        if labels := h5py.check_enum_dtype(node.dtype):
-            meaning["labels"] = sorted(f"{label}={code}" for label, code in labels.items())
-        contents.add(name, Variable(shape, itemsize, lambda box: _read(reopen(), box), node.chunks, meaning=meaning))
-        for axis, size in zip(node.dims if node.shape else (), shape, strict=False):
-            if axis.label:
-                contents.add_dimension(axis.label, size)
-        if len(shape) == 1:
-            contents.add_dimension(name, shape[0])
+        _add_dataset(contents, name, node, lambda box: _read(reopen(), box))
+
+
+def _add_dataset(contents: Contents, name: str, dataset: Any, read: Callable[[Box], Array]) -> None:
+    shape = (0,) if dataset.shape is None else dataset.shape
+    if dataset.is_virtual:
+        _check_sources(name, dataset)
+    meaning = {key: dataset.attrs[key] for key in _MEANING if key in dataset.attrs}
+    if labels := require("h5py", "netcdf").check_enum_dtype(dataset.dtype):
+        meaning["labels"] = sorted(f"{label}={code}" for label, code in labels.items())
+    axes = tuple(axis.label for axis in dataset.dims) if dataset.shape else ()
+    variable = Variable(
+        shape,
+        TEXT_BYTES if dataset.dtype.hasobject else dataset.dtype.itemsize,
+        read,
+        dataset.chunks,
+        meaning=meaning,
+        axes=axes if all(axes) else (),
+        holds_times=is_time({key: dataset.attrs.get(key) for key in TIME_ATTRIBUTES}),
+    )
+    contents.add(name, variable)
+    for label, size in zip(axes, shape, strict=False):
+        if label:
+            contents.add_dimension(label, size)
+    if len(shape) == 1:
+        contents.add_dimension(name, shape[0])
 
 
 def _check_sources(name: str, dataset: Any) -> None:
@@ -86,4 +101,4 @@ def _read(dataset: Any, box: Box) -> Array:
         return block
     if not dataset.is_virtual and not dataset.external and not dataset.id.get_storage_size():
         return np.ma.masked_array(block, True)  # created, and never written
-    return masked(block, [dataset.attrs[key] for key in FILL_ATTRIBUTES if key in dataset.attrs])
+    return mask_markers(block, [dataset.attrs[key] for key in FILL_ATTRIBUTES if key in dataset.attrs])

@@ -12,7 +12,7 @@ from typing import IO
 import numpy as np
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.verdict.closeness import Array
+from pytest_evalcontract.verdict.distances import Array
 
 from .contents import Box, Contents, Variable, grown
 

@@ -1,0 +1,71 @@
+"""A NetCDF variable's values, unpacked and with what is missing masked."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pytest_evalcontract.host.errors import require
+from pytest_evalcontract.verdict.distances import Array
+
+from .contents import FILL_ATTRIBUTES, Box, in_type_of, mask_markers
+
+_MARKS_MISSING = (*FILL_ATTRIBUTES, "valid_range", "valid_min", "valid_max")
+_PACKING = ("scale_factor", "add_offset")
+
+
+def value_reader(variable: Any) -> Callable[[Box], Array]:
+    """The function that reads a box of this variable."""
+    variable.set_always_mask(False)
+    variable.set_auto_chartostring(False)
+    keys = variable.ncattrs()
+    marks = {key: np.ravel(variable.getncattr(key)) for key in _MARKS_MISSING if key in keys}
+    # Bytes have no default fill value, and a character's is only padding.
+    if variable.dtype is str or variable.dtype.kind == "S" or (variable.dtype.itemsize == 1 and not marks):
+        variable.set_auto_mask(False)
+    elif variable.dtype.kind in "iuf" and any(mark.dtype != variable.dtype for mark in marks.values()):
+        # The library passes over a mark that the variable's type cannot hold exactly, such as a double 0.1 on floats.
+        variable.set_auto_mask(False)
+        numeric = {key: mark for key, mark in marks.items() if mark.dtype.kind in "iuf"}
+        return partial(_read_and_mask, variable, numeric)
+    return partial(_read, variable)
+
+
+def _read(variable: Any, box: Box) -> Array:
+    return np.asanyarray(variable[box or ...])
+
+
+def _read_and_mask(variable: Any, marks: dict[str, Array], box: Box) -> Array:
+    keys = variable.ncattrs()
+    values = stored = _read(variable, box)
+    is_packed = any(key in keys for key in _PACKING)
+    if is_packed or "_Unsigned" in keys:
+        variable.set_auto_scale(False)
+        stored = _read(variable, box)
+        variable.set_auto_scale(True)
+
+    fills = [marks[key] for key in FILL_ATTRIBUTES if key in marks]
+    if "_FillValue" not in marks and stored.itemsize > 1:
+        fills.append(require("netCDF4", "netcdf").default_fillvals[stored.dtype.str[1:]])
+    missing = np.ma.getmaskarray(mask_markers(stored, fills))
+
+    is_unsigned = stored.dtype.kind == "i" and str(getattr(variable, "_Unsigned", "")).lower() == "true"
+    for is_beyond, limit in _limits(marks):
+        limited = stored
+        if is_packed and limit.dtype.kind == "f" and stored.dtype.kind != "f":
+            limited = values  # a limit in floats on packed integers is in the unpacked units
+        elif is_unsigned:
+            limited = stored.astype(f"u{stored.itemsize}")
+            if limit.dtype.kind == "i" and limit.itemsize == stored.itemsize:
+                limit = limit.astype(limited.dtype)
+        missing = missing | is_beyond(limited, in_type_of(limited, limit))
+    return np.ma.masked_array(values, missing)
+
+
+def _limits(marks: dict[str, Array]) -> list[tuple[np.ufunc, Any]]:
+    """Each limit of the valid values, with the comparison that a value beyond it meets."""
+    if len(valid_range := marks.get("valid_range", ())) == 2:
+        return [(np.less, valid_range[0]), (np.greater, valid_range[1])]
+    comparisons: dict[str, np.ufunc] = {"valid_min": np.less, "valid_max": np.greater}
+    return [(is_beyond, limit) for key, is_beyond in comparisons.items() for limit in marks.get(key, ())]
