@@ -105,7 +105,18 @@ FAULTS = {
     "its `finish_reason` is `abort`": lambda request: scored(request, 5, finish_reason="abort"),
     "its content filter": lambda request: scored(request, 5, finish_reason="content_filter"),
     "the judge refused: I cannot.": lambda request: said(None, refusal="I cannot."),
-    "no chat completion": lambda request: Answer({"choices": []}),
+    "no chat completion": lambda request: Answer({"models": []}),
+    "without a reply: `choices` is empty": lambda request: Answer({"choices": []}),
+    "the reply holds no text": lambda request: said(None),
+    "holds no text": lambda request: said(""),
+    "the answer is empty": lambda request: Answer(""),
+    "HTTP 200 with an error: no credit": lambda request: Answer({"error": "no credit"}),
+    "HTTP 200 with error 429: busy": lambda request: failed(200, "busy", code=429),
+    "HTTP 200 with error 502: lost": lambda request: Answer(
+        {"choices": [{"finish_reason": "error", "error": {"code": 502, "message": "lost"}}]}
+    ),
+    "HTTP 400: in a list": lambda request: Answer([{"error": {"message": "in a list"}}], 400),
+    "HTTP 422: as a detail": lambda request: Answer({"detail": "as a detail"}, 422),
     "the answer is not JSON": lambda request: Answer("<html>"),
     "HTTP 400: too long": lambda request: failed(400, "too long"),
     "HTTP 429 after 3 retries: slow down": lambda request: failed(429, "slow down"),
@@ -139,6 +150,153 @@ def test_a_model_that_takes_no_temperature(server, judge):
         failed(400, param="temperature") if "temperature" in request.body else scored(request, 5)
     )
     assert (judge(rows(3), concurrency=1).scores, len(server.requests)) == ([1.0] * 3, 4)
+
+
+def refusing(is_refused, refusal):
+    return lambda request: refusal if is_refused(request.body) else scored(request, 5)
+
+
+EXTRA_INPUT = {"type": "extra_forbidden", "loc": ["body", "max_completion_tokens"], "msg": "Extra inputs"}
+FUSSY_SERVERS = {
+    "no limits in a schema": refusing(
+        lambda body: any(word in str(body["response_format"]) for word in ("minimum", "maximum", "maxLength")),
+        failed(400, "For 'integer' type, property 'minimum' is not supported"),
+    ),
+    "no schema": refusing(
+        lambda body: body["response_format"]["type"] != "json_object", failed(400, "This response_format is unknown")
+    ),
+    "no max_completion_tokens": refusing(
+        lambda body: "max_completion_tokens" in body,
+        Answer({"object": "error", "message": {"detail": [EXTRA_INPUT]}}, 422),
+    ),
+    "no max_tokens": refusing(
+        lambda body: "max_tokens" in body, failed(400, "Unsupported parameter: 'max_tokens'", param="max_tokens")
+    ),
+    "no temperature, and no param": refusing(
+        lambda body: "temperature" in body, failed(400, "`Temperature` may only be 1")
+    ),
+    "no temperature, behind a gateway": refusing(
+        lambda body: "temperature" in body, failed(200, "temperature is not supported", code=400)
+    ),
+}
+
+
+@pytest.mark.parametrize("fuss", FUSSY_SERVERS)
+def test_what_a_server_refuses_is_left_out_and_the_cache_still_answers(server, judge, fuss):
+    server.script = FUSSY_SERVERS[fuss]
+    assert judge(rows(5), concurrency=1, max_tokens=77).scores == [1.0] * 5
+    assert len(server.requests) <= 7  # only the first row pays for finding out
+    last = server.requests[-1].body
+    assert [last[name] for name in ("max_tokens", "max_completion_tokens") if name in last] == [77]
+    assert ("temperature" in last) == ("temperature" not in fuss)
+    assert judge(rows(5)).details["calls"] == 0
+
+
+def test_several_refusals_at_once_and_scores_are_still_checked(server, judge):
+    def script(request):
+        for fuss in ("no limits in a schema", "no max_tokens", "no temperature, and no param"):
+            if (answer := FUSSY_SERVERS[fuss](request)).status != 200:
+                return answer
+        return scored(request, 85 if request.row["response"] == "a1" else 5)
+
+    server.script = script
+    judged = judge(rows(3))
+    assert judged.scores == [1.0, None, 1.0]
+    assert "`right` is 85" in judged.failure
+
+
+def test_the_limit_reaches_a_server_that_ignores_its_newer_name(server, judge):
+    server.script = lambda request: scored(
+        request, 5, finish_reason="length" if request.body.get("max_tokens") == 2 else "stop"
+    )
+    assert "raise the judge's `max_tokens`" in judge(rows(1), max_tokens=2).failure
+
+
+def test_an_error_that_quotes_a_row_changes_nothing_for_the_others(server, judge):
+    server.script = refusing(lambda body: "a0" in str(body), failed(400, "flagged: 'the temperature schema'"))
+    judged = judge(rows(2), concurrency=1)
+    assert "HTTP 400: flagged" in judged.failure
+    assert server.requests[-1].body["temperature"] == 0
+    assert "minimum" in str(server.requests[-1].body["response_format"])
+
+
+VERDICT = json.dumps({"reason": "Good.", "scores": {"right": 5, "brief": 5}})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [f"```json\n{VERDICT}\n```\n", [{"type": "thinking", "thinking": []}, {"type": "text", "text": VERDICT}]],
+    ids=["in a code block", "in parts"],
+)
+def test_other_forms_of_a_reply(server, judge, content):
+    server.script = lambda request: Answer({"choices": [{"finish_reason": "stop", "message": {"content": content}}]})
+    assert judge(rows(1)).scores == [1.0]
+
+
+def with_window(window, *, refuses=False):
+    """A server that counts three characters as a token, and drops or refuses what its window cannot hold."""
+
+    def script(request):
+        tokens = len(request.body["messages"][-1]["content"]) // 3
+        if refuses and tokens > window:
+            return failed(400, "the prompt exceeds the maximum context length")
+        return scored(request, 5, prompt_tokens=min(tokens, window))
+
+    return script
+
+
+def row_of(tokens, text="some words "):
+    return {"response": (text * 3 * tokens)[: 3 * tokens - len('{"response": ""}')]}
+
+
+@pytest.mark.parametrize(
+    ("window", "row"),
+    [
+        (3000, row_of(20_000)),
+        (3000, row_of(20_000, "word\n")),
+        (3000, row_of(20_000, "漢字")),
+        (4096, row_of(4200)),
+        (2050, row_of(2100)),
+    ],
+    ids=["far too long", "lines", "no spaces", "a little too long", "half a window"],
+)
+def test_a_prompt_that_the_server_cut_gives_no_score(server, judge, window, row):
+    server.script = with_window(window)
+    judged = judge([row_of(100), row])
+    assert judged.scores == [1.0, None]
+    assert f"row 2, judge `m`: the server cut the prompt to {window:,} tokens" in judged.failure
+    server.script = with_window(100_000)
+    assert judge([row_of(100), row]).details["cached"] == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "row", "calls"),
+    [
+        (with_window(100_000), row_of(20_000), 1),
+        (with_window(100_000), row_of(2048), 2),
+        (with_window(2048, refuses=True), row_of(2048), 2),
+        (with_window(300), row_of(20_000, "-" * 80 + " " * 80), 1),
+        (with_window(0), row_of(20_000), 1),
+    ],
+    ids=["long", "a window's size by chance", "just fits", "few tokens for its length", "no count"],
+)
+def test_a_whole_prompt_counts(server, judge, script, row, calls):
+    server.script = script
+    assert (judge([row]).scores, len(server.requests)) == ([1.0], calls)
+
+
+@pytest.mark.parametrize("retry_after", ["3600", "Fri, 01 Jan 2100 00:00:00 GMT"])
+def test_a_long_wait_is_named_and_no_retry_is_claimed_that_was_not_made(server, judge, retry_after):
+    server.script = lambda request: Answer({"error": {"message": "daily quota"}}, 429, retry_after)
+    failure = judge(rows(50), concurrency=1, retries=1).failure
+    retried = {1: "", 2: " after 1 retry"}[len(server.requests)]  # older clients retry sooner than they were asked to
+    assert f"stopped early at judge `m`: HTTP 429{retried}: the server asks for a wait of " in failure
+    assert failure.endswith("s, so run again after that: daily quota")
+
+
+def test_a_forbidden_call_gives_the_servers_reason(server, judge):
+    server.script = lambda request: failed(403, "not in your region")
+    assert "the server says: not in your region" in judge(rows(1)).failure
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ with JudgeServer(lambda request: scored(request, 4)) as server:
 """
 
 import json
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,6 +29,8 @@ class Request:
 
     @property
     def criteria(self) -> list[str]:
+        if self.body["response_format"]["type"] == "json_object":
+            return re.findall(r'"([^"]+)": NUMBER', self.body["messages"][0]["content"])
         return self.body["response_format"]["json_schema"]["schema"]["properties"]["scores"]["required"]
 
 
@@ -35,12 +38,13 @@ class Request:
 class Answer:
     body: Any  # text is sent as it is, anything else as JSON
     status: int = 200
+    retry_after: str | None = None  # without it, the client is told to retry at once
 
 
-def said(content: Any, *, finish_reason: str = "stop", refusal: str | None = None) -> Answer:
+def said(content: Any, *, finish_reason: str = "stop", refusal: str | None = None, prompt_tokens: int = 10) -> Answer:
     text = content if content is None or isinstance(content, str) else json.dumps(content)
     message = {"role": "assistant", "content": text, "refusal": refusal}
-    usage = {"prompt_tokens": 10, "completion_tokens": 3, "total_tokens": 13}
+    usage = {"prompt_tokens": prompt_tokens, "completion_tokens": 3, "total_tokens": prompt_tokens + 3}
     return Answer({"choices": [{"index": 0, "finish_reason": finish_reason, "message": message}], "usage": usage})
 
 
@@ -95,7 +99,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(answer.status)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(content)))
-        self.send_header("retry-after-ms", "1")
+        if answer.retry_after:
+            self.send_header("retry-after", answer.retry_after)
+        else:
+            self.send_header("retry-after-ms", "1")
         self.end_headers()
         self.wfile.write(content)
 

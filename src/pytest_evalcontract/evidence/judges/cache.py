@@ -11,7 +11,7 @@ from pytest_evalcontract.contract.task.schema import Endpoint, Rubric
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import write_whole
 
-from .replies import Assessment, NoVerdict, checked
+from .replies import Assessment, NoVerdict, parse_assessment
 
 
 def entry_for(cache: Path, rubric: Rubric, endpoint: Endpoint, question: Mapping[str, Any]) -> Path:
@@ -23,7 +23,7 @@ def entry_for(cache: Path, rubric: Rubric, endpoint: Endpoint, question: Mapping
 
 def recall(entry: Path, rubric: Rubric) -> Assessment | None:
     try:
-        return checked(entry.read_text("utf-8"), rubric)
+        return parse_assessment(entry.read_text("utf-8"), rubric)
     except (OSError, UnicodeDecodeError, NoVerdict):
         return None
 

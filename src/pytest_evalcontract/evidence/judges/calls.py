@@ -12,10 +12,15 @@ from pytest_evalcontract.contract.task.schema import Endpoint, Judge
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.text.strict_json import parse_json
 
+from .dialects import Dialect
+from .refusals import Refusal, error_in, requested_wait
 from .replies import NoVerdict
+from .truncation import is_too_few, lengthen, may_fill_a_window, prompt_tokens
 
 _FAILURES_IN_A_ROW = 8
-_LONGEST_BACKOFF_SECONDS = 60
+_LONGEST_WAIT_SECONDS = 120  # the longest `Retry-After` that the client waits for
+_BAD_REQUEST = (400, 422)
+_PROBE_REPLY_TOKENS = 16  # only the count of the prompt's tokens is read
 _KEY_PIECE = 8  # servers also echo a key's start or end
 
 
@@ -47,7 +52,7 @@ class Caller:
     def __init__(self, judge: Judge, endpoint: Endpoint, key: str | None) -> None:
         self._openai = openai = require("openai", "judge")
         self._judge, self._endpoint = judge, endpoint
-        self._sampling = {"temperature": 0}
+        self._dialect = Dialect()
         self._failures, self._has_answered = 0, False
         self.counts: Counter[str] = Counter()
         # The client would add these from OPENAI_* variables, which were not set for this endpoint.
@@ -64,51 +69,93 @@ class Caller:
         )
 
     async def complete(self, question: dict[str, Any]) -> Any:
-        """The server's answer, parsed but not yet trusted."""
-        self.counts["calls"] += 1
+        """The server's answer to the whole question, parsed but not yet trusted."""
         try:
-            text = await self._post(question)
+            completion = await self._ask(question, self._judge.max_tokens)
+            self._failures, self._has_answered = 0, True
+            await self._require_whole_prompt(question, completion)
         except (self._openai.APITimeoutError, TimeoutError):
-            raise self._failed(f"no answer within {self._judge.timeout_seconds:g} s") from None
+            raise self._count_failure(f"no answer within {self._judge.timeout_seconds:g} s") from None
         except self._openai.APIConnectionError:
-            raise self._failed(f"cannot reach {self._endpoint.base_url}", hopeless=not self._has_answered) from None
-        except self._openai.APIStatusError as error:
-            raise self._refused(error.status_code, error.body) from None
+            cause = f"cannot reach {self._endpoint.base_url}"
+            raise self._count_failure(cause, hopeless=not self._has_answered) from None
+        except Refusal as refusal:
+            raise self._explain(refusal) from None
+        return completion
+
+    async def _require_whole_prompt(self, question: dict[str, Any], completion: Any) -> None:
+        count = prompt_tokens(completion)
+        if count is None:
+            return
+        if is_too_few(count, question) or (may_fill_a_window(count) and await self._reads_no_more(question, count)):
+            raise NoVerdict(
+                f"the server cut the prompt to {count:,} tokens, so the judge did not see all of the row; "
+                "give the model a longer context (in Ollama, OLLAMA_CONTEXT_LENGTH)"
+            )
+
+    async def _reads_no_more(self, question: dict[str, Any], count: int) -> bool:
+        """Whether a longer prompt gets no larger count of tokens."""
         try:
-            completion = parse_json(text)
-        except json.JSONDecodeError:
-            raise self._failed("the answer is not JSON; check `base_url`") from None
-        self._failures, self._has_answered = 0, True
+            longer = prompt_tokens(await self._ask(lengthen(question), _PROBE_REPLY_TOKENS))
+        except Refusal as refusal:
+            if refusal.code in _BAD_REQUEST:
+                return False  # this server refuses a prompt that is too long, rather than cutting it
+            raise
+        return longer is not None and longer <= count
+
+    async def _ask(self, question: dict[str, Any], max_tokens: int) -> Any:
+        """Asks in one dialect after another, while the server names a part that it refuses."""
+        self.counts["calls"] += 1
+        dialect = first = self._dialect
+        while True:
+            try:
+                completion = await self._post(dialect.arguments(question, max_tokens))
+                break
+            except Refusal as refusal:
+                simpler = dialect.after_refusal(str(refusal.body)) if refusal.code in _BAD_REQUEST else None
+                if simpler is None:
+                    raise
+                dialect = simpler
+        # Kept only once it has worked, so that an error which merely quotes a row changes nothing for other rows.
+        if dialect != first:
+            self._dialect = dialect
         match completion:
             case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}}:
                 self.counts.update(input_tokens=read, output_tokens=written)
         return completion
 
-    async def _post(self, question: dict[str, Any]) -> str:
-        create, sampling = self.client.chat.completions.with_raw_response.create, self._sampling
+    async def _post(self, arguments: dict[str, Any]) -> Any:
+        create = self.client.chat.completions.with_raw_response.create
         # The client's timeout is for each read, so a server that trickles would hold it for ever.
-        deadline = (self._judge.timeout_seconds + _LONGEST_BACKOFF_SECONDS) * (self._judge.retries + 1)
+        deadline = (self._judge.timeout_seconds + _LONGEST_WAIT_SECONDS) * (self._judge.retries + 1)
         try:
             async with asyncio.timeout(deadline):
-                answer = await create(
-                    model=self._endpoint.model, max_completion_tokens=self._judge.max_tokens, **sampling, **question
-                )
-        except self._openai.BadRequestError as error:
-            if not sampling or error.param != "temperature":
-                raise
-            self._sampling = {}  # reasoning models take none
-            return await self._post(question)
-        return str(answer.text)
+                answer = await create(model=self._endpoint.model, **arguments)
+        except self._openai.APIStatusError as error:
+            retries = int(error.request.headers.get("x-stainless-retry-count", 0))
+            wait_seconds = requested_wait(error.response.headers)
+            raise Refusal(error.status_code, error.body, retries=retries, wait_seconds=wait_seconds) from None
+        try:
+            completion = parse_json(answer.text)
+        except json.JSONDecodeError:
+            cause = "the answer is not JSON; check `base_url`" if answer.text.strip() else "the answer is empty"
+            raise self._count_failure(cause) from None
+        if reported := error_in(completion):
+            raise Refusal(200, reported)
+        return completion
 
-    def _refused(self, status: int, body: Any) -> NoVerdict:
-        if status in (401, 403):
+    def _explain(self, refusal: Refusal) -> NoVerdict:
+        if refusal.code in (401, 403):
             variable = self._endpoint.api_key_env
             cause = f"the key in {variable} was refused" if variable else "it wants a key; set `api_key_env`"
-            return self._failed(f"HTTP {status}: {cause}", hopeless=True)
-        retried = f" after {self._judge.retries} retries" if status == 429 or status >= 500 else ""
-        said = body.get("message") if isinstance(body, dict) else body
-        return self._failed(f"HTTP {status}{retried}: {said or 'no message'}", hopeless=status == 404)
+            if refusal.code == 403:  # a good key may still be barred from a model or a region
+                cause += f" (the server says: {refusal.message})"
+            return self._count_failure(f"{refusal.headline}: {cause}", hopeless=True)
+        if refusal.wait_seconds > _LONGEST_WAIT_SECONDS:
+            cause = f"the server asks for a wait of {refusal.wait_seconds:,.0f} s, so run again after that"
+            return self._count_failure(f"{refusal.headline}: {cause}: {refusal.message}", hopeless=True)
+        return self._count_failure(f"{refusal.headline}: {refusal.message}", hopeless=refusal.code == 404)
 
-    def _failed(self, cause: str, *, hopeless: bool = False) -> NoVerdict:
+    def _count_failure(self, cause: str, *, hopeless: bool = False) -> NoVerdict:
         self._failures += 1
         return Unusable(cause) if hopeless or self._failures >= _FAILURES_IN_A_ROW else NoVerdict(cause)

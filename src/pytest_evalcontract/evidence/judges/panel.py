@@ -45,19 +45,19 @@ def judge_rows(judge: Judge, rubric: Rubric, rows: Sequence[Mapping[str, JsonVal
         raise EvidenceError("there are no rows to judge")
     if len({(endpoint.base_url.rstrip("/"), endpoint.model) for endpoint in judge.panel}) < len(judge.panel):
         raise EvidenceError("the panel names one judge twice, and it would only agree with itself; remove one")
-    sitting = _Sitting(judge, rubric)
+    collector = _VerdictCollector(judge, rubric)
     entries = []
     calls: dict[Path, _Call] = {}  # rows with the same content share a call
     for row in rows:
         asked = question(rubric, row)
         entries.append([entry_for(cache, rubric, endpoint, asked) for endpoint in judge.panel])
         calls |= {entry: _Call(member, row, entry) for member, entry in enumerate(entries[-1])}
-    sitting.hear(list(calls.values()))
+    collector.collect(list(calls.values()))
 
     verdicts = {
-        number: [sitting.verdicts[entry] for entry in row]
+        number: [collector.verdicts[entry] for entry in row]
         for number, row in enumerate(entries)
-        if all(entry in sitting.verdicts for entry in row)
+        if all(entry in collector.verdicts for entry in row)
     }
     votes = {number: [verdict.scaled(rubric) for verdict in row] for number, row in verdicts.items()}
     medians = {number: float(median(row)) for number, row in votes.items()}
@@ -67,14 +67,14 @@ def judge_rows(judge: Judge, rubric: Rubric, rows: Sequence[Mapping[str, JsonVal
         "rows": len(rows),
         "scored": len(medians),
         "agreement": _agreement(list(votes.values())),
-        **{name: sitting.counts[name] for name in ("calls", "cached", "input_tokens", "output_tokens")},
+        **{name: collector.counts[name] for name in ("calls", "cached", "input_tokens", "output_tokens")},
         "reasons": [
             {"row": number + 1, "model": endpoint.model, "scores": dict(verdict.scores), "reason": verdict.reason}
             for number in sorted(medians, key=medians.__getitem__)[:_ROWS_EXPLAINED]
             for endpoint, verdict in zip(judge.panel, verdicts[number], strict=True)
         ],
     }
-    failure = sitting.failure(entries, len(rows) - len(medians)) if len(medians) < len(rows) else None
+    failure = collector.failure(entries, len(rows) - len(medians)) if len(medians) < len(rows) else None
     return Judged([medians.get(number) for number in range(len(rows))], failure, details)
 
 
@@ -84,7 +84,7 @@ def _agreement(votes: list[list[Fraction]]) -> float | None:
     return float(1 - mean(distances)) if distances else None
 
 
-class _Sitting:
+class _VerdictCollector:
     """Gathers a verdict, or the cause of its absence, for each cache entry."""
 
     def __init__(self, judge: Judge, rubric: Rubric) -> None:
@@ -95,7 +95,7 @@ class _Sitting:
         self.verdicts: dict[Path, Assessment] = {}
         self.counts: Counter[str] = Counter()
 
-    def hear(self, calls: list[_Call]) -> None:
+    def collect(self, calls: list[_Call]) -> None:
         self.verdicts = {call.entry: verdict for call in calls if (verdict := recall(call.entry, self._rubric))}
         self.counts["cached"] = len(self.verdicts)
         if not (due := [call for call in calls if call.entry not in self.verdicts]):
@@ -116,7 +116,8 @@ class _Sitting:
         if self._stopped_by:
             parts.append(f"stopped early at {self._stopped_by}")
         for cause, numbers in [item for item in rows.items() if item[0] != self._stopped_by][:_CAUSES_SHOWN]:
-            parts.append(f"row {numbers[0]}{f' and {len(numbers) - 1:,} more' if numbers[1:] else ''}, {cause}")
+            others = f" and {len(numbers) - 1:,} more" if len(numbers) > 1 else ""
+            parts.append(f"row {numbers[0]}{others}, {cause}")
         return "\n".join(parts)
 
     async def _call_all(self, callers: list[Caller], due: list[_Call], advance: Callable[[int], None]) -> None:
@@ -138,15 +139,15 @@ class _Sitting:
                 completion = await callers[call.member].complete(question(self._rubric, call.row))
                 verdict = verdict_in(completion, self._rubric)
             except NoVerdict as error:
-                cause = f"judge `{self._judge.panel[call.member].model}`: {self._shown(str(error))}"
+                cause = f"judge `{self._judge.panel[call.member].model}`: {self._redact(str(error))}"
                 self._causes[call.entry] = cause
                 if isinstance(error, Unusable):
                     self._stopped_by = self._stopped_by or cause
                     raise
             else:
-                self.verdicts[call.entry] = replace(verdict, reason=self._shown(verdict.reason))
+                self.verdicts[call.entry] = replace(verdict, reason=self._redact(verdict.reason))
                 keep(call.entry, self.verdicts[call.entry])
             advance(1)
 
-    def _shown(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
         return without_keys(text[: 10 * REASON_CHARACTERS], filter(None, self._keys))[:REASON_CHARACTERS]

@@ -1,6 +1,7 @@
 """What a judge is asked, and which of its replies count."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -80,12 +81,34 @@ def verdict_in(completion: Any, rubric: Rubric) -> Assessment:
         case {"choices": [{"message": {"refusal": str(refusal)}}]} if refusal:
             raise NoVerdict(f"the judge refused: {refusal}")
         case {"choices": [{"message": {"content": str(content)}}]}:
-            return checked(content, rubric)
+            return parse_assessment(_without_fence(content), rubric)
+        case {"choices": [{"message": {"content": list(parts)}}]}:
+            return parse_assessment(_without_fence("".join(map(_text_of, parts))), rubric)
+        case {"choices": [{"message": dict()}]}:
+            raise NoVerdict("the reply holds no text")
+        case {"choices": [] | None}:
+            raise NoVerdict("the server answered without a reply: `choices` is empty")
     raise NoVerdict("the answer is no chat completion with one text reply; check `base_url`")
 
 
-def checked(content: str, rubric: Rubric) -> Assessment:
+def _text_of(part: Any) -> str:
+    """Some reasoning models reply with a list of parts, in which their thoughts precede the text."""
+    match part:
+        case {"type": "text", "text": str(text)}:
+            return text
+    return ""
+
+
+def _without_fence(content: str) -> str:
+    """Where a server does not enforce the schema, models often put the whole reply in a Markdown code block."""
+    fenced = re.fullmatch(r"```(?:json)?\n(.*)```", content.strip(), re.DOTALL)
+    return fenced[1] if fenced else content
+
+
+def parse_assessment(content: str, rubric: Rubric) -> Assessment:
     """A server may drop any part of the schema without a word, so all of it is checked again."""
+    if not content.strip():
+        raise NoVerdict("the reply holds no text")
     try:
         reply = parse_json(content)
     except json.JSONDecodeError as error:
