@@ -185,7 +185,8 @@ class ArrayComparison:
     def _judge_equality(self, stretch: _Stretch) -> None:
         held = stretch.actual == stretch.reference
         if stretch.missing is not None:
-            held = self._allow_blanks(held & ~stretch.missing.any(axis=0), stretch.missing.all(axis=0))
+            actual_missing, reference_missing = stretch.missing
+            held = self._allow_blanks(held & ~actual_missing & ~reference_missing, actual_missing & reference_missing)
         if not held.all():
             self.differing += held.size - int(np.count_nonzero(held))
             self._keep_if_worst(_Worst(stretch.element(int(held.argmin())), math.inf, "unequal"))

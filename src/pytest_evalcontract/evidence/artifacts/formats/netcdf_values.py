@@ -33,7 +33,8 @@ def value_reader(variable: Any) -> Callable[[Box], Array]:
 
 
 def _read(variable: Any, box: Box) -> Array:
-    return np.asanyarray(variable[box or ...])
+    block: Array = np.asanyarray(variable[box or ...])
+    return block
 
 
 def _read_and_mask(variable: Any, marks: dict[str, Array], box: Box) -> Array:
@@ -65,7 +66,7 @@ def _read_and_mask(variable: Any, marks: dict[str, Array], box: Box) -> Array:
 
 def _limits(marks: dict[str, Array]) -> list[tuple[np.ufunc, Any]]:
     """Each limit of the valid values, with the comparison that a value beyond it meets."""
-    if len(valid_range := marks.get("valid_range", ())) == 2:
+    if (valid_range := marks.get("valid_range")) is not None and valid_range.size == 2:
         return [(np.less, valid_range[0]), (np.greater, valid_range[1])]
     comparisons: dict[str, np.ufunc] = {"valid_min": np.less, "valid_max": np.greater}
     return [(is_beyond, limit) for key, is_beyond in comparisons.items() for limit in marks.get(key, ())]
