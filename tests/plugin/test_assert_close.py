@@ -133,6 +133,7 @@ def test_xarray_coordinates_must_be_equal(field):
     assert message in failure(reversed_labels.to_dataset(name="u"), field.to_dataset(name="u"))
     assert message in failure([reversed_labels], [field])
     assert message in failure(reversed_labels, field.to_pandas())
+    assert "'0' at position 0, but expected 0" in failure(field.assign_coords(lat=["0", "1"]), field)
     curved = field.assign_coords(depth=field)
     assert "its coordinate `depth` differs" in failure(field.assign_coords(depth=-field), curved)
 
@@ -146,7 +147,7 @@ def test_xarray_dimensions_and_units_must_be_equal(field):
 
 def test_labels_that_only_one_side_has_are_no_fault(field):
     assert_close(field, field.values, absolute=0)
-    assert_close(field.drop_vars("lat").drop_attrs(), field, absolute=0)
+    assert_close(field.drop_vars("lat"), field, absolute=0)
     assert_close(field.isel(lat=0), field.isel(lat=1), absolute=2)
     gaps = field.assign_coords(lat=[0, np.nan])
     assert_close(gaps, gaps.copy(), absolute=0)

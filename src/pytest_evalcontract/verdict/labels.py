@@ -82,7 +82,8 @@ def _coordinate_fault(name: str, actual: Any, expected: Any) -> str | None:
 def _first_difference(ours: Iterable[Any], theirs: Iterable[Any]) -> str | None:
     for position, (found, wanted) in enumerate(zip(ours, theirs, strict=True)):
         if not _same_label(found, wanted):
-            return f"{found} at position {position:,}, but expected {wanted}"
+            spell = repr if str(found) == str(wanted) else str  # 1 and "1", or one date in two calendars
+            return f"{spell(found)} at position {position:,}, but expected {spell(wanted)}"
     return None
 
 
