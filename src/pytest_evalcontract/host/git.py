@@ -93,6 +93,10 @@ class Repository:
         """The tracked files that differ from HEAD."""
         return [self.root / name for name in self._differences(self.commit("HEAD"), None)]
 
+    def last_change(self, path: Path, revision: str) -> str:
+        """The newest commit of the revision that changed a file or folder. It is empty if none did."""
+        return self._text("rev-list", "-1", self.commit(revision), "--", str(path))
+
     def holding(self, pattern: str, commit: str) -> list[Path]:
         """The Python files that hold a regular expression, in the commit or in the working tree."""
         search, env = ("grep", "-lzE", "--no-color", "-e", pattern), {"GIT_LITERAL_PATHSPECS": "0"}

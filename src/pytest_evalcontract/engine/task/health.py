@@ -16,6 +16,7 @@ from pytest_evalcontract.verdict.records import Details
 from .routing import Route
 from .sources import Sources
 from .sources.files import CandidateFiles
+from .staleness import stale_metrics
 from .values import rows_for
 
 _CONFUSION_LABELS = 30
@@ -34,6 +35,7 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
     if scores := sources.scores():
         said.append(f"finished values ({scores.format})")
         details["scores"] = scores.details
+        warnings += [*scores.warnings, *stale_metrics(files)]
     is_used = readings or files.contract.evaluator or files.entry.names_predictions
     delivery = sources.predictions.delivery() if sources.predictions and is_used else None
     if run.replay:

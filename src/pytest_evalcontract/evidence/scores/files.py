@@ -8,8 +8,9 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import read_text
 from pytest_evalcontract.text.strict_json import parse_json
 
+from .flat import read_flat
 from .inspect_logs import read_inspect_log
-from .reported import Reported, Scores, reported
+from .reported import Reported, Scores
 
 __all__ = ["Reported", "Scores", "read_scores"]
 
@@ -36,7 +37,7 @@ def read_scores(path: Path) -> Scores:
         from .synthworld import read_synthworld_report
 
         return read_synthworld_report(path, tree)
-    return _flat(path, tree)
+    return read_flat(path, tree)
 
 
 def _json(path: Path) -> Any:
@@ -51,11 +52,3 @@ def _json(path: Path) -> Any:
         return parse_json(text)
     except json.JSONDecodeError as error:
         raise EvidenceError(f"{path.name}:{error.lineno}: invalid JSON: {error.msg}") from None
-
-
-def _flat(path: Path, tree: dict[str, Any]) -> Scores:
-    # SIDERIUS's baseline_result.json keeps the map under `metrics`.
-    values = tree["metrics"] if isinstance(tree.get("metrics"), dict) else tree
-    if values is not tree and (twice := [key for key in values if key in tree and tree[key] != values[key]]):
-        raise EvidenceError(f"{path.name}: `{twice[0][:80]}` has one value under `metrics` and another beside it")
-    return Scores("json", {}, entries={key: reported(value) for key, value in values.items()})

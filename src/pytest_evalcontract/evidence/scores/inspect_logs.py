@@ -1,6 +1,5 @@
 """Inspect AI's logs. Inspect averages whichever samples finished, so only a whole log gives values."""
 
-import math
 from collections import Counter, defaultdict
 from dataclasses import replace
 from io import BytesIO
@@ -10,7 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.text.utf8 import decode
 
-from .reported import Reported, Scores, reported
+from .inspect_basis import basis_of, samples_of
+from .inspect_edits import require_fresh_header
+from .inspect_scores import is_blank, part_of, reduction_of, sample_value, to_number
+from .reported import Reported, Scores, reported, with_rows
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalMetric, EvalResults, EvalSample, EvalScore
@@ -18,8 +20,8 @@ if TYPE_CHECKING:
 
 _TRANSCRIPT = {"messages", "events", "store", "attachments"}
 _MEANS = ("accuracy", "mean")
-_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+# Inspect's metrics that read whatever is not a number as 0, unless they are given a `to_float`.
+_CONVERTING = (*_MEANS, "stderr", "bootstrap_stderr", "std", "var", "ci", "ci_wilson")
 
 
 def read_inspect_log(path: Path, container: Literal["eval", "json"]) -> Scores:
@@ -32,6 +34,8 @@ def read_inspect_log(path: Path, container: Literal["eval", "json"]) -> Scores:
             "score; run it without `--no-log-samples`"
         )
     assert log.results is not None
+    warnings = require_fresh_header(log, log.results, path.name) + _limits_reached(log.samples)
+    samples = samples_of(log)
     found = [(score, name) for score in log.results.scores for name in score.metrics]
     uses = Counter(f"{score.name}/{name}" for score, name in found)
     entries: dict[str, Reported] = {}
@@ -44,10 +48,11 @@ def read_inspect_log(path: Path, container: Literal["eval", "json"]) -> Scores:
             key = "/".join(filter(None, (owner, score.reducer, name)))
         if key in entries:
             raise EvidenceError(f"{path.name}: the metric `{key}` appears twice")
-        entries[key] = _value(log, score, score.metrics[name])
+        metric = score.metrics[name]
+        entries[key] = replace(_value(log, score, metric), basis=basis_of(log, samples, score, metric))
         for short in {name, f"{score.name}/{name}", f"{score.scorer}/{name}", f"{owner}/{name}"}:
             short_keys[short].append(key)
-    return Scores("inspect", _details(log, log.results), None, entries, dict(short_keys))
+    return Scores("inspect", _details(log, log.results), None, entries, dict(short_keys), warnings)
 
 
 def _read(path: Path, container: Literal["eval", "json"]) -> "EvalLog":
@@ -81,7 +86,18 @@ def _unfinished(log: "EvalLog") -> str | None:
     if completed != total or failed or not total:
         failures = f" ({failed:,} failed)" if failed else ""
         return f"the Inspect log says `success`, but only {counts}{failures}; its values leave the others out"
+    if samples and len(samples) != total:
+        return f"the Inspect log holds {len(samples):,} samples, but its values are of {total:,}"
     return None
+
+
+def _limits_reached(samples: "list[EvalSample]") -> list[str]:
+    """Inspect scores what a sample had when it was stopped, and calls it completed."""
+    stopped = Counter(sample.limit.type for sample in samples if sample.limit)
+    return [
+        f"{count:,} of {len(samples):,} samples were stopped by Inspect's {kind} limit, and scored as they stood"
+        for kind, count in sorted(stopped.items())
+    ]
 
 
 def _unscored(log: "EvalLog") -> str | None:
@@ -93,7 +109,7 @@ def _unscored(log: "EvalLog") -> str | None:
     distinct = total // (log.eval.config.epochs or 1)
     for score in scores:
         # The header counts samples after their epochs are merged, which hides one unscored epoch.
-        if lacking := sum(_is_blank(_sample_value(sample, score)) for sample in log.samples or ()):
+        if lacking := sum(is_blank(sample_value(sample, score)) for sample in log.samples or ()):
             scored, expected = len(log.samples or ()) - lacking, total
         elif score.unscored_samples or score.scored_samples not in (None, distinct, total):
             scored = score.scored_samples or 0
@@ -104,47 +120,42 @@ def _unscored(log: "EvalLog") -> str | None:
     return None
 
 
-def _sample_value(sample: "EvalSample", score: "EvalScore") -> Any:
-    given = (sample.scores or {}).get(score.scorer)
-    return _part(given.value, score) if given else None
-
-
-def _part(value: Any, score: "EvalScore") -> Any:
-    return value.get(score.name) if isinstance(value, dict) and score.name != score.scorer else value
-
-
-def _is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def _number(value: Any) -> float | None:
-    """Inspect's `value_to_float`, which cannot be used here because it turns what it does not know into 0."""
-    if isinstance(value, str):
-        value = _GRADES.get(value, _WORDS.get(value.lower(), value))
-    try:
-        return reported(float(value)).value
-    except (TypeError, ValueError, OverflowError):
-        return None
-
-
 def _value(log: "EvalLog", score: "EvalScore", metric: "EvalMetric") -> Reported:
     if score.scored_samples == 0:
         return Reported(None, 0, note="undefined: no sample has this score")
     found = reported(metric.value, score.scored_samples)
-    # The name matters too: a standard error can equal the mean by chance.
-    if found.value is None or metric.name.removeprefix("inspect_ai/") not in _MEANS or metric.params or metric.group:
+    if found.value is None:
         return found
-    if unread := sum(_number(_sample_value(sample, score)) is None for sample in log.samples or ()):
+    if unread := _counted_as_zero(log, score, metric):
         return Reported(None, found.support, note=f"not a number for {unread:,} samples, which Inspect counted as 0")
-    for reduction in log.reductions or ():
-        if (reduction.scorer, reduction.reducer) == (score.scorer, score.reducer):
-            numbers = ((sample.sample_id, _number(_part(sample.value, score))) for sample in reduction.samples)
-            rows = {str(sample_id): number for sample_id, number in numbers if number is not None}
-            if rows and len(rows) == len(reduction.samples):
-                mean = math.fsum(number / len(rows) for number in rows.values())
-                if math.isclose(mean, found.value, rel_tol=1e-9, abs_tol=1e-12):
-                    return replace(found, rows=rows)
+    # The name matters too: a standard error can equal the mean by chance.
+    is_mean = metric.name.removeprefix("inspect_ai/") in _MEANS and not (metric.params or metric.group)
+    if is_mean and (reduction := reduction_of(log, score)):
+        numbers = {str(sample.sample_id): to_number(part_of(sample.value, score)) for sample in reduction.samples}
+        return with_rows(found, numbers)
     return found
+
+
+def _counted_as_zero(log: "EvalLog", score: "EvalScore", metric: "EvalMetric") -> int:
+    """The samples whose score is no number, and became 0 in the metric or in the epoch reducer before it."""
+    name, params = metric.group or metric.name, metric.params
+    while isinstance(inner := params.get("metric"), dict):  # as in `grouped(accuracy(), ...)`
+        name, params = str(inner.get("name")), inner.get("params") or {}
+
+    def read_by_metric(value: Any) -> Any:
+        return value.get(params.get("key")) if name == "aggregate" and isinstance(value, dict) else value
+
+    values = ((str(sample.id), read_by_metric(sample_value(sample, score))) for sample in log.samples or ())
+    unread = [(sample_id, value) for sample_id, value in values if to_number(value) is None]
+    if name.removeprefix("inspect_ai/") in _CONVERTING and "to_float" not in params:
+        return len(unread)
+    reduction = reduction_of(log, score)
+    converted = {
+        str(sample.sample_id)
+        for sample in (reduction.samples if reduction else ())
+        if isinstance(read_by_metric(part_of(sample.value, score)), int | float)
+    }
+    return sum(isinstance(value, str) and sample_id in converted for sample_id, value in unread)
 
 
 def _details(log: "EvalLog", results: "EvalResults") -> "dict[str, JsonValue]":

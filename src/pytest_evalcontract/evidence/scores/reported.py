@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from pytest_evalcontract.host.errors import EvidenceError
+
+from .basis import Basis
 
 if TYPE_CHECKING:
     from pydantic import JsonValue
@@ -21,6 +23,7 @@ class Reported:
     support: int | None = None
     rows: Mapping[str, float] | None = None  # by sample id, and only if `value` is their plain mean
     note: str = ""
+    basis: Basis = field(default_factory=Basis, compare=False, repr=False)
 
 
 def reported(value: object, support: int | None = None) -> Reported:
@@ -37,6 +40,15 @@ def reported(value: object, support: int | None = None) -> Reported:
     return Reported(number, support)
 
 
+def with_rows(found: Reported, numbers: Mapping[str, float | None]) -> Reported:
+    """Adds the samples' numbers, if each has one and the value is their plain mean."""
+    rows = {sample: number for sample, number in numbers.items() if number is not None}
+    if found.value is None or not rows or len(rows) < len(numbers):
+        return found
+    mean = math.fsum(number / len(rows) for number in rows.values())
+    return replace(found, rows=rows) if math.isclose(mean, found.value, rel_tol=1e-9, abs_tol=1e-12) else found
+
+
 @dataclass(frozen=True)
 class Scores:
     """All values of one file. `details` is strict JSON without secrets, ready for the report."""
@@ -46,6 +58,7 @@ class Scores:
     input_sha256: str | None = None
     entries: Mapping[str, Reported] = field(default_factory=dict)
     short_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # to the entries that each could mean
+    warnings: Sequence[str] = ()
 
     def keys(self) -> list[str]:
         return list(self.entries)

@@ -1,6 +1,7 @@
 """The report that `synthworld evaluate` prints."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 
 from pytest_evalcontract.host.errors import EvidenceError
 
+from .basis import Basis, digest
 from .reported import Scores, reported
 
 _Label = Annotated[str, Field(max_length=1000)]
@@ -56,9 +58,16 @@ def read_synthworld_report(path: Path, tree: dict[str, Any]) -> Scores:
     _once(path, "checksum", [name for name, _ in report.artifact_checksums])
     checksums = {pair[0]: pair[1] for pair in report.artifact_checksums}
     details: dict[str, Any] = {**report.model_dump(exclude={"metrics", "artifact_checksums"}), "checksums": checksums}
-    entries = {metric.name: reported(metric.value, metric.support) for metric in report.metrics}
+    basis = _basis(report, checksums)
+    entries = {metric.name: replace(reported(metric.value, metric.support), basis=basis) for metric in report.metrics}
     public = None if report.checksum_scheme.startswith(_FOLDER_SCHEMES) else checksums.get("public")
     return Scores("synthworld", details, public, entries)
+
+
+def _basis(report: _Report, checksums: dict[str, str]) -> Basis:
+    settings = report.model_dump(include={"task", "seed", "persona_count", "scoring_version", "benchmark_version"})
+    scoring: dict[str, str | bytes] = {f"`{name}`": str(value) for name, value in settings.items()}
+    return Basis(scoring=scoring | {f"the checksum `{name[:80]}`": digest(value) for name, value in checksums.items()})
 
 
 def _once(path: Path, kind: str, names: list[str]) -> None:

@@ -1,8 +1,11 @@
 """A candidate's value against the baseline's: exactly or, under `confidence`, by a paired interval."""
 
+from dataclasses import replace
+
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.measured import Measured
 from pytest_evalcontract.evidence.metrics.paired import paired_interval
+from pytest_evalcontract.evidence.scores.comparable import require_comparable
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.limits import Limit, Ruling, rule_exactly, rule_on_interval
@@ -19,6 +22,7 @@ class PairedValues(Rule):
         if ours.number is None:
             return self.without_value(ours)
         theirs = self.rivals_value()
+        warnings = self._require_comparable(candidate)
         if ours.samples and theirs.samples and ours.samples != theirs.samples:
             odd = sorted(set(ours.samples) ^ set(theirs.samples))
             raise EvidenceError(
@@ -26,8 +30,16 @@ class PairedValues(Rule):
             )
         limit = Limit(self.constraint, theirs.number)
         if self.constraint.confidence is None:
-            return Finding.of(rule_exactly(limit, ours.number, ours.remark(self.quantity), ours.support))
-        return Finding.of(self._on_interval(limit, ours, theirs, self.constraint.confidence))
+            finding = Finding.of(rule_exactly(limit, ours.number, ours.remark(self.quantity), ours.support))
+        else:
+            finding = Finding.of(self._on_interval(limit, ours, theirs, self.constraint.confidence))
+        return replace(finding, details=finding.details.with_warnings(*warnings))
+
+    def _require_comparable(self, candidate: str) -> list[str]:
+        if not (metric := self.quantity.metric):
+            return []
+        ours, theirs = (self.candidates.sources(name).scores() for name in (candidate, str(self.rival)))
+        return require_comparable(ours, theirs, metric.finished_key, paired=self.constraint.confidence is not None)
 
     def _on_interval(self, limit: Limit, ours: Measured, theirs: Measured, confidence: float) -> Ruling:
         assert ours.number is not None

@@ -1,0 +1,75 @@
+"""Whether the values of two files can be compared, whatever tool wrote them and whatever the metric."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.wording import join_names
+
+from .basis import Sample
+from .reported import Scores
+
+_FLAT = "json"
+
+
+def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, paired: bool) -> list[str]:
+    """Refuses values of other samples, targets or scoring than the baseline's, and returns any warnings.
+
+    `paired`: the samples are about to be matched by id. What only one of the files says cannot be checked.
+    """
+    if not (ours and theirs and (our_value := ours.get(key)) and (their_value := theirs.get(key))):
+        return []
+    if ours.format != theirs.format:
+        if _FLAT in (ours.format, theirs.format):
+            return []
+        raise EvidenceError(f"it was scored by {ours.format} and the baseline by {theirs.format}; use one tool")
+    our_basis, their_basis = our_value.basis, their_value.basis
+    warnings = []
+    if our_basis.samples is not None and their_basis.samples is not None:
+        warnings += _require_same_samples(our_basis.samples, their_basis.samples, paired)
+    if differences := _differences(our_basis.scoring, their_basis.scoring):
+        raise EvidenceError(f"it was not scored in the same way as the baseline: {'; '.join(differences)}")
+    shared = {name: value for name, value in our_basis.context.items() if name in their_basis.context}
+    if differences := _differences(shared, {name: their_basis.context[name] for name in shared}):
+        warnings.append(f"`{key}` may not measure what the baseline's does: {'; '.join(differences)}")
+    return warnings
+
+
+def _require_same_samples(ours: Mapping[str, Sample], theirs: Mapping[str, Sample], paired: bool) -> list[str]:
+    if ours == theirs:
+        return []
+    if Counter(ours.values()) == Counter(theirs.values()):
+        if paired:
+            raise EvidenceError(
+                "it has the baseline's samples under other ids, so `confidence` cannot pair them; give each sample "
+                "an id of its own, or keep their order"
+            )
+        return []
+    if odd := sorted(ours.keys() ^ theirs.keys()):
+        raise EvidenceError(
+            f"it was not scored on the same samples as the baseline ({len(ours):,} against {len(theirs):,}); "
+            f"only one has {join_names(odd)}"
+        )
+    if changed := [name for name, sample in ours.items() if sample.target != theirs[name].target]:
+        raise EvidenceError(
+            f"it was not scored on the same samples as the baseline: {len(changed):,} of {len(ours):,} have another "
+            f"target or document ({join_names(changed)}); run both on the same data"
+        )
+    reworded = [name for name, sample in ours.items() if sample.input != theirs[name].input]
+    return [
+        f"{len(reworded):,} of {len(ours):,} samples have the baseline's target but another input "
+        f"({join_names(reworded)}); the comparison holds only if they ask the same"
+    ]
+
+
+def _differences(ours: Mapping[str, str | bytes], theirs: Mapping[str, str | bytes]) -> list[str]:
+    said = []
+    for name in dict.fromkeys([*ours, *theirs]):
+        our_value, their_value = ours.get(name, "not set"), theirs.get(name, "not set")
+        if our_value == their_value:
+            continue
+        if isinstance(our_value, bytes) or isinstance(their_value, bytes):
+            said.append(f"{name} differs")
+        else:
+            said.append(f"{name} is {our_value[:100]}, and the baseline's is {their_value[:100]}")
+    return said

@@ -1,0 +1,67 @@
+"""A file that maps names to numbers, as any program can write it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_evalcontract.host.errors import EvidenceError
+
+from .basis import Basis
+from .reported import Scores, reported
+
+_FINISHED = {"ok", "success", "successful", "succeeded", "complete", "completed", "done", "finished", "pass", "passed"}
+_UNFINISHED = {
+    *("error", "errored", "fail", "failed", "failure", "crashed", "killed", "aborted", "interrupted", "invalid"),
+    *("cancelled", "canceled", "timeout", "timed_out", "started", "running", "pending", "partial", "incomplete"),
+}
+_SAMPLE_COUNTS = ("n_samples", "num_samples", "eval_samples", "test_samples", "predict_samples")
+
+
+def read_flat(path: Path, tree: dict[str, Any]) -> Scores:
+    # SIDERIUS's baseline_result.json keeps the map under `metrics`.
+    values = tree["metrics"] if isinstance(tree.get("metrics"), dict) else tree
+    if values is not tree and (twice := [key for key in values if key in tree and tree[key] != values[key]]):
+        raise EvidenceError(f"{path.name}: `{twice[0][:80]}` has one value under `metrics` and another beside it")
+    fields = tree | values
+    if failure := _failure(fields):
+        raise EvidenceError(f"{path.name}: {failure}, so its numbers are not those of a finished run")
+    basis = Basis(context={f"`{key}`": str(fields[key]) for key in _SAMPLE_COUNTS if type(fields.get(key)) is int})
+    entries = {key: replace(reported(value), basis=basis) for key, value in values.items()}
+    return Scores("json", {}, entries=entries, warnings=_unknown_status(path, fields))
+
+
+def _failure(fields: Mapping[str, Any]) -> str | None:
+    """What says that the run went wrong. An error's text is left in the file, because it may quote a secret."""
+    for key, value in fields.items():
+        name = key.lower()
+        if name in ("status", "state") and isinstance(value, str) and _word(value) in _UNFINISHED:
+            return f"its `{key}` is `{_word(value)}`"
+        if name in ("status", "success", "ok", "completed", "finished") and value is False:
+            return f"its `{key}` is false"
+        if name in ("exit_code", "returncode") and type(value) is int and value != 0:
+            return f"its `{key}` is {value}"
+        # A number under `error` is a metric, also where it is written as text, such as "3%".
+        if name in ("error", "exception", "traceback") and (value is True or _is_message(value)):
+            return f"it reports a failure under `{key}`"
+    return None
+
+
+def _is_message(value: Any) -> bool:
+    if isinstance(value, dict):
+        return _is_message(value.get("message"))
+    if not isinstance(value, str) or _word(value) in ("none", "null", "nan", "no", "false", "n/a"):
+        return False
+    return value.strip()[:1].isalpha()
+
+
+def _word(status: str) -> str:
+    """The status without its explanation, as in `Timed out: no reply`."""
+    return status.partition(":")[0].strip().lower().replace(" ", "_").replace("-", "_")
+
+
+def _unknown_status(path: Path, fields: Mapping[str, Any]) -> list[str]:
+    status = fields.get("status")
+    if isinstance(status, str) and _word(status) not in _FINISHED:
+        return [f"the `status` in {path.name} is no word for a finished run, such as `success`; check that it finished"]
+    return []
