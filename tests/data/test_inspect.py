@@ -11,7 +11,7 @@ pytest.importorskip("inspect_ai")
 import inspect_ai
 from inspect_ai.dataset import Sample
 from inspect_ai.model import GenerateConfig, ModelOutput, ModelUsage, get_model
-from inspect_ai.scorer import Score, match, mean, scorer
+from inspect_ai.scorer import Score, match, mean, scorer, stderr
 
 from pytest_evalcontract.evidence.scores.files import Reported, read_scores
 from pytest_evalcontract.host.errors import EvidenceError
@@ -20,6 +20,7 @@ from pytest_evalcontract.inspect_solver import generate_with_runtime_kwargs
 from support.system_runs import copy_example, said_of, standings
 
 SECRET = "sk-test-4f9a8b7c6d5e4f3a2b1c"
+COSTS = ["input_tokens", "output_tokens", "total_tokens", "total_time", "working_time"]
 ARGUMENTS = [{"say": "red", "other": 1}, '{"say": "red"}', {"say": "blue"}, None]
 
 
@@ -76,11 +77,44 @@ def whole(tmp_path_factory):
 @pytest.mark.parametrize("log_format", ["eval", "json"])
 def test_a_whole_log_is_told_by_its_content(tmp_path, log_format):
     found = read_scores(Path(shutil.copy(evaluate(tmp_path, log_format=log_format).location, tmp_path / "output")))
-    assert found.keys() == ["match/accuracy", "match/stderr"]
+    assert found.keys() == ["match/accuracy", "match/stderr", *COSTS]
     assert found.get("accuracy") == found.get("match/accuracy") == Reported(0.5, 4, {"1": 1, "2": 1, "3": 0, "4": 0})
     assert found.get("f1") is None
     assert [found.details[key] for key in ("task", "model", "completed_samples")] == ["colours", "mockllm/model", 4]
     assert SECRET not in json.dumps(found.details, allow_nan=False)
+
+
+def test_tokens_and_seconds_are_values_with_rows(tmp_path):
+    async def twice_in_the_second_epoch(state, generate):
+        for _ in range(state.epoch):
+            state = await generate(state)
+        await get_model(role="grader").generate("Is it right?")
+        return state
+
+    grader = get_model("mockllm/grader", custom_outputs=obedient)
+    solver = inspect_ai.solver.solver(name="twice")(lambda: twice_in_the_second_epoch)()
+    log = evaluate(tmp_path, [None, None], epochs=2, solver=solver, model_roles={"grader": grader})
+    found = scores_of(log)
+    assert found.get("total_tokens") == Reported(3, 2, {"1": 3, "2": 3})
+    assert found.get("total_time").value == pytest.approx(sum(sample.total_time for sample in log.samples) / 4)
+
+
+def test_a_cost_that_was_not_recorded_is_missing(tmp_path, whole):
+    log = json.loads(whole)
+    log["samples"][0]["model_usage"] = {}
+    (tmp_path / "log.json").write_text(json.dumps(log))
+    assert read_scores(tmp_path / "log.json").get("input_tokens") == Reported(
+        None, note="not recorded for 1 of 4 samples"
+    )
+
+
+def test_metadata_gives_columns_and_the_tasks_cluster_and_a_score_keeps_its_name(tmp_path):
+    scorers = scripted(lambda state: {"total_time": 7}, {"total_time": [mean(), stderr(cluster="runtime_kwargs")]})
+    texts = ['{"say": "red"}', '{"say": "blue"}']
+    found = scores_of(evaluate(tmp_path, texts, scorers=scorers))
+    assert (found.columns, found.cluster) == ({"runtime_kwargs": {"1": texts[0], "2": texts[1]}}, "runtime_kwargs")
+    assert (found.get("total_time/mean").rows, found.get("total_time")) == ({"1": 7, "2": 7}, None)
+    assert "blue" not in json.dumps(found.details)
 
 
 def test_only_a_mean_has_rows(tmp_path):

@@ -225,4 +225,4 @@ def test_text_that_became_zero_is_missing_in_every_metric_that_got_the_zero(log)
 def test_a_mapping_is_missing_only_where_its_text_was_read(log):
     metrics = [aggregate("steps", accuracy()), aggregate("mood", accuracy())]
     found = read_scores(log(scorer=scoring(lambda state: {"steps": 3, "mood": "calm"}, metrics)))
-    assert [value.value for value in found.entries.values()] == [3, None]
+    assert [found.get(key).value for key in ("aggregate", "aggregate2")] == [3, None]

@@ -12,6 +12,7 @@ from pytest_evalcontract.evidence.scores.files import Reported, read_scores
 from pytest_evalcontract.host.errors import EvidenceError
 
 from support.synthworld_report import PUBLIC, SLICE, synthworld
+from support.system_runs import said_of
 
 
 @pytest.fixture
@@ -113,3 +114,42 @@ def test_flat_json_needs_no_heavy_import(tmp_path):
         "read_scores(pathlib.Path('m.json')); print({'inspect_ai', 'pydantic', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "set()\n"
+
+
+def test_a_key_is_also_a_path_and_a_literal_key_wins(read):
+    tree = {"eval": {"acc": 0.1, "f1/macro": 0.2, "f1": {"macro": 0.3}, "folds": [{"acc": 0.4}]}, "eval/acc": 0.5}
+    found = read(json.dumps(tree))
+    assert [found.get(key).value for key in ("eval/acc", "eval/f1/macro", "eval/folds/0/acc")] == [0.5, 0.2, 0.4]
+    assert [found.get(key) for key in ("acc", "eval/loss", "eval/folds/1/acc", "eval/acc/x")] == [None] * 4
+
+
+def test_a_path_starts_under_metrics_or_at_the_top(read):
+    found = read('{"metrics": {"test": {"mae": 2}}, "timing": {"seconds": 3}}')
+    assert [found.get(key).value for key in ("test/mae", "metrics/test/mae", "timing/seconds")] == [2, 2, 3]
+
+
+def test_a_part_that_failed_has_no_values(read):
+    found = read('{"dev": {"status": "error", "acc": 1}, "test": {"status": "ok", "acc": 0.5}}')
+    assert (found.get("dev/acc").value, found.get("test/acc").value) == (None, 0.5)
+    assert "its `status` is `error`" in found.get("dev/acc").note
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "message"),
+    [
+        ("eval:\n  loss: 1e-5\n", 0, "loss is 0.00001"),
+        ("eval:\n  error: 1\n", 1, "`eval/loss` is absent; there is eval/error"),
+        ("eval:\n  loss: .nan\n", 1, "loss has no value: NaN"),
+        ("eval:\n  loss: 1\n  loss: 2\n", 1, "metrics.yaml:3: "),
+        ("eval:\n  loss: !!python/object/apply:numpy.float64 [1]\n", 1, "metrics.yaml:2: "),
+        ("status: failed\neval: {loss: 1}\n", 1, "its `status` is `failed`"),
+    ],
+)
+def test_nested_yaml(project, content, code, message):
+    project.write("metrics.yaml", content)
+    project.write(
+        "task.yaml", "metric: {id: loss, key: eval/loss, direction: lower}\ncandidates: {pr: {metrics: metrics.yaml}}"
+    )
+    run = project.run()
+    assert run.code == code
+    assert message in said_of(run, "pr")

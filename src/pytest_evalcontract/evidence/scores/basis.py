@@ -26,3 +26,8 @@ class Basis:
     samples: Mapping[str, Sample] | None = None  # by id
     scoring: Mapping[str, str | bytes] = field(default_factory=dict)  # a difference makes two values incomparable
     context: Mapping[str, str | bytes] = field(default_factory=dict)  # a difference may be what is being tested
+    # What stands in for `samples` where a file does not list them, from the surest to the least sure.
+    count: int | None = None
+    fingerprint: bytes | None = None  # of all samples, with their targets and inputs
+    origin: Mapping[str, str | bytes] = field(default_factory=dict)  # where they were loaded from
+    how_to_list: str = ""  # empty if the tool never lists them

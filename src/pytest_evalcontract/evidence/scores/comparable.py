@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
-from .basis import Sample
+from .basis import Basis, Sample
 from .reported import Scores
 
-_FLAT = "json"
+_FLAT = {"json", "yaml"}
 
 
 def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, paired: bool) -> list[str]:
@@ -19,19 +19,20 @@ def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, 
     """
     if not (ours and theirs and (our_value := ours.get(key)) and (their_value := theirs.get(key))):
         return []
-    if ours.format != theirs.format:
-        if _FLAT in (ours.format, theirs.format):
+    if ours.format != theirs.format and not {ours.format, theirs.format} <= _FLAT:
+        if {ours.format, theirs.format} & _FLAT:
             return []
         raise EvidenceError(f"it was scored by {ours.format} and the baseline by {theirs.format}; use one tool")
     our_basis, their_basis = our_value.basis, their_value.basis
-    warnings = []
     if our_basis.samples is not None and their_basis.samples is not None:
-        warnings += _require_same_samples(our_basis.samples, their_basis.samples, paired)
+        warnings = _require_same_samples(our_basis.samples, their_basis.samples, paired)
+    else:
+        warnings = _require_same_unlisted_samples(our_basis, their_basis)
     if differences := _differences(our_basis.scoring, their_basis.scoring):
-        raise EvidenceError(f"it was not scored in the same way as the baseline: {'; '.join(differences)}")
+        raise EvidenceError(f"it was not scored in the same way as the baseline: {_join(differences)}")
     shared = {name: value for name, value in our_basis.context.items() if name in their_basis.context}
     if differences := _differences(shared, {name: their_basis.context[name] for name in shared}):
-        warnings.append(f"`{key}` may not measure what the baseline's does: {'; '.join(differences)}")
+        warnings.append(f"`{key}` may not measure what the baseline's does: {_join(differences)}")
     return warnings
 
 
@@ -60,6 +61,30 @@ def _require_same_samples(ours: Mapping[str, Sample], theirs: Mapping[str, Sampl
         f"{len(reworded):,} of {len(ours):,} samples have the baseline's target but another input "
         f"({join_names(reworded)}); the comparison holds only if they ask the same"
     ]
+
+
+def _require_same_unlisted_samples(ours: Basis, theirs: Basis) -> list[str]:
+    if ours.count is not None and theirs.count is not None and ours.count != theirs.count:
+        raise EvidenceError(
+            f"it was not scored on the same samples as the baseline ({ours.count:,} against {theirs.count:,})"
+        )
+    if ours.fingerprint and theirs.fingerprint:
+        if ours.fingerprint == theirs.fingerprint:
+            return []
+        raise EvidenceError(f"its samples or their inputs are not the baseline's; to tell which, {ours.how_to_list}")
+    if differences := _differences(ours.origin, theirs.origin):
+        raise EvidenceError(
+            f"its samples come from elsewhere than the baseline's: {_join(differences)}; if they are the same, "
+            f"{ours.how_to_list}"
+        )
+    return (
+        [f"nothing shows that it was scored on the baseline's samples; {ours.how_to_list}"] if ours.how_to_list else []
+    )
+
+
+def _join(differences: list[str], most: int = 5) -> str:
+    more = f"; and {len(differences) - most:,} more" if len(differences) > most else ""
+    return "; ".join(differences[:most]) + more
 
 
 def _differences(ours: Mapping[str, str | bytes], theirs: Mapping[str, str | bytes]) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.files import read_text
+from pytest_evalcontract.host.files import WorkingTree, read_text
 from pytest_evalcontract.text.strict_json import parse_json
 
 from .flat import read_flat
@@ -20,15 +20,28 @@ _ZIP = b"PK\x03\x04"
 
 def read_scores(path: Path) -> Scores:
     try:
-        if path.exists() and not path.is_file():
-            raise EvidenceError(f"{path.name}: this is not a file; name one JSON file or Inspect log")
-        with path.open("rb") as file:
-            is_zip = file.read(len(_ZIP)) == _ZIP
-        if is_zip:
-            return read_inspect_log(path, "eval")
-        tree = _json(path)
+        if path.is_dir():
+            from .lm_eval import find_results
+
+            path = find_results(path)
+        return _read_file(path)
     except OSError as error:
-        raise EvidenceError(f"{path}: cannot be read: {error.strerror}") from None
+        raise EvidenceError(f"{error.filename or path}: cannot be read: {error.strerror}") from None
+
+
+def _read_file(path: Path) -> Scores:
+    if path.exists() and not path.is_file():
+        raise EvidenceError(f"{path.name}: this is not a file; name one file of metrics")
+    with path.open("rb") as file:
+        is_zip = file.read(len(_ZIP)) == _ZIP
+    if is_zip:
+        return read_inspect_log(path, "eval")
+    try:
+        tree = _json(path)
+    except EvidenceError:
+        if path.suffix.lower() not in (".yaml", ".yml"):
+            raise
+        return read_flat(path, _yaml(path), "yaml")
     if not isinstance(tree, dict):
         raise EvidenceError(f'{path.name}:1: must hold a JSON object such as {{"accuracy": 0.9}}')
     if isinstance(tree.get("eval"), dict) and ("status" in tree or "task" in tree["eval"]):
@@ -37,7 +50,27 @@ def read_scores(path: Path) -> Scores:
         from .synthworld import read_synthworld_report
 
         return read_synthworld_report(path, tree)
-    return read_flat(path, tree)
+    if all(isinstance(tree.get(key), dict) for key in ("results", "configs", "versions")):
+        from .lm_eval import read_lm_eval
+
+        return read_lm_eval(path, tree)
+    return read_flat(path, tree, "json")
+
+
+def _yaml(path: Path) -> dict[str, Any]:
+    """By the contracts' own parser, which runs no tag and refuses a repeated key."""
+    from pytest_evalcontract.contract.errors import ContractError
+    from pytest_evalcontract.contract.yaml import document, limits
+
+    try:
+        tree, faults = document.parse(WorkingTree().read(path, limits.FILE_BYTES + 1), Path(path.name))
+        if faults:
+            raise ContractError(*faults)
+    except ContractError as error:
+        raise EvidenceError(str(error)) from None
+    if not tree:
+        raise EvidenceError(f"{path.name}: is empty, so it holds no metrics")
+    return dict(document.plain_values(tree))
 
 
 def _json(path: Path) -> Any:

@@ -1,14 +1,15 @@
-"""A file that maps names to numbers, as any program can write it."""
+"""A file that maps names to numbers, at any depth, as any program can write it."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pytest_evalcontract.host.errors import EvidenceError
 
 from .basis import Basis
-from .reported import Scores, reported
+from .reported import Reported, Scores, reported
 
 _FINISHED = {"ok", "success", "successful", "succeeded", "complete", "completed", "done", "finished", "pass", "passed"}
 _UNFINISHED = {
@@ -16,9 +17,57 @@ _UNFINISHED = {
     *("cancelled", "canceled", "timeout", "timed_out", "started", "running", "pending", "partial", "incomplete"),
 }
 _SAMPLE_COUNTS = ("n_samples", "num_samples", "eval_samples", "test_samples", "predict_samples")
+_MOST_LISTED, _DEEPEST_LISTED = 10_000, 5  # of the paths that a message offers
 
 
-def read_flat(path: Path, tree: dict[str, Any]) -> Scores:
+@dataclass(frozen=True)
+class _NestedScores(Scores):
+    """A key that is no entry's name is followed as a path. Nothing is flattened, because a file may be large."""
+
+    roots: tuple[dict[str, Any], ...] = field(default=(), repr=False)  # where a path may start, the metrics first
+    basis: Basis = field(default_factory=Basis, repr=False)
+
+    def keys(self) -> list[str]:
+        return list(islice(_paths(self.roots[0]), max(len(self.entries), _MOST_LISTED)))
+
+    def get(self, key: str) -> Reported | None:
+        if key in self.entries or "/" not in key:
+            return self.entries.get(key)
+        steps = next((steps for root in self.roots for steps in _follow(root, key)), None)
+        if steps is None:
+            return None
+        for part in steps[:-1]:
+            if isinstance(part, dict) and (failure := _failure(part)):
+                return Reported(None, note=f"its part of the file is not of a finished run: {failure}")
+        return replace(reported(steps[-1]), basis=self.basis)
+
+
+def _follow(node: Any, path: str) -> Iterator[list[Any]]:
+    """The values along each way to read the path. A key may itself hold a slash, and the longest comes first."""
+    parts = path.split("/")
+    for length in range(len(parts), 0, -1):
+        head = "/".join(parts[:length])
+        if isinstance(node, dict) and head in node:
+            child = node[head]
+        elif isinstance(node, list) and head.isdecimal() and len(head) < 10 and int(head) < len(node):
+            child = node[int(head)]
+        else:
+            continue
+        if length == len(parts):
+            yield [child]
+        else:
+            yield from ([child, *rest] for rest in _follow(child, "/".join(parts[length:])))
+
+
+def _paths(tree: dict[str, Any], depth: int = 0) -> Iterator[str]:
+    for key, value in tree.items():
+        if isinstance(value, dict) and value and depth < _DEEPEST_LISTED:
+            yield from (f"{key[:200]}/{below}" for below in _paths(value, depth + 1))
+        else:
+            yield key
+
+
+def read_flat(path: Path, tree: dict[str, Any], language: str) -> Scores:
     # SIDERIUS's baseline_result.json keeps the map under `metrics`.
     values = tree["metrics"] if isinstance(tree.get("metrics"), dict) else tree
     if values is not tree and (twice := [key for key in values if key in tree and tree[key] != values[key]]):
@@ -28,7 +77,9 @@ def read_flat(path: Path, tree: dict[str, Any]) -> Scores:
         raise EvidenceError(f"{path.name}: {failure}, so its numbers are not those of a finished run")
     basis = Basis(context={f"`{key}`": str(fields[key]) for key in _SAMPLE_COUNTS if type(fields.get(key)) is int})
     entries = {key: replace(reported(value), basis=basis) for key, value in values.items()}
-    return Scores("json", {}, entries=entries, warnings=_unknown_status(path, fields))
+    return _NestedScores(
+        language, {}, entries=entries, warnings=_unknown_status(path, fields), roots=(values, tree), basis=basis
+    )
 
 
 def _failure(fields: Mapping[str, Any]) -> str | None:

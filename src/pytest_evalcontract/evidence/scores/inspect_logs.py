@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.text.utf8 import decode
+from pytest_evalcontract.text.wording import join_names
 
+from .basis import Basis
 from .inspect_basis import basis_of, samples_of
 from .inspect_edits import require_fresh_header
+from .inspect_samples import costs, metadata_columns
 from .inspect_scores import is_blank, part_of, reduction_of, sample_value, to_number
 from .reported import Reported, Scores, reported, with_rows
 
@@ -52,7 +55,35 @@ def read_inspect_log(path: Path, container: Literal["eval", "json"]) -> Scores:
         entries[key] = replace(_value(log, score, metric), basis=basis_of(log, samples, score, metric))
         for short in {name, f"{score.name}/{name}", f"{score.scorer}/{name}", f"{owner}/{name}"}:
             short_keys[short].append(key)
-    return Scores("inspect", _details(log, log.results), None, entries, dict(short_keys), warnings)
+    taken = {*short_keys, *(score.name for score in log.results.scores)}
+    entries |= {
+        key: replace(cost, basis=Basis(samples)) for key, cost in costs(log.samples).items() if key not in taken
+    }
+    clusters = _declared_clusters(log.results)
+    if len(clusters) > 1:
+        warnings.append(f"the task's metrics declare several clusters ({join_names(clusters)}), so none is taken")
+    return Scores(
+        "inspect",
+        _details(log, log.results),
+        entries=entries,
+        short_keys=dict(short_keys),
+        warnings=warnings,
+        columns=metadata_columns(log.samples),
+        cluster=clusters[0] if len(clusters) == 1 else None,
+    )
+
+
+def _declared_clusters(results: "EvalResults") -> list[str]:
+    arguments = (_innermost(metric)[1] for score in results.scores for metric in score.metrics.values())
+    return sorted({params["cluster"] for params in arguments if isinstance(params.get("cluster"), str)})
+
+
+def _innermost(metric: "EvalMetric") -> tuple[str, dict[str, Any]]:
+    """The name and arguments of the metric that reads the scores, such as `accuracy` in `grouped(accuracy(), ...)`."""
+    name, params = metric.group or metric.name, metric.params
+    while isinstance(inner := params.get("metric"), dict):
+        name, params = str(inner.get("name")), inner.get("params") or {}
+    return name, params
 
 
 def _read(path: Path, container: Literal["eval", "json"]) -> "EvalLog":
@@ -138,9 +169,7 @@ def _value(log: "EvalLog", score: "EvalScore", metric: "EvalMetric") -> Reported
 
 def _counted_as_zero(log: "EvalLog", score: "EvalScore", metric: "EvalMetric") -> int:
     """The samples whose score is no number, and became 0 in the metric or in the epoch reducer before it."""
-    name, params = metric.group or metric.name, metric.params
-    while isinstance(inner := params.get("metric"), dict):  # as in `grouped(accuracy(), ...)`
-        name, params = str(inner.get("name")), inner.get("params") or {}
+    name, params = _innermost(metric)
 
     def read_by_metric(value: Any) -> Any:
         return value.get(params.get("key")) if name == "aggregate" and isinstance(value, dict) else value

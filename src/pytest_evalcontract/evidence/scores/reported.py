@@ -12,6 +12,8 @@ from .basis import Basis
 if TYPE_CHECKING:
     from pydantic import JsonValue
 
+Columns = Mapping[str, Mapping[str, object]]  # by name, then by sample id; a sample may lack a column
+
 _KINDS = {bool: "true or false", str: "text", list: "a list", dict: "a mapping"}
 
 
@@ -49,6 +51,18 @@ def with_rows(found: Reported, numbers: Mapping[str, float | None]) -> Reported:
     return replace(found, rows=rows) if math.isclose(mean, found.value, rel_tol=1e-9, abs_tol=1e-12) else found
 
 
+def scalars(fields: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is None or isinstance(value, str | int | float)}
+
+
+def columns_of(fields_by_sample: Mapping[str, Mapping[str, object]]) -> Columns:
+    columns: dict[str, dict[str, object]] = {}
+    for sample, fields in fields_by_sample.items():
+        for name, value in fields.items():
+            columns.setdefault(name, {})[sample] = value
+    return columns
+
+
 @dataclass(frozen=True)
 class Scores:
     """All values of one file. `details` is strict JSON without secrets, ready for the report."""
@@ -59,6 +73,9 @@ class Scores:
     entries: Mapping[str, Reported] = field(default_factory=dict)
     short_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # to the entries that each could mean
     warnings: Sequence[str] = ()
+    # The samples' own fields, under the ids of `Reported.rows`. They may be private, so they stay out of `details`.
+    columns: Columns = field(default_factory=dict, repr=False)
+    cluster: str | None = None  # the column by which the tool itself says that samples belong together
 
     def keys(self) -> list[str]:
         return list(self.entries)

@@ -1,0 +1,46 @@
+"""What an Inspect log holds for each sample besides its scores: metadata, tokens and seconds."""
+
+import statistics
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from .reported import Columns, Reported, columns_of, scalars
+
+if TYPE_CHECKING:
+    from inspect_ai.log import EvalSample
+
+_TOKENS = ("input_tokens", "output_tokens", "total_tokens")
+_SECONDS = ("total_time", "working_time")
+
+
+def metadata_columns(samples: "list[EvalSample]") -> Columns:
+    """A solver can write metadata too, so epochs may differ. The first one counts."""
+    latest_first = sorted(samples, key=lambda sample: -sample.epoch)
+    return columns_of({str(sample.id): scalars(sample.metadata or {}) for sample in latest_first})
+
+
+def costs(samples: "list[EvalSample]") -> dict[str, Reported]:
+    """The mean of each cost over the samples, with each sample's mean over its epochs as its row."""
+    return {name: _mean_cost(samples, name) for name in (*_TOKENS, *_SECONDS)}
+
+
+def _mean_cost(samples: "list[EvalSample]", name: str) -> Reported:
+    epochs: dict[str, list[float]] = defaultdict(list)
+    for sample in samples:
+        if (cost := _cost(sample, name)) is not None:
+            epochs[str(sample.id)].append(cost)
+    if lacking := len(samples) - sum(map(len, epochs.values())):
+        return Reported(None, note=f"not recorded for {lacking:,} of {len(samples):,} samples")
+    rows = {sample_id: statistics.fmean(values) for sample_id, values in epochs.items()}
+    return Reported(statistics.fmean(rows.values()), len(rows), rows)
+
+
+def _cost(sample: "EvalSample", name: str) -> float | None:
+    if name in _SECONDS:
+        seconds: float | None = getattr(sample, name)
+        return seconds
+    if not sample.model_usage:
+        return None
+    # The grader's tokens are no cost of the system that is being tested.
+    grading = getattr(sample.role_usage.get("grader"), name, 0)
+    return float(sum(getattr(usage, name) for usage in sample.model_usage.values()) - grading)
