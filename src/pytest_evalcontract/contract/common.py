@@ -4,7 +4,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from .yaml.fields import Argv, Count, Index, Keywords, Node, NotNegative, Positive, Reference, Revision, Text, Variable
+from .yaml.fields import (
+    Argv,
+    Count,
+    Flag,
+    Index,
+    Keywords,
+    Node,
+    NotNegative,
+    Positive,
+    Reference,
+    Revision,
+    Text,
+    Variable,
+)
 
 SOURCES = ("predictions", "metrics", "model", "predict", "command")
 Device = Literal["auto", "cpu", "cuda"]
@@ -75,6 +88,7 @@ class Candidate(BaseCandidate):
     batch_size: Count | None = None
     device: Device = "auto"
     produced_by: Text | None = None
+    isolate: Flag = False
 
     @property
     def sources(self) -> list[str]:
@@ -85,9 +99,33 @@ class Candidate(BaseCandidate):
         return bool(self.predictions or self.predict or self.command)
 
     @property
+    def uses_fixture(self) -> bool:
+        return any(reference and reference.startswith("fixture:") for reference in (self.model, self.predict))
+
+    @property
+    def has_timeout(self) -> bool:
+        """Whether `timeout_seconds` is written, and so limits building and all predictions together."""
+        return "timeout_seconds" in self.model_fields_set
+
+    @property
     def runs_in_worker(self) -> bool:
         """Whether its `model` or `predict` gets a process of its own."""
-        return bool(self.git and (self.model or self.predict))
+        if self.uses_fixture or not (self.model or self.predict):
+            return False
+        return bool(self.git) or self.isolate or self.has_timeout
+
+    @model_validator(mode="after")
+    def _can_be_isolated(self) -> Self:
+        if "isolate" not in self.model_fields_set:
+            return self
+        if not (self.model or self.predict):
+            raise ValueError("has `isolate`, which needs `model` or `predict`")
+        if self.isolate and self.uses_fixture:
+            raise ValueError("cannot combine `fixture:` with `isolate`: a fixture lives in pytest's own process")
+        if self.runs_in_worker and not self.isolate:
+            cause = "git" if self.git else "timeout_seconds"
+            raise ValueError(f"has `isolate: false`, but `{cause}` needs a worker process; remove one")
+        return self
 
     @model_validator(mode="after")
     def _sources_agree(self) -> Self:
@@ -96,7 +134,7 @@ class Candidate(BaseCandidate):
             raise ValueError(f"needs one of `{'`, `'.join(SOURCES)}`")
         if len(rivals) > 1:
             raise ValueError(f"has two sources of predictions, `{rivals[0]}` and `{rivals[1]}`; keep one")
-        if self.git and any(ref and ref.startswith("fixture:") for ref in (self.model, self.predict)):
+        if self.git and self.uses_fixture:
             raise ValueError("cannot combine `fixture:` with `git`: a fixture is today's code")
         if self.model and self.model.startswith("fixture:") and self.kwargs:
             raise ValueError("has `kwargs`, but a fixture gives a model that is already built")

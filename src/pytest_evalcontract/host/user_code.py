@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
@@ -18,7 +18,8 @@ from .errors import EvidenceError
 Fixtures = Callable[[str], Any]
 _homes: set[str] = set()  # the folders that the user's code has come from
 _added: set[str] = set()  # those that are on the import path only because we put them there
-_last: list[str] = []
+_last: list[str] = []  # the folder that was last put first
+_marked: dict[str, ModuleType] = {}  # the modules to import again for the next candidate
 
 
 def file_of(reference: str | None) -> str | None:
@@ -50,6 +51,33 @@ def resolve(reference: str, folder: Path, fixtures: Fixtures) -> Any:
         raise EvidenceError(f"`{reference}`: {home} has no `{name}`") from None
 
 
+def import_again_later(names: Iterable[str]) -> None:
+    """Marks the user's own among these modules, since importing them has changed a setting of the process."""
+    for name in names:
+        if _home_of(name, sys.modules.get(name)) in _homes:
+            _marked[name] = sys.modules[name]
+
+
+def forget_marked_modules() -> None:
+    """The next import of each then runs it again. Models that were built from them keep working."""
+    while _marked:
+        name, module = _marked.popitem()
+        if sys.modules.get(name) is module:
+            del sys.modules[name]
+            package, _, attribute = name.rpartition(".")
+            if getattr(sys.modules.get(package), attribute, None) is module:
+                delattr(sys.modules[package], attribute)
+
+
+def _home_of(name: str, module: object) -> str | None:
+    """The entry of the import path that a module was found in."""
+    file = getattr(module, "__dict__", {}).get("__file__")
+    if not isinstance(file, str):
+        return None
+    depth = name.count(".") + (2 if file.endswith("__init__.py") else 1)
+    return file.rsplit(os.sep, depth)[0]
+
+
 def _enter(folder: Path) -> None:
     """Puts the folder first on the import path.
 
@@ -75,12 +103,9 @@ def _enter(folder: Path) -> None:
 
 def _is_hidden(name: str, module: object, path: list[str]) -> bool:
     """Whether it is the user's, and a new import from the path would find another file."""
-    file = getattr(module, "__dict__", {}).get("__file__")
-    if not isinstance(file, str):
+    if _home_of(name, module) not in _homes:
         return False
-    home = file.rsplit(os.sep, name.count(".") + 1 + file.endswith("__init__.py"))[0]
-    if home not in _homes:
-        return False
+    file = vars(module)["__file__"]
     stem = name.replace(".", os.sep)
     files = (Path(entry, stem + ending) for entry in path for ending in (f"{os.sep}__init__.py", ".py"))
     return next(filter(Path.is_file, files), Path(file)).resolve() != Path(file).resolve()

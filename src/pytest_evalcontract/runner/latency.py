@@ -12,16 +12,16 @@ from pydantic import ValidationError
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.task.schema import Constraint, Protocol
 from pytest_evalcontract.evidence.models import timing
-from pytest_evalcontract.evidence.models.batches import Batch
+from pytest_evalcontract.evidence.models.batches import Batch, Feed
 from pytest_evalcontract.evidence.models.local import LocalHost
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.verdict.limits import Limit, rule_exactly
 from pytest_evalcontract.verdict.stats.latency import rule_on_blocks
 
 from . import benchmarks
 
 _PROTOCOL = {"inputs": "fixture:nothing"}
-_NO_ARGUMENTS = Batch(inputs=())
+_NO_ARGUMENTS = Feed.of(Batch(inputs=()))
 
 
 class LatencyFixture:
@@ -51,6 +51,8 @@ class LatencyFixture:
         protocol, system = Protocol.model_validate(_PROTOCOL), self._system(fn)
         try:
             samples, _ = timing.samples(system, protocol, _NO_ARGUMENTS)
+        except NotMeasured as reason:
+            pytest.skip(str(reason))
         except EvidenceError as error:
             raise AssertionError(str(error)) from None
         self._publish(samples)

@@ -12,6 +12,7 @@ from pytest_evalcontract.text.wording import suggest_name
 
 from .schema import (
     COMPONENT_KINDS,
+    LATENCY,
     NEEDS_PROTOCOL,
     UNITS,
     Component,
@@ -96,6 +97,8 @@ def _quantity(component: Component, metrics: Mapping[str, MetricEntry], reading:
         reading.fault(component.at, f"`{name}` {'takes no' if protocol else 'needs a'} `protocol`")
     elif name == "peak_memory_bytes" and protocol and protocol.device == "cpu":
         reading.fault(protocol.place("device"), "`peak_memory_bytes` is measured on CUDA only")
+    elif name != LATENCY and protocol and protocol.rows:
+        reading.fault(protocol.place("rows"), f"`rows` is for `{LATENCY}`; `{name}` is measured on one batch")
     unit = UNITS.get(str(name), "")
     return Quantity(component.id, component.direction or "lower", component.at, meaning, unit, None, name, protocol)
 

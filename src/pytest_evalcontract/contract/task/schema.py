@@ -179,6 +179,12 @@ class Protocol(Node):
     dtype: Literal["float16", "bfloat16", "float32", "float64", "int32", "int64"] | None = None
     threads: Count | None = None
     statistic: Literal["median", "p95"] = "median"
+    rows: Literal["first", "all"] | None = None
+
+    @property
+    def walks_all_rows(self) -> bool:
+        """By default only a tail does, since it is made of the slow rows."""
+        return self.rows == "all" if self.rows else self.statistic != "median"
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
@@ -186,6 +192,8 @@ class Protocol(Node):
             raise ValueError("needs exactly one of `input_shape`, `inputs` and `batch_size`")
         if self.dtype and not self.input_shape:
             raise ValueError("has `dtype`, which is the type of the tensor that `input_shape` makes")
+        if self.rows and not self.batch_size:
+            raise ValueError("has `rows`, which says from where in the data `batch_size` takes its rows")
         return self
 
 

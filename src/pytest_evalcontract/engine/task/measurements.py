@@ -4,11 +4,13 @@ import os
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from pytest_evalcontract.contract.task.schema import LATENCY, Protocol
 from pytest_evalcontract.evidence.models import timing
-from pytest_evalcontract.evidence.models.batches import Batch
-from pytest_evalcontract.evidence.models.feeding import batches_of
+from pytest_evalcontract.evidence.models.batches import Batch, Feed
+from pytest_evalcontract.evidence.models.checkpoints import side_files
+from pytest_evalcontract.evidence.models.feeding import feed_of
 from pytest_evalcontract.evidence.models.model_host import ModelHost
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.files import list_files
@@ -24,18 +26,27 @@ _QUANTILES = {"median": 0.5, "p95": 0.95}
 
 def measure(sources: Sources, measurement: str, protocol: Protocol | None) -> Measured:
     if measurement == "model_bytes" and (checkpoint := sources.files.checkpoint()):
-        return Measured(sum(file.stat().st_size for file in list_files(checkpoint)), "size of the checkpoint")
+        return Measured(_checkpoint_bytes(sources, checkpoint), "size of the checkpoint")
     require_runnable(sources, timed=measurement == LATENCY)
     if protocol is None:
         source = "size of the state dict" if measurement == "model_bytes" else measurement
         return Measured(sources.model.built().count(measurement), source)
-    batch = batch_for(sources, protocol)
+    feed = feed_for(sources, protocol)
     if measurement == LATENCY:
-        return _latency(sources, protocol, batch)
-    host, flops = sources.model.built(), measurement == "forward_flops"
+        return _latency(sources, protocol, feed)
+    host, batch, flops = sources.model.built(), feed.batch(0), measurement == "forward_flops"
     with timing.opened(host, protocol if flops else protocol.model_copy(update={"device": "cuda"})) as (device, _):
         number = host.flops(protocol, batch) if flops else host.peak_memory(protocol, batch)
     return Measured(number, measurement, details=Details(device=device))
+
+
+def _checkpoint_bytes(sources: Sources, checkpoint: Path) -> int:
+    folder = Path(str(sources.files.entry.checkpoint)).parent
+    try:
+        others = [sources.files.file(str(folder / name)) for name in side_files(checkpoint)]
+    except EvidenceError as error:
+        raise EvidenceError(f"cannot measure: {checkpoint.name} keeps weights in another file, and {error}") from None
+    return sum(file.stat().st_size for file in {*list_files(checkpoint), *others})
 
 
 def require_runnable(sources: Sources, *, timed: bool) -> None:
@@ -46,17 +57,18 @@ def require_runnable(sources: Sources, *, timed: bool) -> None:
         raise EvidenceError(f"cannot measure `{files.name}`: it has no `model`")
 
 
-def batch_for(sources: Sources, protocol: Protocol) -> Batch:
+def feed_for(sources: Sources, protocol: Protocol) -> Feed:
     files = sources.files
     if protocol.inputs:
         inputs = files.run.judging_code(protocol.inputs, files.contract.root)
-        return Batch(inputs=inputs() if callable(inputs) and not fixture_of(protocol.inputs) else inputs)
+        return Feed.of(Batch(inputs=inputs() if callable(inputs) and not fixture_of(protocol.inputs) else inputs))
     if protocol.batch_size is None:
-        return Batch()
+        return Feed.of(Batch())
     public = sources.data.public()
     if len(public) < protocol.batch_size:
         raise EvidenceError(f"`batch_size` is {protocol.batch_size:,}, but the data has {len(public):,} rows")
-    return next(batches_of(public, files.entry, protocol.batch_size))
+    feed = feed_of(public, files.entry, protocol.batch_size)
+    return feed if protocol.walks_all_rows else Feed.of(feed.batch(0))
 
 
 @contextmanager
@@ -80,11 +92,11 @@ def hosts_for_timing(
         yield tuple(workers[arm] for arm in arms)
 
 
-def _latency(sources: Sources, protocol: Protocol, batch: Batch) -> Measured:
+def _latency(sources: Sources, protocol: Protocol, feed: Feed) -> Measured:
     # Timings are ranked against each other, so if one needs a worker, all get one.
     in_workers = any(other.runs_in_worker for other in sources.files.contract.candidates.values())
     with hosts_for_timing([sources], protocol, in_workers=in_workers) as (host,):
-        samples, device = timing.samples(host, protocol, batch)
+        samples, device = timing.samples(host, protocol, feed)
     return Measured(
         quantile(samples, _QUANTILES[protocol.statistic]),
         f"{protocol.statistic} on {device}",

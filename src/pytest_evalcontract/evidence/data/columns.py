@@ -135,15 +135,26 @@ def read_numbers(table: Table, series: pl.Series) -> Array:
 
 
 def infer_type(table: Table, series: pl.Series) -> pl.Series:
-    """A delimited file's column as numbers, if that is what it holds. Leading zeros mark text."""
+    """A delimited file's column as numbers, if that is what it holds and a number loses nothing of it."""
     if table.separator is None:
         return series
     text = series.str.strip_chars().replace("", None)
     if not text.str.contains(r"(?i)^[-+]?((0|[1-9]\d*)?([.,]\d*)?(e[-+]?\d+)?|nan|inf)$").all():
         return series
-    whole = text.cast(pl.Int64, strict=False)
-    result = whole if whole.null_count() == text.null_count() else _as_floats(table, text)
-    return result if result.null_count() == text.null_count() else series
+    if text.str.contains(r"^\+\d{8,}$").all() and text.count():  # telephone numbers
+        return series
+    for kind in (pl.Int64, pl.UInt64):
+        if (whole := text.cast(kind, strict=False)).null_count() == text.null_count():
+            return whole
+    floats = _as_floats(table, text)
+    if floats.null_count() != text.null_count():
+        return series
+    # Floats hold every integer up to 2**53. Beyond that, and beyond their range, see whether they kept the value.
+    large = floats.abs().is_between(2**53, float("inf")) & ~text.str.contains("(?i)inf")
+    for written, number in zip(text.filter(large), floats.filter(large), strict=True):
+        if abs(number) == float("inf") or (written.lstrip("+-").isdecimal() and int(written) != number):
+            return series
+    return floats
 
 
 def read_ids(table: Table, series: pl.Series) -> pl.Series:

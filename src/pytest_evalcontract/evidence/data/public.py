@@ -19,6 +19,8 @@ from .dataset import id_column
 from .readers.reader import Writer
 from .tables import KEY, Table
 
+_EXACT_INTEGERS = 2**53  # from here on, floats skip some
+
 
 def hidden_columns(data: Data) -> set[str]:
     return {name.casefold() for name in (data.label, data.runtime_kwargs, *data.private) if name}
@@ -98,7 +100,7 @@ class PublicRows:
 
     def write(self, candidate: Candidate, folder: Path, writer: Writer) -> Path:
         """The input file of a `command`, with the per-sample arguments that it takes."""
-        frame, name = self.frame, self._data.runtime_kwargs
+        frame, name = self.frame if writer.holds_objects else self._as_written(), self._data.runtime_kwargs
         if taken := self.row_kwargs(candidate):
             arguments = [{key: row[key] for key in taken if key in row} for row in self.arguments]
             if writer.holds_objects:
@@ -108,6 +110,18 @@ class PublicRows:
         path = folder / f"input{writer.suffix}"
         writer.write(frame, path)
         return path
+
+    def _as_written(self) -> pl.DataFrame:
+        """The rows with a delimited file's numbers spelled as they are there: `1.10` may be a version."""
+        if self._table.separator is None:
+            return self.frame
+        texts = (
+            self._raw[key].str.strip_chars().replace("", None).alias(name)
+            for key, name in self._names.items()
+            if self.frame[name].dtype.is_numeric()
+        )
+        # A decimal comma still becomes a point, which every program reads.
+        return self.frame.with_columns(text for text in texts if not text.str.contains(",", literal=True).any())
 
     @cached_property
     def features(self) -> tuple[tuple[str, ...], Any]:
@@ -123,4 +137,9 @@ class PublicRows:
                 columns.append(np.array(series.to_list(), float) if nested else read_numbers(self._table, series))
         except EvidenceError as error:
             raise EvidenceError(f"{error}. List the model's columns in `data.features`, or use `predict`") from None
-        return tuple(self._names[key] for key in keys), np.column_stack(columns)
+        names, matrix = tuple(self._names[key] for key in keys), np.column_stack(columns)
+        if max(matrix.max(), -matrix.min()) >= _EXACT_INTEGERS:
+            typed = self.frame.select(pl.selectors.by_name(*names))
+            if len(set(typed.dtypes)) == 1 and typed.dtypes[0].is_integer():
+                return names, typed.to_numpy(order="c")
+        return names, matrix

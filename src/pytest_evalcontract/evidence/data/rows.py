@@ -98,9 +98,11 @@ class LabelRows(TruthRows):
     labels: tuple[str, ...]  # the data's classes, then any other label that was predicted
     classes: int
     probabilities: Array | None = None  # rows x classes
+    log_odds: Array | None = None  # of the probabilities, where they were made from logits
+    why_no_probabilities: str | None = None  # where there are scores that could not be read as such
     positive: int | None = None
 
-    PREDICTED: ClassVar[tuple[str, ...]] = ("predicted", "probabilities")
+    PREDICTED: ClassVar[tuple[str, ...]] = ("predicted", "probabilities", "log_odds")
 
     @cached_property
     def confusion(self) -> Array | None:
@@ -130,8 +132,12 @@ class LabelRows(TruthRows):
 
     def need_probabilities(self) -> Array:
         if self.probabilities is None:
-            raise EvidenceError(_NO_PROBABILITIES)
+            raise EvidenceError(self.why_no_probabilities or _NO_PROBABILITIES)
         return self.probabilities
+
+    def ranking_scores(self) -> Array:
+        """Scores that order each class's rows as its probabilities do, even where those have rounded to 0 or 1."""
+        return self.need_probabilities() if self.log_odds is None else self.log_odds
 
     def probabilities_for_user(self) -> Array:
         """In the sorted order of the classes, which scikit-learn's metrics assume without a word."""

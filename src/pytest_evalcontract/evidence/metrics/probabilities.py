@@ -57,7 +57,7 @@ class _RocAuc(Metric[LabelRows]):
 
 def _against_the_rest(rows: LabelRows) -> Iterator[tuple[Array, Array]]:
     """For each class that an area is taken of: which rows are of it, and all rows' probabilities of it."""
-    probabilities = rows.need_probabilities()
+    probabilities = rows.ranking_scores()
     present = np.flatnonzero(rows.counts.actual).tolist()
     if len(present) < 2:
         raise EvidenceError("it is undefined: all rows are of one class")

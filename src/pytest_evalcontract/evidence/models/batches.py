@@ -1,8 +1,8 @@
-"""What goes into one call of a model and what comes out, in the types that each side needs."""
+"""What goes into one call of a model, in the types that the model needs."""
 
 import inspect
-import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+import random
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from types import GeneratorType
@@ -28,11 +28,21 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Output:
-    """What a system gave for one batch, in types that need neither torch nor the candidate's code to read."""
+class Feed:
+    """The batches that a measurement may use. They are made on demand, since the data may hold millions."""
 
-    values: Any
-    logits: bool = False
+    count: int
+    batch: Callable[[int], Batch]
+
+    @classmethod
+    def of(cls, batch: Batch) -> "Feed":
+        return cls(1, lambda _: batch)
+
+    def walk(self, seed: int) -> Iterator[Batch]:
+        """Passes over all batches without end. Each is shuffled, so that a few calls sample sorted data fairly."""
+        rng = random.Random(seed)
+        while True:
+            yield from map(self.batch, rng.sample(range(self.count), self.count))
 
 
 def features_for(model: Any, batch: Batch) -> Any:
@@ -92,36 +102,3 @@ def _refuse_async(result: Any) -> None:
     if inspect.iscoroutine(result):
         result.close()
     raise EvidenceError("cannot measure: the call is asynchronous and returns at once; wrap it in `asyncio.run`")
-
-
-def output_of(result: Any, *, forward: bool) -> Output:
-    """`forward`: the result is a torch module's own, not that of a `predict` function."""
-    if isinstance(result, Mapping) and "logits" in result:
-        return Output(_detached(result["logits"]), logits=True)
-    if hasattr(result, "logits"):
-        return Output(_detached(result.logits), logits=True)
-    if forward and isinstance(result, Mapping) and "prediction" not in result:
-        raise EvidenceError(
-            f"the model gave {', '.join(f'`{key}`' for key in result)} but no `logits`; "
-            "add a `predict` function that picks out the predictions"
-        )
-    return Output(_detached(result[0] if forward and isinstance(result, tuple) else result), forward)
-
-
-def _detached(output: Any) -> Any:
-    if _is_tensor(output):
-        tensor = output.detach().cpu()
-        return (tensor.double() if tensor.is_floating_point() else tensor).numpy().copy()
-    if type(output).__module__.startswith("pandas"):
-        return output.to_dict("records") if output.ndim == 2 else output.tolist()
-    if isinstance(output, Mapping):
-        return {key: _detached(value) for key, value in output.items()}
-    if inspect.isgenerator(output):
-        output = list(output)
-    if isinstance(output, list | tuple) and output and _is_tensor(output[0]):
-        return [row.tolist() if _is_tensor(row) else row for row in output]
-    return output
-
-
-def _is_tensor(value: Any) -> bool:
-    return "torch" in sys.modules and bool(gpu.torch().is_tensor(value))

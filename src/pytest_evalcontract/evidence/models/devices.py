@@ -7,6 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.gpu import has_cuda, require_cuda, torch
 
 
@@ -16,6 +17,17 @@ def is_module(model: Any) -> bool:
 
 def _tensors(model: Any) -> list[Any]:
     return [*model.parameters(), *model.buffers()] if is_module(model) else []
+
+
+def is_packed_sequence(value: Any) -> bool:
+    """It is a named tuple, but one input, and a part of it must stay on the CPU."""
+    return "torch" in sys.modules and isinstance(value, torch().nn.utils.rnn.PackedSequence)
+
+
+def _home(model: Any) -> str:
+    """The kind of accelerator that holds any part of the model, such as `cuda` or `mps`, or else `cpu`."""
+    kinds = (tensor.device.type for tensor in _tensors(model))
+    return next((kind for kind in kinds if kind not in ("cpu", "meta")), "cpu")
 
 
 def gpus(model: Any) -> list[Any]:
@@ -29,13 +41,26 @@ def chosen(wanted: str, model: Any, *, movable: bool) -> str:
         require_cuda()
     if wanted != "auto":
         return wanted
-    return "cuda" if gpus(model) != [None] or (movable and is_module(model) and has_cuda()) else "cpu"
+    if (home := _home(model)) != "cpu":
+        return home
+    return "cuda" if movable and is_module(model) and has_cuda() else "cpu"
 
 
 def synchronizer(device: str, model: Any) -> Callable[[], None]:
     """Waits for all queued GPU work, also that of a function which chose the GPU by itself."""
-    if device != "cuda" and not ("torch" in sys.modules and torch().cuda.is_initialized()):
+    if device == "cuda" or ("torch" in sys.modules and torch().cuda.is_initialized()):
+        return _cuda_synchronizer(model)
+    if device == "cpu" and "torch" in sys.modules and torch().backends.mps.is_available():
+        device = "mps"  # torch does not tell whether a function has used it
+    if device == "cpu":
         return lambda: None
+    wait: Callable[[], None] | None = getattr(getattr(torch(), device, None), "synchronize", None)
+    if wait is None:
+        raise EvidenceError(f"cannot measure: torch has no way to wait for the work of the device `{device}`")
+    return wait
+
+
+def _cuda_synchronizer(model: Any) -> Callable[[], None]:
     cuda, targets = torch().cuda, gpus(model)
     if targets == [None]:
         # Only the GPUs in use: to wait for another would create a context on it.
@@ -51,14 +76,14 @@ def synchronizer(device: str, model: Any) -> Callable[[], None]:
 
 def moved(value: Any, device: str, model: Any) -> Any:
     """The value, with its tensors on the model's device."""
+    if is_packed_sequence(value) or ("torch" in sys.modules and torch().is_tensor(value)):
+        return value.to(gpus(model)[0] or device)
     if isinstance(value, Mapping):
         return {key: moved(item, device, model) for key, item in value.items()}
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return type(value)(*(moved(item, device, model) for item in value))
     if type(value) in (list, tuple):
         return type(value)(moved(item, device, model) for item in value)
-    if "torch" in sys.modules and torch().is_tensor(value):
-        return value.to(gpus(model)[0] or device)
     return value
 
 
@@ -66,11 +91,9 @@ def moved(value: Any, device: str, model: Any) -> Any:
 def placed(model: Any, device: str, threads: int | None = None) -> Iterator[None]:
     """The model in evaluation mode on the device; afterwards it, and torch's settings, are as they were."""
     with ExitStack() as undo:
-        if "torch" in sys.modules:
-            undo.callback(torch().set_rng_state, torch().get_rng_state())
-            if threads and threads != torch().get_num_threads():
-                undo.callback(torch().set_num_threads, torch().get_num_threads())
-                torch().set_num_threads(threads)
+        if threads and "torch" in sys.modules and threads != torch().get_num_threads():
+            undo.callback(torch().set_num_threads, torch().get_num_threads())
+            torch().set_num_threads(threads)
         if is_module(model):
             _evaluating(model, undo)
             _move(model, device, undo)
@@ -101,9 +124,8 @@ def _restore(modes: list[tuple[Any, bool]], buffers: list[tuple[Any, str, Any]])
 
 
 def _move(model: Any, device: str, undo: ExitStack) -> None:
-    """A model that its builder put on GPUs, even in part, runs on CUDA as it was laid out."""
-    tensors = _tensors(model)
-    if not tensors or any(tensor.is_cuda for tensor in tensors) == (device == "cuda"):
+    """A model that its builder put on GPUs, even in part, runs there as it was laid out."""
+    if not _tensors(model) or _home(model) == device:
         return
     if device == "cuda":
         undo.callback(torch().cuda.empty_cache)

@@ -1,7 +1,6 @@
 """A candidate's entry, made into its model and its `predict` function."""
 
 import copy
-import inspect
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,21 +8,22 @@ from typing import Any
 
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.user_code import Fixtures, fixture_of, resolve
+from pytest_evalcontract.host.user_code import fixture_of
 
 from . import devices
+from .checkpoints import takes_checkpoint
 
 
-def model_of(candidate: Candidate, root: Path, checkpoint: Path | None, fixtures: Fixtures) -> Any:
+def model_of(candidate: Candidate, model: Any, checkpoint: Path | None) -> Any:
+    """`model` is what the entry's `model` names: a builder, or a fixture's value."""
     if candidate.model is None:
         return None
-    model = resolve(candidate.model, root, fixtures)
     if fixture_of(candidate.model):
         if checkpoint and devices.is_module(model):
             model = copy.deepcopy(model)  # other candidates may share the fixture
     elif devices.is_module(model) or not callable(model):
         raise EvidenceError(f"`{candidate.model}` is no builder; name a function or class that builds the model")
-    elif checkpoint and _takes_checkpoint(model):
+    elif checkpoint and takes_checkpoint(model):
         model, checkpoint = model(**candidate.kwargs, checkpoint=str(checkpoint)), None
     else:
         model = model(**candidate.kwargs)
@@ -41,22 +41,12 @@ def model_of(candidate: Candidate, root: Path, checkpoint: Path | None, fixtures
     return model
 
 
-def function_of(
-    candidate: Candidate, root: Path, checkpoint: Path | None, fixtures: Fixtures
-) -> Callable[..., Any] | None:
+def function_of(candidate: Candidate, function: Any, checkpoint: Path | None) -> Callable[..., Any] | None:
     if candidate.predict is None:
         return None
-    function = resolve(candidate.predict, root, fixtures)
     if not callable(function):
         raise EvidenceError(f"`{candidate.predict}` is no function; `predict` needs one that takes the rows")
     if candidate.model:
         return partial(function)
-    loads = checkpoint and _takes_checkpoint(function)
+    loads = checkpoint and takes_checkpoint(function)
     return partial(function, **candidate.kwargs, **({"checkpoint": str(checkpoint)} if loads else {}))
-
-
-def _takes_checkpoint(function: Any) -> bool:
-    try:
-        return "checkpoint" in inspect.signature(function).parameters
-    except (TypeError, ValueError):
-        return False

@@ -2,11 +2,13 @@
 
 import copy
 import gc
+import sys
 import time
 import weakref
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, nullcontext
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
+from itertools import cycle, repeat
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +17,16 @@ from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.host import gpu
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import list_files
-from pytest_evalcontract.host.user_code import Fixtures, fixture_of
+from pytest_evalcontract.host.user_code import Fixtures, fixture_of, forget_marked_modules, resolve
 
 from . import devices
-from .batches import Batch, Output, features_for, finish, output_of, random_input
+from .batches import Batch, features_for, finish, random_input
+from .checkpoints import doubts_about_code
 from .loading import function_of, model_of
-from .model_host import ModelHost, Opened
+from .model_host import Built, ModelHost, Opened
+from .process_settings import TORCH_THREADS, OwnSettings, restored
+from .results import Output, classifier_output, first_output, output_of
+from .time_limit import TimeLimit
 
 COPY_LIMIT = 2**29
 _LEAST_MS = 1e-6  # a ratio needs a time above zero
@@ -34,32 +40,46 @@ class LocalHost(ModelHost):
         checkpoint: Path | None,
         fixtures: Fixtures,
         clock: Callable[[], float] = time.perf_counter,
+        *,
+        is_timed: bool = False,
     ) -> None:
         self._candidate = candidate
         self._root = root
         self._checkpoint = checkpoint
         self._fixtures = fixtures
         self._clock = clock
+        self._settings = OwnSettings(trace_threads=not is_timed)
+        self._limit = TimeLimit(candidate)
+        self._built: Built | None = None
+        self._model: Any = None
+        self._function: Callable[..., Any] | None = None
+        # These hold from `open` to `close`.
         self._open = ExitStack()
-        self._call: Callable[[], Any] = lambda: None
-        self._device = "cpu"
         self._running: Any = None
+        self._device = "cpu"
+        self._threads: int | None = None
+        self._calls: Iterator[Callable[[], Any]] = iter(())
 
-    def build(self) -> None:
-        _ = self._model, self._function
+    def build(self) -> Built:
+        if self._built is None:
+            candidate = self._candidate
+            forget_marked_modules()
+            with self._limit.counting():
+                builder, function = self._resolved(candidate.model), self._resolved(candidate.predict)
+                with self._own_settings():
+                    self._model = model_of(candidate, builder, self._checkpoint)
+                    self._function = function_of(candidate, function, self._checkpoint)
+            doubts = doubts_about_code(candidate, builder if candidate.model else function)
+            self._built = Built(doubts, has_torch="torch" in sys.modules)
+        return self._built
 
     def release(self) -> None:
         """Hooks can tie a model into a cycle. Collecting is slow, so it is done only if the model may have survived."""
-        vars(self).pop("_function", None)
-        try:
-            survived = weakref.ref(vars(self).pop("_model"))
-        except KeyError:  # its builder raised, and may have left half of one
+        survivor = _weak_reference(self._model)
+        self._model = self._function = None
+        is_half_built = self._built is None
+        if is_half_built or (survivor() is not None and not fixture_of(self._candidate.model)):
             gc.collect()
-        except TypeError:  # there is none, or it is a plain container
-            return
-        else:
-            if survived() is not None and not fixture_of(self._candidate.model):
-                gc.collect()
 
     def count(self, measurement: str) -> int:
         module = self._module()
@@ -71,6 +91,8 @@ class LocalHost(ModelHost):
 
     def open(self, device: str, threads: int | None = None, *, fresh: bool = False, own_input: bool = False) -> Opened:
         self.build()
+        self._threads = threads
+        self._open.enter_context(restored())
         self._running = self._copy() if fresh else None
         copied = self._running is not None
         self._running = self._running if copied else self._model
@@ -79,45 +101,39 @@ class LocalHost(ModelHost):
         return Opened(self._device, copied)
 
     def close(self) -> None:
-        self._call, self._running = lambda: None, None
+        self._calls, self._running, self._threads = iter(()), None, None
         self._open.close()
 
     def predict(self, batch: Batch) -> Output:
-        with self._no_gradients()():
-            output = self._bound(batch, None)()
-        if self._function is None and hasattr(self._running, "predict_proba") and hasattr(self._running, "classes_"):
-            shares = self._running.predict_proba(features_for(self._running, batch)).T
-            columns = {f"proba_{label}": share for label, share in zip(self._running.classes_, shares, strict=True)}
-            return Output({"prediction": output} | columns)
-        return output_of(output, forward=self._function is None and devices.is_module(self._running))
+        if not self._settings.are_applied:  # once for all batches, of which there may be one a row
+            self._open.enter_context(self._own_settings())
+        with self._limit.counting(), self._no_gradients()():
+            return self._output(batch)
 
-    def warm_up(self, protocol: Protocol, batch: Batch, calls: int) -> None:
-        self._call = self._bound(batch, protocol)
-        self.sample(calls)
+    def warm_up(self, protocol: Protocol, batches: Sequence[Batch], calls: int) -> None:
+        with self._own_settings():
+            if len(batches) == 1:
+                self._calls = repeat(self._bound(batches[0], protocol))
+            else:  # each is bound in its turn, so that only one is on the GPU
+                self._calls = (self._bound(batch, protocol) for batch in cycle(batches))
+            self.sample(calls)
 
     def sample(self, calls: int) -> list[float]:
-        call, clock, context, samples = self._call, self._clock, self._no_gradients(), []
-        synchronize = devices.synchronizer(self._device, self._running)
-        synchronize()
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            for _ in range(calls):
-                start = clock()
-                with context():
-                    finish(call())
-                synchronize()
-                samples.append(max((clock() - start) * 1000, _LEAST_MS))
-        finally:
-            if collecting:
-                gc.enable()
-        return samples
+        # Changing settings between paired calls cools the caches, so it is done only where it matters.
+        with self._own_settings() if self._settings.can_change_speed else nullcontext():
+            collecting = gc.isenabled()
+            gc.disable()
+            try:
+                return self._time_calls(calls)
+            finally:
+                if collecting:
+                    gc.enable()
 
     def flops(self, protocol: Protocol, batch: Batch) -> int:
         module = self._module()
         from . import torch_models
 
-        with gpu.torch().no_grad():
+        with self._own_settings(), gpu.torch().no_grad():
             return torch_models.flop_count(module, self._bound(batch, protocol))
 
     def peak_memory(self, protocol: Protocol, batch: Batch) -> int:
@@ -125,24 +141,54 @@ class LocalHost(ModelHost):
         from . import torch_models
 
         cuda, targets = gpu.torch().cuda, devices.gpus(module)
-        self.warm_up(protocol, batch, 1)  # libraries take their workspaces on a first call
-        self._call = lambda: None
+        self.warm_up(protocol, [batch], 1)  # libraries take their workspaces on a first call
+        self._calls = iter(())
         before = sum(cuda.memory_allocated(target) for target in targets)
         for target in targets:
             cuda.reset_peak_memory_stats(target)
-        self.warm_up(protocol, batch, 1)
+        self.warm_up(protocol, [batch], 1)
         added = sum(cuda.max_memory_allocated(target) for target in targets) - before
         return int(added) + torch_models.tensor_bytes(module)
 
-    @cached_property
-    def _model(self) -> Any:
-        return model_of(self._candidate, self._root, self._checkpoint, self._fixtures)
+    def _own_settings(self) -> AbstractContextManager[None]:
+        """A protocol's `threads` overrules the number that the candidate's code has set."""
+        return self._settings.applied(without=[TORCH_THREADS] if self._threads else [])
 
-    @cached_property
-    def _function(self) -> Callable[..., Any] | None:
-        return function_of(self._candidate, self._root, self._checkpoint, self._fixtures)
+    def _resolved(self, reference: str | None) -> Any:
+        if reference is None:
+            return None
+        # What a fixture sets belongs to the test session, which may share it with other candidates.
+        with nullcontext() if fixture_of(reference) else self._own_settings():
+            return resolve(reference, self._root, self._fixtures)
+
+    def _output(self, batch: Batch) -> Output:
+        model, result = self._running, self._bound(batch, None)()
+        if self._function is not None:
+            return output_of(result, forward=False)
+        if hasattr(model, "predict_proba") and hasattr(model, "classes_"):
+            return classifier_output(result, model.classes_, model.predict_proba(features_for(model, batch)))
+        if devices.is_module(model):
+            return output_of(result, forward=True)
+        return output_of(first_output(result), forward=False)
+
+    def _time_calls(self, calls: int) -> list[float]:
+        clock, context, samples = self._clock, self._no_gradients(), []
+        synchronize = devices.synchronizer(self._device, self._running)
+        previous = None
+        for _ in range(calls):
+            call = next(self._calls)
+            if call is not previous:  # moving its input is not timed
+                synchronize()
+            previous = call
+            start = clock()
+            with context():
+                finish(call())
+            synchronize()
+            samples.append(max((clock() - start) * 1000, _LEAST_MS))
+        return samples
 
     def _module(self) -> Any:
+        self.build()
         if not devices.is_module(self._model):
             raise EvidenceError("cannot measure: this needs `model` to give a torch module")
         return self._model
@@ -185,4 +231,12 @@ class LocalHost(ModelHost):
             )
         if isinstance(inputs, Mapping):
             return partial(run, **inputs)
-        return partial(run, *inputs) if isinstance(inputs, tuple) else partial(run, inputs)
+        are_arguments = isinstance(inputs, tuple) and not devices.is_packed_sequence(inputs)
+        return partial(run, *inputs) if are_arguments else partial(run, inputs)
+
+
+def _weak_reference(model: Any) -> Callable[[], Any]:
+    try:
+        return weakref.ref(model)
+    except TypeError:  # there is no model, or it is a plain container
+        return lambda: None

@@ -1,11 +1,18 @@
 """The one interface through which a candidate's model or function is run and measured."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_evalcontract.contract.task.schema import Protocol
 
-from .batches import Batch, Output
+from .batches import Batch
+from .results import Output
+
+
+class Built(NamedTuple):
+    warnings: list[str]  # why the weights may not be the ones that the contract names
+    has_torch: bool  # whether the process has imported torch by now
 
 
 class Opened(NamedTuple):
@@ -17,7 +24,7 @@ class ModelHost(ABC):
     """Holds a model, in this process or in a worker. Arguments and results are plain values, so they can travel."""
 
     @abstractmethod
-    def build(self) -> None:
+    def build(self) -> Built:
         """Builds the model and finds the function, unless that has been done."""
 
     @abstractmethod
@@ -40,8 +47,8 @@ class ModelHost(ABC):
     def predict(self, batch: Batch) -> Output: ...
 
     @abstractmethod
-    def warm_up(self, protocol: Protocol, batch: Batch, calls: int) -> None:
-        """Binds the input for `sample`, and makes calls that are not timed."""
+    def warm_up(self, protocol: Protocol, batches: Sequence[Batch], calls: int) -> None:
+        """Makes calls that are not timed. These, and then those of `sample`, take the batches in turn."""
 
     @abstractmethod
     def sample(self, calls: int) -> list[float]:

@@ -16,9 +16,12 @@ from pytest_evalcontract.host.errors import EvidenceError, require
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
 _PREFIXES = ("module.", "_orig_mod.")  # of DataParallel and torch.compile
-_HEAVY = re.compile(
-    r"mm|mv$|dot$|^addr|conv(?!ert)|rnn|lstm|gru|attention|transformer|linear$|fft|linalg_(?!vector)|cdist"
+# Operations that do the work of a matrix product. Short names must be whole words: `cummax` is no `mm`.
+_HEAVY_WORDS = (
+    r"(b|s|add|addb|badd|ge|hsp|sspadd)?mm|(add)?mv|v?dot|addr|rnn|lstm|gru|(bi|tri)?linear|matmul"
+    r"|[cp]dist|euclidean_dist|(sp)?solve|cholesky|inverse|svd|lu|qr|geqrf|or[gm]qr|matrix_(exp|power)"
 )
+_HEAVY = re.compile(rf"(^|_)({_HEAVY_WORDS})(_|$)|conv(?!ert)|attention|transformer|fft|linalg_(?!vector|cross)")
 
 
 def load_weights(module: torch.nn.Module, path: Path) -> None:
@@ -121,15 +124,17 @@ class _Operations(TorchDispatchMode):
 @contextmanager
 def _unfused() -> Iterator[None]:
     """Torch has no FLOP formulas for its fused attention and recurrent kernels."""
-    fast, mkldnn = torch.backends.mha.get_fastpath_enabled(), torch.backends.mkldnn.enabled
-    torch.backends.mha.set_fastpath_enabled(False)
-    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+    backends: Any = torch.backends
+    fast, mkldnn, cudnn = backends.mha.get_fastpath_enabled(), backends.mkldnn.enabled, backends.cudnn.enabled
+    backends.mha.set_fastpath_enabled(False)
+    # `cudnn.flags` would also read the precision, which raises once a model has set `fp32_precision`.
+    backends.mkldnn.enabled = backends.cudnn.enabled = False
     try:
-        with sdpa_kernel(SDPBackend.MATH), torch.backends.cudnn.flags(enabled=False):
+        with sdpa_kernel(SDPBackend.MATH):
             yield
     finally:
-        torch.backends.mha.set_fastpath_enabled(fast)
-        torch.backends.mkldnn.enabled = mkldnn
+        backends.mha.set_fastpath_enabled(fast)
+        backends.mkldnn.enabled, backends.cudnn.enabled = mkldnn, cudnn
 
 
 @contextmanager

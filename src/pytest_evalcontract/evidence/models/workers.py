@@ -1,7 +1,8 @@
 """Systems that run in processes of their own.
 
-One server imports torch, and none of the user's code. Every worker is forked from it: that takes milliseconds, so each
-block of a timing can have new processes, and both arms start from the same address layout and hash seed.
+A server imports none of the user's code, and every worker is forked from one. That takes milliseconds, so each block of
+a timing can have new processes, and both arms start from the same address layout and hash seed. A system that has been
+seen to import torch gets its later workers from a second server, which has torch loaded already.
 """
 
 import contextlib
@@ -13,9 +14,11 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -26,9 +29,16 @@ from pytest_evalcontract.host.commands import format_tail
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.guard.sitecustomize import Guard
 
-from .batches import Batch, Output
+from .batches import Batch
 from .local import LocalHost
-from .model_host import ModelHost, Opened
+from .model_host import Built, ModelHost, Opened
+from .results import Output
+from .time_limit import TimeLimit
+
+_START_SECONDS = 300.0  # for a server to start, which is none of the candidate's time
+_END_SECONDS = 2.0
+_WATCH_SECONDS = 0.2
+_DIED = "its worker process died; look for a crash, a call to exit, or a lack of memory"
 
 
 @dataclass(frozen=True)
@@ -48,17 +58,25 @@ class Job:
 class WorkerHost(ModelHost):
     """Passes each call on to a `LocalHost` in another process."""
 
-    def __init__(self, connection: Connection, log: Any, job: Job, cpu: int | None) -> None:
-        self._connection, self._log, self._job = connection, log, job
+    def __init__(
+        self, connection: Connection, log: Any, job: Job, cpu: int | None, on_built: Callable[[Built], None]
+    ) -> None:
+        self._connection, self._log, self._on_built = connection, log, on_built
+        self._limit = TimeLimit(job.candidate)
+        self._measuring_seconds = job.candidate.timeout_seconds
         self._pid: int | None = None
-        self._pending = 0
+        self._built: Built | None = None
         self._send((job, cpu))
-        self._pid = self._receive()
+        self._pid = self._receive(_START_SECONDS, "its worker process did not start")
         self._send(("build", (), {}))
-        self._pending = 1  # not awaited here, so that two arms build at once
+        self._is_busy = True  # the reply is not awaited here, so that two arms build at once
 
-    def build(self) -> None:
-        self._call("build")
+    def build(self) -> Built:
+        if self._built is None:
+            with self._limit.counting():
+                self._built = self._receive(self._limit.seconds_left, self._limit.complaint)
+            self._on_built(self._built)
+        return self._built
 
     def count(self, measurement: str) -> int:
         return int(self._call("count", measurement))
@@ -67,110 +85,164 @@ class WorkerHost(ModelHost):
         return Opened(*self._call("open", device, threads, fresh=fresh, own_input=own_input))
 
     def close(self) -> None:
-        if self._pid is not None and not self._pending:  # otherwise it is gone, or busy and about to be ended
+        if self._pid is not None and not self._is_busy:  # otherwise it is gone, or busy and about to be ended
             self._call("close")
 
     def predict(self, batch: Batch) -> Output:
-        output: Output = self._call("predict", batch)
+        self.build()
+        with self._limit.counting():
+            self._send(("predict", (batch,), {}))
+            output: Output = self._receive(self._limit.seconds_left, self._limit.complaint)
         return output
 
-    def warm_up(self, protocol: Protocol, batch: Batch, calls: int) -> None:
-        self._call("warm_up", protocol, batch, calls)
+    def warm_up(self, protocol: Protocol, batches: Sequence[Batch], calls: int) -> None:
+        self._allow_time_for(protocol)
+        self._call("warm_up", protocol, batches, calls)
 
     def sample(self, calls: int) -> list[float]:
         return list(self._call("sample", calls))
 
     def flops(self, protocol: Protocol, batch: Batch) -> int:
+        self._allow_time_for(protocol)
         return int(self._call("flops", protocol, batch))
 
     def peak_memory(self, protocol: Protocol, batch: Batch) -> int:
+        self._allow_time_for(protocol)
         return int(self._call("peak_memory", protocol, batch))
 
     def release(self) -> None:
         if self._pid is not None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._pid, signal.SIGKILL)
+            _kill_group(self._pid)
         self._pid = None
         self._connection.close()
         self._log.close()
 
+    def _allow_time_for(self, protocol: Protocol) -> None:
+        """A measurement makes many calls, so a short limit on the predictions must not end it."""
+        self._measuring_seconds = max(self._measuring_seconds, protocol.timeout_seconds)
+
     def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        while self._pending:
-            self._pending = 0
-            self._receive()
-        self._pending = 1
+        self.build()
         self._send((method, args, kwargs))
-        try:
-            return self._receive()
-        finally:
-            self._pending = int(isinstance(sys.exception(), KeyboardInterrupt))
+        seconds = self._measuring_seconds
+        return self._receive(seconds, f"its worker process did not answer in {seconds:g} s (`timeout_seconds`)")
 
     def _send(self, message: object) -> None:
+        self._is_busy = True
         try:
             self._connection.send_bytes(pickle.dumps(message))
         except OSError:
-            raise self._lost("died") from None
+            raise self._lost(_DIED) from None
 
-    def _receive(self) -> Any:
-        seconds = self._job.candidate.timeout_seconds
+    def _receive(self, seconds: float, if_late: str) -> Any:
+        deadline = time.monotonic() + seconds
         try:
-            if not self._connection.poll(seconds):
-                raise self._lost(f"did not answer in {seconds:g} s (`timeout_seconds`)")
+            while not self._connection.poll(max(0, min(_WATCH_SECONDS, deadline - time.monotonic()))):
+                if time.monotonic() >= deadline:
+                    raise self._lost(if_late)
+                if self._pid is not None:
+                    os.kill(self._pid, 0)  # raises if it is dead, though a child of its own may keep the line open
             reply = pickle.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
-            raise self._lost("died") from None
+            raise self._lost(_DIED) from None
+        self._is_busy = False
         if isinstance(reply, Exception):
             raise reply
         return reply
 
-    def _lost(self, how: str) -> EvidenceError:
+    def _lost(self, cause: str) -> EvidenceError:
         output = ""
         if not self._log.closed:
             self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 8000))
             output = format_tail(self._log.read().decode(errors="replace"))
         self.release()
-        return EvidenceError(f"its worker process {how}; look for a crash, a call to exit, or a lack of memory{output}")
+        return EvidenceError(cause + output)
 
 
 class Server:
+    """Gives out workers. The processes that fork them start when they are first needed."""
+
     def __init__(self) -> None:
+        self._forkers: dict[bool, _Forker] = {}  # by whether it has torch loaded
+        self._needs_torch: dict[tuple[Path, str], bool] = {}
+
+    def fork(self, job: Job, cpu: int | None = None) -> WorkerHost:
+        system = job.root, repr(job.candidate.written())
+        with_torch = self._needs_torch.get(system, False)
+        if with_torch not in self._forkers:
+            self._forkers[with_torch] = _Forker(with_torch=with_torch)
+
+        def remember(built: Built) -> None:
+            self._needs_torch[system] = built.has_torch
+
+        return WorkerHost(*self._forkers[with_torch].fork(), job, cpu, remember)
+
+    def end(self) -> None:
+        while self._forkers:
+            self._forkers.popitem()[1].end()
+
+
+class _Forker:
+    def __init__(self, *, with_torch: bool) -> None:
         self._socket, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({theirs.fileno()})"],
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({theirs.fileno()}, {with_torch})"],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )
 
-    def fork(self, job: Job, cpu: int | None = None) -> WorkerHost:
+    def fork(self) -> tuple[Connection, Any]:
+        """The line to a new worker, and the file that takes what it prints."""
         ours, theirs = socket.socketpair()
         log = tempfile.TemporaryFile()  # noqa: SIM115 (the worker closes it)
         with theirs, contextlib.suppress(OSError):  # a dead server shows as a dead worker
             socket.send_fds(self._socket, [b"."], [theirs.fileno(), log.fileno()])
-        return WorkerHost(Connection(ours.detach()), log, job, cpu)
+        return Connection(ours.detach()), log
 
     def end(self) -> None:
+        """Once its line is closed, it ends the workers that are left."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
         self._socket.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_END_SECONDS)
         self._process.kill()
         self._process.wait()
 
 
-def serve(descriptor: int) -> None:
-    if find_spec("torch"):
+def _kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def serve(descriptor: int, with_torch: bool) -> None:
+    # Coverage may start itself in every new interpreter, and would slow what is timed.
+    sys.settrace(None)
+    threading.settrace(None)
+    if with_torch:
         import_module(f"{__package__}.torch_models")
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     requests = socket.socket(fileno=descriptor)
+    workers = []
     while descriptors := socket.recv_fds(requests, 1, 2)[1]:
-        if os.fork() == 0:
+        if (pid := os.fork()) == 0:
             try:
                 requests.close()
                 _work(*descriptors)
             finally:
                 os._exit(0)
+        workers.append(pid)
         for received in descriptors:
             os.close(received)
+    # The run is over, perhaps because pytest was killed, and a model that hangs would never notice.
+    for pid in workers:
+        with contextlib.suppress(ChildProcessError):  # it has ended, and its number may be another process's by now
+            os.waitpid(pid, os.WNOHANG)
+            _kill_group(pid)
+    os._exit(0)
 
 
 def _work(channel: int, log: int) -> None:

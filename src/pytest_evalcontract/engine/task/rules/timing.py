@@ -3,7 +3,7 @@
 from functools import partial
 
 from pytest_evalcontract.engine.evaluation import Finding
-from pytest_evalcontract.engine.task.measurements import batch_for, hosts_for_timing, require_runnable
+from pytest_evalcontract.engine.task.measurements import feed_for, hosts_for_timing, require_runnable
 from pytest_evalcontract.evidence.models.timing import Pairing
 from pytest_evalcontract.verdict.stats.latency import rule_on_blocks
 
@@ -22,7 +22,7 @@ class PairedTiming(Rule):
             require_runnable(arm, timed=True)
         in_workers = any(arm.files.entry.runs_in_worker for arm in arms)
         hosts = partial(hosts_for_timing, arms, protocol, in_workers=in_workers)
-        pairing = Pairing(hosts, protocol, (batch_for(arms[0], protocol), batch_for(arms[1], protocol)), in_workers)
+        pairing = Pairing(hosts, protocol, (feed_for(arms[0], protocol), feed_for(arms[1], protocol)), in_workers)
         return Finding.of(
             rule_on_blocks(self.constraint, pairing.blocks(), protocol.repeats, lambda: pairing.arrangement)
         )

@@ -47,8 +47,11 @@ class CandidateModel:
 
     def _in_this_process(self) -> ModelHost:
         run, root = self._run, self._files.contract.root
+        is_timed = any(quantity.timed for quantity in self._files.contract.quantities.values())
         # Looked up late: the fixtures are those of the item that first needs them.
-        return LocalHost(self._entry, root, self._checked_files(), lambda name: run.fixtures(name), run.clock)
+        return LocalHost(
+            self._entry, root, self._checked_files(), lambda name: run.fixtures(name), run.clock, is_timed=is_timed
+        )
 
     def _checked_files(self) -> Path | None:
         """Makes sure of the code and the checkpoint, and gives the latter."""
@@ -66,6 +69,6 @@ class CandidateModel:
             return pickle.dumps(values)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise EvidenceError(
-                f"beside a `git` candidate it is timed in a worker, but its fixture cannot be pickled ({error}); "
-                "use `file.py:name`"
+                "beside a candidate with `git`, `isolate` or `timeout_seconds` it is timed in a worker, "
+                f"but its fixture cannot be pickled ({error}); use `file.py:name`"
             ) from None

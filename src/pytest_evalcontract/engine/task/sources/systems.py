@@ -3,9 +3,11 @@
 import shutil
 from abc import abstractmethod
 from pathlib import Path
+from typing import Any
 
 from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.evidence.data.readers import suffix_by_content, writer_like
+from pytest_evalcontract.evidence.models.checkpoints import doubts_about_command
 from pytest_evalcontract.evidence.models.feeding import batches_of
 from pytest_evalcontract.evidence.models.outputs import write_outputs
 from pytest_evalcontract.host import commands
@@ -68,7 +70,8 @@ class Command(_System):
         finished = commands.run(argv, tree.root, env, entry.timeout_seconds)
         if not output.is_file():
             raise EvidenceError(f"its command exited with 0 but wrote nothing to {{output}}{finished.tail}")
-        return saved.Made(output.rename(output.with_suffix(suffix_by_content(output))), {}, arguments)
+        path = output.rename(output.with_suffix(suffix_by_content(output)))
+        return saved.Made(path, _as_details(doubts_about_command(entry)), arguments)
 
 
 class ModelRun(_System):
@@ -93,6 +96,12 @@ class ModelRun(_System):
         finally:
             host.close()
         stem = self.files.run.temporary() / "output"
-        path = write_outputs(outputs, sizes, public.ids, stem, free=bool(self.files.contract.evaluator))
+        path = write_outputs(outputs, sizes, public, stem, free=bool(self.files.contract.evaluator))
         arguments = public.row_kwargs(entry) if entry.predict else {}
-        return saved.Made(path, {"batch_size": size, "device": device}, arguments)
+        settings: dict[str, Any] = {"batch_size": size, "device": device}
+        return saved.Made(path, settings | _as_details(host.build().warnings), arguments)
+
+
+def _as_details(warnings: list[str]) -> dict[str, Any]:
+    """Saved with the predictions, warnings also reach a replay and the other processes of a run."""
+    return {"warnings": warnings} if warnings else {}

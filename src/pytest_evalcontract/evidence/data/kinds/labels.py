@@ -75,7 +75,7 @@ class Labels(Kind):
         if column is not None and column.dtype == pl.List:
             scores, column = scores_in_lists(table, column, self.labels, are_declared=self._is_declared), None
         elif predicted.probabilities:
-            scores = scores_in_columns(table, predicted.probabilities, self.labels)
+            scores = scores_in_columns(table, predicted.probabilities, self.labels, column, self._by_index)
         labels = list(scores.classes if scores else self.labels)
         classes = len(labels)
         if column is not None:
@@ -91,6 +91,8 @@ class Labels(Kind):
             labels=tuple(labels),
             classes=classes,
             probabilities=scores.probabilities if scores else None,
+            log_odds=scores.log_odds if scores else None,
+            why_no_probabilities=scores.why_no_probabilities if scores else None,
             positive=self.positive,
         )
 

@@ -1,0 +1,111 @@
+"""`isolate` and `timeout_seconds`: whatever a model does in a worker, it fails only its own candidate."""
+
+import os
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+SYSTEMS = """
+import ctypes, enum, os, signal, sys, time
+
+class Answer(enum.Enum):
+    NO, YES = 0, 1
+
+class Array:
+    def __init__(self, values): self.values = values
+    def __array__(self, dtype=None, copy=None): return __import__("numpy").array(self.values)
+
+def good(rows): return rows["x"]
+def lean(rows): return [x if "torch" not in sys.modules else 1 - x for x in rows["x"]]
+def members(rows): return map(Answer, rows["x"])
+def array(rows): return Array(rows["x"].to_list())
+def exits(rows): os._exit(0)
+def crashes(rows): ctypes.string_at(0)
+def killed(rows): os.kill(os.getpid(), signal.SIGKILL)
+def greedy(rows): bytearray(2**60)
+def leaves_a_child(rows): os._exit(0) if os.fork() else time.sleep(600)
+def slow(rows): return time.sleep(0.4) or rows["x"]
+def never_built(): time.sleep(600)
+def hangs(rows):
+    open("pid", "w").write(str(os.getpid()))
+    time.sleep(600)
+"""
+
+
+def run_with(project, candidates, *args):
+    project.write("systems.py", SYSTEMS)
+    project.csv("data.csv", x=[0, 1, 0, 1], label=[0, 1, 0, 1])
+    contract = {"metric": {"id": "accuracy"}, "data": {"path": "data.csv", "label": "label"}, "candidates": candidates}
+    project.write("task.yaml", yaml.safe_dump(contract, sort_keys=False))
+    return project.run(*args)
+
+
+def function(name, **keys):
+    return {"predict": f"systems.py:{name}", **keys}
+
+
+def test_a_model_that_ends_its_process_fails_only_its_candidate(project):
+    causes = dict.fromkeys(["exits", "killed", "leaves_a_child"], "its worker process died")
+    causes |= {"crashes": "Segmentation fault", "greedy": "MemoryError"}
+    sound = "good", "lean", "members", "array"
+    run = run_with(project, {name: function(name, isolate=True) for name in (*causes, *sound)})
+    assert run.statuses == dict.fromkeys(causes, "invalid") | dict.fromkeys(sound, "eligible")
+    assert [run.value(name, "accuracy") for name in sound] == [1] * len(sound)
+    for name, cause in causes.items():
+        assert cause in run.check(name, "evidence")["message"]
+
+
+def test_the_timeout_covers_building_and_all_batches_together(project):
+    late = {
+        "hangs": function("hangs", timeout_seconds=1),
+        "batches": function("slow", timeout_seconds=1, batch_size=1),
+        "building": {"model": "systems.py:never_built", "timeout_seconds": 1},
+    }
+    run = run_with(project, late | {"good": function("slow", timeout_seconds=60)})
+    assert run.statuses == dict.fromkeys(late, "invalid") | {"good": "eligible"}
+    for name in late:
+        assert "timed out after 1 s; `timeout_seconds` limits building" in run.check(name, "evidence")["message"]
+    if (pid := project.path / "pid").exists():  # on a busy machine, the time may be up before it is written
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(pid.read_text()), 0)
+
+
+def test_a_fixture_s_timeout_is_checked_between_batches(project, monkeypatch):
+    calls = project.path / "calls"
+    clock = SimpleNamespace(monotonic=lambda: 2 * len(calls.read_text()) if calls.exists() else 0)
+    monkeypatch.setattr("pytest_evalcontract.evidence.models.time_limit.time", clock)
+    conftest = """
+        import pathlib, pytest
+        def predict(rows):
+            with pathlib.Path("calls").open("a") as log:
+                log.write(".")
+            return rows["x"]
+        @pytest.fixture
+        def system(): return predict
+    """
+    project.write("conftest.py", conftest)
+    run = run_with(project, {"pr": {"predict": "fixture:system", "timeout_seconds": 3, "batch_size": 1}})
+    assert (run.statuses, calls.read_text()) == ({"pr": "invalid"}, "..")
+    assert "timed out after 3 s" in run.text
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"predictions": "data.csv", "isolate": True}, "has `isolate`, which needs `model` or `predict`"),
+        ({"model": "fixture:net", "isolate": True}, "cannot combine `fixture:` with `isolate`"),
+        (function("good", isolate=False, timeout_seconds=5), "`timeout_seconds` needs a worker process"),
+        (function("good", isolate=False, git="main"), "`git` needs a worker process"),
+    ],
+)
+def test_isolate_is_refused_where_it_cannot_be_kept(project, entry, message):
+    run = run_with(project, {"pr": entry})
+    assert (run.code, message in run.text) == (2, True)
+
+
+def test_a_change_may_isolate_a_required_candidate(project):
+    run_with(project, {"pr": function("good")})
+    project.write(".gitignore", "evalcontract-report\n")
+    project.commit()
+    assert run_with(project, {"pr": function("good", isolate=True)}, "--eval-protect=main").code == 0
