@@ -12,38 +12,10 @@ from pytest_evalcontract.evidence.data.join import Index
 from pytest_evalcontract.evidence.data.tables import Table
 from pytest_evalcontract.host.errors import EvidenceError
 
-TRUTH = "id,label,site\na,cat,n\nb,dog,n\nc,cat,s\nd,dog,s\n"
+from support.tables import TRUTH, expect, scored
+
 BINARY = "id,label\n1,0\n2,1\n3,0\n4,1\n"
 PLAIN = "id,prediction\nd,dog\nc,dog\nb,dog\na,cat\n"
-
-
-def scored(project, files, truth=TRUTH, data="id: id", metric="accuracy", name="truth.csv"):
-    """Each file's value or, if it makes its candidate invalid, the message. A file of None is written already."""
-    project.write(name, truth)
-    for file, content in files.items():
-        if content is not None:
-            project.write(file, content)
-    candidates = json.dumps({file: {"predictions": file} for file in files})
-    contract = f"metric: {{id: {metric}}}\ndata: {{path: {name}, label: label, {data}}}\ncandidates: {candidates}"
-    project.write("task.yaml", contract)
-    run = project.run()
-    assert "Traceback" not in run.text
-    invalid = [file for file in files if run.statuses[file] == "invalid"]
-    assert run.code == bool(invalid)
-    assert all(run.ranks[file] is None for file in invalid)
-    return {
-        file: run.check(file, "evidence")["message"] if file in invalid else run.value(file, metric) for file in files
-    }
-
-
-def expect(project, cases, **contract):
-    """`cases`: a file's name, to its content and its value or the words of its refusal."""
-    results = scored(project, {file: content for file, (content, _) in cases.items()}, **contract)
-    for file, (_, wanted) in cases.items():
-        if isinstance(wanted, str):
-            assert wanted in str(results[file]), file
-        else:
-            assert results[file] == pytest.approx(wanted, abs=1e-12), file
 
 
 def test_every_format_gives_one_value(project):
@@ -89,7 +61,7 @@ def test_a_broken_file_fails_its_candidate_alone(project):
         "truth.csv": (None, "`label` is the truth itself"),
         "cut.jsonl": ('{"id": "a", "prediction": "cat"}\n{"id": "b", "pre', "cut.jsonl:2: invalid JSON"),
         "columns.json": ('{"id": {"0": "a"}, "prediction": {"0": "cat"}}', "holds whole columns"),
-        "lines.json": ('{"id": "a"}\n{"id": "b"}\n', "belongs in a .jsonl file"),
+        "lines.json": ('{"id": "a"}\n{"id": "b"}\n', "lines.json: cannot tell which column holds the predictions"),
         "array.jsonl": ('[\n {"id": "a"}\n]', "array.jsonl:1: this is one JSON document"),
         "deep.json": ("[" * 100_000, "nested too deeply"),
         "cut.parquet": (b"PAR1abc", "cut.parquet cannot be read"),

@@ -57,7 +57,7 @@ def test_a_baseline_result_gives_its_metrics_and_not_its_tolerances(read):
 BROKEN = {
     "m.json: is empty": " \n",
     "m.json:2: invalid JSON: Expecting value": '{"a": 1,\n"b": }',
-    "m.json:2: invalid JSON: Extra data": '{"a": 1}\n{"a": 2}',
+    "m.json:2: this is JSON Lines, with one value a line": '{"a": 1}\n{"a": 2}',
     "m.json:3: invalid JSON: the key `a` appears twice": '{"a": "}\\"",\n"b": {"a": 1},\n"\\u0061": 2}',
     "m.json:1: must hold a JSON object": "[0.9]",
     "m.json:1: invalid JSON: it is nested too deeply": "[" * 200_000,

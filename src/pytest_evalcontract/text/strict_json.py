@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")\s*(:)?|[{}]')
+_TWO_LINES = re.compile(r"\s*[{\[].*[}\]][ \t\r]*\n\s*[{\[]")
 
 
 class RepeatedKey(json.JSONDecodeError):
@@ -15,6 +16,10 @@ class RepeatedKey(json.JSONDecodeError):
 
 class TooLarge(json.JSONDecodeError):
     """The text may be JSON, but it is nested too deeply or holds a number that is too long."""
+
+
+class JsonLines(json.JSONDecodeError):
+    """The text is not one document, but one value on each line."""
 
 
 def parse_json(text: str, **hooks: Any) -> Any:
@@ -30,7 +35,11 @@ def parse_json(text: str, **hooks: Any) -> Any:
 
     try:
         return json.loads(text, object_pairs_hook=mapping, **hooks)
-    except json.JSONDecodeError:
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data" and _TWO_LINES.match(text):
+            raise JsonLines(
+                "this is JSON Lines, with one value a line, and not one document", text, error.pos
+            ) from None
         raise
     except RecursionError:
         raise TooLarge("it is nested too deeply", text, 0) from None

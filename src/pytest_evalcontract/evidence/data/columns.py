@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pytest_evalcontract.host.errors import EvidenceError
 
+from .printed_lists import parse_number_lists
 from .tables import Table, fold_case
 
 Array = NDArray[Any]
@@ -126,6 +127,9 @@ def _as_floats(table: Table, text: pl.Series) -> pl.Series:
 
 
 def read_numbers(table: Table, series: pl.Series) -> Array:
+    if (lists := parse_number_lists(series)) is not None:
+        refuse_rows(table, series, lists.list.len() != 1, "every row needs one number, not a list")
+        series = lists.list.first()
     plain = series.dtype.is_numeric() or series.dtype == pl.Boolean
     floats = series.cast(pl.Float64) if plain else _as_floats(table, read_texts(table, series))
     refuse_rows(
@@ -163,10 +167,19 @@ def read_ids(table: Table, series: pl.Series) -> pl.Series:
         series = series.cast(pl.Int64, strict=False)
     if series.dtype.is_integer() and not (integers := series.cast(pl.Int64, strict=False)).has_nulls():
         return integers
-    text = read_texts(table, series)
+    text = without_exponents(read_texts(table, series))
     # pandas writes whole numbers like this once their column has held a missing value.
     floats = len(text) and text[0].endswith(".0") and text.str.contains(r"^-?\d+\.0$").all()
     return text.str.strip_suffix(".0") if floats else text
+
+
+def without_exponents(ids: pl.Series) -> pl.Series:
+    """R writes 100000 as `1e+05`, and NumPy writes every number so. A spreadsheet's `1.23457E+11` has lost digits."""
+    if not ids.str.contains("e+", literal=True).any() or not ids.str.contains(r"^-?\d+((\.\d+)?e\+\d\d)?$").all():
+        return ids
+    numbers = ids.cast(pl.Float64)
+    is_exact = ids.str.contains("e+", literal=True) & (numbers == numbers.round()) & (numbers.abs() < 2**53)
+    return numbers.cast(pl.Int64, strict=False).cast(pl.String).zip_with(is_exact, ids)
 
 
 def as_comparable_text(series: pl.Series) -> pl.Series:

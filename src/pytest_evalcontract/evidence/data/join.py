@@ -15,6 +15,7 @@ from .tables import Table
 _SPREAD = 4
 _SHOWN = 5
 _COMPARED = 10_000
+_ROUNDED = r"^\d([.,]\d+)?E\+\d\d$"
 
 
 class Index:
@@ -99,6 +100,8 @@ class Index:
         spelled = {loose_spelling(name): name for name in extra["id"].head(_COMPARED)}
         if twin := next((name for name in missing.head(_COMPARED) if loose_spelling(name) in spelled), None):
             faults.append(f"ids are compared as written, so {twin!a} is not {spelled[loose_spelling(twin)]!a}")
+        elif len(rounded := extra["id"].filter(extra["id"].str.contains(_ROUNDED))):
+            faults.append(f"a spreadsheet has rounded long ids, such as {rounded[0]}; format the column as text")
         raise EvidenceError(f"{table.name}: {'; '.join(faults)}")
 
 

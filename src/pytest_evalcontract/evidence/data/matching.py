@@ -6,12 +6,13 @@ import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
 
-from .columns import Array, as_comparable_text, read_ids, refuse_rows
+from .columns import Array, as_comparable_text, read_ids, refuse_rows, without_exponents
 from .dataset import Dataset, id_column
 from .join import Index
 from .tables import KEY, PROBABILITY, VALUE, Table
 
 _ID = re.compile(r"(\b|_)(?i:(uu)?id)$|[a-z]I[dD]$")
+_ROW_NAME = re.compile(r"id|idx|index|level_0|row([_. ]?(id|names?|number))?|\.\.\.1", re.IGNORECASE)
 
 
 def find_ids(table: Table, dataset: Dataset) -> str | None:
@@ -20,7 +21,7 @@ def find_ids(table: Table, dataset: Dataset) -> str | None:
     if list(table.columns.values()) == [VALUE]:
         raise EvidenceError(
             f"{table.name} has no ids to join by `{dataset.spec.id}`; "
-            "add them, or remove `data.id` to match by position"
+            f"add them, or remove `data.id` to match by position{table.doubt}"
         )
     return id_column(table, dataset.spec.id)
 
@@ -32,7 +33,7 @@ def match_rows(table: Table, dataset: Dataset, ids: pl.Series | None, height: in
     if height != dataset.size:
         raise EvidenceError(
             f"{table.name} has {height:,} rows under its header and the data has {dataset.size:,}; "
-            "without `data.id` they are matched by position"
+            f"without `data.id` they are matched by position{table.doubt}"
         )
     _refuse_other_order(table, dataset, value)
     return None
@@ -42,25 +43,46 @@ def _refuse_other_order(table: Table, dataset: Dataset, value: str | None) -> No
     """Where rows are matched by position, any column that both files share may show that they are not in step."""
     problem = "the data's rows are in another order; name a column of ids in `data.id`"
 
-    def column(source: Table, key: str) -> pl.Series:
-        return as_comparable_text(source.read([key])[key])
-
     for key, name in table.columns.items():
         if key == value or name.lower().startswith(PROBABILITY):
             continue
-        ours, namesake = column(table, key), dataset.table.find(name)
+        ours, namesake = _comparable(table, key), dataset.table.find(name)
         # Under another name, only text that names each row is evidence: numbers may be ranks.
         names_rows = ours.is_unique().all() and ours.cast(pl.Float64, strict=False).has_nulls()
         for other in [namesake] if namesake else dataset.table.columns if names_rows else ():
-            theirs = column(dataset.table, other)
+            theirs = _comparable(dataset.table, other)
             if not ours.equals(theirs) and ((namesake and _ID.search(name)) or ours.sort().equals(theirs.sort())):
                 refuse_rows(table, ours, ours.ne_missing(theirs), problem)
-    if table.index:
-        ours, plain = column(table, table.index), pl.int_range(dataset.size, eager=True).cast(pl.String)
-        theirs = column(dataset.table, dataset.table.index) if dataset.table.index else plain
-        # Plain row numbers say nothing: pandas gives them to every new frame.
-        if not (ours.equals(plain) or ours.equals(theirs)) and ours.sort().equals(theirs.sort()):
-            raise EvidenceError(f"{table.name}: its index column shows that {problem}")
+    for key in _row_name_columns(table, dataset, value):
+        if _are_reordered(_comparable(table, key), dataset):
+            column_name = f"column `{table.columns[key]}`" if key in table.columns else "index column"
+            raise EvidenceError(f"{table.name}: its {column_name} shows that {problem}")
+
+
+def _row_name_columns(table: Table, dataset: Dataset, value: str | None) -> list[str]:
+    """The index, and the columns that an index or a row count turns into."""
+    named = [key for key, name in table.columns.items() if _ROW_NAME.fullmatch(name) and not dataset.table.find(name)]
+    return [key for key in dict.fromkeys([table.index, *named]) if key and key != value]
+
+
+def _comparable(table: Table, key: str) -> pl.Series:
+    return without_exponents(as_comparable_text(table.read([key])[key]))
+
+
+def _are_reordered(names: pl.Series, dataset: Dataset) -> bool:
+    """Whether they are the data's own row names, or a run of row numbers, in another order."""
+    if names.has_nulls() or not names.is_unique().all():
+        return False
+    numbers = names.cast(pl.Int64, strict=False)
+    is_run = not numbers.has_nulls() and bool((numbers.sort().diff().drop_nulls() == 1).all())
+    if is_run and numbers.is_sorted() and numbers[0] in (0, 1):
+        return False  # plain row numbers say nothing: pandas and R give them to every new frame
+    source, shuffled = dataset.table, is_run and not numbers.is_sorted()
+    for key in dict.fromkeys(filter(None, [source.index, *source.columns])):
+        if (theirs := _comparable(source, key)).equals(names):
+            return False
+        shuffled = shuffled or theirs.sort().equals(names.sort())
+    return shuffled
 
 
 def _numbered(table: Table, dataset: Dataset, keys: pl.Series) -> Index:

@@ -66,7 +66,9 @@ def _choose_columns(table: Table, kind: Kind) -> _Columns:
     if probabilities and not own:
         return _Columns(ids, probabilities, None)
     found = join_names(name for name in table.columns.values() if name != KEY) or "none"
-    raise EvidenceError(f"{table.name}: cannot tell which column holds the predictions ({found}); call it `{VALUE}`")
+    raise EvidenceError(
+        f"{table.name}: cannot tell which column holds the predictions ({found}); call it `{VALUE}`{table.doubt}"
+    )
 
 
 def _refuse_doubtful_column(table: Table, kind: Kind, columns: _Columns, rows: Rows, *, is_the_data: bool) -> None:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import suggest_name
 
 KEY = "\0key"  # the column that holds the keys of a JSON object
+ROW_NAMES = "__index_level_0__"  # what pandas calls an index that has no name
 VALUE = "prediction"
 LOGITS = "logits"
 PROBABILITY = "proba_"
@@ -40,6 +42,8 @@ class Table:
     columns: Mapping[str, str]  # the frame's name for each column, to its name in the file
     lines: pl.Series | None = None
     separator: str | None = None  # of a delimited file, in which every value is text
+    named_index: str | None = None  # the column that the file declares to be its row names
+    doubt: str = ""  # the end of a message about its columns or rows, if its header may be none
 
     @classmethod
     def of(cls, name: str, frame: pl.LazyFrame, lines: pl.Series | None = None) -> "Table":
@@ -49,20 +53,28 @@ class Table:
 
     @property
     def index(self) -> str | None:
-        """The frame's name for a pandas index, which is not among the columns."""
-        first = (key for key in self.frame.collect_schema() if key not in self.columns)
-        return next(first, None)
+        """The frame's name for the row names that pandas or R saved. Unless they have a name, they are no column."""
+        unnamed = (key for key in self.frame.collect_schema() if key not in self.columns)
+        return self.named_index or next(unnamed, None)
+
+    @cached_property
+    def _keys_by_folded_name(self) -> dict[str, list[str]]:
+        keys: dict[str, list[str]] = {}
+        for key, own in self.columns.items():
+            keys.setdefault(fold_case(own), []).append(key)
+        return keys
 
     def find(self, name: str) -> str | None:
-        exact = [key for key, own in self.columns.items() if own == name]
-        found = exact or [key for key, own in self.columns.items() if fold_case(own) == fold_case(name)]
+        alike = self._keys_by_folded_name.get(fold_case(name), [])
+        found = [key for key in alike if self.columns[key] == name] or alike
         if len(found) > 1:
             raise EvidenceError(f"{self.name}: {len(found)} columns are called `{name}`; keep one")
         return next(iter(found), None)
 
     def need(self, name: str) -> str:
         if (key := self.find(name)) is None:
-            raise EvidenceError(f"{self.name}: there is no column `{name}`{suggest_name(name, self.columns.values())}")
+            choice = suggest_name(name, self.columns.values())
+            raise EvidenceError(f"{self.name}: there is no column `{name}`{choice}{self.doubt}")
         return key
 
     def read(self, keys: Sequence[str]) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import WorkingTree, read_text
-from pytest_evalcontract.text.strict_json import parse_json
+from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 
 from .flat import read_flat
 from .inspect_logs import read_inspect_log
@@ -83,5 +83,7 @@ def _json(path: Path) -> Any:
         raise EvidenceError(f"{path.name}: is empty, so it holds no metrics")
     try:
         return parse_json(text)
+    except JsonLines as error:
+        raise EvidenceError(f"{path.name}:{error.lineno}: {error.msg}; save the metrics as one JSON object") from None
     except json.JSONDecodeError as error:
         raise EvidenceError(f"{path.name}:{error.lineno}: invalid JSON: {error.msg}") from None

@@ -21,6 +21,7 @@ from pytest_evalcontract.evidence.data.columns import (
     unwrap_single_values,
 )
 from pytest_evalcontract.evidence.data.dataset import Dataset
+from pytest_evalcontract.evidence.data.printed_lists import parse_number_lists
 from pytest_evalcontract.evidence.data.rows import LabelRows
 from pytest_evalcontract.evidence.data.tables import PROBABILITY, Table
 from pytest_evalcontract.host.errors import EvidenceError
@@ -70,7 +71,7 @@ class Labels(Kind):
 
     def rows(self, predicted: Predicted) -> LabelRows:
         table = predicted.table
-        column = None if predicted.values is None else unwrap_single_values(predicted.values)
+        column = None if predicted.values is None else unwrap_single_values(self._with_lists(predicted.values))
         scores: ClassScores | None = None
         if column is not None and column.dtype == pl.List:
             scores, column = scores_in_lists(table, column, self.labels, are_declared=self._is_declared), None
@@ -95,6 +96,12 @@ class Labels(Kind):
             why_no_probabilities=scores.why_no_probabilities if scores else None,
             positive=self.positive,
         )
+
+    def _with_lists(self, column: pl.Series) -> pl.Series:
+        """Printed lists are scores, unless the classes themselves look like that, as intervals do."""
+        if (lists := parse_number_lists(column)) is None or any(label.startswith(("[", "(")) for label in self.labels):
+            return column
+        return lists
 
     @cached_property
     def _by_index(self) -> dict[str, str]:

@@ -1,54 +1,37 @@
 """CSV and its relatives, as people save them: with any separator, a title above the header, or empty rows."""
 
-import csv
 import re
 from collections.abc import Collection
 
 import polars as pl
 
-from pytest_evalcontract.evidence.data.tables import PROBABILITY, Table, fold_case, is_index_name
+from pytest_evalcontract.evidence.data.tables import Table
 from pytest_evalcontract.host.errors import EvidenceError
 
+from .bare_numbers import read_bare_numbers, starts_with_numbers
+from .headers import HEADER_WITHIN, find_header
 from .reader import Reader, TableFile, Writer
-
-_SEPARATORS = ",\t;|"
-_NO_SEPARATOR = "\x1f"
-_HEADER_WITHIN = 50
 
 
 def _read(file: TableFile) -> Table:
-    lines = file.text().split("\n", _HEADER_WITHIN)
-    start, separator = _header(lines[:_HEADER_WITHIN], file.expected)
-    if start < 0:
+    file.refuse_long_lines()
+    lines = file.text().split("\n", HEADER_WITHIN)
+    header = find_header(lines[:HEADER_WITHIN], file.expected)
+    if header is None:
         raise EvidenceError(f"{file.name} is empty")
-    names = {str(index): cell for index, cell in enumerate(_cells(lines[start].rstrip(separator + " "), separator))}
-    frame = _rows(lines[start + 1 :], names, separator, file.name, header_line=start + 1)
-    columns = {key: own for key, own in names.items() if not is_index_name(own)}
-    table = Table(file.name, frame.lazy().drop("spare", "line"), columns, frame["line"], separator)
+    if not header.is_recognised and starts_with_numbers(lines[header.line - 1]):
+        return read_bare_numbers(file.name, "\n".join(lines))
+    separator = header.separator
+    frame = _rows(lines[header.line :], header.names, separator, file.name, header.line)
+    rows = frame.lazy().drop("spare", "line")
+    table = Table(file.name, rows, header.columns, frame["line"], separator, doubt=header.doubt)
     if len(long := (frame["spare"].str.strip_chars().str.len_bytes() > 0).arg_true()):
         raise EvidenceError(
-            f"{table.at(long[0])}: more values than the header on line {start + 1} has names; "
+            f"{table.at(long[0])}: more values than the header on line {header.line} has names; "
             f"quote a value that holds `{separator}`"
         )
     _refuse_second_header(table, frame)
     return table
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
-
-
-def _header(lines: list[str], expected: Collection[str]) -> tuple[int, str]:
-    """The line that holds most of the expected names and, failing any, the first; and the separator that splits it."""
-    wanted = set(map(fold_case, expected))
-
-    def merit(choice: tuple[int, str]) -> tuple[int, int, int]:
-        cells = set(map(fold_case, _cells(lines[choice[0]], choice[1])))
-        found = len(cells & wanted) + any(cell.startswith(PROBABILITY) for cell in cells)
-        return found, -choice[0], lines[choice[0]].count(choice[1])
-
-    used = [index for index, line in enumerate(lines) if line.strip(_SEPARATORS + ' "') and not line.startswith("sep=")]
-    return max(((index, mark) for index in used for mark in _NO_SEPARATOR + _SEPARATORS), key=merit, default=(-1, ""))
 
 
 def _rows(lines: list[str], keys: Collection[str], separator: str, name: str, header_line: int) -> pl.DataFrame:
@@ -76,9 +59,11 @@ def _rows(lines: list[str], keys: Collection[str], separator: str, name: str, he
 
 def _refuse_second_header(table: Table, frame: pl.DataFrame) -> None:
     """Files that were joined end to end repeat their header, whose first name may have kept its byte-order mark."""
+    if all(name.isdecimal() for name in table.columns.values()):
+        return  # pandas numbers the columns of an array, and a row may hold the same numbers
     repeats = [pl.col(key).is_in([name, "\ufeff" + name]) for key, name in list(table.columns.items())[:2]]
     if repeats and len(headers := frame.select(pl.all_horizontal(repeats)).to_series().arg_true()):
-        raise EvidenceError(f"{table.at(headers[0])}: the header stands here again; remove this line")
+        raise EvidenceError(f"{table.at(headers[0])}: the header stands here again; remove this line{table.doubt}")
 
 
 def _quoted(separator: str) -> str:

@@ -3,40 +3,45 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from pytest_evalcontract.evidence.data.frames import frame_of
 from pytest_evalcontract.evidence.data.tables import KEY, VALUE, Table
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.strict_json import parse_json
+from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 
 from .reader import Reader, TableFile, Writer
 
 
-def _parsed(text: str, name: str, line: int) -> Any:
-    try:
-        return parse_json(text)
-    except json.JSONDecodeError as error:
-        hint = "; one value a line belongs in a .jsonl file" if error.msg == "Extra data" and error.lineno > 1 else ""
-        near = error.doc[max(error.pos - 20, 0) : error.pos + 20]
-        raise EvidenceError(
-            f"{name}:{line + error.lineno - 1}: invalid JSON: {error.msg}, near `{' '.join(near.split())}`{hint}"
-        ) from None
+def _invalid(error: json.JSONDecodeError, name: str, first_line: int) -> EvidenceError:
+    near = " ".join(error.doc[max(error.pos - 20, 0) : error.pos + 20].split())
+    return EvidenceError(f"{name}:{first_line + error.lineno - 1}: invalid JSON: {error.msg}, near `{near}`")
 
 
 def _read_lines(file: TableFile) -> Table:
+    file.refuse_long_lines()
     text = file.text()
     if re.match(r"\s*(\[\s*\{|\{\n)", text):
         raise EvidenceError(f"{file.name}:1: this is one JSON document, not one value a line; name the file .json")
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
-    records = [_parsed(line, file.name, number) for number, line in lines.items()]
+    records = []
+    for number, line in lines.items():
+        try:
+            records.append(parse_json(line))
+        except json.JSONDecodeError as error:
+            raise _invalid(error, file.name, number) from None
     return Table.of(file.name, frame_of(records).lazy(), pl.Series(list(lines), dtype=pl.Int64))
 
 
 def _read_document(file: TableFile) -> Table:
-    name, content = file.name, _parsed(file.text(), file.name, 1)
+    name = file.name
+    try:
+        content = parse_json(file.text())
+    except JsonLines:
+        return _read_lines(file)  # Spark and Hugging Face's datasets give it this extension
+    except json.JSONDecodeError as error:
+        raise _invalid(error, name, 1) from None
     if isinstance(content, list):
         return Table.of(name, frame_of(content).lazy())
     if not isinstance(content, dict):

@@ -4,11 +4,15 @@ import polars as pl
 
 from pytest_evalcontract.evidence.data.tables import Table
 
+from .pandas_index import table_with_index
 from .reader import Reader, TableFile, Writer
 
 
 def _read(file: TableFile) -> Table:
-    return Table.of(file.name, pl.scan_parquet(file.path, glob=False, hive_partitioning=False))
+    frame = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+    with file.path.open("rb") as stream:
+        metadata = pl.read_parquet_metadata(stream)
+    return table_with_index(file.name, frame, metadata.get("pandas"))
 
 
 READER = Reader(

@@ -10,6 +10,9 @@ from pytest_evalcontract.evidence.data.tables import Table
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import read_text
 
+LINE_BYTES = 2**26
+_PIECE_BYTES = 2**20
+
 
 @dataclass(frozen=True)
 class TableFile:
@@ -27,6 +30,23 @@ class TableFile:
         if text.startswith("```"):
             raise EvidenceError(f"{self.name}:1: this is a Markdown code fence; remove the ``` lines")
         return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+    def refuse_long_lines(self) -> None:
+        """Reads piece by piece, so that a file without line ends is refused before it fills the memory."""
+        if self.path.stat().st_size <= LINE_BYTES:
+            return
+        with self.path.open("rb") as stream:
+            line_start = 0
+            while piece := stream.read(min(_PIECE_BYTES, line_start + LINE_BYTES + 1 - stream.tell())):
+                if (end := max(piece.rfind(b"\n"), piece.rfind(b"\r"))) >= 0:
+                    line_start = stream.tell() - len(piece) + end + 1
+            if stream.tell() - line_start <= LINE_BYTES:
+                return
+            stream.seek(0)
+            line = 1
+            while piece := stream.read(min(_PIECE_BYTES, line_start - stream.tell())):
+                line += piece.count(b"\n")
+        raise EvidenceError(f"{self.name}:{line}: this line is over the limit of {LINE_BYTES:,} bytes")
 
 
 @dataclass(frozen=True)
