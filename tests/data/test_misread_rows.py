@@ -30,6 +30,7 @@ def test_row_names_in_another_order_are_refused(project):
         saved.to_parquet(project.path / f"{name}.parquet")
         saved.to_feather(project.path / f"{name}.feather")
         cases |= {f"{name}.{end}": (None, OTHER_ORDER if name in wrong else 1) for end in ("parquet", "feather")}
+    cases["saved-twice.csv"] = (",Unnamed: 0,prediction\n0,3,44\n1,2,30\n2,1,20\n3,0,10\n", OTHER_ORDER)
     cases["r.csv"] = ('"","prediction"\n"4",44\n"3",30\n"2",20\n"1",10\n', OTHER_ORDER)
     cases["r-in-step.csv"] = ('"","prediction"\n"1",10\n"2",20\n"3",30\n"4",44\n', 1)
     expect(project, cases, truth=NUMBERS, data="", metric="mae")

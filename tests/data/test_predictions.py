@@ -60,14 +60,14 @@ def test_a_broken_file_fails_its_candidate_alone(project):
         "copy.csv": ("id,label,x\na,cat,1\nb,dog,1\nc,cat,1\nd,dog,1\n", "`label` is the truth itself"),
         "truth.csv": (None, "`label` is the truth itself"),
         "cut.jsonl": ('{"id": "a", "prediction": "cat"}\n{"id": "b", "pre', "cut.jsonl:2: invalid JSON"),
-        "columns.json": ('{"id": {"0": "a"}, "prediction": {"0": "cat"}}', "holds whole columns"),
+        "columns.json": ('{"id": {"0": "a"}, "prediction": {"0": "cat"}}', "3 of the data's 4 ids are missing"),
         "lines.json": ('{"id": "a"}\n{"id": "b"}\n', "lines.json: cannot tell which column holds the predictions"),
         "array.jsonl": ('[\n {"id": "a"}\n]', "array.jsonl:1: this is one JSON document"),
         "deep.json": ("[" * 100_000, "nested too deeply"),
         "cut.parquet": (b"PAR1abc", "cut.parquet cannot be read"),
         "pickled.npy": (None, "pickled.npy cannot be read"),
         "no-ids.npy": (None, "has no ids to join by `id`"),
-        "p.xlsx": (b"PK", "unknown format; save it as .csv"),
+        "p.ods": (b"PK", "unknown format; save it as .csv"),
     }
     expect(project, cases)
 

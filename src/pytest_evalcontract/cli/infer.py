@@ -74,7 +74,7 @@ def _look_like_amounts(labels: Sequence[str], rows: int) -> bool:
 
 
 def _table(path: Path, expected: Sequence[str]) -> Table:
-    if not path.is_file():
+    if not path.exists():
         raise EvidenceError(f"there is no file {path}")
     return read_table(path, str(path), expected)
 

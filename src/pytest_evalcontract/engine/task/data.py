@@ -60,7 +60,7 @@ class TaskData:
     @cached_outcome
     def is_ready_made(self) -> bool:
         """Whether `data.public` can go to a command as it is: it may be any document, or a table that hides nothing."""
-        if not self.spec.public:
+        if not self.spec.public or self.input_path().is_dir():
             return False
         path = self.input_path()
         try:

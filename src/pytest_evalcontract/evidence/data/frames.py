@@ -26,7 +26,7 @@ def series_of(name: str, values: Any) -> pl.Series:
         return pl.Series(name, values, dtype=pl.Float64 if float in kinds else None)
     if kinds <= {list, tuple}:
         inner = {type(item) for value in values for item in value or ()}
-        if inner <= {int, float, str, type(None)}:
+        if inner <= {int, float, type(None)} or inner <= {int, str, type(None)}:
             return pl.Series(name, values, dtype=pl.List(pl.Float64) if float in inner else None, strict=False)
     return pl.Series(name, values if kinds == {bool} else [_as_text(value) for value in values])
 

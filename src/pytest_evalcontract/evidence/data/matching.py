@@ -62,7 +62,7 @@ def _refuse_other_order(table: Table, dataset: Dataset, value: str | None) -> No
 def _row_name_columns(table: Table, dataset: Dataset, value: str | None) -> list[str]:
     """The index, and the columns that an index or a row count turns into."""
     named = [key for key, name in table.columns.items() if _ROW_NAME.fullmatch(name) and not dataset.table.find(name)]
-    return [key for key in dict.fromkeys([table.index, *named]) if key and key != value]
+    return [key for key in dict.fromkeys([table.index, *table.unnamed, *named]) if key and key != value]
 
 
 def _comparable(table: Table, key: str) -> pl.Series:
@@ -78,7 +78,7 @@ def _are_reordered(names: pl.Series, dataset: Dataset) -> bool:
     if is_run and numbers.is_sorted() and numbers[0] in (0, 1):
         return False  # plain row numbers say nothing: pandas and R give them to every new frame
     source, shuffled = dataset.table, is_run and not numbers.is_sorted()
-    for key in dict.fromkeys(filter(None, [source.index, *source.columns])):
+    for key in (*source.unnamed, *source.columns):
         if (theirs := _comparable(source, key)).equals(names):
             return False
         shuffled = shuffled or theirs.sort().equals(names.sort())

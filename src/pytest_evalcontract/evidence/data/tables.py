@@ -3,6 +3,8 @@
 import csv
 import re
 import unicodedata
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,7 +28,10 @@ _READ_ERRORS = (
     OverflowError,
     OSError,
     EOFError,
+    MemoryError,
     csv.Error,
+    zipfile.BadZipFile,
+    zlib.error,
 )
 
 
@@ -54,8 +59,12 @@ class Table:
     @property
     def index(self) -> str | None:
         """The frame's name for the row names that pandas or R saved. Unless they have a name, they are no column."""
-        unnamed = (key for key in self.frame.collect_schema() if key not in self.columns)
-        return self.named_index or next(unnamed, None)
+        return self.named_index or next(iter(self.unnamed), None)
+
+    @cached_property
+    def unnamed(self) -> list[str]:
+        """The frame's names for what is no column: an index, also one that was read back and saved again."""
+        return [key for key in self.frame.collect_schema() if key not in self.columns]
 
     @cached_property
     def _keys_by_folded_name(self) -> dict[str, list[str]]:
@@ -74,6 +83,8 @@ class Table:
     def need(self, name: str) -> str:
         if (key := self.find(name)) is None:
             choice = suggest_name(name, self.columns.values())
+            if self.unnamed and self.frame.collect_schema()[self.unnamed[0]] == pl.String:
+                choice += " (its index has no name; if that is the column, save it with `reset_index(names=...)`)"
             raise EvidenceError(f"{self.name}: there is no column `{name}`{choice}{self.doubt}")
         return key
 

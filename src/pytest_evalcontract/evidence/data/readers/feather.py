@@ -1,10 +1,11 @@
-"""Feather, which is Arrow's file format."""
+"""Feather, which is Arrow's file format, and Arrow's stream format, in which Hugging Face's datasets are saved."""
 
 import io
 
 import polars as pl
 
 from pytest_evalcontract.evidence.data.tables import Table
+from pytest_evalcontract.host.errors import EvidenceError
 
 from .pandas_index import table_with_index
 from .reader import Reader, TableFile, Writer
@@ -14,7 +15,15 @@ _SCHEMA_BYTES = 2**26
 
 
 def _read(file: TableFile) -> Table:
-    frame = pl.scan_ipc(file.path, glob=False, hive_partitioning=False)
+    with file.path.open("rb") as stream:
+        magic = stream.read(len(_MESSAGE_MARKER))
+    if magic == b"FEA1":
+        raise EvidenceError(f"{file.name}: this is Feather version 1; save it as version 2, or as Parquet")
+    if magic == _MESSAGE_MARKER:
+        with file.path.open("rb") as stream:
+            frame = pl.read_ipc_stream(stream).lazy()
+    else:
+        frame = pl.scan_ipc(file.path, glob=False, hive_partitioning=False)
     return table_with_index(file.name, frame, _pandas_metadata(file))
 
 
@@ -31,6 +40,6 @@ def _pandas_metadata(file: TableFile) -> str | None:
 READER = Reader(
     (".feather", ".arrow"),
     _read,
-    recognises=lambda lines: lines[0].startswith(b"ARROW1"),
+    recognises=lambda lines: lines[0].startswith((b"ARROW1", _MESSAGE_MARKER)),
     writer=Writer(".feather", pl.DataFrame.write_ipc),
 )

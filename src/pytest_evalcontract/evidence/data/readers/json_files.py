@@ -11,7 +11,10 @@ from pytest_evalcontract.evidence.data.tables import KEY, VALUE, Table
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 
+from .pandas_json import read_layout
 from .reader import Reader, TableFile, Writer
+
+_PANDAS_LAYOUT = re.compile(rb'\{"(columns":\[|schema":\{"fields"|[^"]*":\{"\d+":)')
 
 
 def _invalid(error: json.JSONDecodeError, name: str, first_line: int) -> EvidenceError:
@@ -46,8 +49,8 @@ def _read_document(file: TableFile) -> Table:
         return Table.of(name, frame_of(content).lazy())
     if not isinstance(content, dict):
         raise EvidenceError(f"{name}: expected a JSON object of id to value, or a list of records")
-    if any(isinstance(content.get(column), list | dict) for column in file.expected):
-        raise EvidenceError(f'{name} holds whole columns; save a list of records (in pandas, orient="records")')
+    if table := read_layout(name, content, file.expected):
+        return table
     keys = pl.Series(KEY, list(content), dtype=pl.String)
     return Table.of(name, frame_of(list(content.values())).with_columns(keys).lazy())
 
@@ -62,10 +65,13 @@ def _starts_as_json(lines: list[bytes]) -> bool:
 
 def _has_a_value_a_line(lines: list[bytes]) -> bool:
     if len(lines) == 1:
-        return lines[0].startswith(b"{") and f'"{VALUE}"'.encode() in lines[0]
+        is_record = lines[0].startswith(b"{") and f'"{VALUE}"'.encode() in lines[0]
+        return is_record and not _PANDAS_LAYOUT.match(lines[0])
     return _starts_as_json(lines) and lines[0].endswith((b"}", b"]"))
 
 
 _WRITER = Writer(".jsonl", _write_lines, holds_objects=True)
-LINES_READER = Reader((".jsonl", ".ndjson"), _read_lines, recognises=_has_a_value_a_line, writer=_WRITER)
-READER = Reader((".json",), _read_document, recognises=_starts_as_json, writer=_WRITER)
+LINES_READER = Reader(
+    (".jsonl", ".ndjson"), _read_lines, recognises=_has_a_value_a_line, writer=_WRITER, omits_empty_columns=True
+)
+READER = Reader((".json",), _read_document, recognises=_starts_as_json, writer=_WRITER, omits_empty_columns=True)

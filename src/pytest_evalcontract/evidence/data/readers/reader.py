@@ -1,5 +1,6 @@
 """What one table format consists of."""
 
+import zipfile
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,8 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import read_text
 
 LINE_BYTES = 2**26
-_PIECE_BYTES = 2**20
+UNPACKED_BYTES = 2**30
+PIECE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -37,16 +39,28 @@ class TableFile:
             return
         with self.path.open("rb") as stream:
             line_start = 0
-            while piece := stream.read(min(_PIECE_BYTES, line_start + LINE_BYTES + 1 - stream.tell())):
+            while piece := stream.read(min(PIECE_BYTES, line_start + LINE_BYTES + 1 - stream.tell())):
                 if (end := max(piece.rfind(b"\n"), piece.rfind(b"\r"))) >= 0:
                     line_start = stream.tell() - len(piece) + end + 1
             if stream.tell() - line_start <= LINE_BYTES:
                 return
             stream.seek(0)
             line = 1
-            while piece := stream.read(min(_PIECE_BYTES, line_start - stream.tell())):
+            while piece := stream.read(min(PIECE_BYTES, line_start - stream.tell())):
                 line += piece.count(b"\n")
         raise EvidenceError(f"{self.name}:{line}: this line is over the limit of {LINE_BYTES:,} bytes")
+
+    def refuse_unpacked_size(self, size: int) -> None:
+        if size > UNPACKED_BYTES:
+            raise EvidenceError(
+                f"{self.name}: unpacked, it is over the limit of {UNPACKED_BYTES:,} bytes; "
+                "split it into a folder of shards, or save it as Parquet"
+            )
+
+    def refuse_large_archive(self) -> None:
+        """For a zip file. Python unpacks no more of a member than the size that the archive declares."""
+        with zipfile.ZipFile(self.path) as archive:
+            self.refuse_unpacked_size(sum(member.file_size for member in archive.infolist()))
 
 
 @dataclass(frozen=True)
@@ -67,3 +81,4 @@ class Reader:
     writer: Writer | None = None  # without one, a command is given CSV
     # With these suffixes a file that is no table is damaged. With the others, it may be any document.
     tables_only: tuple[str, ...] = ()
+    omits_empty_columns: bool = False  # whether a shard may lack a column in which it has no value
