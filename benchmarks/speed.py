@@ -1,6 +1,7 @@
 """A whole gate, beside one written by hand with pandas and scikit-learn, and beside MLflow and Evidently."""
 
 import argparse
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,12 @@ WORK = (  # rows, candidates, text ids, how many times faster ours must be
     (1_000_000, 5, True, 3),
     (10_000_000, 1, False, 4),
 )
+TEXT_WORK = {  # for 1,000,000 rows with text ids: how pandas reads the format, and how many times faster ours must be
+    "csv": ("pd.read_csv({})", 3),
+    "jsonl": ("pd.read_json({}, lines=True)", 3),
+}
+MEMORY_WORK = {"a CSV of long text": workloads.write_long_text, "a CSV of 20,000 columns": workloads.write_many_columns}
+MOST_MIB = 500
 PEER_SECONDS = 120
 GATE = """
 import glob
@@ -77,6 +84,26 @@ def peer(python, name, here):
         return f"did not finish in {PEER_SECONDS} s"
 
 
+def text_format(suffix, turns):
+    """The same hand-written gate, with pandas' reader of that format."""
+    reader, target = TEXT_WORK[suffix]
+    gate = re.sub(r"pd\.read_parquet\((.*?)\)", reader.format(r"\1"), BY_HAND).replace(".parquet", f".{suffix}")
+    with folder(test_by_hand_py=gate) as here:
+        workloads.write(here, 1_000_000, 1, text_ids=True, suffix=suffix)
+        ours, hand = in_turns([([*OURS, "task.yaml"], here), ([*PYTEST, "test_by_hand.py"], here)], turns)
+    ratio = hand.seconds / ours.seconds
+    line = f"1 x 1,000,000 rows, text ids, .{suffix}: ours {ours}; by hand {hand}; {ratio:.2f}x (at least {target}x)"
+    return report(line, ratio >= target and ours.mib < hand.mib)
+
+
+def memory(work):
+    with folder() as here:
+        MEMORY_WORK[work](here)
+        megabytes = (here / "truth.csv").stat().st_size / 1e6
+        ours = cost([*OURS, "task.yaml"], here)
+    return report(f"{work}, {megabytes:.0f} MB: ours {ours} (under {MOST_MIB} MiB)", ours.mib < MOST_MIB)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -99,6 +126,10 @@ def main():
                 if rows == WORK[0][0]:
                     peer(python, name, here)  # compiles its modules and makes its database
                 print(f"     {name}: {peer(python, name, here)}", flush=True)
+    for suffix in TEXT_WORK:
+        held &= text_format(suffix, arguments.turns)
+    for work in MEMORY_WORK:
+        held &= memory(work)
     return held
 
 

@@ -35,9 +35,14 @@ def frame_of(records: Sequence[Any]) -> pl.DataFrame:
     if not records or not all(isinstance(record, Mapping) for record in records):
         return series_of(VALUE, records).to_frame()
     keys = dict.fromkeys(key for record in records for key in record)
-    if len(keys) > 2 * max(map(len, records)) + 100:
+    if not share_keys(len(keys), max(map(len, records))):
         raise ValueError("its records do not share their keys")
     return pl.DataFrame([series_of(str(key), [record.get(key) for record in records]) for key in keys])
+
+
+def share_keys(in_all: int, in_longest: int) -> bool:
+    """Whether records with so many distinct keys are rows of one table."""
+    return in_all <= 2 * in_longest + 100
 
 
 def _as_text(value: Any) -> str | None:

@@ -9,12 +9,18 @@ from pytest_evalcontract.evidence.data.tables import Table
 from pytest_evalcontract.host.errors import EvidenceError
 
 from .bare_numbers import read_bare_numbers, starts_with_numbers
+from .clean.blocks import read_if_clean
+from .clean.delimited import read_clean
 from .headers import HEADER_WITHIN, find_header
 from .reader import Reader, TableFile, Writer
 
 
 def _read(file: TableFile) -> Table:
     file.refuse_long_lines()
+    return read_if_clean(file, read_clean) or _read_with_care(file)
+
+
+def _read_with_care(file: TableFile) -> Table:
     lines = file.text().split("\n", HEADER_WITHIN)
     header = find_header(lines[:HEADER_WITHIN], file.expected)
     if header is None:

@@ -11,6 +11,8 @@ from pytest_evalcontract.evidence.data.tables import KEY, VALUE, Table
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 
+from .clean.blocks import read_if_clean
+from .clean.json_lines import read_clean
 from .pandas_json import read_layout
 from .reader import Reader, TableFile, Writer
 
@@ -24,6 +26,10 @@ def _invalid(error: json.JSONDecodeError, name: str, first_line: int) -> Evidenc
 
 def _read_lines(file: TableFile) -> Table:
     file.refuse_long_lines()
+    return read_if_clean(file, read_clean) or _read_lines_with_care(file)
+
+
+def _read_lines_with_care(file: TableFile) -> Table:
     text = file.text()
     if re.match(r"\s*(\[\s*\{|\{\n)", text):
         raise EvidenceError(f"{file.name}:1: this is one JSON document, not one value a line; name the file .json")
