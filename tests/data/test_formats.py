@@ -107,6 +107,13 @@ def test_a_list_of_text_and_fractions_keeps_both(tmp_path):
     assert read_table(tmp_path / "p.jsonl", "p").read(["best"]).item() == '["cat", 0.9]'
 
 
+def test_integers_past_64_bits_keep_their_digits(project):
+    ids = [1, 2**64 - 1, 2**64 - 2]
+    lines = "".join(f'{{"id": {key}, "prediction": 1, "seed": {key**3}}}\n' for key in ids)
+    truth = "id,label\n" + "".join(f"{key},{key % 2}\n" for key in ids)
+    assert scored(project, {"p.jsonl": lines}, truth) == {"p.jsonl": 2 / 3}
+
+
 def test_position_holds_in_every_layout(project):
     frame = pd.DataFrame({"prediction": ["cat", "dog", "dog", "dog"]})
     cases = {}

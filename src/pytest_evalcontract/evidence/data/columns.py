@@ -175,7 +175,9 @@ def read_ids(table: Table, series: pl.Series) -> pl.Series:
 
 def without_exponents(ids: pl.Series) -> pl.Series:
     """R writes 100000 as `1e+05`, and NumPy writes every number so. A spreadsheet's `1.23457E+11` has lost digits."""
-    if not ids.str.contains("e+", literal=True).any() or not ids.str.contains(r"^-?\d+((\.\d+)?e\+\d\d)?$").all():
+    number = r"^-?[0-9]+((\.[0-9]+)?e\+[0-9]{2})?$"
+    may_have_any = ids.head(1).str.contains(number).all() and ids.str.contains("e+", literal=True).any()
+    if not may_have_any or not ids.str.contains(number).all():
         return ids
     numbers = ids.cast(pl.Float64)
     is_exact = ids.str.contains("e+", literal=True) & (numbers == numbers.round()) & (numbers.abs() < 2**53)

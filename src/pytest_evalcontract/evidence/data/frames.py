@@ -23,11 +23,17 @@ def series_of(name: str, values: Any) -> pl.Series:
     values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
     kinds = {type(value) for value in values} - {type(None)}
     if kinds <= {int, float}:
-        return pl.Series(name, values, dtype=pl.Float64 if float in kinds else None)
-    if kinds <= {list, tuple}:
-        inner = {type(item) for value in values for item in value or ()}
-        if inner <= {int, float, type(None)} or inner <= {int, str, type(None)}:
-            return pl.Series(name, values, dtype=pl.List(pl.Float64) if float in inner else None, strict=False)
+        if float in kinds:
+            return pl.Series(name, values, dtype=pl.Float64)
+        if _fit(values, bits=128):
+            return pl.Series(name, values, dtype=None if _fit(values, bits=64) else pl.Int128)
+    elif kinds <= {list, tuple}:
+        items = [item for value in values for item in value or ()]
+        inner = set(map(type, items)) - {type(None)}
+        if inner <= {int, float} and float in inner:
+            return pl.Series(name, values, dtype=pl.List(pl.Float64), strict=False)
+        if inner <= {int, str} and _fit(items, bits=64):
+            return pl.Series(name, values, strict=False)
     return pl.Series(name, values if kinds == {bool} else [_as_text(value) for value in values])
 
 
@@ -43,6 +49,12 @@ def frame_of(records: Sequence[Any]) -> pl.DataFrame:
 def share_keys(in_all: int, in_longest: int) -> bool:
     """Whether records with so many distinct keys are rows of one table."""
     return in_all <= 2 * in_longest + 100
+
+
+def _fit(values: Sequence[Any], bits: int) -> bool:
+    """Whether a signed type holds the integers among them. A 64-bit hash often needs more than 64 bits."""
+    integers = [value for value in values if type(value) is int]
+    return -(2 ** (bits - 1)) <= min(integers, default=0) and max(integers, default=0) < 2 ** (bits - 1)
 
 
 def _as_text(value: Any) -> str | None:

@@ -95,15 +95,19 @@ def _prove_quotes_regular(content: Array, separator: int) -> None:
 def _parse_checked(rows: bytes, header: Header, keys: Sequence[str]) -> pl.DataFrame:
     """Proves that no row is empty, and that none repeats the header."""
     first_names = dict(islice(header.columns.items(), 2))
-    may_repeat = all(name.encode() in rows or '"' in name for name in first_names.values())
-    frame = _parse(rows, header, [*keys, *(first_names if may_repeat else ())])
-    if may_repeat:
-        repeats = [pl.col(key).is_in([name, "\ufeff" + name]) for key, name in first_names.items()]
-        if frame.select(pl.all_horizontal(repeats).any()).item():
-            raise NotClean
-    if not any(frame[key].str.strip_chars().str.len_bytes().fill_null(0).min() for key in keys):
+    frame = _parse(rows, header, [*keys, *first_names])
+    if all(((frame[key] == name) | (frame[key] == "\ufeff" + name)).any() for key, name in first_names.items()):
+        raise NotClean
+    if not any(_is_filled(frame[key]) for key in keys):
         raise NotClean
     return frame.select(keys)
+
+
+def _is_filled(column: pl.Series) -> bool:
+    # Most columns need no stripping: in the order of text, no white space lies between these two.
+    if not column.has_nulls() and str(column.min()) >= "!" and str(column.max()) < "\x7f":
+        return True
+    return bool(column.str.strip_chars().str.len_bytes().fill_null(0).min())
 
 
 def _parse(rows: bytes, header: Header, keys: Sequence[str]) -> pl.DataFrame:
