@@ -111,7 +111,7 @@ def _data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Reading) 
         return None
     if not (data.path or data.public):
         reading.fault(data.at, "`data` needs `path`, the file that holds the truth")
-    if data.label and data.label.casefold() == (data.id or "").casefold():
+    if data.label and data.label.casefold() in map(str.casefold, data.id_columns):
         reading.fault(data.place("label"), "`label` and `id` name the same column")
     hidden = {name.casefold() for name in (data.label, *data.private) if name}
     if leaked := [name for name in data.features or [] if name.casefold() in hidden]:

@@ -23,6 +23,7 @@ from pytest_evalcontract.contract.yaml.fields import (
     Reference,
     Sha256,
     Text,
+    TextOrList,
     Variable,
     number_or,
 )
@@ -139,7 +140,7 @@ class Data(Node):
 
     path: Text | None = None
     public: Text | None = None
-    id: Text | None = None
+    id: TextOrList | None = None
     label: Text | None = None
     features: Annotated[list[Text], Field(min_length=1), Distinct] | None = None
     classes: Annotated[list[Text], Field(min_length=2), Distinct] | None = None
@@ -147,6 +148,10 @@ class Data(Node):
     task: Literal["classification", "regression"] | None = None
     private: list[Text] = Field(default=[])
     runtime_kwargs: Text = "runtime_kwargs"
+
+    @property
+    def id_columns(self) -> list[str]:
+        return [self.id] if isinstance(self.id, str) else self.id or []
 
 
 class Evaluator(Node):

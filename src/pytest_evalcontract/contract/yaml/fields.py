@@ -11,11 +11,13 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
     ModelWrapValidatorHandler,
     PrivateAttr,
+    Tag,
     ValidationError,
     ValidationInfo,
     WithJsonSchema,
@@ -134,6 +136,10 @@ Anything = Annotated[Any, BeforeValidator(plain_values)]
 Keywords = dict[str, Anything]
 Direction = Literal["higher", "lower"]
 Distinct = AfterValidator(_distinct)
+TextOrList = Annotated[
+    Annotated[Text, Tag("one")] | Annotated[list[Text], Field(min_length=1), Distinct, Tag("several")],
+    Discriminator(lambda value: "several" if isinstance(value, list) else "one"),
+]
 Name = Annotated[Text, Matching(r"[a-zA-Z][a-zA-Z0-9_-]{0,99}", "a letter, then up to 99 letters, digits, _ or -")]
 MetricId = Annotated[Text, Matching(r"\S(.*\S)?", "text without outer whitespace")]
 Variable = Annotated[Text, Matching(r"[A-Za-z_][A-Za-z0-9_]*", "the name of an environment variable", echo=False)]

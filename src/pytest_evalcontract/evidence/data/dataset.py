@@ -9,32 +9,31 @@ from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
-from .columns import Array, canonical_label, factorize, find_twins, loose_spelling, read_ids, recode, sort_labels
+from .columns import Array, canonical_label, factorize, find_twins, loose_spelling, recode, sort_labels
+from .ids import find_id_columns, read_row_ids
 from .join import Index
 from .readers import read_table
 from .tables import KEY, Table
 
 
 def read_data(path: Path, name: str, data: Data) -> Table:
-    return read_table(path, name, [column for column in (data.id, data.label, *(data.features or ())) if column])
-
-
-def id_column(table: Table, name: str) -> str:
-    return table.find(name) or (KEY if KEY in table.columns else table.need(name))
+    return read_table(
+        path, name, [column for column in (*data.id_columns, data.label, *(data.features or ())) if column]
+    )
 
 
 class Dataset:
     def __init__(self, path: Path, name: str, spec: Data) -> None:
         self.path, self.spec = path, spec
         self.table = table = read_data(path, name, spec)
-        key = id_column(table, spec.id) if spec.id else table.find(KEY)
+        keys = find_id_columns(table, spec.id_columns or ([KEY] if KEY in table.columns else []))
         if spec.label:
             table.need(spec.label)
-        ids = table.read([key])[key] if key else None
+        ids = read_row_ids(table, table.read(keys).get_columns()) if keys else None
         self.size = table.height() if ids is None else len(ids)
         if not self.size:
             raise EvidenceError(f"{table.name} has a header and no rows")
-        self.index = None if ids is None else Index(table, read_ids(table, ids))
+        self.index = None if ids is None else Index(table, ids)
 
     def label_column(self) -> pl.Series:
         if self.spec.label is None:

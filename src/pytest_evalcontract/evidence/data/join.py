@@ -1,6 +1,7 @@
 """Matching predictions to the truth by id. Every path proves that the match is one to one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -129,4 +130,5 @@ def _by_hash(ids: pl.Series) -> tuple[Array, Array]:
 
 
 def _refuse_repeats(table: Table, ids: pl.Series) -> None:
-    refuse_rows(table, ids, ~ids.is_first_distinct(), "that id is repeated, and each must stand once")
+    named = replace(table, columns={ids.name: ids.name, **table.columns})  # an id of several columns is none of them
+    refuse_rows(named, ids, ~ids.is_first_distinct(), "that id is repeated, and each must stand once")

@@ -6,8 +6,9 @@ import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
 
-from .columns import Array, as_comparable_text, read_ids, refuse_rows, without_exponents
-from .dataset import Dataset, id_column
+from .columns import Array, as_comparable_text, refuse_rows, without_exponents
+from .dataset import Dataset
+from .ids import find_id_columns, read_row_ids
 from .join import Index
 from .tables import KEY, PROBABILITY, VALUE, Table
 
@@ -15,21 +16,22 @@ _ID = re.compile(r"(\b|_)(?i:(uu)?id)$|[a-z]I[dD]$")
 _ROW_NAME = re.compile(r"id|idx|index|level_0|row([_. ]?(id|names?|number))?|\.\.\.1", re.IGNORECASE)
 
 
-def find_ids(table: Table, dataset: Dataset) -> str | None:
-    if dataset.spec.id is None:
-        return KEY if KEY in table.columns else None
+def find_ids(table: Table, dataset: Dataset) -> list[str]:
+    names = dataset.spec.id_columns
+    if not names:
+        return [KEY] if KEY in table.columns else []
     if list(table.columns.values()) == [VALUE]:
         raise EvidenceError(
-            f"{table.name} has no ids to join by `{dataset.spec.id}`; "
+            f"{table.name} has no ids to join by `{', '.join(names)}`; "
             f"add them, or remove `data.id` to match by position{table.doubt}"
         )
-    return id_column(table, dataset.spec.id)
+    return find_id_columns(table, names)
 
 
-def match_rows(table: Table, dataset: Dataset, ids: pl.Series | None, height: int, value: str | None) -> Array | None:
+def match_rows(table: Table, dataset: Dataset, ids: list[pl.Series], height: int, value: str | None) -> Array | None:
     """For each row of the data, its row in the table; None if they are in the same order already."""
-    if ids is not None:
-        return (dataset.index or _numbered(table, dataset, ids)).rows_in(table, read_ids(table, ids))
+    if ids:
+        return (dataset.index or _numbered(table, dataset, ids[0])).rows_in(table, read_row_ids(table, ids))
     if height != dataset.size:
         raise EvidenceError(
             f"{table.name} has {height:,} rows under its header and the data has {dataset.size:,}; "

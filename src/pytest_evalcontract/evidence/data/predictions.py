@@ -20,7 +20,7 @@ _PREDICTED = re.compile(r"pred(?!\w*(prob|conf|score))|forecast|estimate|(\b|_|y
 class _Columns:
     """The frame's names for the columns that matter."""
 
-    ids: str | None
+    ids: list[str]
     probabilities: list[str]
     value: str | None
     # If `value` was chosen only for having the label's name: the other columns that could hold the predictions.
@@ -30,15 +30,13 @@ class _Columns:
 def read_predictions(path: Path, name: str, kind: Kind) -> Rows:
     """The predictions, checked and lined up with the truth."""
     spec = kind.dataset.spec
-    table = read_table(path, name, [column for column in (VALUE, spec.id, spec.label) if column])
+    table = read_table(path, name, [column for column in (VALUE, *spec.id_columns, spec.label) if column])
     columns = _choose_columns(table, kind)
-    frame = table.read([key for key in (columns.ids, columns.value, *columns.probabilities) if key])
+    frame = table.read([key for key in (*columns.ids, columns.value, *columns.probabilities) if key])
     if not frame.height:
         raise EvidenceError(f"{name} has no predictions: a header at most, and no rows")
     height = frame.height
-    order = match_rows(
-        table, kind.dataset, frame.drop_in_place(columns.ids) if columns.ids else None, height, columns.value
-    )
+    order = match_rows(table, kind.dataset, [frame.drop_in_place(key) for key in columns.ids], height, columns.value)
     probabilities = [(table.columns[key][len(PROBABILITY) :], frame[key]) for key in columns.probabilities]
     rows = kind.rows(Predicted(table, frame[columns.value] if columns.value else None, probabilities))
     if order is not None:
@@ -53,7 +51,7 @@ def _choose_columns(table: Table, kind: Kind) -> _Columns:
     probabilities = [key for key, own in table.columns.items() if own.lower().startswith(PROBABILITY)]
     if key := table.find(VALUE):
         return _Columns(ids, probabilities, key)
-    others = [key for key in table.columns if key != ids and key not in probabilities]
+    others = [key for key in table.columns if key not in ids and key not in probabilities]
     of_data = {name.casefold() for name in dataset.table.columns.values()}
     own = [key for key in others if table.columns[key].casefold() not in of_data]
     if probabilities:

@@ -15,7 +15,7 @@ from pytest_evalcontract.text.strict_json import parse_json
 from pytest_evalcontract.text.wording import join_names
 
 from .columns import infer_type, read_ids, read_numbers
-from .dataset import id_column
+from .ids import find_id_columns, read_row_ids
 from .readers.reader import Writer
 from .tables import KEY, Table
 
@@ -32,10 +32,10 @@ class PublicRows:
     def __init__(self, table: Table, data: Data) -> None:
         self._table, self._data = table, data
         hidden = hidden_columns(data)
-        self._id = data.id and id_column(table, data.id)
-        spelled = {name.casefold(): name for name in (data.id, *(data.features or ())) if name}
+        self._ids = find_id_columns(table, data.id_columns)
+        spelled = {name.casefold(): name for name in (*data.id_columns, *(data.features or ())) if name}
         self._names = {
-            key: data.id or "id" if key == KEY else spelled.get(name.casefold(), name)
+            key: next(iter(data.id_columns), "id") if key == KEY else spelled.get(name.casefold(), name)
             for key, name in table.columns.items()
             if name.casefold() not in hidden
         }
@@ -52,13 +52,29 @@ class PublicRows:
 
     @cached_property
     def ids(self) -> pl.Series | None:
-        return read_ids(self._table, self._raw[self._id]).alias(self._names[self._id]) if self._id else None
+        """What the rows are joined by."""
+        return read_row_ids(self._table, [self._raw[key] for key in self._ids]) if self._ids else None
+
+    @cached_property
+    def id_columns(self) -> list[pl.Series]:
+        """The ids as a system is given them."""
+        return [self._id_column(key).alias(self._names[key]) for key in self._ids]
+
+    def _id_column(self, key: str) -> pl.Series:
+        """One of several is often a feature as well, so it is typed like one, unless that would respell it."""
+        ids = read_ids(self._table, self._raw[key])
+        if len(self._ids) == 1:
+            return ids
+        typed = infer_type(self._table, self._raw[key])
+        return typed if read_ids(self._table, typed).cast(pl.String).equals(ids.cast(pl.String)) else ids
 
     @cached_property
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame(
             [
-                self.ids if key == self._id else infer_type(self._table, self._raw[key]).alias(name)
+                self.id_columns[self._ids.index(key)]
+                if key in self._ids
+                else infer_type(self._table, self._raw[key]).alias(name)
                 for key, name in self._names.items()
             ]
         )
@@ -95,7 +111,8 @@ class PublicRows:
 
     def as_json(self, frame: pl.DataFrame) -> list[dict[str, Any]]:
         """The rows without their ids, so that equal content has one entry in a cache."""
-        content = frame.drop(pl.selectors.by_name(self.ids.name)) if self.ids is not None and frame.width > 1 else frame
+        names = [column.name for column in self.id_columns]
+        content = frame.drop(pl.selectors.by_name(*names)) if 0 < len(names) < frame.width else frame
         return list(json.loads(content.write_json()))
 
     def write(self, candidate: Candidate, folder: Path, writer: Writer) -> Path:
@@ -127,7 +144,7 @@ class PublicRows:
     def features(self) -> tuple[tuple[str, ...], Any]:
         """The names of the columns that a model is run on, and their matrix."""
         listed_keys = [self._table.need(name) for name in self._data.features or ()]
-        keys = listed_keys or [key for key in self._names if key != self._id]
+        keys = listed_keys or [key for key in self._names if key not in self._ids]
         if not keys or not set(keys) <= self._names.keys():
             raise EvidenceError(f"{self._table.name} has no public feature columns to run the model on")
         columns = []

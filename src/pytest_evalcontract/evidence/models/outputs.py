@@ -32,13 +32,13 @@ def write_outputs(
     if free:
         frame.write_ndjson(path := stem.with_suffix(".jsonl"))
     else:
-        _with_scores_as_logits(frame).write_parquet(path := stem.with_suffix(".parquet"))
+        _with_scores_as_logits(frame, len(public.id_columns)).write_parquet(path := stem.with_suffix(".parquet"))
     return path
 
 
 def _joined(outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows) -> pl.DataFrame:
     """All batches, with the data's ids unless the system gave ids of its own."""
-    ids, parts, start = public.ids, [], 0
+    ids, parts, start = public.id_columns, [], 0
     for output, size in zip(outputs, sizes, strict=True):
         part = _frame(_with_batch_axis(output.values) if size == 1 else output.values, logits=output.logits)
         if not _has_ids(part, ids):
@@ -49,11 +49,11 @@ def _joined(outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows)
         parts.append(part)
         start += size
     frame = pl.concat(parts, how="vertical_relaxed")
-    return frame if ids is None or _has_ids(frame, ids) else frame.insert_column(0, ids)
+    return frame if _has_ids(frame, ids) else pl.DataFrame([*ids, *frame])
 
 
-def _has_ids(frame: pl.DataFrame, ids: pl.Series | None) -> bool:
-    return ids is not None and any(name.casefold() == ids.name.casefold() for name in frame.columns)
+def _has_ids(frame: pl.DataFrame, ids: Sequence[pl.Series]) -> bool:
+    return any(name.casefold() == column.name.casefold() for name in frame.columns for column in ids)
 
 
 def _is_columns(mapping: Mapping[object, object]) -> bool:
@@ -85,12 +85,13 @@ def _frame(values: Any, *, logits: bool) -> pl.DataFrame:
     raise EvidenceError(f"it gave {repr(values)[:80]}; return one prediction a row, as a list, an array or a frame")
 
 
-def _with_scores_as_logits(frame: pl.DataFrame) -> pl.DataFrame:
+def _with_scores_as_logits(frame: pl.DataFrame, id_count: int) -> pl.DataFrame:
     """Rows of real numbers are read as a torch module's are, whichever code gave them."""
     kind = frame.schema.get(VALUE)
     are_scores = isinstance(kind, pl.List | pl.Array) and kind.inner.is_float()
     has_other_scores = any(name == LOGITS or name.startswith(PROBABILITY) for name in frame.columns)
-    return frame.rename({VALUE: LOGITS}) if are_scores and not has_other_scores and frame.width <= 2 else frame
+    stand_alone = frame.width <= 1 + max(id_count, 1)
+    return frame.rename({VALUE: LOGITS}) if are_scores and not has_other_scores and stand_alone else frame
 
 
 def _ordered_by_index(answers: pl.DataFrame, index: Sequence[IndexLevel], rows: pl.DataFrame) -> pl.DataFrame:
