@@ -5,6 +5,7 @@ import datetime
 import polars as pl
 import pytest
 
+from support.manual import code_blocks
 from support.tables import expect
 
 TRUTH = "series,day,x,label\nnorth,1,10,10\nnorth,2,20,20\nsouth,1,30,34\n"
@@ -80,3 +81,12 @@ def test_a_list_that_cannot_be_an_id_is_refused(project, ids, message):
     project.write("task.yaml", f"metric: {{id: mae}}\n{data}\ncandidates: {{p: {{predictions: p.csv}}}}")
     run = project.run()
     assert (run.code != 0, message in run.text) == (True, True)
+
+
+def test_the_manuals_example(project):
+    for _, title, text in code_blocks("how-to/score-sharded-files.md"):
+        project.write(title, text)
+    run = project.run()
+    assert (run.code, run.value("forecast", "mae")) == (0, 1)
+    (project.path / "forecast/part-1.jsonl").unlink()
+    assert "(north, 2024-03-02)" in project.run().check("forecast", "evidence")["message"]

@@ -9,6 +9,7 @@ import yaml
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.task import schema
 from pytest_evalcontract.contract.yaml import limits
+from pytest_evalcontract.evidence.data.readers import excel, reader
 from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.evidence.scores import files
 from pytest_evalcontract.host import commands
@@ -100,5 +101,6 @@ def test_every_key_and_built_in_name_is_documented():
 def test_the_stated_limits_are_the_enforced_ones():
     enforced = [value for name, value in vars(limits).items() if name.isupper()]
     enforced += [commands.LOG_BYTES, commands.PAYLOAD_BYTES, files.JSON_BYTES, store.REPORT_BYTES]
+    enforced += [reader.LINE_BYTES, reader.UNPACKED_BYTES, excel.CELLS]
     enforced += [payload.MOST_KEYS, payload.MOST_NUMBERS, payload.MOST_DIMENSIONS]
     assert {f"{limit:,}" for limit in enforced} <= set(re.findall(r"\d+(?:,\d{3})*", pages("limits")))

@@ -53,8 +53,9 @@ def share_keys(in_all: int, in_longest: int) -> bool:
 
 def _fit(values: Sequence[Any], bits: int) -> bool:
     """Whether a signed type holds the integers among them. A 64-bit hash often needs more than 64 bits."""
-    integers = [value for value in values if type(value) is int]
-    return -(2 ** (bits - 1)) <= min(integers, default=0) and max(integers, default=0) < 2 ** (bits - 1)
+    integers: list[int] = [value for value in values if type(value) is int]
+    bound = 1 << (bits - 1)
+    return -bound <= min(integers, default=0) and max(integers, default=0) < bound
 
 
 def _as_text(value: Any) -> str | None:
