@@ -9,8 +9,10 @@ from harness import report
 
 from pytest_evalcontract.contract.task.schema import Constraint
 from pytest_evalcontract.evidence.data.rows import LabelRows
-from pytest_evalcontract.evidence.metrics.paired import paired_interval
+from pytest_evalcontract.evidence.metrics.intervals.arms import Arms
+from pytest_evalcontract.evidence.metrics.intervals.paired import paired_interval
 from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
+from pytest_evalcontract.evidence.metrics.scored import Scored
 from pytest_evalcontract.verdict.limits import Limit
 
 ROWS, CLASSES = 100_000, 10
@@ -29,7 +31,9 @@ def ours(name):
     candidate, baseline = (
         LabelRows(truth=TRUTH, predicted=arm, labels=tuple(map(str, range(CLASSES))), classes=CLASSES) for arm in ARMS
     )
-    interval = paired_interval(BUILT_IN[name].make({}), candidate, baseline, Limit(rule, 0.9), 0.0, 0.95).interval
+    interval = paired_interval(
+        Arms(*([Scored(BUILT_IN[name].make({}), rows)] for rows in (candidate, baseline))), Limit(rule, 0.9), 0.0, 0.95
+    ).interval
     return interval.low, interval.high
 
 

@@ -130,6 +130,7 @@ EDITS = {
     "Candidate.model": ("{predictions: pr.csv}", '{predictions: pr.csv, model: "m.py:f"}'),
     "Candidate.command": ("{predictions: pr.csv}", '{command: [run, "{output}"]}'),
     "Candidate.metrics": ("{predictions: pr.csv}", "{metrics: pr.json}"),
+    "Candidate.scores": ("{predictions: pr.csv}", "{predictions: pr.csv, scores: pr.csv}"),
     "Candidate.git": ("{predictions: pr.csv}", "{predictions: pr.csv, git: old}"),
 }
 

@@ -34,7 +34,7 @@ def test_at_their_defaults_the_checks_catch_a_constant_and_spare_a_perfect_predi
     assert (run.code, run.statuses) == (1, {"constant": "invalid", "nearly": "invalid", "perfect": "eligible"})
     assert f"varied: 1 distinct prediction ({usual}); at least 2 are needed" in run.text
     assert "It has collapsed." in run.text
-    assert f"`{usual}` is 0.96 of the predictions; at most 0.95 is allowed" in run.text
+    assert f"`{usual}` is 96% of the predictions; at most 95% is allowed" in run.text
     assert run.check("constant", "metric:accuracy")["outcome"] == "skipped"
 
 

@@ -8,9 +8,11 @@ import numpy as np
 from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
 from pytest_evalcontract.evidence.data.rows import Counts, LabelRows, Rows, TruthRows
 from pytest_evalcontract.evidence.metrics.functions import UserFunction
-from pytest_evalcontract.evidence.metrics.paired import paired_interval
+from pytest_evalcontract.evidence.metrics.intervals.arms import Arms
+from pytest_evalcontract.evidence.metrics.intervals.paired import paired_interval
 from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
-from pytest_evalcontract.evidence.metrics.sums import MeanScore
+from pytest_evalcontract.evidence.metrics.row_scores import MeanScore
+from pytest_evalcontract.evidence.metrics.scored import Scored
 from pytest_evalcontract.verdict.limits import Limit
 
 SHARES = np.array([0.6, 0.3, 0.1])
@@ -60,8 +62,12 @@ def false_pass_rate(name, rows, gain, trials, allowance=DROP):
             for arm in (ours, theirs)
         )
         limit = Limit(rule, metric.value(baseline))
+        arms = Arms([Scored(metric, candidate)], [Scored(metric, baseline)])
         result = paired_interval(
-            metric, candidate, baseline, limit, float(limit.distance(metric.value(candidate))), 0.95
+            arms,
+            limit,
+            float(limit.distance(metric.value(candidate))),
+            0.95,
         )
         passes += limit.outcome(result.interval, final=True) == "passed"
     return passes / trials
@@ -77,7 +83,9 @@ def passes(metric, ours, theirs, op, allowance):
         {"component": "m", "op": op, "threshold": "baseline", "tolerance": {"absolute": allowance}}
     )
     limit = Limit(rule, metric.value(theirs))
-    result = paired_interval(metric, ours, theirs, limit, float(limit.distance(metric.value(ours))), 0.95)
+    result = paired_interval(
+        Arms([Scored(metric, ours)], [Scored(metric, theirs)]), limit, float(limit.distance(metric.value(ours))), 0.95
+    )
     return limit.outcome(result.interval, final=True) == "passed"
 
 

@@ -53,7 +53,7 @@ def survey(
         raise EvidenceError("--id and --label must not be blank")
 
     spec = Data.model_validate({"id": id_column or None, "label": label, "task": task})
-    dataset = Dataset(data, str(data), spec)
+    dataset = Dataset.read(data, str(data), spec)
     kind = Numbers(dataset) if (task or infer_kind(dataset)) == Numbers.name else Labels(dataset)
     if not task and isinstance(kind, Labels) and _look_like_amounts(kind.labels, dataset.size):
         kind = Numbers(dataset)

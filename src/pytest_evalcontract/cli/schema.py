@@ -12,6 +12,11 @@ NAME = "schema"
 HELP = "print a JSON Schema, for editors"
 _SCHEMAS: dict[str, type[Node]] = {"task": TaskFile, "validation": ValidationFile, "verifiers": VerifiersFile}
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
+_PLAIN_THRESHOLD = {"properties": {"threshold": {"anyOf": [{"type": "number"}, {"const": "baseline"}]}}}
+_NAMES_NEED_REFERENCES = {
+    "if": {"not": {"required": ["references"]}},
+    "then": {"properties": {"evaluation": {"properties": {"constraints": {"items": _PLAIN_THRESHOLD}}}}},
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     schema = json.loads(json.dumps(_SCHEMAS[arguments.kind].model_json_schema()), object_hook=_with_bounds)
+    if arguments.kind == "task":
+        schema |= _NAMES_NEED_REFERENCES
     print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}, indent=2))
     return 0
 

@@ -1,7 +1,7 @@
 """The field of candidates: starred entries expanded, the baseline, and who must be eligible."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from pytest_evalcontract.text.wording import join_names, suggest_name
@@ -10,20 +10,21 @@ from .common import BaseCandidate, Candidate
 from .errors import Location
 from .reading import Reading
 from .task.schema import TaskFile
+from .task.seeds import PLACEHOLDER
 from .validation.schema import ValidationFile
 from .yaml import limits
 
-_STARRED = ("predictions", "metrics", "checkpoint")
+_STARRED = ("predictions", "metrics", "scores", "checkpoint")
 
 
 def expand_stars(
-    entries: Mapping[str, Candidate], root: Path, reading: Reading
+    entries: Mapping[str, Candidate], root: Path, reading: Reading, seeds: Sequence[int]
 ) -> tuple[dict[str, Candidate], dict[str, list[str]]]:
     """The candidates, and the names to which each entry expanded."""
     candidates: dict[str, Candidate] = {}
     names: dict[str, list[str]] = {}
     for entry, candidate in entries.items():
-        found = _matches(entry, candidate, root, reading)
+        found = _matches(entry, candidate, root, reading, seeds)
         for name in found.keys() & candidates.keys():
             reading.fault(candidate.at, f"two candidates are called `{name}`; rename an entry")
         candidates |= found
@@ -33,7 +34,9 @@ def expand_stars(
     return candidates, names
 
 
-def _matches(entry: str, candidate: Candidate, root: Path, reading: Reading) -> dict[str, Candidate]:
+def _matches(
+    entry: str, candidate: Candidate, root: Path, reading: Reading, seeds: Sequence[int]
+) -> dict[str, Candidate]:
     patterns = {key: path for key in _STARRED if "*" in (path := getattr(candidate, key) or "")}
     if not patterns:
         return {entry: candidate}
@@ -43,9 +46,9 @@ def _matches(entry: str, candidate: Candidate, root: Path, reading: Reading) -> 
         if candidate.git or pattern.count("*") > 1:
             reading.fault(at, f"`{key}` takes one `*` at most, and none beside `git`")
             return {}
-        before, after = pattern.split("*")
-        shape = re.compile(f"{re.escape(before)}(.*){re.escape(after)}", re.DOTALL)
-        matched[key] = {found[1] for path in reading.files.glob(root, pattern) if (found := shape.fullmatch(path))}
+        # A candidate that lacks one seed's file is invalid, and must not simply be left out.
+        spellings = {pattern.replace(PLACEHOLDER, str(seed)) for seed in seeds} or {pattern}
+        matched[key] = set().union(*(_starred_parts(spelling, root, reading) for spelling in spellings))
         if not matched[key]:
             reading.fault(at, f"`{pattern}` matches no file")
     texts = set.union(*matched.values())
@@ -58,6 +61,12 @@ def _matches(entry: str, candidate: Candidate, root: Path, reading: Reading) -> 
         )
         for text in sorted(texts)
     }
+
+
+def _starred_parts(pattern: str, root: Path, reading: Reading) -> set[str]:
+    before, after = pattern.split("*")
+    shape = re.compile(f"{re.escape(before)}(.*){re.escape(after)}", re.DOTALL)
+    return {found[1] for path in reading.files.glob(root, pattern) if (found := shape.fullmatch(path))}
 
 
 def required_names(
@@ -73,12 +82,17 @@ def required_names(
             reading.fault(candidate.at, "a candidate's name must not hold `::` or be over 200 characters")
     if file.baseline is not None:
         _must_exist(file.baseline, candidates, file.place("baseline"), reading)
+    references = file.references if isinstance(file, TaskFile) else []
+    for name in references:
+        _must_exist(name, candidates, file.place("references"), reading)
     names = list(candidates)
     if isinstance(file.gate, list):
         for name in file.gate:
             _must_exist(name, entries.keys() | candidates.keys(), file.place("gate"), reading)
+        if never := [name for name in file.gate if name in references]:
+            reading.fault(file.place("gate"), f"`{never[0]}` is one of the `references`, which are never required")
         names = [name for entry in file.gate for name in entries.get(entry, [entry])]
-    return tuple(name for name in dict.fromkeys(names) if name != file.baseline)
+    return tuple(name for name in dict.fromkeys(names) if name != file.baseline and name not in references)
 
 
 def _must_exist(name: str, names: Collection[str], at: Location, reading: Reading) -> None:

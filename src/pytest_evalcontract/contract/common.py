@@ -19,7 +19,7 @@ from .yaml.fields import (
     Variable,
 )
 
-SOURCES = ("predictions", "metrics", "model", "predict", "command")
+SOURCES = ("predictions", "metrics", "scores", "model", "predict", "command")
 Device = Literal["auto", "cpu", "cuda"]
 
 
@@ -79,6 +79,7 @@ class Candidate(BaseCandidate):
 
     predictions: Text | None = None
     metrics: Text | None = None
+    scores: Text | None = None
     model: Reference | None = None
     checkpoint: Text | None = None
     predict: Reference | None = None
@@ -93,6 +94,11 @@ class Candidate(BaseCandidate):
     @property
     def sources(self) -> list[str]:
         return [key for key in SOURCES if getattr(self, key)]
+
+    @property
+    def named_files(self) -> list[str]:
+        """Its results and its weights."""
+        return [name for name in (self.predictions, self.metrics, self.scores, self.checkpoint) if name]
 
     @property
     def names_predictions(self) -> bool:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from .common import BaseCandidate, Candidate
 from .errors import format_path
 from .identity import digest
 from .model import Contract, TaskContract, ValidationContract
@@ -13,7 +12,7 @@ from .protected import further_keys, without_free_keys
 Statements = dict[str, str]
 _PROSE = {"meaning", "reason", "description", "tags", "notes", "task", "outcome", "validators", "verdicts", "dead_ends"}
 _ARGUMENTS = ("kwargs", "parameters")  # the user's code gets these as they are, so null, [] and "1" all mean something
-_UNORDERED = ("gate", "pass_env", "private", "scope", "row_kwargs")
+_UNORDERED = ("gate", "pass_env", "private", "scope", "row_kwargs", "references", "each")
 
 
 def rules_of(contract: Contract) -> Statements:
@@ -38,13 +37,14 @@ def changes(old: Contract, new: Contract) -> list[str]:
     """How the goalposts moved. New candidates are free, and so is all about a required one but its kind of source."""
     before, after = rules_of(old), rules_of(new)
     for statements, contract in ((before, old), (after, new)):
-        if contract.baseline is not None:
-            statements |= _flat({f"baseline {contract.baseline}": contract.candidates[contract.baseline].written()})
+        for name in contract.yardsticks:
+            role = "baseline" if name == contract.baseline else "reference"
+            statements |= _flat({f"{role} {name}": contract.candidates[name].written()})
         for name in set(old.required) & contract.candidates.keys():
-            statements |= _flat({f"candidate {name}": _standing(contract.candidates[name])})
+            statements |= _flat({f"candidate {name}": _standing(contract, name)})
     if new.gate == "any":  # one newcomer can pass for all, so it must be of a kind that already could
-        kinds = [_standing(old.candidates[name]) for name in old.required]
-        newcomers = {name: _standing(new.candidates[name]) for name in new.required if name not in old.required}
+        kinds = [_standing(old, name) for name in old.required]
+        newcomers = {name: _standing(new, name) for name in new.required if name not in old.required}
         after |= _flat({f"candidate {name}": kind for name, kind in newcomers.items() if kinds and kind not in kinds})
     return differences(before, after)
 
@@ -60,10 +60,13 @@ def differences(before: Statements, after: Statements) -> list[str]:
     ]
 
 
-def _standing(arm: BaseCandidate) -> dict[str, Any]:
+def _standing(contract: Contract, name: str) -> dict[str, Any]:
     """Its kind of source. In a validation contract, `args`, `env` and `setup` reach the checks, so they are rules."""
-    if isinstance(arm, Candidate):
-        return {"source": " + ".join(arm.sources) or "checkpoint", "git": arm.git} | further_keys(arm)
+    if isinstance(contract, TaskContract):
+        entry = contract.candidates[name]
+        source = {"source": " + ".join(entry.sources) or "checkpoint", "git": entry.git}
+        return source | {"runs": "once for each seed" if contract.seeds_of(name) else None} | further_keys(entry)
+    arm = contract.candidates[name]
     return {"source": "revision" if arm.git else "working tree"} | _without(arm.written(), {"timeout_seconds"})
 
 
@@ -86,7 +89,7 @@ def _task_rules(contract: TaskContract) -> dict[str, Any]:
     said |= {f"rubric {name} {version}": rubric.written() for (name, version), rubric in contract.rubrics.items()}
     for constraint in sorted(contract.constraints, key=lambda rule: (str(rule), json.dumps(rule.written()))):
         label = f"constraint {constraint.component} {constraint.op}"
-        label += " baseline" if constraint.threshold == "baseline" else ""
+        label += f" {constraint.threshold}" if constraint.is_paired else ""
         while label in said:
             label += "'"
         said[label] = _without(constraint.written(), {"component", "op"})

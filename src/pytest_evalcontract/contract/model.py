@@ -10,6 +10,7 @@ from .discovery import root_of
 from .errors import Fault, Location
 from .task.health_schema import HealthGate
 from .task.schema import LATENCY, Constraint, Data, Evaluator, MetricEntry, Protocol, Rubric, TaskFile, Term
+from .task.seeds import holds_seed, with_seed
 from .validation.schema import ValidationFile
 from .yaml.fields import Direction
 
@@ -49,6 +50,12 @@ class Contract:
     pass_env: tuple[str, ...]
     advice: tuple[str, ...]
     warnings: tuple[Fault, ...] = ()
+    references: tuple[str, ...] = ()
+
+    @property
+    def yardsticks(self) -> list[str]:
+        """The candidates that others are compared with: the baseline and the references."""
+        return [name for name in (self.baseline, *self.references) if name is not None]
 
     def folder_of(self, at: Location) -> Path:
         """Where a path starts that is written at this place."""
@@ -73,6 +80,33 @@ class TaskContract(Contract):
     def needed(self) -> set[str]:
         """The components on which eligibility or the ranking depends."""
         return {self.primary, *(term.component for term in self.terms), *(rule.component for rule in self.constraints)}
+
+    def seeds_of(self, name: str) -> list[int]:
+        """Empty for a candidate that is one fixed system."""
+        return self.spec.seeds if self.spec.seeds and holds_seed(self.candidates[name]) else []
+
+    def entries_of(self, name: str) -> list[Candidate]:
+        """The candidate's entry for each of its runs."""
+        entry = self.candidates[name]
+        return [with_seed(entry, seed) for seed in self.seeds_of(name)] or [entry]
+
+    def rival_in(self, constraint: Constraint) -> str | None:
+        """The candidate that the constraint compares with."""
+        if not isinstance(constraint.threshold, str):
+            return None
+        return self.baseline if constraint.threshold == "baseline" else constraint.threshold
+
+    @property
+    def has_data_file(self) -> bool:
+        return self.data is not None and self.data.has_file
+
+    @property
+    def slicing_columns(self) -> list[str]:
+        """The columns by which rows are chosen, grouped or weighted."""
+        names = [self.data.weight, self.data.cluster] if self.data else []
+        names += [name for metric in self.metrics for name in (*metric.where, metric.by)]
+        names += [name for constraint in self.constraints for name in constraint.each]
+        return [name for name in dict.fromkeys(names) if name]
 
     @property
     def metrics(self) -> list[MetricEntry]:

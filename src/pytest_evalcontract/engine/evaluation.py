@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -38,6 +38,9 @@ class Finding:
     comparison: Comparison | None = None
     details: Details = field(default_factory=Details)
 
+    def with_warnings(self, *warnings: str) -> "Finding":
+        return replace(self, details=self.details.with_warnings(*warnings))
+
     @classmethod
     def of(cls, ruling: Ruling) -> "Finding":
         return cls(ruling.outcome, ruling.message, comparison=ruling.comparison)
@@ -56,6 +59,8 @@ class Step:
     waived: bool = False
     broken: Outcome = "error"  # the outcome when its evidence is missing or broken
     first: bool = False  # no other check, not even of health, can run unless it passes
+    seed: int | None = None  # it is of one run, and stands apart from the candidate's other steps
+    joins_seeds: bool = False
 
 
 class Evaluation(ABC):
@@ -107,6 +112,8 @@ class Evaluation(ABC):
                 timed=step.timed,
                 cuda=step.cuda,
                 waived=step.waived,
+                seed=step.seed,
+                joins_seeds=step.joins_seeds,
             )
             for name, steps in self._steps.items()
             for step in steps.values()
@@ -118,6 +125,7 @@ class Evaluation(ABC):
             digest=fingerprint(contract),
             candidates=tuple(contract.candidates),
             baseline=contract.baseline,
+            references=contract.references,
             gate="any" if contract.gate == "any" else "all",
             required=contract.required,
             components=components,
@@ -139,7 +147,7 @@ class Evaluation(ABC):
         try:
             if step.cuda:
                 gpu.require_cuda()
-            if blocker := self.blocker(candidate, step):
+            if step.seed is None and (blocker := self.blocker(candidate, step)):
                 message = f"not checked, as the candidate is invalid ({blocker.check})"
                 return [self._record(candidate, step, Finding("skipped", message)), blocker]
             return [self._carried_out(candidate, step)]
@@ -165,7 +173,8 @@ class Evaluation(ABC):
         if baseline is None:
             raise EvidenceError("no usable baseline: add the key `baseline`, naming one of the `candidates`")
         if blocker := self.blocker(baseline):
-            raise EvidenceError(f"no usable baseline: `{baseline}` is invalid: {blocker.message}")
+            role = "baseline" if baseline == self.contract.baseline else "reference"
+            raise EvidenceError(f"no usable {role}: `{baseline}` is invalid: {blocker.message}")
         return baseline
 
     def _carried_out(self, candidate: str, step: Step) -> Record:

@@ -117,13 +117,16 @@ class _Project:
         if evaluator := contract.evaluator:
             yield self._command([*evaluator.command, *(evaluator.validate_command or ())]), "the evaluator's"
         yield filter(self._takes_part, hooks), "it has a hook"
-        baseline = contract.candidates.get(contract.baseline or "")
-        if baseline and not baseline.git:
-            yield [path for path in self._sources(baseline) if path not in self._under_test], "the baseline's"
+        for name in contract.yardsticks:
+            role = "the baseline's" if name == contract.baseline else f"the reference {name}'s"
+            yield [path for path in self._files_of(name) if path not in self._under_test], role
 
     @cached_property
     def _under_test(self) -> set[Path]:
-        return {path for name in self._contract.required for path in self._sources(self._contract.candidates[name])}
+        return {path for name in self._contract.required for path in self._files_of(name)}
+
+    def _files_of(self, name: str) -> list[Path]:
+        return [path for entry in self._contract.entries_of(name) for path in self._sources(entry)]
 
     def _mentioned(self, values: Iterable[object], folder: Path) -> list[Path]:
         """The committed files that these values spell out, apart from those under test."""
@@ -140,9 +143,7 @@ class _Project:
     def _sources(self, entry: Candidate) -> Iterator[Path]:
         root = self._contract.root
         if not entry.git:
-            yield from (
-                resolve_path(root, name) for name in (entry.predictions, entry.metrics, entry.checkpoint) if name
-            )
+            yield from (resolve_path(root, name) for name in entry.named_files)
             yield from (*self._code(entry.model, root), *self._code(entry.predict, root))
             yield from (*self._command(entry.command or ()), *self._spelled(entry.kwargs.values(), root))
 

@@ -50,7 +50,7 @@ class Protection:
         except (EvidenceError, OSError) as error:
             return [f"--eval-protect cannot compare the rules: {error}"], []
         problems, accepted = self._rule_on(contract.path, findings.moved)
-        return problems, accepted + findings.unseen
+        return problems, accepted + findings.unseen + _unguarded_rows(contract)
 
     def deleted(self, folders: Collection[Path]) -> dict[Path, list[str]]:
         """The merge base's contracts under these folders that the change takes out of the run. Call it last."""
@@ -212,3 +212,13 @@ def _may_hide(file: Path, contract: Path) -> bool:
     if file.name == "conftest.py":
         return file.is_file() and b"collect" in file.read_bytes()
     return file.name == "pyvenv.cfg"
+
+
+def _unguarded_rows(contract: Contract) -> list[str]:
+    """Without the data or a baseline's table to say which rows there are, a change can leave out the hard ones."""
+    if not isinstance(contract, TaskContract) or contract.has_data_file:
+        return []
+    with_scores = [name for name, entry in contract.candidates.items() if entry.scores]
+    if not with_scores or contract.baseline in with_scores:
+        return []
+    return ["--eval-protect cannot guard which rows `scores` holds; add `data.path`, or a baseline with `scores`"]

@@ -8,7 +8,18 @@ from pytest_evalcontract.verdict.records import Record, Rules
 from .model import ContractReport, Provenance, Report, contract_report, report_of
 from .store import ReportError
 
-_SAME = ("digest", "checks", "candidates", "required", "gate", "baseline", "components", "primary", "terms")
+_SAME = (
+    "digest",
+    "checks",
+    "candidates",
+    "required",
+    "gate",
+    "baseline",
+    "references",
+    "components",
+    "primary",
+    "terms",
+)
 
 
 def merge(reports: Mapping[str, Report]) -> Report:

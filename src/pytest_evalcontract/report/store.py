@@ -125,7 +125,7 @@ def _is_coherent(rules: Rules) -> bool:
     """What a loaded contract guarantees, and the verdict relies on."""
     components = {component.id for component in rules.components}
     return (
-        {*rules.required, *(check.candidate for check in rules.checks)} <= set(rules.candidates)
+        {*rules.required, *rules.references, *(check.candidate for check in rules.checks)} <= set(rules.candidates)
         and {rules.primary, *(term.component for term in rules.terms)} <= {None, *components}
         and all(term.weight > 0 and term.lower < term.upper for term in rules.terms)
     )

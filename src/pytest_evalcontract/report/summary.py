@@ -35,16 +35,21 @@ def ranking(contract: ContractReport, most: int) -> TextTable:
     if rules.terms:
         header.append("score")
     header += [c.id + (f" ({c.unit})" if c.unit and len(c.unit) <= 5 else "") for c in rules.components]
+    roles = {rules.baseline or "": " (baseline)", **dict.fromkeys(rules.references, " (reference)")}
     rows = []
     for result in contract.in_rank_order()[:most]:
-        name = f"{result.name} (baseline)" if result.name == rules.baseline else result.name
+        name = result.name + roles.get(result.name, "")
         cells = [str(result.rank or "-"), name, _status(result)]
         if rules.terms:
             cells.append("-" if result.score is None else format_number(result.score))
         skipped = {check.component for check in result.checks if check.outcome == "skipped"}
         for component in rules.components:
             value = result.values[component.id].value
-            cells.append("-" if value is None and component.id in skipped else format_number(value))
+            cells.append(
+                "-"
+                if value is None and (component.id in skipped or result.name in rules.references)
+                else format_number(value)
+            )
         rows.append(cells)
     numeric = set(range(_NUMBERS_FROM, len(header)))
     return TextTable("ranking", header, rows, numeric, len(contract.candidates) - len(rows), noun="candidates")

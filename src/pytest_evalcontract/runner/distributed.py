@@ -34,8 +34,9 @@ def keep_groups_together(config: pytest.Config) -> bool:
     return bool(config.option.dist == "loadgroup")
 
 
-def group_of(path: str, candidate: str) -> str:
-    return digest([path, candidate])[:12]
+def group_of(path: str, check: Check) -> str:
+    """A candidate's checks share a worker, but each of its seeds is a unit of work."""
+    return digest([path, check.candidate, check.seed])[:12]
 
 
 def crash_record(check: Check) -> Record:
@@ -51,7 +52,7 @@ def crash_guard(config: pytest.Config, path: str, check: Check) -> Iterator[Reco
         return
     from filelock import FileLock
 
-    running = folder / group_of(path, check.candidate)
+    running = folder / group_of(path, check)
     with FileLock(running.with_suffix(".lock")):
         if running.exists():
             yield crash_record(check)

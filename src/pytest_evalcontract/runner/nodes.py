@@ -117,7 +117,7 @@ class CheckItem(ContractItem, pytest.Function):
     @property
     def runs_alone(self) -> bool:
         """The commands of a validation contract share the working tree, and may time themselves."""
-        return self.check.timed or self.entry.rules.kind == "validation"
+        return self.check.timed or self.check.joins_seeds or self.entry.rules.kind == "validation"
 
     def reportinfo(self) -> tuple[Path, int, str]:
         assert self.entry.evaluation is not None

@@ -134,9 +134,7 @@ class ContractSession:
         self.catalog.add_deleted()
         for item in items if self.grouped else ():
             if isinstance(item, CheckItem):
-                item.add_marker(
-                    pytest.mark.xdist_group(distributed.group_of(item.entry.rules.path, item.check.candidate))
-                )
+                item.add_marker(pytest.mark.xdist_group(distributed.group_of(item.entry.rules.path, item.check)))
         return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -213,7 +211,7 @@ class ContractSession:
     def _done_with(self, item: CheckItem) -> None:
         self.waiting[_owner(item)] -= 1
         evaluation, name = item.entry.evaluation, item.check.candidate
-        if evaluation and not self.waiting[_owner(item)] and name != item.entry.rules.baseline:
+        if evaluation and not self.waiting[_owner(item)] and name not in evaluation.contract.yardsticks:
             evaluation.release(name)
 
     def _release_all(self) -> None:

@@ -80,6 +80,8 @@ def consequence(check: Check, outcome: Outcome) -> Standing:
 def blocks(rules: Rules, check: Check, outcome: Outcome) -> bool:
     """Whether this outcome alone fails the contract."""
     must_pass = check.candidate in rules.required and (rules.gate == "all" or len(rules.required) == 1)
+    if check.candidate in rules.references:
+        return consequence(check, outcome) == "invalid"
     return must_pass and consequence(check, outcome) not in ("eligible", "incomplete")
 
 
@@ -147,11 +149,14 @@ def _candidate(rules: Rules, name: str, checks: list[Check], kept: dict[tuple[st
     score = None
     terms: tuple[TermScore, ...] = ()
     numbers = {component: value.value for component, value in values.items() if value.value is not None}
-    wanted = [] if rules.primary is None else [rules.primary, *(term.component for term in rules.terms)]
+    is_ranked = rules.primary is not None and name not in rules.references
+    wanted = (
+        [] if rules.primary is None or not is_ranked else [rules.primary, *(term.component for term in rules.terms)]
+    )
     lacking = [component for component in wanted if component not in numbers]
     if lacking and not faults:
         faults["unscoreable"].append(f"no value for {join_names(lacking)}")
-    elif rules.primary is not None and not lacking:
+    elif rules.primary is not None and is_ranked and not lacking:
         try:
             score, terms = weighted_sum(rules, numbers) if rules.terms else (numbers[rules.primary], terms)
         except OutOfRange as error:
@@ -209,6 +214,8 @@ def _failures(rules: Rules, results: dict[str, CandidateResult]) -> list[str]:
         ]
     if not rules.checks:
         return ["nothing was checked: the contract has no executable check"]
+    if invalid := [results[name] for name in rules.references if results[name].status == "invalid"]:
+        return [f"{result.name} is invalid: {result.reasons[0]}" for result in invalid]
     out = [results[name] for name in rules.required if results[name].status not in ("eligible", "incomplete")]
     reasons = [f"{result.name} is {result.status}: {result.reasons[0]}" for result in out]
     if rules.gate == "all":

@@ -1,5 +1,6 @@
 """One-sided limits: does a value, or the interval around a difference, meet a constraint?"""
 
+import math
 import operator
 import struct
 from dataclasses import dataclass
@@ -25,6 +26,15 @@ class Interval:
     low: float
     high: float
 
+    @classmethod
+    def around(cls, estimate: float, low: float, high: float) -> "Interval":
+        """Widened to hold its estimate, which a resampling need not do. So no rule passes against its own value."""
+        return cls(estimate, min(low, estimate), max(high, estimate))
+
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.low) and math.isfinite(self.high)
+
 
 @dataclass(frozen=True)
 class Ruling:
@@ -39,6 +49,7 @@ class Limit:
 
     constraint: Constraint
     baseline: float | Fraction | None = None
+    note: str = ""  # said beside the baseline's value
 
     @property
     def nominal(self) -> Fraction:
@@ -67,10 +78,12 @@ class Limit:
         pessimistic, optimistic = (
             (interval.low, interval.high) if self.constraint.is_floor else (interval.high, interval.low)
         )
-        if self.admits(pessimistic):
+        holds = self.admits(interval.estimate)
+        if holds and self.admits(pessimistic):
             return "passed"
-        changed = interval.low > 0 or interval.high < 0
-        if not self.admits(optimistic) or (final and changed and not self.admits(interval.estimate)):
+        # Too little evidence for any bound must not be a way round the rule.
+        counts = interval.low > 0 or interval.high < 0 or not interval.is_bounded
+        if not self.admits(optimistic) or (final and counts and not holds):
             return "failed"
         return "inconclusive"
 
@@ -98,7 +111,7 @@ def _stepped(number: float, steps: int) -> float:
 
 def rule_exactly(limit: Limit, value: float | Fraction, note: str, support: int | None) -> Ruling:
     difference = limit.distance(value)
-    comparison = _comparison(limit, value, support)
+    comparison = comparison_of(limit, value, support)
     rows = _figures(limit, comparison, note)
     if limit.admits(difference):
         return Ruling("passed", format_block(f"{limit.constraint} holds", *rows), comparison)
@@ -128,7 +141,7 @@ def rule_on_interval(
 ) -> Ruling:
     """`interval` bounds the value's distance from the nominal limit. `remedy` is shown if that decides nothing."""
     outcome = limit.outcome(interval, final=True)
-    comparison = _comparison(limit, value, support).model_copy(
+    comparison = comparison_of(limit, value, support).model_copy(
         update={
             "low": finite_or_none(interval.low),
             "high": finite_or_none(interval.high),
@@ -146,13 +159,13 @@ def rule_on_interval(
         ("allowance", format_signed(nearest_float(limit.allowance()))),
         ("method", method),
     ]
-    if outcome == "inconclusive":
+    if outcome == "inconclusive" or not interval.is_bounded:
         rows.append(("to decide", remedy))
     words = {"passed": "holds", "failed": "does not hold"}.get(outcome, "is inconclusive")
     return Ruling(outcome, format_block(f"{limit.constraint} {words}", *rows), comparison)
 
 
-def _comparison(limit: Limit, value: float | Fraction, support: int | None) -> Comparison:
+def comparison_of(limit: Limit, value: float | Fraction, support: int | None) -> Comparison:
     allowed = limit.nominal + limit.allowance()
     inside = as_fraction(value) - allowed
     return Comparison(
@@ -167,11 +180,18 @@ def _comparison(limit: Limit, value: float | Fraction, support: int | None) -> C
     )
 
 
+def describe_figures(limit: Limit, value: float | Fraction, note: str) -> list[tuple[str, str]]:
+    """The lines of a message that give the value, the baseline's and what is allowed."""
+    return _figures(limit, comparison_of(limit, value, None), note)
+
+
 def _figures(limit: Limit, comparison: Comparison, note: str) -> list[tuple[str, str]]:
     tolerance = limit.constraint.tolerance
     side = _SIDES[comparison.op].format(format_number(comparison.allowed, comparison.value))
     why = f"{format_number(comparison.limit)} with tolerance {tolerance}" if tolerance else "no tolerance"
     rows = [("value", format_number(comparison.value, comparison.allowed) + note), ("allowed", f"{side} ({why})")]
     if comparison.baseline is not None:
-        rows.insert(1, ("baseline", format_number(comparison.baseline, comparison.value)))
+        rows.insert(
+            1, (str(limit.constraint.threshold), format_number(comparison.baseline, comparison.value) + limit.note)
+        )
     return rows

@@ -33,6 +33,8 @@ class Check(Frozen):
     timed: bool = False  # it needs the machine to itself
     cuda: bool = False
     waived: bool = False  # `on_inconclusive: warn`
+    seed: int | None = None  # the one run of the candidate that it is of
+    joins_seeds: bool = False  # it needs every run of a candidate, so under xdist it waits for the workers
 
 
 class Component(Frozen):
@@ -60,6 +62,7 @@ class Rules(Frozen):
     digest: str = ""  # of every rule and candidate entry: runs with equal digests can be merged
     candidates: tuple[str, ...] = ()
     baseline: str | None = None
+    references: tuple[str, ...] = ()
     gate: Literal["all", "any"] = "all"
     required: tuple[str, ...] = ()
     components: tuple[Component, ...] = ()

@@ -12,12 +12,13 @@ from pytest_evalcontract.contract.identity import evaluation_identity
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.contract.reading import Reading, resolve_path
 from pytest_evalcontract.contract.yaml.document import Map, as_tree
-from pytest_evalcontract.text.wording import suggest_name
 
-from .evaluation import check_constraints, check_rubric, quantities_of, terms_of
+from .data import checked_data
+from .evaluation import check_constraints, check_references, check_rubric, quantities_of, terms_of
 from .health import check_health
 from .includes import with_includes, with_template_defaults, without_custom_fields
-from .schema import Data, MetricEntry, Rubric, TaskFile
+from .schema import MetricEntry, Rubric, TaskFile
+from .seeds import check_seeds
 from .siderius import Declaration
 
 _UPSTREAM_DTYPES = ("float32", "int32", "int64")
@@ -39,12 +40,14 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     if file.task_health:
         check_health(file.task_health, reading)
     if file.evaluation:
-        check_constraints(file.evaluation, quantities, reading)
+        check_constraints(file.evaluation, quantities, file.data, reading)
     terms = terms_of(file.evaluation, quantities, rubrics, reading) if file.evaluation else ()
-    candidates, entries = expand_stars(file.candidates, root, reading)
+    candidates, entries = expand_stars(file.candidates, root, reading, file.seeds)
     required = required_names(file, candidates, entries, reading)
-    data = _data(file, metrics, reading)
+    data = checked_data(file, metrics, reading)
     _check_sources(file, reading)
+    check_references(file, reading)
+    check_seeds(file, reading)
     reading.stop_on_faults()
 
     health = file.task_health
@@ -60,6 +63,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
         pass_env=tuple(file.pass_env),
         advice=_advice(file),
         warnings=tuple(dict.fromkeys(reading.warnings)),
+        references=tuple(file.references),
         spec=file,
         data=data,
         evaluator=file.evaluator,
@@ -105,44 +109,16 @@ def _check_arguments(metric: MetricEntry, reading: Reading) -> None:
         reading.fault(metric.place("kwargs"), f"`{metric.name}`: {fault}")
 
 
-def _data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Reading) -> Data | None:
-    data = file.data
-    if data is None:
-        return None
-    if not (data.path or data.public):
-        reading.fault(data.at, "`data` needs `path`, the file that holds the truth")
-    if data.label and data.label.casefold() in map(str.casefold, data.id_columns):
-        reading.fault(data.place("label"), "`label` and `id` name the same column")
-    hidden = {name.casefold() for name in (data.label, *data.private) if name}
-    if leaked := [name for name in data.features or [] if name.casefold() in hidden]:
-        reading.fault(data.place("features"), f"`{leaked[0]}` is the label or private, so it cannot be a feature")
-    if data.positive and data.classes and data.positive not in data.classes:
-        reading.fault(
-            data.place("positive"), f"`{data.positive}` is no class{suggest_name(data.positive, data.classes)}"
-        )
-
-    task: str | None = data.task or ("classification" if data.classes or data.positive else None)
-    for metric in metrics.values():
-        known = None if metric.judge or metric.key else reading.known.built_in(metric)
-        if known and task not in (None, known.task):
-            reading.fault(metric.at, f"`{metric.name}` is a {known.task} metric, but the task is {task}")
-        task = task or (known.task if known else None)
-    return data.model_copy(update={"task": task})
-
-
 def _check_sources(file: TaskFile, reading: Reading) -> None:
     for name, candidate in file.candidates.items():
         if fault := _source_fault(candidate, file):
             reading.fault(candidate.at, f"`{name}` {fault}")
-    for constraint in file.evaluation.constraints if file.evaluation else []:
-        if constraint.threshold == "baseline" and file.baseline is None:
-            reading.fault(constraint.at, "`threshold: baseline` needs the top-level key `baseline`, naming a candidate")
 
 
 def _source_fault(candidate: Candidate, file: TaskFile) -> str | None:
     if candidate.predictions and not file.evaluator and not (file.data and file.data.path):
         return "has `predictions`, but there is no `data` to score them against"
-    if (candidate.predict or candidate.command) and not file.data:
+    if (candidate.predict or candidate.command) and not (file.data and file.data.has_file):
         return "makes predictions, but there is no `data` to give it"
     if file.evaluator and candidate.metrics:
         return "has `metrics`, and the `evaluator` gives the same values; keep one source"

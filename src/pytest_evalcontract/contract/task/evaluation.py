@@ -1,5 +1,6 @@
 """The `evaluation` section checked against the rest of its contract: components, constraints and selection."""
 
+import difflib
 from collections.abc import Mapping
 from itertools import product
 
@@ -8,7 +9,7 @@ from pytest_evalcontract.contract.identity import rubric_digest
 from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.reading import Reading
 from pytest_evalcontract.contract.yaml.fields import Direction
-from pytest_evalcontract.text.wording import suggest_name
+from pytest_evalcontract.text.wording import join_names, suggest_name
 
 from .schema import (
     COMPONENT_KINDS,
@@ -17,10 +18,12 @@ from .schema import (
     UNITS,
     Component,
     Constraint,
+    Data,
     EvaluationSection,
     MetricEntry,
     Rubric,
     RubricName,
+    TaskFile,
     Term,
 )
 
@@ -73,13 +76,26 @@ def _subject(component: Component) -> object:
 
 def _direction(metric: MetricEntry, reading: Reading) -> Direction:
     known = reading.known.built_in(metric)
+    if metric.reduce == "gap":
+        return "lower"
     if metric.direction is None and known is None and metric.judge is None:
-        hint = "" if metric.function or metric.key else suggest_name(metric.name, reading.known.metrics)
-        reading.fault(metric.at, f"`{metric.name}` is no built-in metric, so it needs `direction`{hint}")
+        reading.fault(
+            metric.at, f"`{metric.name}` is no built-in metric, so it needs `direction`{_hint(metric, reading)}"
+        )
     if known and metric.direction not in (None, known.direction):
         message = f"for `{metric.name}`, {known.direction} is usually better, but `direction` says {metric.direction}"
         reading.warnings.append(Fault(metric.place("direction"), message))
     return metric.direction or (known.direction if known else "higher")
+
+
+def _hint(metric: MetricEntry, reading: Reading) -> str:
+    """Only a near miss is taken for a typing error: `precision_by_site` is the user's own metric."""
+    if metric.function or metric.key:
+        return ""
+    if near := difflib.get_close_matches(metric.name.casefold()[:200], reading.known.metrics, n=1, cutoff=0.85):
+        return f"; did you mean `{near[0]}`?"
+    built_in = join_names(reading.known.metrics, most=len(reading.known.metrics))
+    return f", and a `function` unless a hook or finished values give it; the built-in ones are {built_in}"
 
 
 def _quantity(component: Component, metrics: Mapping[str, MetricEntry], reading: Reading) -> Quantity:
@@ -113,7 +129,9 @@ def _named(
     return quantities.get(name)
 
 
-def check_constraints(evaluation: EvaluationSection, quantities: Mapping[str, Quantity], reading: Reading) -> None:
+def check_constraints(
+    evaluation: EvaluationSection, quantities: Mapping[str, Quantity], data: Data | None, reading: Reading
+) -> None:
     for constraint in evaluation.constraints:
         quantity = _named(constraint.component, constraint.place("component"), evaluation, quantities, reading)
         if quantity is None:
@@ -121,14 +139,50 @@ def check_constraints(evaluation: EvaluationSection, quantities: Mapping[str, Qu
         if constraint.is_floor != (quantity.direction == "higher"):
             message = f"`{constraint}` opposes the direction of `{quantity.id}`, where {quantity.direction} is better"
             reading.warnings.append(Fault(constraint.at, message))
-        if constraint.threshold == "baseline":
+        if constraint.is_paired:
             _check_baseline_rule(constraint, quantity, reading)
-    fixed = [(rule, rule.threshold) for rule in evaluation.constraints if rule.threshold != "baseline"]
+        if constraint.each and (fault := _slicing_fault(constraint, quantity, data)):
+            reading.fault(constraint.place("each"), fault)
+    fixed = [(rule, rule.threshold) for rule in evaluation.constraints if not isinstance(rule.threshold, str)]
     for (floor, low), (ceiling, high) in product(fixed, repeat=2):
         if floor.component == ceiling.component and floor.is_floor and not ceiling.is_floor:
             inclusive = (floor.op, ceiling.op) == (">=", "<=")
             if low > high or (low == high and not inclusive):
                 reading.fault(ceiling.at, f"no value can meet both `{floor}` and `{ceiling}`")
+
+
+def _slicing_fault(constraint: Constraint, quantity: Quantity, data: Data | None) -> str | None:
+    if quantity.metric is None:
+        return f"`each` slices the rows of a metric, and `{quantity.id}` is a measurement"
+    if quantity.metric.by:
+        return f"`{quantity.id}` has `by`, which `each` cannot slice again; use the metric without it"
+    if (
+        constraint.confidence
+        and data
+        and data.cluster
+        and data.cluster.casefold() in map(str.casefold, constraint.each)
+    ):
+        return f"each slice of `{data.cluster}` is one cluster, which gives no interval; remove `confidence`"
+    return None
+
+
+def check_references(file: TaskFile, reading: Reading) -> None:
+    """Each threshold that is a name must name something, and each reference must be named by one."""
+    constraints = file.evaluation.constraints if file.evaluation else []
+    for constraint in constraints:
+        name = constraint.threshold
+        if name == "baseline" and file.baseline is None:
+            reading.fault(constraint.at, "`threshold: baseline` needs the top-level key `baseline`, naming a candidate")
+        elif isinstance(name, str) and name not in ("baseline", *file.references):
+            is_other = name in file.candidates and name != file.baseline
+            hint = f"; to compare with that candidate, add `references: [{name}]`" if is_other else ""
+            message = f"`threshold` must be a number or `baseline`, not the text `{name[:80]}`"
+            reading.fault(constraint.place("threshold"), message + (hint or suggest_name(name, file.references)))
+    for name in file.references:
+        if name in ("baseline", file.baseline):
+            reading.fault(file.place("references"), f"`{name}` stands for the baseline, so it cannot be a reference")
+        elif all(constraint.threshold != name for constraint in constraints):
+            reading.fault(file.place("references"), f"no constraint has `threshold: {name}`, so it has no effect")
 
 
 def _check_baseline_rule(constraint: Constraint, quantity: Quantity, reading: Reading) -> None:

@@ -11,21 +11,24 @@ from pytest_evalcontract.contract.yaml.fields import (
     Count,
     Direction,
     Distinct,
+    Flag,
     Index,
     Integer,
     Keywords,
+    Marker,
     Matching,
     MetricId,
     Name,
     Node,
     Number,
+    OneOrMore,
     Positive,
     Reference,
     Sha256,
     Text,
     TextOrList,
     Variable,
-    number_or,
+    number_or_name,
 )
 
 from .health_schema import Health
@@ -103,11 +106,15 @@ class MetricEntry(Node):
     of: Text | None = None
     function: Reference | None = None
     kwargs: Keywords = Field(default={})
-    input: Literal["labels", "probabilities"] = "labels"
+    input: Literal["labels", "probabilities", "positive_probability"] = "labels"
+    columns: Annotated[list[Text], Distinct] = Field(default=[])
+    per_row: Flag = False
+    statistic: Literal["mean", "sum", "median", "p95", "p99"] = "mean"
     key: Text | None = None
     judge: Judge | None = None
     where: dict[str, Text] = Field(default={})
     by: Text | None = None
+    reduce: Literal["worst", "mean", "gap"] = "worst"
     declaration: Text | None = None
     implementation: Code | None = None
     scoreability_contracts: dict[str, Code] = Field(default={})
@@ -129,8 +136,21 @@ class MetricEntry(Node):
         sources = [key for key in ("of", "function", "judge", "key") if getattr(self, key)]
         if len(sources) > 1:
             raise ValueError(f"has two sources for its value, `{sources[0]}` and `{sources[1]}`; keep one")
-        if self.key and (self.where or self.by):
-            raise ValueError("has `key`, a finished value, which `where` and `by` cannot slice")
+        return self
+
+    @model_validator(mode="after")
+    def _has_no_idle_key(self) -> Self:
+        given = self.model_fields_set
+        if idle := sorted(given & {"columns", "per_row"}) if not self.function else None:
+            raise ValueError(f"has `{idle[0]}`, which needs `function`")
+        if "reduce" in given and not self.by:
+            raise ValueError("has `reduce`, which needs `by`")
+        if self.reduce == "gap" and self.direction == "higher":
+            raise ValueError("has `reduce: gap`, of which lower is better; remove `direction`")
+        if "statistic" in given and self.function and not self.per_row:
+            raise ValueError("has `statistic`, which needs a number for each row; set `per_row: true`")
+        if twice := sorted(self.kwargs.keys() & set(self.columns)):
+            raise ValueError(f"gives `{twice[0]}` both in `columns` and in `kwargs`; keep one")
         return self
 
 
@@ -146,12 +166,20 @@ class Data(Node):
     classes: Annotated[list[Text], Field(min_length=2), Distinct] | None = None
     positive: Text | None = None
     task: Literal["classification", "regression"] | None = None
+    weight: Text | None = None
+    cluster: Text | None = None
+    ignore: list[Marker] = Field(default=[])
     private: list[Text] = Field(default=[])
     runtime_kwargs: Text = "runtime_kwargs"
 
     @property
     def id_columns(self) -> list[str]:
         return [self.id] if isinstance(self.id, str) else self.id or []
+
+    @property
+    def has_file(self) -> bool:
+        """Without one, the rows are those of the candidates' own tables or logs."""
+        return bool(self.path or self.public)
 
 
 class Evaluator(Node):
@@ -247,11 +275,17 @@ class Constraint(Node):
 
     component: Text
     op: Literal[">=", ">", "<=", "<"]
-    threshold: Annotated[float | Literal["baseline"], BeforeValidator(number_or("baseline"))]
+    threshold: Annotated[float | str, BeforeValidator(number_or_name)]  # `baseline`, or one of the `references`
     tolerance: Tolerance | None = None
     factor: Positive = 1.0
     confidence: Annotated[Number, Field(gt=0.5, le=0.999)] | None = None
     on_inconclusive: Literal["fail", "warn"] = "fail"
+    each: OneOrMore = Field(default=[])
+    min_rows: Count | None = None
+
+    @property
+    def is_paired(self) -> bool:
+        return isinstance(self.threshold, str)
 
     @property
     def is_floor(self) -> bool:
@@ -259,17 +293,23 @@ class Constraint(Node):
 
     @property
     def limit_text(self) -> str:
-        if self.threshold != "baseline":
+        if not isinstance(self.threshold, str):
             return repr(self.threshold).removesuffix(".0")
-        return "baseline" if self.factor == 1 else f"{self.factor!r}*baseline"
+        return self.threshold if self.factor == 1 else f"{self.factor!r}*{self.threshold}"
 
     def __str__(self) -> str:
-        return f"{self.component} {self.op} {self.limit_text}"
+        slices = f" in each {' and '.join(self.each)}" if self.each else ""
+        return f"{self.component} {self.op} {self.limit_text}{slices}"
 
     @model_validator(mode="after")
-    def _pairs_need_a_baseline(self) -> Self:
-        if self.threshold != "baseline":
-            self.fit("a fixed threshold", (), ("component", "op", "threshold", "tolerance"))
+    def _has_no_idle_key(self) -> Self:
+        if self.min_rows and not self.each:
+            raise ValueError("has `min_rows`, which needs `each`")
+        if not self.is_paired:
+            undecidable = ("on_inconclusive",) if self.min_rows else ()  # a pool of slices may still be too small
+            self.fit(
+                "a fixed threshold", (), ("component", "op", "threshold", "tolerance", "each", "min_rows", *undecidable)
+            )
         return self
 
 
@@ -342,6 +382,8 @@ class TaskFile(SideriusKeys):
     evaluator: Evaluator | None = None
     candidates: dict[Text, Candidate] = Field(default={})
     baseline: Text | None = None
+    references: Annotated[list[Text], Distinct] = Field(default=[])
+    seeds: Annotated[list[Index], Field(min_length=1, max_length=1000), Distinct] = Field(default=[])
     gate: Gate = "all"
     pass_env: list[Variable] = Field(default=[])
 

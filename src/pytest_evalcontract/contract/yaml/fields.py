@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
@@ -101,15 +101,13 @@ def at_most_bytes(most: int) -> AfterValidator:
     return AfterValidator(check)
 
 
-def number_or(*words: str) -> Callable[[Any], Any]:
-    def check(value: Any) -> Any:
-        if value in words:
-            return value
-        if not isinstance(value, Spelled | int | float):
-            raise ValueError(f"must be a number or `{'`, `'.join(words)}`, not {_described(value)}")
-        return _number(value)
-
-    return check
+def number_or_name(value: Any) -> float | str:
+    """Text that starts as a number does is a number that was mistyped, such as `90%`."""
+    if isinstance(value, str) and not re.match(r"\s*([-+.]*\d|$)", value):
+        return value
+    if not isinstance(value, Spelled | int | float):
+        raise ValueError(f"must be a number or `baseline`, not {_described(value)}")
+    return _number(value)
 
 
 def _argv(value: Any) -> Any:
@@ -139,6 +137,19 @@ Distinct = AfterValidator(_distinct)
 TextOrList = Annotated[
     Annotated[Text, Tag("one")] | Annotated[list[Text], Field(min_length=1), Distinct, Tag("several")],
     Discriminator(lambda value: "several" if isinstance(value, list) else "one"),
+]
+Marker = Annotated[
+    str,
+    BeforeValidator(lambda value: value if value == "" else _text(value)),
+    WithJsonSchema({"type": ["string", "number", "boolean"]}),
+]
+OneOrMore = Annotated[
+    list[Text],
+    Field(min_length=1),
+    Distinct,
+    BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=Text | list[Text]
+    ),
 ]
 Name = Annotated[Text, Matching(r"[a-zA-Z][a-zA-Z0-9_-]{0,99}", "a letter, then up to 99 letters, digits, _ or -")]
 MetricId = Annotated[Text, Matching(r"\S(.*\S)?", "text without outer whitespace")]

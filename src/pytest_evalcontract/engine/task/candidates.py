@@ -1,8 +1,13 @@
 """What has been gathered about a task's candidates."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.evidence.metrics.intervals.arms import mean_over_seeds
 from pytest_evalcontract.host.errors import NotMeasured, describe_error
+from pytest_evalcontract.host.progress import progress
 
 from .data import TaskData
 from .measured import Measured
@@ -18,33 +23,70 @@ class Candidates:
     def __init__(self, contract: TaskContract, run: Run) -> None:
         self._contract, self._run = contract, run
         self.data = TaskData(contract, run)
-        self._sources: dict[str, Sources] = {}
+        self._runs: dict[str, list[Sources]] = {}
         self._values: dict[str, dict[str, Measured]] = {}
 
+    def runs(self, name: str) -> list[Sources]:
+        """One for each seed, or the only one."""
+        if name not in self._runs:
+            seeds: Sequence[int | None] = self._contract.seeds_of(name) or [None]
+            files = (CandidateFiles(name, seed, self._contract, self._run) for seed in seeds)
+            self._runs[name] = [Sources(own, self.data) for own in files]
+        return self._runs[name]
+
     def sources(self, name: str) -> Sources:
-        if name not in self._sources:
-            files = CandidateFiles(name, self._contract.candidates[name], self._contract, self._run)
-            self._sources[name] = Sources(files, self.data)
-        return self._sources[name]
+        """Those of its first run."""
+        return self.runs(name)[0]
+
+    @property
+    def baseline(self) -> Sources | None:
+        return None if self._contract.baseline is None else self.sources(self._contract.baseline)
 
     def measured(self, name: str, quantity: Quantity) -> Measured:
         values = self._values.setdefault(name, {})
         if quantity.id not in values:
-            values[quantity.id] = _measure(self.sources(name), quantity)
+            runs = self.runs(name)
+            is_seeded = runs[0].files.seed is not None
+            values[quantity.id] = self._over_seeds(runs, quantity) if is_seeded else self._measure(runs[0], quantity)
         return values[quantity.id]
 
     def release(self, name: str) -> None:
         self._values.pop(name, None)
-        if sources := self._sources.pop(name, None):
-            sources.model.release()
+        for sources in self._runs.pop(name, ()):
+            sources.release_model()
 
+    def _over_seeds(self, runs: list[Sources], quantity: Quantity) -> Measured:
+        results = []
+        with progress(f"{runs[0].files.name}: {quantity.id} for each seed", len(runs)) as advance:
+            for sources in runs:
+                result = self._measure(sources, quantity)
+                sources.release_model()
+                if result.number is None:
+                    return replace(result, note=f"for seed {sources.files.seed}, {result.note or 'it is null'}")
+                results.append(result)
+                if result.samples != results[0].samples:
+                    return Measured(
+                        None, result.source, note=f"seed {sources.files.seed} has other samples than the first"
+                    )
+                advance(1)
+        first, values = results[0], tuple(result.number for result in results if result.number is not None)
+        by_seed = {str(sources.files.seed): float(value) for sources, value in zip(runs, values, strict=True)}
+        return replace(
+            first,
+            number=mean_over_seeds(values),
+            note=f"mean of {len(runs)} seeds"
+            + (f"; {first.note}" if all(r.note == first.note != "" for r in results) else ""),
+            details=first.details.adding(seeds=by_seed),
+            runs=tuple(run for result in results for run in result.runs) if all(r.runs for r in results) else (),
+            seed_values=values,
+        )
 
-def _measure(sources: Sources, quantity: Quantity) -> Measured:
-    try:
-        if quantity.metric:
-            return metric_value(sources, quantity, quantity.metric)
-        return measure(sources, str(quantity.measurement), quantity.protocol)
-    except NotMeasured:
-        raise
-    except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code may raise anything)
-        return Measured(None, "", note=describe_error(error))
+    def _measure(self, sources: Sources, quantity: Quantity) -> Measured:
+        try:
+            if quantity.metric:
+                return metric_value(sources, self.baseline, quantity, quantity.metric)
+            return measure(sources, str(quantity.measurement), quantity.protocol)
+        except NotMeasured:
+            raise
+        except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code may raise anything)
+            return Measured(None, "", note=describe_error(error))

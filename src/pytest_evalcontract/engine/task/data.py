@@ -11,7 +11,7 @@ from pytest_evalcontract.evidence.data.kinds import KINDS, infer_kind
 from pytest_evalcontract.evidence.data.kinds.answers import Answers
 from pytest_evalcontract.evidence.data.kinds.kind import Kind
 from pytest_evalcontract.evidence.data.public import PublicRows, hidden_columns
-from pytest_evalcontract.evidence.data.readers import must_be_a_table
+from pytest_evalcontract.evidence.data.readers import must_be_a_table, read_table
 from pytest_evalcontract.evidence.data.tables import Table
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
@@ -26,9 +26,7 @@ class TaskData:
 
     @property
     def spec(self) -> Data:
-        if self._contract.data is None:
-            raise EvidenceError("the contract has no `data`")
-        return self._contract.data
+        return self._contract.data or Data()
 
     @property
     def input_name(self) -> str:
@@ -42,8 +40,40 @@ class TaskData:
 
     @cached_outcome
     def dataset(self) -> Dataset:
+        if not self.spec.has_file:
+            return self._of_score_tables()
         name = self.spec.path or self.input_name
-        return Dataset(self._run.hashed(self._today, name)[0], name, self.spec)
+        return Dataset.read(self._run.hashed(self._today, name)[0], name, self.spec)
+
+    def _of_score_tables(self) -> Dataset:
+        """The baseline's `scores` say which rows there are. Without a baseline, the longest table does."""
+        contract = self._contract
+        names = [name for name, entry in contract.candidates.items() if entry.scores]
+        if contract.baseline in names:
+            try:
+                return self._of_score_table(str(contract.baseline))
+            except EvidenceError as error:
+                raise EvidenceError(f"the rows come from the baseline's `scores`: {error}") from None
+        datasets: list[Dataset] = []
+        faults = []
+        for name in names:
+            try:
+                datasets = [max([*datasets, self._of_score_table(name)], key=lambda dataset: dataset.size)]
+            except EvidenceError as error:
+                faults.append(str(error))
+        if not datasets:
+            raise EvidenceError(faults[0] if faults else "the contract has no `data`")
+        return datasets[0]
+
+    def _of_score_table(self, candidate: str) -> Dataset:
+        entry = self._contract.entries_of(candidate)[0]
+        tree, name = self._run.tree(entry, self._contract), str(entry.scores)
+        expected = [
+            column
+            for column in (*self.spec.id_columns, *(metric.finished_key for metric in self._contract.metrics))
+            if column
+        ]
+        return Dataset(read_table(self._run.hashed(tree, name)[0], tree.label(name), expected), self.spec)
 
     @cached_outcome
     def kind(self, name: str) -> Kind:

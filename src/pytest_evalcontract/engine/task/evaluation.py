@@ -1,6 +1,6 @@
 """The checks of a task contract: health, then values, then constraints."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from pytest_evalcontract.contract.model import Quantity, TaskContract
@@ -11,14 +11,17 @@ from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.evidence.metrics.health import HEALTH_CHECKS
 from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
+from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.user_code import file_of
+from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Component, Term
 
 from .candidates import Candidates
-from .health import check_evidence, check_gate
+from .health import check_evidence, check_gate, check_seeds_differ
 from .routing import Offer, Route, route
 from .rules import rules_of
+from .rules.rule import Rule
 
 
 class TaskEvaluation(Evaluation):
@@ -38,16 +41,19 @@ class TaskEvaluation(Evaluation):
         return components, self.contract.primary, tuple(Term(**term.model_dump()) for term in self.contract.terms)
 
     def steps(self, candidate: str) -> Iterator[Step]:
-        contract, entry = self.contract, self.contract.candidates[candidate]
-        cuda = entry.device == "cuda"
-        evidence = partial(self._evidence, candidate)
-        yield Step("evidence", "health", entry.at, evidence, cuda=cuda, broken="failed", first=True)
-        for gate in contract.roster:
+        entry, seeds = self.contract.candidates[candidate], self.contract.seeds_of(candidate)
+        step = partial(Step, cuda=entry.device == "cuda", joins_seeds=bool(seeds))
+        evidence = partial(step, stage="health", at=entry.at, broken="failed", first=True)
+        for index, seed in enumerate(seeds):
+            action = partial(self._evidence_of_seed, candidate, index)
+            yield evidence(f"evidence[seed={seed}]", action=action, seed=seed, joins_seeds=False)
+        yield evidence("evidence", action=partial(self._evidence, candidate))
+        for gate in self.contract.roster:
             action, blocking = partial(self._gate, candidate, gate), gate.disposition == "blocking"
-            yield Step(f"health:{gate.gate_id}", "health", gate.at, action, needed=blocking, cuda=cuda)
-        needed = contract.needed
-        for name, quantity in contract.quantities.items():
-            yield Step(
+            yield step(f"health:{gate.gate_id}", "health", gate.at, action, needed=blocking)
+        needed = self.contract.needed
+        for name, quantity in self._quantities_of(candidate).items():
+            yield step(
                 f"{'metric' if quantity.metric else 'measure'}:{name}",
                 "measurement",
                 quantity.at,
@@ -55,25 +61,42 @@ class TaskEvaluation(Evaluation):
                 needed=name in needed,
                 component=name,
                 timed=quantity.timed,
-                cuda=cuda or quantity.cuda,
+                cuda=entry.device == "cuda" or quantity.cuda,
             )
-        for name, rule in self._rules.items():
-            if rule.rival != candidate:
-                rival_needs_cuda = rule.rival is not None and contract.candidates[rule.rival].device == "cuda"
-                yield Step(
-                    name,
-                    "constraint",
-                    rule.constraint.at,
-                    partial(rule.judge, candidate),
-                    component=rule.quantity.id,
-                    timed=rule.quantity.timed,
-                    cuda=cuda or rule.quantity.cuda or rival_needs_cuda,
-                    waived=rule.constraint.on_inconclusive == "warn",
-                )
+        if candidate not in self.contract.references:
+            yield from (
+                self._step_of(name, rule, candidate) for name, rule in self._rules.items() if rule.rival != candidate
+            )
+
+    def _quantities_of(self, candidate: str) -> Mapping[str, Quantity]:
+        """A reference is not ranked, so it is measured only for the rules that name it."""
+        if candidate not in self.contract.references:
+            return self.contract.quantities
+        compared = {
+            self.contract.primary,
+            *(rule.quantity.id for rule in self._rules.values() if rule.rival == candidate),
+        }
+        return {name: quantity for name, quantity in self.contract.quantities.items() if name in compared}
+
+    def _step_of(self, name: str, rule: Rule, candidate: str) -> Step:
+        arms = [candidate] if rule.rival is None else [candidate, rule.rival]
+        return Step(
+            name,
+            "constraint",
+            rule.constraint.at,
+            partial(rule.judge, candidate),
+            component=rule.quantity.id,
+            timed=rule.quantity.timed,
+            cuda=rule.quantity.cuda or any(self.contract.candidates[arm].device == "cuda" for arm in arms),
+            waived=rule.constraint.on_inconclusive == "warn",
+            joins_seeds=any(map(self.contract.seeds_of, arms)),
+        )
 
     def needs(self) -> list[str]:
         contract = self.contract
-        has_finished = bool(contract.evaluator) or any(entry.metrics for entry in contract.candidates.values())
+        has_finished = bool(contract.evaluator) or any(
+            entry.metrics or entry.scores for entry in contract.candidates.values()
+        )
         needs = [] if contract.required else ["a candidate that must pass: add `candidates`"]
         if contract.data is None and not has_finished:
             needs.append("`data`, or candidates with `metrics` files")
@@ -97,6 +120,9 @@ class TaskEvaluation(Evaluation):
         for gate in self.contract.roster:
             if gate.disposition == "blocking":
                 yield f"health {gate.gate_id} ({gate.function or gate.check})"
+        if seeds := self.contract.spec.seeds:
+            yield f"a missing or invalid run for any of the seeds {join_names(seeds)}; values are means over them"
+        yield from (f"an invalid reference {name}" for name in self.contract.references)
         yield from (rule.explain() for rule in self._rules.values())
 
     def release(self, candidate: str) -> None:
@@ -106,24 +132,28 @@ class TaskEvaluation(Evaluation):
         """Those that must be in the working tree."""
         data = self.contract.data
         names = [data.path, data.public] if data else []
-        for entry in self.contract.candidates.values():
+        for entry in (entry for name in self.contract.candidates for entry in self.contract.entries_of(name)):
             if not entry.git:
-                names += [
-                    entry.predictions,
-                    entry.metrics,
-                    entry.checkpoint,
-                    file_of(entry.model),
-                    file_of(entry.predict),
-                ]
+                names += [*entry.named_files, file_of(entry.model), file_of(entry.predict)]
         return [name for name in dict.fromkeys(names) if name]
 
     def _evidence(self, name: str) -> Finding:
-        baseline = self.contract.baseline
-        theirs = None if baseline is None else self._candidates.sources(baseline).files
-        return check_evidence(self._candidates.sources(name), theirs)
+        if self.contract.seeds_of(name):
+            return check_seeds_differ(self._candidates.runs(name))
+        baseline = self._candidates.baseline
+        return check_evidence(self._candidates.sources(name), baseline.files if baseline else None)
+
+    def _evidence_of_seed(self, name: str, index: int) -> Finding:
+        sources, baseline = self._candidates.runs(name)[index], self._candidates.baseline
+        try:
+            return check_evidence(sources, baseline.files if baseline else None)
+        except EvidenceError as error:
+            raise EvidenceError(f"for seed {sources.files.seed}, {error}") from None
+        finally:
+            sources.release_model()  # so that no two seeds' models are ever held at once
 
     def _gate(self, name: str, gate: HealthGate) -> Finding:
-        return check_gate(self._candidates.sources(name), gate)
+        return check_gate(self._candidates.runs(name), gate)
 
     def _value(self, name: str, quantity: Quantity) -> Finding:
         measured = self._candidates.measured(name, quantity)

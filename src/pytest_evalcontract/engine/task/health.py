@@ -1,14 +1,19 @@
 """Whether a task's candidate is valid: its evidence is there, and it passes the health roster."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from pytest_evalcontract.contract.task.health_schema import HealthGate
 from pytest_evalcontract.engine.evaluation import Finding
+from pytest_evalcontract.evidence.data.dataset import Dataset
 from pytest_evalcontract.evidence.data.rows import LabelRows, Rows
+from pytest_evalcontract.evidence.data.score_tables import ScoreTable
 from pytest_evalcontract.evidence.metrics.health import HEALTH_CHECKS, HealthResult, run_function
 from pytest_evalcontract.host.checkouts import Checkout
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import sha256
 from pytest_evalcontract.host.git import Repository
 from pytest_evalcontract.text.wording import join_names, suggest_name
 from pytest_evalcontract.verdict.records import Details
@@ -20,15 +25,24 @@ from .staleness import stale_metrics
 from .values import rows_for
 
 _CONFUSION_LABELS = 30
+_COUNTED = {"unlabelled": "unlabelled rows are not scored", "clusters": "clusters"}
 
 
 def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding:
     files, run = sources.files, sources.files.run
     details: dict[str, Any] = {}
-    said, warnings = [], []
+    said: list[str] = []
+    warnings: list[str] = []
     if readings := _needed_rows(sources):
         said.append(f"{len(readings[0]):,} predictions, matched by {'id' if sources.data.spec.id else 'position'}")
+    if table := sources.score_table():
+        said.append(_check_scores(sources, table))
+    if readings or table:
+        counts = _row_counts(sources.data.dataset())
+        said += [f"{count:,} {_COUNTED[name]}" for name, count in counts.items()]
+        details |= counts
     for rows in readings:
+        warnings += rows.warnings
         if isinstance(rows, LabelRows):
             details |= _confusion(rows)
             warnings += _stray_labels(rows)
@@ -57,6 +71,44 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
     )
 
 
+def check_seeds_differ(runs: Sequence[Sources]) -> Finding:
+    """Each seed's evidence has passed by now."""
+    finding = Finding("passed", f"{len(runs)} seeds")
+    outputs = {tuple(sha256(path) for path in _results(sources)) for sources in runs}
+    if len(runs) > 1 and len(outputs) == 1 and outputs != {()}:
+        return finding.with_warnings(
+            "every seed gave the same outputs, so their noise counts as none; is `{seed}` used?"
+        )
+    return finding
+
+
+def _results(sources: Sources) -> list[Path]:
+    files, entry = sources.files, sources.files.entry
+    paths = [files.file(name) for name in (entry.metrics, entry.scores) if name]
+    if sources.predictions and (entry.names_predictions or not paths):
+        paths.append(sources.predictions.delivery().path)
+    return paths
+
+
+def _check_scores(sources: Sources, table: ScoreTable) -> str:
+    """A table with a repeated id, a missing row or a missing value is never averaged over what is left."""
+    contract = sources.files.contract
+    table.require_same(contract.slicing_columns)
+    for metric in contract.metrics:
+        if table.has(metric.finished_key):
+            table.rows(metric.finished_key)
+    return f"scores for {sources.data.dataset().size:,} rows, matched by {'id' if sources.data.spec.id else 'position'}"
+
+
+def _row_counts(dataset: Dataset) -> dict[str, int]:
+    counts = {}
+    if dataset.spec.ignore:
+        counts["unlabelled"] = 0 if dataset.labelled is None else dataset.size - len(dataset.labelled)
+    if dataset.clusters is not None:
+        counts["clusters"] = int(dataset.clusters.max()) + 1
+    return counts
+
+
 def _needed_rows(sources: Sources) -> list[Rows]:
     """The predictions, in each kind that something reads them as.
 
@@ -66,7 +118,8 @@ def _needed_rows(sources: Sources) -> list[Rows]:
     if sources.predictions is None:
         return []
     contract, entry = sources.files.contract, sources.files.entry
-    always = sources.finished is None or (entry.names_predictions and not contract.evaluator)
+    has_finished = bool(sources.finished or entry.scores)
+    always = not has_finished or (entry.names_predictions and not contract.evaluator)
     if always:
         sources.predictions.delivery()  # a system's own failure is the first thing to report
     readings = [sources.default_rows()] if contract.roster else []
@@ -115,8 +168,13 @@ def _sameness(files: CandidateFiles, baseline: CandidateFiles | None) -> list[st
     return []
 
 
-def check_gate(sources: Sources, gate: HealthGate) -> Finding:
-    held, message, details = _run_gate(sources, gate)
+def check_gate(runs: Sequence[Sources], gate: HealthGate) -> Finding:
+    """It must hold for every seed."""
+    for sources in runs:
+        held, message, details = _run_gate(sources, gate)
+        if not held:
+            message = message if sources.files.seed is None else f"for seed {sources.files.seed}, {message}"
+            break
     reason = f"\n  reason     {gate.reason}" if gate.reason and not held else ""
     return Finding("passed" if held else "failed", f"{gate.gate_id}: {message}{reason}", details=Details.of(**details))
 

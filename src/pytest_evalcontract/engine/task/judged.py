@@ -1,6 +1,6 @@
 """A judge's score for each of a candidate's answers."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,12 +11,17 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.records import Details
 
 from .data import TaskData
-from .measured import Measured
 from .sources import Sources
 
 
-def judge_answers(sources: Sources, judge: Judge, answers: Rows) -> Measured:
-    """The scores are its `rows`, which the caller averages. If any is lacking there are none, and `note` says why."""
+class JudgedRows(NamedTuple):
+    rows: Rows  # each with its score
+    source: str
+    details: Details
+    failure: str | None  # why some row has none
+
+
+def judge_answers(sources: Sources, judge: Judge, answers: Rows) -> JudgedRows:
     from pytest_evalcontract.evidence.judges.panel import judge_rows
 
     files = sources.files
@@ -28,10 +33,7 @@ def judge_answers(sources: Sources, judge: Judge, answers: Rows) -> Measured:
     if is_self_review:
         source += " (self-review)"
         details = details.with_warnings(f"self-review: it is judged by its own model, {files.entry.produced_by}")
-    if judged.failure:
-        return Measured(None, source, len(answers), judged.failure, details)
-    scores = Rows(predicted=np.array(judged.scores), positions=answers.positions)
-    return Measured(None, source, len(answers), details=details, rows=scores)
+    return JudgedRows(answers.with_scores(np.array(judged.scores, float)), source, details, judged.failure)
 
 
 def _questions(data: TaskData, answers: Rows) -> list[dict[str, Any]]:

@@ -1,11 +1,11 @@
 """One component's value for one candidate."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from pytest_evalcontract.contract.model import Quantity
-from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.metrics.metric import Metric, Score
+from pytest_evalcontract.evidence.data.dataset import Dataset
+from pytest_evalcontract.evidence.metrics.metric import Score
+from pytest_evalcontract.evidence.metrics.scored import Scored
 from pytest_evalcontract.verdict.records import Details, Value
 
 
@@ -16,9 +16,10 @@ class Measured:
     support: int | None = None
     note: str = ""  # said beside the value; or why there is none
     details: Details = field(default_factory=Details)
-    # What a paired interval is taken from.
-    rows: Rows | None = None
-    metric: Metric[Any] | None = None
+    # What intervals and slices are taken from.
+    runs: tuple[Scored, ...] = ()  # one for each seed; none for a value without rows
+    seed_values: tuple[Score, ...] = ()
+    dataset: Dataset | None = None  # where the rows' other columns are
     samples: tuple[str, ...] | None = None  # the rows' ids, where they are not the data's
 
     @property

@@ -9,6 +9,8 @@ from pytest_evalcontract.contract.task.schema import MetricEntry
 
 class Route(Enum):
     FINISHED = auto()
+    SCORES = auto()  # a column of the candidate's `scores`
+    BESIDE = auto()  # a column beside its predictions
     JUDGE = auto()
     FUNCTION = auto()
     HOOK = auto()
@@ -32,8 +34,11 @@ class Offer:
 
     # `named`: by `predictions`, `predict` or `command`. `model`: only by running its model on the data's features.
     predictions: Literal["named", "model"] | None = None
-    # `without`: it has finished values, but none under this metric's key.
-    finished: Literal["with", "without"] | None = None
+    # `with_rows`: the value is the mean of its samples' own. `without`: it has finished values, but not this metric's.
+    finished: Literal["with", "with_rows", "without"] | None = None
+    scores: Literal["with", "without"] | None = None
+    is_beside_predictions: bool = False
+    is_weighted: bool = False
     has_label: bool = False
     has_hook: bool = False
     built_in: Literal["reserved", "yielding"] | None = None
@@ -43,18 +48,30 @@ def route(metric: MetricEntry, offer: Offer) -> Route:
     formula = _formula(metric, offer)
     is_own = formula in (Route.JUDGE, Route.FUNCTION)
     is_computable = formula is not None and offer.predictions is not None and (is_own or offer.has_label)
-    if offer.finished == "with":
+    if offer.finished in ("with", "with_rows") or offer.scores == "with":
         gives_way = formula is Route.BUILT_IN and offer.built_in == "yielding"
         if is_computable and offer.predictions == "named" and not gives_way:
             return Route.TWO_SOURCES
-        return Route.NEEDS_ROWS if is_own or metric.where or metric.by else Route.FINISHED
+        return Route.NEEDS_ROWS if is_own else _ready_made(metric, offer)
     if formula and is_computable:
         return formula
-    if offer.finished:
+    if metric.key and offer.is_beside_predictions:
+        return Route.BESIDE
+    if offer.finished or offer.scores:
         return Route.ABSENT
     if formula and offer.predictions:
         return Route.NO_LABEL
     return Route.NO_SOURCE if formula or metric.key else Route.UNKNOWN
+
+
+def needs_rows(metric: MetricEntry, is_weighted: bool) -> bool:
+    return bool(metric.where or metric.by or metric.statistic != "mean" or is_weighted)
+
+
+def _ready_made(metric: MetricEntry, offer: Offer) -> Route:
+    if offer.scores == "with":
+        return Route.TWO_SOURCES if offer.finished in ("with", "with_rows") else Route.SCORES
+    return Route.NEEDS_ROWS if offer.finished == "with" and needs_rows(metric, offer.is_weighted) else Route.FINISHED
 
 
 def _formula(metric: MetricEntry, offer: Offer) -> Route | None:

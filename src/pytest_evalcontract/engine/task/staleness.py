@@ -12,7 +12,7 @@ from .sources.files import CandidateFiles
 def stale_metrics(files: CandidateFiles) -> list[str]:
     """A warning where git shows that the data changed after the file did. File times prove nothing in a clone."""
     entry, data, root = files.entry, files.contract.data, files.contract.root
-    if not (entry.metrics and data):
+    if not (entry.metrics and data and data.has_file):
         return []
     try:
         repository, metrics = Repository(root), resolve_path(root, entry.metrics)

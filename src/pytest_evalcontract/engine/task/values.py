@@ -1,32 +1,36 @@
-"""A metric's value for one candidate, from whichever source its route names."""
+"""A metric's value for one run of a candidate, from whichever source its route names."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.task.schema import MetricEntry
+from pytest_evalcontract.evidence.data.dataset import Dataset
 from pytest_evalcontract.evidence.data.rows import Rows
 from pytest_evalcontract.evidence.metrics.functions import UserFunction
-from pytest_evalcontract.evidence.metrics.groups import WorstGroup
+from pytest_evalcontract.evidence.metrics.groups import ByGroup, Grouping
 from pytest_evalcontract.evidence.metrics.metric import Metric
 from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, RESERVED
-from pytest_evalcontract.evidence.metrics.sums import MeanScore
-from pytest_evalcontract.evidence.scores.reported import Scores
+from pytest_evalcontract.evidence.metrics.row_scores import statistic_of_scores
+from pytest_evalcontract.evidence.metrics.scored import Scored
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Details
 
+from .finished import require_possible, sample_rows
 from .judged import judge_answers
 from .measured import Measured
-from .routing import Route
+from .routing import Route, needs_rows
 from .sources import Sources
 
 _REFUSALS = {
     Route.TWO_SOURCES: "two sources give `{key}`: the predictions, and the finished values; keep one, or set `key`",
-    Route.NEEDS_ROWS: "a finished `{key}` cannot stand for `function`, `judge`, `where` or `by`; give predictions",
+    Route.NEEDS_ROWS: "a finished `{key}` cannot stand for `function`, `judge`, `where` or `by`, nor take `statistic` "
+    "or `data.weight`, unless the tool gives a number for each row; give such `scores`, or compute it from predictions",
     Route.NO_LABEL: "`data` names no `label` to compare the predictions with",
     Route.NO_SOURCE: "nothing gives it: the candidate needs `metrics`, or `data` and a source of predictions",
     Route.UNKNOWN: "`{name}` is not built in; give it `function: file.py:name` or `of: BUILT_IN`, or supply it from "
@@ -34,74 +38,135 @@ _REFUSALS = {
 }
 
 
-def metric_value(sources: Sources, quantity: Quantity, entry: MetricEntry) -> Measured:
+@dataclass(frozen=True)
+class _Scoring:
+    """A metric, and the rows that it is to be taken of."""
+
+    metric: Metric[Any]
+    rows: Rows
+    source: str  # what the report calls it
+    details: Details = field(default_factory=Details)
+    failure: str | None = None
+
+
+def metric_value(sources: Sources, baseline: Sources | None, quantity: Quantity, entry: MetricEntry) -> Measured:
     route = sources.route(entry)
+    if route is Route.ABSENT or (route is Route.NO_SOURCE and entry.key and sources.files.entry.names_predictions):
+        return _absent(sources, entry.finished_key)
     if route in _REFUSALS:
         raise EvidenceError(_REFUSALS[route].format(key=entry.finished_key, name=entry.name))
-    if route.is_computed:
-        return _computed(sources, quantity, entry, route)
-    scores = sources.scores()
-    assert scores is not None
-    return _finished(scores, entry)
+    if route is Route.FINISHED:
+        return _finished(sources, baseline, quantity, entry)
+    all_rows = rows_for(sources, entry, route)
+    dataset = sources.data.dataset()
+    grouping = _grouping(dataset, quantity, entry)  # before a judge is paid for
+    measured = _measured(_scoring(sources, entry, route, _chosen(all_rows, dataset, entry)), dataset, grouping)
+    if route is Route.SCORES and measured.number is not None:
+        require_possible(entry, float(measured.number), is_flat=True)
+    return measured
 
 
 def rows_for(sources: Sources, entry: MetricEntry, route: Route) -> Rows:
-    """All of the candidate's rows, read as the kind that the metric takes."""
+    """All of the candidate's rows, read as the metric takes them."""
+    if route in (Route.SCORES, Route.BESIDE):
+        table = sources.score_table() if route is Route.SCORES else sources.beside_predictions()
+        assert table is not None
+        return table.rows(entry.finished_key)
     return sources.rows(BUILT_IN[entry.name].kind.name) if route is Route.BUILT_IN else sources.default_rows()
 
 
-def _finished(scores: Scores, entry: MetricEntry) -> Measured:
-    key = entry.finished_key
-    reported = scores.get(key)
-    if reported is None:
-        return Measured(
-            None, scores.format, note=f"`{key}` is absent; there is {join_names(scores.keys()) or 'nothing'}"
-        )
-    if not entry.key and entry.name in RESERVED and RESERVED[entry.name].range[1] == 1 and (reported.value or 0) > 1:
-        raise EvidenceError(
-            f"it is {reported.value:g}, but {entry.name} is at most 1; if that is a percentage, and the limits are "
-            f"too, say so with `key: {key}`"
-        )
-    finished = Measured(reported.value, f"{scores.format}: {key}", reported.support, reported.note)
+def _absent(sources: Sources, key: str) -> Measured:
+    scores, table = sources.scores(), sources.score_table()
+    if not (scores or table):
+        table = sources.beside_predictions()
+    present = join_names([*(scores.keys() if scores else ()), *(table.names() if table else ())]) or "nothing"
+    return Measured(None, scores.format if scores else "", note=f"`{key}` is absent; there is {present}")
+
+
+def _finished(sources: Sources, baseline: Sources | None, quantity: Quantity, entry: MetricEntry) -> Measured:
+    scores, key = sources.scores(), entry.finished_key
+    assert scores is not None
+    reported, source = scores.get(key), f"{scores.format}: {key}"
+    assert reported is not None
+    if reported.value is not None:
+        require_possible(entry, reported.value, is_flat=scores.is_flat)
     if not reported.rows:
-        return finished
-    samples = tuple(sorted(reported.rows))
-    rows = Rows(predicted=np.array([reported.rows[sample] for sample in samples]))
-    return replace(finished, rows=rows, metric=MeanScore(), samples=samples)
+        return Measured(reported.value, source, reported.support, reported.note)
+    rows, dataset, samples = sample_rows(sources, baseline, key)
+    scoring = _Scoring(statistic_of_scores(entry.statistic, are_grades=True), _chosen(rows, dataset, entry), source)
+    measured = replace(_measured(scoring, dataset, _grouping(dataset, quantity, entry)), samples=samples)
+    if needs_rows(entry, rows.weights is not None) or len(rows) < len(reported.rows):
+        return measured
+    return replace(measured, number=reported.value, support=reported.support, note=reported.note)
 
 
-def _computed(sources: Sources, quantity: Quantity, entry: MetricEntry, route: Route) -> Measured:
-    rows, dataset = rows_for(sources, entry, route), sources.data.dataset()
-    if entry.where:
-        rows = rows.take(dataset.rows_where(entry.where))
-    groups = dataset.groups(entry.by) if entry.by else None  # before a judge is paid for
-    metric: Metric[Any]
+def _chosen(rows: Rows, dataset: Dataset, entry: MetricEntry) -> Rows:
+    return rows.take(np.flatnonzero(rows.own_part(dataset.meets(entry.where)))) if entry.where else rows
+
+
+def _grouping(dataset: Dataset, quantity: Quantity, entry: MetricEntry) -> Grouping | None:
+    return Grouping(entry.by, *dataset.groups(entry.by), entry.reduce, quantity.direction) if entry.by else None
+
+
+def _scoring(sources: Sources, entry: MetricEntry, route: Route, rows: Rows) -> _Scoring:
+    of_scores = statistic_of_scores(entry.statistic, are_grades=route is Route.JUDGE)
+    if route in (Route.SCORES, Route.BESIDE):
+        return _Scoring(
+            of_scores, rows, f"{'scores' if route is Route.SCORES else 'predictions'}: {entry.finished_key}"
+        )
     if entry.judge:
         judged = judge_answers(sources, entry.judge, rows)
-        if judged.rows is None:
-            return judged
-        metric, rows, source, details = MeanScore(), judged.rows, judged.source, judged.details
-    else:
-        (metric, source), details = _formula(sources, entry, route), Details()
-
-    if groups:
-        metric = WorstGroup(metric, quantity.direction, *groups)
-        number, group, support = metric.worst(rows)
-        note = f"worst group: {entry.by} = {metric.names[group]}, {support:,} rows"
-    else:
-        number, support, note = metric.value(rows), len(rows), f"{len(rows):,} rows"
-    if not math.isfinite(number):
-        return Measured(None, source, support, f"it is {number}", details)
-    return Measured(number, source, support, note, details, rows, metric)
+        return _Scoring(of_scores, judged.rows, judged.source, judged.details, judged.failure)
+    if "statistic" in entry.model_fields_set and not entry.per_row:
+        raise EvidenceError(f"`statistic` needs a number for each row, and `{entry.name}` gives one for them all")
+    if route is Route.BUILT_IN:
+        return _built_in(entry, rows)
+    run, dataset = sources.files.run, sources.data.dataset()
+    code = run.judging_code(entry.function, sources.files.contract.root) if entry.function else run.metrics[entry.name]
+    function = UserFunction(code, entry, {name: dataset.values_for_user(name) for name in entry.columns})
+    source, details = entry.function or f"hook {entry.name}", Details().with_warnings(*function.warnings(rows))
+    if entry.per_row:
+        return _Scoring(of_scores, function.row_scores(rows), source, details)
+    return _Scoring(function, rows, source, details)
 
 
-def _formula(sources: Sources, entry: MetricEntry, route: Route) -> tuple[Metric[Any], str]:
-    """The metric, and what the report calls it."""
-    run = sources.files.run
-    if entry.function:
-        return UserFunction(run.judging_code(entry.function, sources.files.contract.root), entry), entry.function
-    if route is Route.HOOK:
-        return UserFunction(run.metrics[entry.name], entry), f"hook {entry.name}"
+def _built_in(entry: MetricEntry, rows: Rows) -> _Scoring:
+    built_in = BUILT_IN[entry.name]
     if entry.input != "labels":
         raise EvidenceError("`input` is for a `function`, or a metric that a hook supplies")
-    return BUILT_IN[entry.name].make(entry.kwargs), f"built-in {entry.name}"
+    if rows.weights is not None and not built_in.takes_weights:
+        raise EvidenceError(f"`{entry.name}` cannot use `data.weight`")
+    metric = built_in.make(entry.kwargs)
+    details = Details.of(settings=dict(settings)) if (settings := metric.settings()) else Details()
+    if entry.name not in RESERVED and entry.reduce != "gap" and entry.direction not in (None, built_in.direction):
+        details = details.with_warnings(
+            f"for `{entry.name}`, {built_in.direction} is usually better, but `direction` says {entry.direction}"
+        )
+    return _Scoring(metric, rows, f"built-in {entry.name}", details)
+
+
+def _measured(scoring: _Scoring, dataset: Dataset, grouping: Grouping | None) -> Measured:
+    support = len(scoring.rows)
+    if scoring.failure:
+        return Measured(None, scoring.source, support, scoring.failure, scoring.details)
+    scored, note = Scored(scoring.metric, scoring.rows), f"{support:,} rows"
+    if grouping:
+        scored = ByGroup(scored, grouping)
+        support, note = _of_groups(scored)
+    if not math.isfinite(scored.value):
+        return Measured(None, scoring.source, support, f"it is {scored.value}", scoring.details)
+    return Measured(scored.value, scoring.source, support, note, scoring.details, (scored,), dataset=dataset)
+
+
+def _of_groups(scored: ByGroup) -> tuple[int, str]:
+    """The support of a value over groups, and what is said beside it."""
+    column, rows = scored.grouping.column, len(scored.rows)
+    if scored.grouping.reduce == "mean":
+        return rows, f"mean of {len(scored.groups):,} groups by {column}, {rows:,} rows"
+    if scored.grouping.reduce == "gap":
+        ends = (
+            f"{group.name} has {format_number(float(group.scored.value))}" for group in (scored.highest, scored.lowest)
+        )
+        return rows, f"by {column}: {', '.join(ends)}"
+    size = len(scored.worst.members)
+    return size, f"worst group: {column} = {scored.worst.name}, {size:,} rows"

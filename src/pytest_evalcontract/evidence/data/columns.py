@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ _SCIENTIFIC = re.compile(r"[-+]?\d(\.\d+[eE][-+]?|[eE][-+])\d\d?")
 _BLANK = re.compile(r"nan|na|n/a|<na>|none|null|[-+]?inf(inity)?|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}({}\d{{3}})+$"
+_BITS = {"false": "0", "true": "1"}
 PIECE = 2**18
 
 
@@ -50,6 +52,22 @@ def find_twins(labels: list[str]) -> tuple[str, str] | None:
     return None
 
 
+def flag_spellings(labels: Collection[str]) -> dict[str, str]:
+    """Where all labels are flags or bits, `true` and `1` are one. This maps the other spelling to the labels' own."""
+    if not set(labels) <= {*_BITS, *_BITS.values()}:
+        return {}
+    return {bit: flag for flag, bit in _BITS.items()} if _BITS.keys() & set(labels) else dict(_BITS)
+
+
+def respelled(names: Mapping[int, str], spellings: Mapping[str, str]) -> dict[int, str]:
+    return {code: spellings.get(name, name) for code, name in names.items()}
+
+
+def find_flag_twins(labels: Collection[str]) -> tuple[str, str] | None:
+    """A flag beside its number, among other labels: they may be one class, or two."""
+    return next(((flag, bit) for flag, bit in _BITS.items() if flag in labels and bit in labels), None)
+
+
 def is_blank(label: str) -> bool:
     """Whether it is how some program writes a missing value."""
     return _BLANK.fullmatch(label) is not None
@@ -69,9 +87,8 @@ def refuse_rows(table: Table, series: pl.Series, wrong: pl.Series, problem: str)
         (value,) = series.slice(rows[0], 1).to_list()
         shown = "empty" if value is None or not str(value).strip() else f"`{str(value)[:80]}`"
         others = f" (and {len(rows) - 1:,} more rows)" if len(rows) > 1 else ""
-        raise EvidenceError(
-            f"{table.at(rows[0])}: `{table.columns[series.name].lstrip(chr(0))}` is {shown}{others}; {problem}"
-        )
+        column = table.columns[series.name].lstrip("\0")
+        raise EvidenceError(f"{table.at(rows[0])}: `{column}` is {shown}{others}; {problem}")
 
 
 def read_texts(table: Table, series: pl.Series) -> pl.Series:

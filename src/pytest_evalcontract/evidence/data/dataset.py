@@ -1,5 +1,9 @@
 """The data's rows, read once for all candidates: their ids, and the columns by which they are sliced."""
 
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +13,28 @@ from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
-from .columns import Array, canonical_label, factorize, find_twins, loose_spelling, recode, sort_labels
+from .columns import (
+    Array,
+    as_comparable_text,
+    canonical_label,
+    factorize,
+    find_twins,
+    flag_spellings,
+    infer_type,
+    loose_spelling,
+    read_numbers,
+    recode,
+    refuse_rows,
+    respelled,
+    sort_labels,
+)
 from .ids import find_id_columns, read_row_ids
 from .join import Index
 from .readers import read_table
+from .rows import R
 from .tables import KEY, Table
+
+EMPTY = "(empty)"  # the name of the slice whose rows have no value
 
 
 def read_data(path: Path, name: str, data: Data) -> Table:
@@ -23,9 +44,8 @@ def read_data(path: Path, name: str, data: Data) -> Table:
 
 
 class Dataset:
-    def __init__(self, path: Path, name: str, spec: Data) -> None:
-        self.path, self.spec = path, spec
-        self.table = table = read_data(path, name, spec)
+    def __init__(self, table: Table, spec: Data, path: Path | None = None) -> None:
+        self.table, self.spec, self.path = table, spec, path
         keys = find_id_columns(table, spec.id_columns or ([KEY] if KEY in table.columns else []))
         if spec.label:
             table.need(spec.label)
@@ -35,39 +55,105 @@ class Dataset:
             raise EvidenceError(f"{table.name} has a header and no rows")
         self.index = None if ids is None else Index(table, ids)
 
+    @classmethod
+    def read(cls, path: Path, name: str, spec: Data) -> "Dataset":
+        return cls(read_data(path, name, spec), spec, path)
+
+    def column(self, name: str) -> pl.Series:
+        key = self.table.need(name)
+        return self.without_unlabelled(self.table.read([key])[key])
+
     def label_column(self) -> pl.Series:
         if self.spec.label is None:
             raise EvidenceError("`data` names no `label` to compare the predictions with")
         return self.column(self.spec.label)
 
-    def column(self, name: str) -> pl.Series:
-        key = self.table.need(name)
-        return self.table.read([key])[key]
+    @cached_property
+    def labelled(self) -> Array | None:
+        """The rows that are scored, where `data.ignore` leaves some out."""
+        if not (self.spec.ignore and self.spec.label):
+            return None
+        key = self.table.need(self.spec.label)
+        texts = as_comparable_text(self.table.read([key])[key]).fill_null("")
+        markers = {canonical_label(marker).casefold() for marker in self.spec.ignore}
+        is_ignored = texts.is_in([text for text in texts.unique() if canonical_label(text).casefold() in markers])
+        if is_ignored.all():
+            raise EvidenceError(f"{self.table.name}: `data.ignore` leaves no row to score")
+        return (~is_ignored).arg_true().to_numpy() if is_ignored.any() else None
 
-    def groups(self, name: str) -> tuple[Array, list[str]]:
+    def without_unlabelled(self, column: pl.Series, order: Array | None = None) -> pl.Series:
+        """The column with a neighbour's value in each unlabelled row, so that whatever stood there is never checked.
+
+        Rows keep their places, and so their line numbers. `order`: the column's row for each row of the data.
+        """
+        if self.labelled is None:
+            return column
+        places = np.arange(self.size) if order is None else order
+        neighbours = self.labelled[np.maximum(self.labelled.searchsorted(np.arange(self.size), "right") - 1, 0)]
+        sources = np.empty(self.size, np.int64)
+        sources[places] = places[neighbours]
+        return column.gather(sources)
+
+    def scored(self, rows: R) -> R:
+        """Rows in the data's order, with their weights and without those that are unlabelled."""
+        if self.weights is not None:
+            rows = replace(rows, weights=self.weights)
+        return rows if self.labelled is None else rows.take(self.labelled)
+
+    @cached_property
+    def weights(self) -> Array | None:
+        if self.spec.weight is None:
+            return None
+        column = self.column(self.spec.weight)
+        weights = read_numbers(self.table, column)
+        refuse_rows(self.table, column, pl.Series(weights < 0), "a weight must not be negative")
+        if not 0 < weights.sum() < math.inf:
+            raise EvidenceError(f"{self.table.name}: the weights in `{self.spec.weight}` add up to {weights.sum():g}")
+        return weights
+
+    @cached_property
+    def clusters(self) -> Array | None:
+        """A number for each row, which rows that belong together share."""
+        if self.spec.cluster is None:
+            return None
+        codes, names = factorize(self.table, self.column(self.spec.cluster))
+        return recode(codes, names, sorted(set(names.values())))
+
+    def values_for_user(self, name: str) -> Array:
+        """A column as the user's function receives it."""
+        return infer_type(self.table, self.column(name)).to_numpy()
+
+    def groups(self, name: str, *, may_be_empty: bool = False) -> tuple[Array, list[str]]:
         """Each row's position among the column's values, and those values."""
-        codes, names = factorize(self.table, self.column(name))
+        column = self.column(name)
+        if may_be_empty and not column.dtype.is_nested() and (column.has_nulls() or not column.dtype.is_integer()):
+            column = column.fill_nan(None) if column.dtype.is_float() else column
+            column = column.cast(pl.String).str.strip_chars().replace("", None).fill_null(EMPTY)
+        codes, names = factorize(self.table, column)
+        names = respelled(names, flag_spellings(set(names.values()) - {EMPTY}))
         labels = sort_labels(set(names.values()))
         self._refuse_twins(name, labels)
         return recode(codes, names, labels), labels
 
-    def rows_where(self, conditions: dict[str, str]) -> Array:
+    def meets(self, conditions: Mapping[str, str]) -> Array:
+        """For each row, whether it has all of these values."""
         chosen = np.ones(self.size, bool)
         for name, wanted in conditions.items():
             column = self.column(name).cast(pl.String)
             values = {text: canonical_label(text) for text in column.drop_nulls().unique()}
-            spellings = [text for text, value in values.items() if value == canonical_label(wanted)]
+            flags = flag_spellings(set(values.values()) - {""})
+            value = flags.get(canonical_label(wanted), canonical_label(wanted))
+            spellings = [text for text, own in values.items() if flags.get(own, own) == value]
             if not spellings:
                 found = join_names(column.drop_nulls().unique().sort())
                 raise EvidenceError(f"no row of {self.table.name} has {name} = {wanted}; the column holds {found}")
             self._refuse_twins(
-                name,
-                sorted({v for v in values.values() if loose_spelling(v) == loose_spelling(canonical_label(wanted))}),
+                name, sorted({own for own in values.values() if loose_spelling(own) == loose_spelling(value)})
             )
             chosen &= column.is_in(spellings).fill_null(value=False).to_numpy()
-        if not chosen.any():
+        if not (chosen if self.labelled is None else chosen[self.labelled]).any():
             raise EvidenceError(f"no row of {self.table.name} meets all of `where`")
-        return np.flatnonzero(chosen)
+        return chosen
 
     def _refuse_twins(self, column: str, values: list[str]) -> None:
         if twins := find_twins(values):

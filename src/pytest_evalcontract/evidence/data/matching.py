@@ -92,7 +92,7 @@ def _numbered(table: Table, dataset: Dataset, keys: pl.Series) -> Index:
     prefixed = str(keys[0]).startswith("row")
     numbers = pl.Series([f"row{row:06d}" if prefixed else str(row) for row in range(dataset.size)])
     for name in filter(_ID.search, dataset.table.columns.values()):
-        column = as_comparable_text(dataset.column(name))
+        column = _comparable(dataset.table, dataset.table.need(name))
         if not column.equals(numbers) and column.sort().equals(keys.sort()):
             raise EvidenceError(f"{table.name}: its keys are the data's `{name}`; add `id: {name}` to `data`")
     return Index(dataset.table, numbers)

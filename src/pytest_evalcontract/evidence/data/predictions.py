@@ -37,12 +37,13 @@ def read_predictions(path: Path, name: str, kind: Kind) -> Rows:
         raise EvidenceError(f"{name} has no predictions: a header at most, and no rows")
     height = frame.height
     order = match_rows(table, kind.dataset, [frame.drop_in_place(key) for key in columns.ids], height, columns.value)
-    probabilities = [(table.columns[key][len(PROBABILITY) :], frame[key]) for key in columns.probabilities]
-    rows = kind.rows(Predicted(table, frame[columns.value] if columns.value else None, probabilities))
+    cleaned = {key: kind.dataset.without_unlabelled(frame[key], order) for key in frame.columns}
+    probabilities = [(table.columns[key][len(PROBABILITY) :], cleaned[key]) for key in columns.probabilities]
+    rows = kind.rows(Predicted(table, cleaned[columns.value] if columns.value else None, probabilities))
     if order is not None:
         rows = rows.with_predictions_from(order)
     _refuse_doubtful_column(table, kind, columns, rows, is_the_data=path == kind.dataset.path)
-    return rows
+    return kind.dataset.scored(rows)
 
 
 def _choose_columns(table: Table, kind: Kind) -> _Columns:

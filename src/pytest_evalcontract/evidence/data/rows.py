@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.wording import join_names
 
 from .columns import Array, is_integer, sort_labels, tally
 
 _NO_PROBABILITIES = "it needs probabilities, and the predictions have none; add `proba_CLASS` columns"
+_FLAGS = {"true": True, "false": False}
 _MATRIX_CLASSES = 1000
 _ROUNDING = 0.01  # of the truth's standard deviation
 
@@ -22,9 +24,11 @@ class Rows:
     predicted: Array
     # Each row's place in the data, and so its id and its other columns. None stands for all rows, in their order.
     positions: Array | None = None
+    weights: Array | None = None
+    warnings: tuple[str, ...] = ()  # about the file that they were read from
 
     PREDICTED: ClassVar[tuple[str, ...]] = ("predicted",)  # the fields that come from the candidate, row by row
-    GIVEN: ClassVar[tuple[str, ...]] = ()  # and those that come from the data
+    GIVEN: ClassVar[tuple[str, ...]] = ("weights",)  # and those that come from the data
 
     def __len__(self) -> int:
         return len(self.predicted)
@@ -37,6 +41,10 @@ class Rows:
         """The same rows, each with the prediction of another."""
         return replace(self, **self._picked(self.PREDICTED, rows))
 
+    def with_scores(self, scores: Array) -> "Rows":
+        """The same rows of the data, each with a score in place of its prediction."""
+        return Rows(predicted=scores, positions=self.positions, weights=self.weights)
+
     def own_part(self, column: Array) -> Array:
         """These rows' values of a column of the data."""
         return column if self.positions is None else column[self.positions]
@@ -48,13 +56,19 @@ class Rows:
     def probabilities_for_user(self) -> Array:
         raise EvidenceError(_NO_PROBABILITIES)
 
+    def for_positive_class(self) -> tuple[Array, Array]:
+        """1 for each row of the positive class and 0 for the others, and each row's probability of that class."""
+        raise EvidenceError(_NO_PROBABILITIES)
+
     def aligned_with(self, other: Self) -> tuple[Self, Self]:
         """Both, such that a prediction means the same in either."""
         return self, other
 
     def distance_from(self, other: Self) -> Array:
         """How far apart the two predictions of each row are."""
-        return np.asarray(abs(self.predicted - other.predicted))
+        if self.predicted.dtype.kind == "f":
+            return np.asarray(abs(self.predicted - other.predicted))
+        return np.asarray(self.predicted != other.predicted)
 
     def copies_the_truth(self) -> bool:
         return False
@@ -101,6 +115,7 @@ class LabelRows(TruthRows):
     log_odds: Array | None = None  # of the probabilities, where they were made from logits
     why_no_probabilities: str | None = None  # where there are scores that could not be read as such
     positive: int | None = None
+    of_data: int | None = None  # how many of the labels are the data's own, where a file has scores for more
 
     PREDICTED: ClassVar[tuple[str, ...]] = ("predicted", "probabilities", "log_odds")
 
@@ -117,18 +132,14 @@ class LabelRows(TruthRows):
 
     @cached_property
     def counts(self) -> Counts:
-        if (matrix := self.confusion) is not None:
+        if self.weights is None and (matrix := self.confusion) is not None:
             return Counts(matrix.sum(axis=1), matrix.sum(axis=0), matrix.diagonal())
-        columns = self.truth, self.predicted, self.truth[self.truth == self.predicted]
-        return Counts(*(np.bincount(column, minlength=len(self.labels)) for column in columns))
-
-    @cached_property
-    def names(self) -> Array:
-        """The labels as the user's code sees them: integers or flags if all of them are, and text otherwise."""
-        names = np.array(self.labels)
-        if all(map(is_integer, self.labels)):
-            return names.astype(np.int64)
-        return np.asarray(names == "true") if set(self.labels) <= {"true", "false"} else names
+        size, is_hit = len(self.labels), self.truth == self.predicted
+        return Counts(
+            np.bincount(self.truth, self.weights, size),
+            np.bincount(self.predicted, self.weights, size),
+            np.bincount(self.truth[is_hit], None if self.weights is None else self.weights[is_hit], size),
+        )
 
     def need_probabilities(self) -> Array:
         if self.probabilities is None:
@@ -141,10 +152,28 @@ class LabelRows(TruthRows):
 
     def probabilities_for_user(self) -> Array:
         """In the sorted order of the classes, which scikit-learn's metrics assume without a word."""
-        return self.need_probabilities()[:, self.names[: self.classes].argsort()]
+        names = self._names(self.classes)
+        return self.need_probabilities()[:, (names.astype(str) if names.dtype == object else names).argsort()]
 
     def for_user(self) -> tuple[Array, Array]:
-        return self.names[self.truth], self.names[self.predicted]
+        return self._names(self.of_data or self.classes)[self.truth], self._names(len(self.labels))[self.predicted]
+
+    def for_positive_class(self) -> tuple[Array, Array]:
+        if self.classes != 2:
+            raise EvidenceError(f"`input: positive_probability` needs two classes, and there are {self.classes}")
+        if self.positive is None:
+            raise EvidenceError(f"it is of one class; set `data.positive` to one of {join_names(self.labels[:2])}")
+        return (self.truth == self.positive).astype(np.int64), self.need_probabilities()[:, self.positive].copy()
+
+    def _names(self, count: int) -> Array:
+        """The first labels as the user's code sees them. The data's labels alone choose integers, flags or text."""
+        own, labels = self.labels[: self.of_data or self.classes], self.labels[:count]
+        names: list[Any] = list(labels)
+        if all(map(is_integer, own)):
+            names = [int(label) if is_integer(label) else label for label in labels]
+        elif set(own) <= _FLAGS.keys():
+            names = [_FLAGS.get(label, label) for label in labels]
+        return np.array(names, object if len(set(map(type, names))) > 1 else None)
 
     def aligned_with(self, other: Self) -> tuple[Self, Self]:
         """Each candidate may have predicted labels of its own. The data's classes come first in both."""
@@ -168,3 +197,6 @@ class LabelRows(TruthRows):
             return True
         chosen = self.probabilities[np.arange(len(self)), self.predicted]
         return bool((chosen < self.probabilities.max(axis=1)).any())
+
+
+R = TypeVar("R", bound=Rows)

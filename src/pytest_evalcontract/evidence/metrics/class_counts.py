@@ -36,7 +36,8 @@ class FromCounts(Metric[LabelRows]):
         try:
             value = self.formula(exact, rows.positive)
         except ZeroDivisionError:
-            raise EvidenceError(f"it is undefined: {self.undefined_when}") from None
+            cause = self.undefined_when if rows.counts.actual.any() else "the rows' weights are all 0"
+            raise EvidenceError(f"it is undefined: {cause}") from None
         return value if isinstance(value, Fraction) else float(value)
 
     def statistics(self, rows: LabelRows) -> "ClassCounts":
@@ -53,8 +54,34 @@ class ClassCounts(Statistics):
     metric: FromCounts
     rows: LabelRows
 
-    def totals(self) -> Floats:
-        return np.concatenate(self.rows.counts).astype(float)
+    @property
+    def width(self) -> int:
+        return 3 * len(self.rows.labels)
+
+    def totals(self, units: Array, count: int) -> Floats:
+        rows, size = self.rows, len(self.rows.labels)
+        start = units.astype(np.intp) * size
+        of_truth = start + rows.truth
+        hits = (rows.truth == rows.predicted) * (1.0 if rows.weights is None else rows.weights)
+        parts = (of_truth, rows.weights), (start + rows.predicted, rows.weights), (of_truth, hits)
+        return np.hstack([np.bincount(cells, weights, count * size).reshape(count, size) for cells, weights in parts])
+
+    def one_row_effect(self, baseline: Self) -> float:
+        """The largest effect of a row that turns from right to wrong, or from wrong to right."""
+        rows = self.rows
+        size, weight = max(2, len(rows.labels)), 1 if rows.weights is None else rows.weights.max()
+        mistakes = self._suspect_cells(size)[::2]
+        counts = np.zeros((3, 1 + len(mistakes), size))
+        counts[:, :, : len(rows.labels)] = np.array(rows.counts)[:, None, :]
+        _, predicted, hits = counts
+        for trial, (right, wrong, _) in enumerate(mistakes, 1):
+            moved = min(weight, hits[0, right]) or -min(weight, predicted[0, wrong])
+            predicted[trial, wrong] += moved
+            predicted[trial, right] -= moved
+            hits[trial, right] -= moved
+        values = self._from_counts(*counts)
+        effects = abs(values[1:] - values[0])
+        return float(max(effects[np.isfinite(effects)].max(initial=0), weight / rows.counts.actual.sum()))
 
     def finish(self, totals: Floats) -> Floats:
         return self._from_counts(*np.split(totals, 3, axis=-1))

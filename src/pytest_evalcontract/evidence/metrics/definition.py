@@ -26,6 +26,7 @@ class BuiltIn:
     kind: type[Kind]
     direction: Direction
     range: tuple[float, float]
+    takes_weights: bool = True
 
     def make(self, kwargs: Mapping[str, Any]) -> Metric[Any]:
         """Raises EvidenceError if the arguments do not fit."""
@@ -44,6 +45,8 @@ class BuiltIn:
             raise EvidenceError(f"`{fault['loc'][0]}` in its `kwargs` {remedy}, not {fault['input']!r}") from None
 
 
-def built_in(kind: type[Kind], direction: Direction, within: tuple[float, float]) -> Callable[[Factory], BuiltIn]:
+def built_in(
+    kind: type[Kind], direction: Direction, within: tuple[float, float], *, takes_weights: bool = True
+) -> Callable[[Factory], BuiltIn]:
     """Declares a factory's metric: the kind of rows that it takes, which way is better, and its possible range."""
-    return lambda factory: BuiltIn(factory, kind, direction, within)
+    return lambda factory: BuiltIn(factory, kind, direction, within, takes_weights)

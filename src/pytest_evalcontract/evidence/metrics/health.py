@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_evalcontract.evidence.data.columns import is_integer
+from pytest_evalcontract.evidence.data.columns import is_integer, tally
 from pytest_evalcontract.evidence.data.rows import LabelRows, Rows
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
@@ -30,7 +30,8 @@ class HealthCheck:
 def _symbols(rows: Rows) -> dict[str, int]:
     """How often each label was predicted, in class order."""
     if isinstance(rows, LabelRows):
-        return {label: int(count) for label, count in zip(rows.labels, rows.counts.predicted, strict=True) if count}
+        counts = tally(rows.predicted, len(rows.labels))
+        return {label: int(count) for label, count in zip(rows.labels, counts, strict=True) if count}
     values, counts = np.unique(rows.predicted, return_counts=True)
     return dict(zip(map(str, values.tolist()), counts.tolist(), strict=True))
 
@@ -72,8 +73,8 @@ def _distinct_symbols(symbols: dict[str, int], least: float, cardinality: int) -
 def _dominant_fraction(symbols: dict[str, int], most: float, cardinality: int) -> HealthResult:
     label = max(symbols, key=lambda name: symbols[name])
     fraction = float(Fraction(symbols[label], sum(symbols.values())))
-    found, allowed = format_number(fraction, most), format_number(most)
-    message = f"`{label[:80]}` is {found} of the predictions; at most {allowed} is allowed"
+    found, allowed = format_number(100 * fraction, 100 * most), format_number(100 * most)
+    message = f"`{label[:80]}` is {found}% of the predictions; at most {allowed}% is allowed"
     held = as_fraction(fraction) <= as_fraction(most)
     return HealthResult(held, message, {"dominant_fraction": fraction, "dominant_symbol": label})
 

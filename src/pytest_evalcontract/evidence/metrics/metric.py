@@ -1,24 +1,29 @@
 """What a metric is: a value over rows and, where it has them, the statistics that the value is made from."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self
 
 from pytest_evalcontract.evidence.data.columns import Array
-from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.data.rows import R
 from pytest_evalcontract.verdict.stats.bootstrap import Cells, Floats
 
 Score = float | Fraction
-R = TypeVar("R", bound=Rows)
 
 
 class Statistics(ABC):
     """What each row adds to a metric. They add up over rows, so an interval never has to compute the metric again."""
 
+    @property
     @abstractmethod
-    def totals(self) -> Floats:
-        """Their sums over all rows."""
+    def width(self) -> int:
+        """How many totals there are."""
+
+    @abstractmethod
+    def totals(self, units: Array, count: int) -> Floats:
+        """Their weighted sums within each unit, as units x totals. `units` gives each row's."""
 
     @abstractmethod
     def finish(self, totals: Floats) -> Floats:
@@ -27,6 +32,10 @@ class Statistics(ABC):
     @abstractmethod
     def cells_against(self, baseline: Self, factor: float) -> Cells:
         """The rows of both arms, paired and counted, for the difference `ours - factor * baseline`."""
+
+    @abstractmethod
+    def one_row_effect(self, baseline: Self) -> float:
+        """The most by which one row can move the metric."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,13 @@ class Disagreement:
 
 
 class Metric(ABC, Generic[R]):
+    can_leave_rows_out = True  # false for a quantile, whose jackknife is wrong
+    may_depend_on_order = False  # true for the user's function
+
+    def settings(self) -> Mapping[str, Any]:
+        """What the report should record of how it is computed, such as a library's signature."""
+        return {}
+
     @abstractmethod
     def value(self, rows: R) -> Score:
         """Exact where it is a ratio of counts. Raises EvidenceError where it is undefined."""

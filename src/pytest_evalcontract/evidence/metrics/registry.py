@@ -7,8 +7,8 @@ from typing import Any
 from pytest_evalcontract.contract.reading import Known, KnownMetric
 from pytest_evalcontract.host.errors import EvidenceError
 
-from . import classification, probabilities, regression
 from .definition import BuiltIn
+from .families import classification, probabilities, regression
 from .health import HEALTH_CHECKS
 
 # These ids always mean the built-in. Never add to them: a user's contract may already give any other id a meaning.

@@ -9,8 +9,6 @@ from pytest_evalcontract.text.wording import join_names
 from .basis import Basis, Sample
 from .reported import Scores
 
-_FLAT = {"json", "yaml"}
-
 
 def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, paired: bool) -> list[str]:
     """Refuses values of other samples, targets or scoring than the baseline's, and returns any warnings.
@@ -19,8 +17,8 @@ def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, 
     """
     if not (ours and theirs and (our_value := ours.get(key)) and (their_value := theirs.get(key))):
         return []
-    if ours.format != theirs.format and not {ours.format, theirs.format} <= _FLAT:
-        if {ours.format, theirs.format} & _FLAT:
+    if ours.format != theirs.format and not (ours.is_flat and theirs.is_flat):
+        if ours.is_flat or theirs.is_flat:
             return []
         raise EvidenceError(f"it was scored by {ours.format} and the baseline by {theirs.format}; use one tool")
     our_basis, their_basis = our_value.basis, their_value.basis

@@ -77,6 +77,11 @@ class Scores:
     columns: Columns = field(default_factory=dict, repr=False)
     cluster: str | None = None  # the column by which the tool itself says that samples belong together
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether it is a plain file of numbers, which says nothing of how they were made."""
+        return self.format in ("json", "yaml")
+
     def keys(self) -> list[str]:
         return list(self.entries)
 

@@ -13,12 +13,37 @@ from numpy.typing import NDArray
 
 from pytest_evalcontract.verdict.limits import Interval, Limit
 
+from .noise import Noise
+
 SEED = 0
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.intp]
 _WEIGHTS_AT_ONCE = 400_000
 _MEAN_CELLS = 500
 _MOST_ROWS = 10**9
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The difference in each draw, with the pseudo-row one way round and then the other."""
+
+    one_way: Floats
+    other_way: Floats
+
+    def interval(self, estimate: float, confidence: float) -> Interval:
+        """A draw in which the metric is undefined counts against each bound."""
+        both = np.stack([self.one_way, self.other_way])
+        lows = np.quantile(np.where(np.isfinite(both), both, -np.inf), 1 - confidence, axis=1, method="lower")
+        highs = np.quantile(np.where(np.isfinite(both), both, np.inf), confidence, axis=1, method="higher")
+        return Interval.around(estimate, float(lows.min()), float(highs.max()))
+
+    def noise(self, rows: int) -> Noise:
+        is_finite = np.isfinite(self.one_way) & np.isfinite(self.other_way)
+        one_way, other_way = self.one_way[is_finite], self.other_way[is_finite]
+        if not len(one_way):
+            return Noise(math.inf)
+        step = abs(float((one_way - other_way).mean())) / 2 * (rows + 1) / rows  # the pseudo-row is one of rows + 1
+        return Noise(float((one_way + other_way).var()) / 4, step, units=max(rows, 2))
 
 
 @dataclass(frozen=True)
@@ -29,8 +54,8 @@ class Cells:
     tally: Callable[[Floats], Floats]  # weights (draws x cells) to weighted totals (draws x totals)
     difference: Callable[[Floats], Floats]  # totals to the difference in each draw
 
-    def interval(self, estimate: float, confidence: float, scale: float = 1.0) -> Interval:
-        """The Bayesian bootstrap. `scale` pretends to have that many times the rows, in the same proportions."""
+    def draws(self, confidence: float) -> Draws:
+        """The Bayesian bootstrap."""
         rng = np.random.default_rng(SEED)
         cells = len(self.counts)
         draws = max(math.ceil(100 / (1 - confidence)), _WEIGHTS_AT_ONCE // cells // 2)
@@ -39,26 +64,10 @@ class Cells:
         worst, best = self.tally(np.eye(2, cells, cells - 2))
         lows, highs = [], []
         for part in np.array_split(pseudo, math.ceil(draws * cells / (10 * _WEIGHTS_AT_ONCE))):
-            totals = self.tally(_gammas(rng, self.counts * scale, len(part)))
+            totals = self.tally(_gammas(rng, self.counts, len(part)))
             lows.append(self.difference(totals + np.outer(part, worst)))
             highs.append(self.difference(totals + np.outer(part, best)))
-        return _bounds(estimate, np.concatenate(lows), np.concatenate(highs), confidence)
-
-    def rows_to_decide(self, limit: Limit, estimate: float, confidence: float) -> int | None:
-        rows = int(self.counts.sum())
-
-        def decides(count: int) -> bool:
-            return limit.outcome(self.interval(estimate, confidence, count / rows), final=True) != "inconclusive"
-
-        low, high = rows, 4 * rows
-        while not decides(high):
-            if high > _MOST_ROWS:
-                return None
-            low, high = high, 4 * high
-        while high - low > max(1, high // 300):
-            middle = (low + high) // 2
-            low, high = (low, middle) if decides(middle) else (middle, high)
-        return high
+        return Draws(np.concatenate(lows), np.concatenate(highs))
 
 
 def _gammas(rng: np.random.Generator, counts: Floats, draws: int) -> Floats:
@@ -87,9 +96,7 @@ def mean_cells(differences: Floats, pseudo: float, offset: float = 0.0) -> Cells
     return Cells(np.append(counts, [0.0, 0.0]), lambda weights: weights @ matrix, lambda sums: sums[:, 0] / sums[:, 1])
 
 
-def resampled(
-    estimate: float, rows: int, differences: Sequence[Callable[[Indexes], float]], confidence: float
-) -> Interval:
+def resampled(rows: int, differences: Sequence[Callable[[Indexes], float]], confidence: float) -> Draws:
     """For a metric that takes no weights. Each function gives the difference on rows; row `rows` is a pseudo-row."""
     rng = np.random.default_rng(SEED)
     draws = []
@@ -97,8 +104,7 @@ def resampled(
         picked = rng.integers(rows + 1, size=rows + 1)
         first = differences[0](picked)
         draws.append([first, *(other(picked) if picked.max() == rows else first for other in differences[1:])])
-    each = [_bounds(estimate, column, column, confidence) for column in np.array(draws).T]
-    return Interval(estimate, min(one.low for one in each), max(one.high for one in each))
+    return Draws(*np.array(draws).T)
 
 
 def rows_by_width(limit: Limit, interval: Interval, rows: int) -> int | None:
@@ -108,10 +114,3 @@ def rows_by_width(limit: Limit, interval: Interval, rows: int) -> int | None:
     if not gap or not math.isfinite(width) or width / gap > math.sqrt(_MOST_ROWS / rows):
         return None
     return max(rows + 1, math.ceil(rows * (width / gap) ** 2))
-
-
-def _bounds(estimate: float, lows: Floats, highs: Floats, confidence: float) -> Interval:
-    """A draw in which the metric is undefined counts against each bound."""
-    low = np.quantile(np.where(np.isfinite(lows), lows, -np.inf), 1 - confidence, method="lower")
-    high = np.quantile(np.where(np.isfinite(highs), highs, np.inf), confidence, method="higher")
-    return Interval(estimate, float(low), float(high))

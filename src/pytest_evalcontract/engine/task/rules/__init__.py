@@ -6,12 +6,13 @@ from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.engine.task.candidates import Candidates
 
 from .comparison import PairedValues
+from .each import EachSlice
 from .fixed_limit import FixedLimit
 from .rule import Rule
 from .timing import PairedTiming
 
 # A constraint belongs to the first that fits it.
-RULES: tuple[type[Rule], ...] = (PairedTiming, PairedValues, FixedLimit)
+RULES: tuple[type[Rule], ...] = (EachSlice, PairedTiming, PairedValues, FixedLimit)
 
 
 def rules_of(

@@ -1,16 +1,21 @@
-"""A candidate's value against the baseline's: exactly or, under `confidence`, by a paired interval."""
+"""A candidate's value against the baseline's or a reference's: exactly or, under `confidence`, by a paired interval."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.measured import Measured
-from pytest_evalcontract.evidence.metrics.paired import paired_interval
-from pytest_evalcontract.evidence.scores.comparable import require_comparable
-from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.evidence.metrics.groups import ByGroup
+from pytest_evalcontract.evidence.metrics.intervals.arms import mean_over_seeds
+from pytest_evalcontract.evidence.metrics.intervals.paired import Paired, paired_interval, seeds_interval
+from pytest_evalcontract.evidence.metrics.intervals.slices import Slice, judge_slices
+from pytest_evalcontract.evidence.metrics.intervals.worst_group import arms_of_groups
 from pytest_evalcontract.verdict.limits import Limit, Ruling, rule_exactly, rule_on_interval
+from pytest_evalcontract.verdict.numbers import format_number
 
+from .comparable import arms_of
 from .rule import Rule
+
+_GROUPS_NAMED = 3
 
 
 class PairedValues(Rule):
@@ -21,43 +26,67 @@ class PairedValues(Rule):
         ours = self.candidates.measured(candidate, self.quantity)
         if ours.number is None:
             return self.without_value(ours)
-        theirs = self.rivals_value()
-        warnings = self._require_comparable(candidate)
-        if ours.samples and theirs.samples and ours.samples != theirs.samples:
-            odd = sorted(set(ours.samples) ^ set(theirs.samples))
-            raise EvidenceError(
-                f"it was not scored on the same samples as the baseline; only one has {join_names(odd)}"
-            )
-        limit = Limit(self.constraint, theirs.number)
+        theirs, warnings = self.rivals_value(candidate, ours)
+        limit = Limit(self.constraint, theirs.number, theirs.remark(self.quantity) if _by_worst_group(theirs) else "")
         if self.constraint.confidence is None:
-            finding = Finding.of(rule_exactly(limit, ours.number, ours.remark(self.quantity), ours.support))
+            ruling = rule_exactly(limit, ours.number, ours.remark(self.quantity), ours.support)
         else:
-            finding = Finding.of(self._on_interval(limit, ours, theirs, self.constraint.confidence))
-        return replace(finding, details=finding.details.with_warnings(*warnings))
-
-    def _require_comparable(self, candidate: str) -> list[str]:
-        if not (metric := self.quantity.metric):
-            return []
-        ours, theirs = (self.candidates.sources(name).scores() for name in (candidate, str(self.rival)))
-        return require_comparable(ours, theirs, metric.finished_key, paired=self.constraint.confidence is not None)
+            ruling = self._on_interval(limit, ours, theirs, self.constraint.confidence)
+        if ruling.outcome != "failed" and _by_worst_group(ours) and _by_worst_group(theirs):
+            warnings += self._groups_that_fell(ours, theirs)
+        return Finding.of(ruling).with_warnings(*warnings)
 
     def _on_interval(self, limit: Limit, ours: Measured, theirs: Measured, confidence: float) -> Ruling:
         assert ours.number is not None
-        if ours.rows is None or theirs.rows is None or ours.metric is None or ours.samples != theirs.samples:
-            raise EvidenceError("`confidence` needs both arms' results row by row; give predictions, or remove it")
-        estimate = float(limit.distance(ours.number))
-        result = paired_interval(ours.metric, ours.rows, theirs.rows, limit, estimate, confidence)
-        rows = result.rows_to_decide() if limit.outcome(result.interval, final=True) == "inconclusive" else None
-        remedy = (
-            f"about {rows:,} rows like these would" if rows else "the estimate is at the limit, so more rows will not"
-        )
+        result, support = self._interval(limit, ours, theirs, confidence)
+        is_open = limit.outcome(result.interval, final=True) == "inconclusive" or not result.interval.is_bounded
         return rule_on_interval(
             limit,
             ours.number,
             result.interval,
             note=ours.remark(self.quantity),
-            support=len(ours.rows),
+            support=support,
             confidence=confidence,
             method=result.method,
-            remedy=remedy,
+            remedy=result.remedy() if is_open else "",
         )
+
+    def _interval(self, limit: Limit, ours: Measured, theirs: Measured, confidence: float) -> tuple[Paired, int]:
+        """And how many rows, or else seeds, it rests on."""
+        estimate = float(limit.distance(ours.number or 0))
+        if not (ours.runs and theirs.runs) and (ours.seed_values or theirs.seed_values):
+            values = [arm.seed_values or (arm.number or 0,) for arm in (ours, theirs)]
+            return seeds_interval(values[0], values[1], limit, estimate, confidence), max(map(len, values))
+        arms = arms_of(self.constraint, ours, theirs, "confidence")
+        return paired_interval(arms, limit, estimate, confidence), len(ours.runs[0].rows)
+
+    def _groups_that_fell(self, ours: Measured, theirs: Measured) -> Iterator[str]:
+        """The worst group is compared with the baseline's worst, so a better group can fall unseen."""
+        first, constraint = ours.runs[0], self.constraint
+        assert isinstance(first, ByGroup)
+        if ours.samples != theirs.samples or type(first.metric) is not type(theirs.runs[0].metric):
+            return
+        parts = arms_of_groups(arms_of(constraint, ours, theirs, "by"))
+        suspects = []
+        for group in first.groups:
+            value, before = (mean_over_seeds([run.value for run in arm]) for arm in parts[group.name].both)
+            if not (limit := Limit(constraint, before)).admits(limit.distance(value)):
+                suspects.append((Slice(f"{first.grouping.column} = {group.name}", group.members), parts[group.name]))
+        if not first.metric.can_leave_rows_out:
+            constraint = constraint.model_copy(update={"confidence": None})
+        fallen = [result for result in judge_slices(constraint, suspects, len(parts)) if result.outcome == "failed"]
+        named = [
+            f"{result.slice.name} went from {format_number(result.baseline)} to {format_number(result.number)}"
+            for result in sorted(fallen, key=lambda result: result.margin)[:_GROUPS_NAMED]
+        ]
+        if named:
+            more = f", and {len(fallen) - len(named):,} more groups got worse" if len(fallen) > len(named) else ""
+            yield (
+                f"`{constraint}` compares only the worst groups, but {', '.join(named)}{more}; to hold every group "
+                f"to the rule, put `each: {first.grouping.column}` on a rule of the metric without `by`"
+            )
+
+
+def _by_worst_group(measured: Measured) -> bool:
+    first = measured.runs[0] if measured.runs else None
+    return isinstance(first, ByGroup) and first.grouping.reduce == "worst"

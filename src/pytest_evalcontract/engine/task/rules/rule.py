@@ -11,6 +11,8 @@ from pytest_evalcontract.engine.task.candidates import Candidates
 from pytest_evalcontract.engine.task.measured import Measured
 from pytest_evalcontract.host.errors import EvidenceError
 
+from .comparable import warnings_of_comparing
+
 
 @dataclass(frozen=True)
 class Rule(ABC):
@@ -40,7 +42,7 @@ class Rule(ABC):
     @property
     def rival(self) -> str | None:
         """The candidate that it compares with."""
-        return self.contract.baseline if self.constraint.threshold == "baseline" else None
+        return self.contract.rival_in(self.constraint)
 
     def explain(self) -> str:
         """The rule in words, for `evalcontract check`."""
@@ -57,8 +59,11 @@ class Rule(ABC):
     def without_value(self, measured: Measured) -> Finding:
         return Finding("error", f"{self.constraint} does not hold: {measured.lack(self.quantity)}")
 
-    def rivals_value(self) -> Measured:
+    def rivals_value(self, candidate: str, ours: Measured) -> tuple[Measured, list[str]]:
+        """And any warnings about comparing the two. Raises if they cannot be compared."""
         theirs = self.candidates.measured(self.require_valid(self.rival), self.quantity)
         if theirs.number is None:
-            raise EvidenceError(f"no usable baseline: for `{self.rival}`, {theirs.lack(self.quantity)}")
-        return theirs
+            role = "baseline" if self.rival == self.contract.baseline else "reference"
+            raise EvidenceError(f"no usable {role}: for `{self.rival}`, {theirs.lack(self.quantity)}")
+        our_runs, their_runs = self.candidates.runs(candidate), self.candidates.runs(str(self.rival))
+        return theirs, warnings_of_comparing(self.constraint, self.quantity, (our_runs, ours), (their_runs, theirs))

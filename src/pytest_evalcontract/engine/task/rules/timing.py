@@ -23,6 +23,8 @@ class PairedTiming(Rule):
         in_workers = any(arm.files.entry.runs_in_worker for arm in arms)
         hosts = partial(hosts_for_timing, arms, protocol, in_workers=in_workers)
         pairing = Pairing(hosts, protocol, (feed_for(arms[0], protocol), feed_for(arms[1], protocol)), in_workers)
-        return Finding.of(
-            rule_on_blocks(self.constraint, pairing.blocks(), protocol.repeats, lambda: pairing.arrangement)
-        )
+        ruling = rule_on_blocks(self.constraint, pairing.blocks(), protocol.repeats, lambda: pairing.arrangement)
+        for arm in arms:
+            if arm.files.seed is not None:  # a seed changes the weights, not the work, so the first stands for all
+                arm.release_model()
+        return Finding.of(ruling)

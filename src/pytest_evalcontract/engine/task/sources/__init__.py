@@ -1,11 +1,16 @@
 """Where a candidate's predictions and finished values come from. A new source is a subclass of `Source`."""
 
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
 from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.engine.task.routing import Offer, Route, route
 from pytest_evalcontract.evidence.data.predictions import read_predictions
 from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.data.score_tables import ScoreTable
 from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, RESERVED
 from pytest_evalcontract.evidence.scores.reported import Scores
 from pytest_evalcontract.host.errors import EvidenceError
@@ -27,6 +32,11 @@ class Sources:
         self.model = CandidateModel(files)
         self.predictions = self._source_of_predictions()
         self.finished = self._source_of_finished_values()
+
+    def release_model(self) -> None:
+        """It is built again if it is needed again."""
+        self.model.release()
+        self.model = CandidateModel(self.files)
 
     @cached_outcome
     def rows(self, kind: str) -> Rows:
@@ -50,29 +60,61 @@ class Sources:
         from pytest_evalcontract.evidence.scores.files import read_scores
 
         scores = read_scores(self.finished.delivery().path)
-        if scores.input_sha256 and self.files.contract.data and scores.input_sha256 != self.data.input_sha256():
+        if (
+            scores.input_sha256
+            and self.files.contract.has_data_file
+            and scores.input_sha256 != self.data.input_sha256()
+        ):
             raise EvidenceError(
                 f"the scores are of other input: their `public` checksum is {scores.input_sha256}, but that of "
                 f"{self.data.input_name} is {self.data.input_sha256()}; evaluate with the input's seed and size"
             )
         return scores
 
+    @cached_outcome
+    def score_table(self) -> ScoreTable | None:
+        name = self.files.entry.scores
+        return self._as_scores(NamedFile(self.files, self.data, name)) if name else None
+
+    @cached_outcome
+    def beside_predictions(self) -> ScoreTable:
+        assert self.predictions is not None
+        return self._as_scores(self.predictions)
+
     def route(self, metric: MetricEntry) -> Route:
-        entry, spec, scores = self.files.entry, self.files.contract.data, self.scores()
+        spec, table = self.data.spec, self.score_table()
         offer = Offer(
-            predictions=("named" if entry.names_predictions else "model") if self.predictions else None,
-            finished=("with" if scores.get(metric.finished_key) else "without") if scores else None,
-            has_label=bool(spec and spec.label),
+            predictions=("named" if self.files.entry.names_predictions else "model") if self.predictions else None,
+            finished=self._offer_of_finished(metric.finished_key),
+            scores=("with" if table.has(metric.finished_key) else "without") if table else None,
+            is_weighted=bool(spec.weight),
+            has_label=bool(spec.label),
             has_hook=metric.name in self.files.run.metrics,
             built_in=("reserved" if metric.name in RESERVED else "yielding") if metric.name in BUILT_IN else None,
         )
-        return route(metric, offer)
+        found = route(metric, offer)
+        # The predictions are opened for a column only as a last resort, since an evaluator's may be any document.
+        if metric.key and found in (Route.ABSENT, Route.NO_SOURCE) and offer.predictions == "named":
+            with suppress(EvidenceError):
+                return route(metric, replace(offer, is_beside_predictions=self.beside_predictions().has(metric.key)))
+        return found
+
+    def _offer_of_finished(self, key: str) -> Literal["with", "with_rows", "without"] | None:
+        if (scores := self.scores()) is None:
+            return None
+        if (reported := scores.get(key)) is None:
+            return "without"
+        return "with_rows" if reported.rows else "with"
+
+    def _as_scores(self, source: Source) -> ScoreTable:
+        delivery, keys = source.delivery(), (metric.finished_key for metric in self.files.contract.metrics)
+        return ScoreTable(delivery.path, delivery.label, self.data.dataset(), keys)
 
     def _source_of_predictions(self) -> Source | None:
         files, entry = self.files, self.files.entry
         if entry.predictions:
             return NamedFile(files, self.data, entry.predictions)
-        if not (entry.names_predictions or (entry.model and files.contract.data)):
+        if not (entry.names_predictions or (entry.model and files.contract.has_data_file)):
             return None
         if files.run.replay:
             return Replay(files, self.data)

@@ -18,7 +18,7 @@ class EvaluatorRun(Source):
     def deliver(self) -> Delivery:
         evaluator, contract = self._evaluator, self.files.contract
         paths = {"predictions": self._predictions.delivery().path}
-        if contract.data:
+        if contract.has_data_file:
             paths["input"] = self.data.input_path()
         env, has_changed = commands.environment(contract.pass_env), watch(paths["predictions"])
 

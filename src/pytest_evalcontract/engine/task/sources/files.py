@@ -2,16 +2,21 @@
 
 from pathlib import Path
 
-from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.model import TaskContract
+from pytest_evalcontract.contract.task.seeds import with_seed
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.checkouts import Tree
 
 
 class CandidateFiles:
-    def __init__(self, name: str, entry: Candidate, contract: TaskContract, run: Run) -> None:
-        self.name, self.entry, self.contract, self.run = name, entry, contract, run
+    def __init__(self, name: str, seed: int | None, contract: TaskContract, run: Run) -> None:
+        self.name, self.seed, self.contract, self.run = name, seed, contract, run
+        self.entry = contract.candidates[name] if seed is None else with_seed(contract.candidates[name], seed)
+
+    @property
+    def run_name(self) -> str:
+        return self.name if self.seed is None else f"{self.name}[seed={self.seed}]"
 
     @cached_outcome
     def tree(self) -> Tree:
@@ -26,5 +31,4 @@ class CandidateFiles:
 
     def digests(self) -> list[str]:
         """Of the results and weights that it names, which git need not track."""
-        names = self.entry.predictions, self.entry.metrics, self.entry.checkpoint
-        return [self.run.hashed(self.tree(), name)[1].result() for name in names if name]
+        return [self.run.hashed(self.tree(), name)[1].result() for name in self.entry.named_files]

@@ -27,6 +27,7 @@ class CandidateModel:
     def release(self) -> None:
         if self._host:
             self._host.release()
+            self._host = None
 
     def new_worker(self, cpu: int | None = None) -> ModelHost:
         """The caller releases it."""

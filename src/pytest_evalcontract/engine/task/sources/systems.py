@@ -26,7 +26,7 @@ _MODEL_BATCH = 256
 class _SavedSource(Source):
     @property
     def _place(self) -> tuple[str, str]:
-        return self.files.run.shown(self.files.contract.path), self.files.name
+        return self.files.run.shown(self.files.contract.path), self.files.run_name
 
     def _delivered(self, path: Path, manifest: saved.Manifest) -> Delivery:
         run = self.files.run
@@ -47,7 +47,7 @@ class Replay(_SavedSource):
 class _System(_SavedSource):
     def deliver(self) -> Delivery:
         run, entry = self.files.run, self.files.entry
-        blank = saved.Manifest(candidate=self.files.name, job=run.job, input_sha256=self.data.input_sha256())
+        blank = saved.Manifest(candidate=self.files.run_name, job=run.job, input_sha256=self.data.input_sha256())
         folder = saved.folder_for(run.report, *self._place)
         return self._delivered(*saved.produce(folder, blank, self.make, lambda value: redact(value, entry.env)))
 
@@ -89,7 +89,7 @@ class ModelRun(_System):
         outputs = []
         try:
             device = host.open(entry.device).device
-            with progress(f"{self.files.name}: predicting", len(public)) as advance:
+            with progress(f"{self.files.run_name}: predicting", len(public)) as advance:
                 for batch, rows in zip(batches, sizes, strict=True):
                     outputs.append(host.predict(batch))
                     advance(rows)

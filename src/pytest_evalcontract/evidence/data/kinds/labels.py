@@ -1,6 +1,7 @@
 """One class a row, perhaps with a score for each class."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +12,15 @@ from pytest_evalcontract.evidence.data.columns import (
     as_comparable_text,
     canonical_label,
     factorize,
+    find_flag_twins,
     find_twins,
+    flag_spellings,
     is_blank,
     is_integer,
     loose_spelling,
     recode,
     refuse_rows,
+    respelled,
     sort_labels,
     unwrap_single_values,
 )
@@ -32,6 +36,7 @@ from .kind import Kind, Predicted
 
 _SCORE = re.compile(r"[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)")
 _FEW_CLASSES = 100
+_FILL_VALUES = {255, 999, 9999, 65535}
 
 
 class Labels(Kind):
@@ -42,7 +47,10 @@ class Labels(Kind):
         table, column = dataset.table, dataset.label_column()
         self._is_declared = bool(dataset.spec.classes)
         codes, names = factorize(table, column)
-        self.labels = [canonical_label(name) for name in dataset.spec.classes or ()] or sort_labels(set(names.values()))
+        declared = [canonical_label(name) for name in dataset.spec.classes or ()]
+        self._spellings = {} if find_flag_twins(declared) else flag_spellings(declared or set(names.values()))
+        names = respelled(names, self._spellings)
+        self.labels = [self._spellings.get(name, name) for name in declared] or sort_labels(set(names.values()))
         if len(known := set(self.labels)) < len(self.labels):
             raise EvidenceError(f"`classes` names one class twice: {join_names(self.labels)}")
         if strays := [code for code, name in names.items() if name not in known]:
@@ -58,7 +66,7 @@ class Labels(Kind):
     def positive(self) -> int | None:
         """The position of the positive class, if it is declared or goes without saying."""
         if self.dataset.spec.positive is not None:
-            if (label := canonical_label(self.dataset.spec.positive)) not in self.labels:
+            if (label := self._spelled(self.dataset.spec.positive)) not in self.labels:
                 raise EvidenceError(f"`data.positive` is {label}, but the classes are {join_names(self.labels)}")
             return self.labels.index(label)
         usual = next((yes for no, yes in (("0", "1"), ("false", "true")) if set(self.labels) <= {no, yes}), None)
@@ -67,7 +75,7 @@ class Labels(Kind):
     def known_answers(self, column: pl.Series) -> list[bool]:
         classes = {*map(loose_spelling, self.labels), *self._by_index}
         texts = as_comparable_text(column).fill_null("").unique()
-        return [loose_spelling(canonical_label(text)) in classes for text in texts]
+        return [loose_spelling(self._spelled(text)) in classes for text in texts]
 
     def rows(self, predicted: Predicted) -> LabelRows:
         table = predicted.table
@@ -76,13 +84,16 @@ class Labels(Kind):
         if column is not None and column.dtype == pl.List:
             scores, column = scores_in_lists(table, column, self.labels, are_declared=self._is_declared), None
         elif predicted.probabilities:
-            scores = scores_in_columns(table, predicted.probabilities, self.labels, column, self._by_index)
+            columns = [(self._spelled(name), series) for name, series in predicted.probabilities]
+            scores = scores_in_columns(table, columns, self.labels, column, self._by_index)
         labels = list(scores.classes if scores else self.labels)
         classes = len(labels)
+        named = {self._spelled(name) for name, _ in predicted.probabilities}
         if column is not None:
             codes, found = self._predicted_labels(table, column)
             labels += sort_labels(set(found.values()) - set(labels))
             chosen = recode(codes, found, labels)
+            named |= set(found.values())
         else:
             assert scores is not None
             chosen = scores.values.argmax(axis=1)
@@ -95,6 +106,8 @@ class Labels(Kind):
             log_odds=scores.log_odds if scores else None,
             why_no_probabilities=scores.why_no_probabilities if scores else None,
             positive=self.positive,
+            of_data=len(self.labels),
+            warnings=tuple(self._suspected_markers(named)),
         )
 
     def _with_lists(self, column: pl.Series) -> pl.Series:
@@ -103,6 +116,20 @@ class Labels(Kind):
             return column
         return lists
 
+    def _spelled(self, text: str) -> str:
+        label = canonical_label(text)
+        return self._spellings.get(label, label)
+
+    def _suspected_markers(self, named: set[str]) -> Iterator[str]:
+        """Warns of labels that look like the mark of an unlabelled row, unless the predictions name them."""
+        if self._is_declared or set(self.labels) == {"-1", "1"}:
+            return
+        if markers := [label for label in _possible_markers(self.labels) if label not in named]:
+            yield (
+                f"the label {join_names(markers)} is scored as a class, and takes a place among any scores; if it "
+                f"marks unlabelled rows, set `data.ignore: [{join_names(markers)}]`, or else list `data.classes`"
+            )
+
     @cached_property
     def _by_index(self) -> dict[str, str]:
         """Where the classes are declared, a prediction may be an index into them."""
@@ -110,6 +137,8 @@ class Labels(Kind):
 
     def _predicted_labels(self, table: Table, column: pl.Series) -> tuple[Array, dict[int, str]]:
         codes, names = factorize(table, column)
+        if not (self._is_declared and all(map(is_integer, names.values()))):  # those may be indexes, as below
+            names = respelled(names, self._spellings)
         known, written = set(self.labels), set(names.values())
         if (written - known) & self._by_index.keys():
             if any(self._by_index[label] != label for label in written & known & self._by_index.keys()):
@@ -160,4 +189,16 @@ def _doubtful(labels: list[str]) -> tuple[str, str] | None:
     words = [label for label in labels if not is_integer(label) and label not in ("true", "false")]
     if 0 < len(words) < len(labels) and all(map(is_blank, words)):
         return words[0], "that looks like a missing value"
-    return (twins[0], f"other rows spell it `{twins[1]}`") if (twins := find_twins(labels)) else None
+    twins = find_twins(labels) or find_flag_twins(labels)
+    return (twins[0], f"other rows spell it `{twins[1]}`") if twins else None
+
+
+def _possible_markers(labels: list[str]) -> list[str]:
+    """Negative labels, and the usual fill values where they stand far from every other class."""
+    numbers = {int(label) for label in labels if is_integer(label)}
+    negative = [number for number in numbers if number < 0]
+    markers = negative if len(negative) <= 2 and len(negative) < len(labels) else []
+    markers += [
+        number for number in numbers & _FILL_VALUES if not any(number / 2 < other < number for other in numbers)
+    ]
+    return [str(number) for number in sorted(markers)]

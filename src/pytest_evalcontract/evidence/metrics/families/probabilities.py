@@ -8,11 +8,10 @@ import numpy as np
 from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.data.kinds.labels import Labels
 from pytest_evalcontract.evidence.data.rows import LabelRows
+from pytest_evalcontract.evidence.metrics.definition import NOT_NEGATIVE, SHARE, built_in
+from pytest_evalcontract.evidence.metrics.metric import Metric, Score
+from pytest_evalcontract.evidence.metrics.sums import RowSums, mean, mean_of
 from pytest_evalcontract.host.errors import EvidenceError
-
-from .definition import NOT_NEGATIVE, SHARE, built_in
-from .metric import Metric
-from .sums import RowSums, mean, mean_of
 
 
 @built_in(Labels, "lower", NOT_NEGATIVE)
@@ -43,16 +42,24 @@ def _of_true_class(rows: LabelRows) -> Array:
 
 
 class _RocAuc(Metric[LabelRows]):
-    def value(self, rows: LabelRows) -> Fraction:
+    def value(self, rows: LabelRows) -> Score:
+        if rows.weights is not None:
+            return float(np.mean([_weighted_area(*each, rows.weights) for each in _against_the_rest(rows)]))
         areas = [
             Fraction(int(_wins(np.sort(scores[own]), scores[~own]).sum()), 2 * int(own.sum()) * int((~own).sum()))
             for own, scores in _against_the_rest(rows)
         ]
         return sum(areas, Fraction(0)) / len(areas)
 
-    def statistics(self, rows: LabelRows) -> RowSums:
+    def statistics(self, rows: LabelRows) -> RowSums | None:
         """An area has none of its own, so each row's influence on it stands in for them."""
-        return mean_of(_placements(rows), _rarest_weight(rows))
+        return mean_of(_placements(rows), _rarest_weight(rows)) if rows.weights is None else None
+
+
+def _weighted_area(own: Array, scores: Array, weights: Array) -> float:
+    ranks = np.unique(scores, return_inverse=True)[1]
+    positive, negative = (np.bincount(ranks, weights * side) for side in (own, ~own))
+    return float(positive @ (negative.cumsum() - negative / 2) / (positive.sum() * negative.sum()))
 
 
 def _against_the_rest(rows: LabelRows) -> Iterator[tuple[Array, Array]]:

@@ -8,9 +8,8 @@ import numpy as np
 from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.data.kinds.labels import Labels
 from pytest_evalcontract.evidence.data.rows import Counts
-
-from .class_counts import FromCounts
-from .definition import SHARE, built_in
+from pytest_evalcontract.evidence.metrics.class_counts import FromCounts
+from pytest_evalcontract.evidence.metrics.definition import SHARE, built_in
 
 
 @built_in(Labels, "higher", SHARE)

@@ -7,11 +7,10 @@ import numpy as np
 from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.data.kinds.numbers import Numbers
 from pytest_evalcontract.evidence.data.rows import TruthRows
+from pytest_evalcontract.evidence.metrics.definition import NOT_NEGATIVE, built_in
+from pytest_evalcontract.evidence.metrics.metric import Metric
+from pytest_evalcontract.evidence.metrics.sums import FromSums, RowSums, mean
 from pytest_evalcontract.host.errors import EvidenceError
-
-from .definition import NOT_NEGATIVE, built_in
-from .metric import Metric
-from .sums import FromSums, RowSums, mean
 
 
 @built_in(Numbers, "lower", NOT_NEGATIVE)
@@ -43,26 +42,24 @@ def _squared_errors(rows: TruthRows) -> Array:
 
 
 def _rmse_sums(rows: TruthRows) -> RowSums:
-    squares = _squared_errors(rows)
-
-    def influence() -> Array:
+    def influence(squares: Array) -> Array:
         root = math.sqrt(squares.mean())
         return root / 2 + squares / (2 * root) if root else squares
 
-    return RowSums([squares], lambda count, total: np.sqrt(total / count), influence)
+    return RowSums([_squared_errors(rows)], lambda weight, total: np.sqrt(total / weight), exact_influence=influence)
 
 
 def _r2_sums(rows: TruthRows) -> RowSums:
-    if rows.truth.min() == rows.truth.max():
+    counted = rows.truth if rows.weights is None else rows.truth[rows.weights > 0]
+    if not len(counted) or counted.min() == counted.max():
         raise EvidenceError("it is undefined: the truth is the same in all rows")
-    squares, centred = _squared_errors(rows), rows.truth - rows.truth.mean()
-    deviations = np.square(centred)
+    centred = rows.truth - rows.truth.mean()
 
-    def formula(count: Array, errors: Array, offset: Array, spread: Array) -> Array:
-        return np.asarray(1 - (errors / count) / (spread / count - np.square(offset / count)))
+    def formula(weight: Array, errors: Array, offset: Array, spread: Array) -> Array:
+        return np.asarray(1 - (errors / weight) / (spread / weight - np.square(offset / weight)))
 
-    def influence() -> Array:
+    def influence(squares: Array, _: Array, deviations: Array) -> Array:
         value = 1 - squares.mean() / deviations.mean()
         return np.asarray(value - (squares - (1 - value) * deviations) / deviations.mean())
 
-    return RowSums([squares, centred, deviations], formula, influence)
+    return RowSums([_squared_errors(rows), centred, np.square(centred)], formula, exact_influence=influence)

@@ -1,0 +1,94 @@
+"""A metric's value among those that another tool has finished, and that tool's samples as rows."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.contract.task.schema import Data, MetricEntry
+from pytest_evalcontract.evidence.data.dataset import Dataset
+from pytest_evalcontract.evidence.data.frames import series_of
+from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.data.tables import KEY, Table
+from pytest_evalcontract.evidence.metrics.registry import RESERVED
+from pytest_evalcontract.evidence.scores.reported import Scores
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.verdict.numbers import format_number
+
+from .sources import Sources
+
+_ROUNDING = 1e-6
+_PERCENT = 100
+
+
+def require_possible(entry: MetricEntry, value: float, *, is_flat: bool) -> None:
+    """Refuses a value that the built-in metric of this name cannot have.
+
+    In a flat file, `key` says that a share may be a percentage. With the opposite `direction`, it may be negated.
+    """
+    built_in = RESERVED.get(entry.name)
+    if (
+        built_in is None
+        or entry.statistic == "sum"
+        or (entry.key and entry.direction not in (None, built_in.direction))
+    ):
+        return
+    low, high = (_PERCENT * end if is_flat and entry.key else end for end in built_in.range)
+    low = min(low, 0) if entry.reduce == "gap" else low
+    if value > high + _ROUNDING:
+        remedy = f"if that is a percentage, and the limits are too, say so with `key: {entry.finished_key}`"
+        remedy = remedy if is_flat and not entry.key else "give it an id of its own, with `key` and `direction`"
+        raise EvidenceError(f"it is {value:g}, but {entry.name} is at most {format_number(high)}; {remedy}")
+    if value < low - _ROUNDING:
+        remedy = "; scikit-learn's `neg_` scorers negate it, so write the value itself" if math.isinf(high) else ""
+        raise EvidenceError(f"it is {value:g}, but {entry.name} is at least {format_number(low)}{remedy}")
+
+
+def sample_rows(sources: Sources, baseline: Sources | None, key: str) -> tuple[Rows, Dataset, tuple[str, ...] | None]:
+    """The samples' scores, where their other columns are, and their ids unless those are the data's."""
+    scores = sources.scores()
+    assert scores is not None
+    numbers = _numbers(scores, key)
+    samples = tuple(sorted(numbers))
+    values = np.array([numbers[sample] for sample in samples])
+    if dataset := _data_with_all_columns(sources):
+        assert dataset.index is not None
+        ids = pl.Series(KEY, samples)
+        order = dataset.index.rows_in(Table.of(f"its {scores.format} log", ids.to_frame().lazy()), ids)
+        return dataset.scored(Rows(predicted=values if order is None else values[order])), dataset, None
+    dataset = _of_metadata(_described_by(scores, baseline, key), samples, sources.data.spec)
+    return dataset.scored(Rows(predicted=values)), dataset, samples
+
+
+def _numbers(scores: Scores | None, key: str) -> dict[str, float]:
+    reported = scores.get(key) if scores else None
+    return dict(reported.rows or {}) if reported else {}
+
+
+def _data_with_all_columns(sources: Sources) -> Dataset | None:
+    contract = sources.files.contract
+    if not (contract.has_data_file and sources.data.spec.id and contract.slicing_columns):
+        return None
+    dataset = sources.data.dataset()
+    return dataset if all(map(dataset.table.find, contract.slicing_columns)) else None
+
+
+def _described_by(scores: Scores, baseline: Sources | None, key: str) -> Scores:
+    """The baseline's log where it has the same samples, so that a change cannot move a sample to another slice."""
+    try:
+        theirs = baseline.scores() if baseline else None
+        return theirs if theirs and _numbers(theirs, key).keys() == _numbers(scores, key).keys() else scores
+    except EvidenceError:  # the baseline's own check reports it
+        return scores
+
+
+def _of_metadata(scores: Scores, samples: tuple[str, ...], spec: Data) -> Dataset:
+    columns = [series_of(name, [values.get(sample) for sample in samples]) for name, values in scores.columns.items()]
+    table = Table.of(f"the {scores.format} log's samples", pl.LazyFrame([pl.Series(KEY, samples), *columns]))
+    return Dataset(table, _spec_for_samples(spec, scores))
+
+
+def _spec_for_samples(spec: Data, scores: Scores) -> Data:
+    return Data().model_copy(
+        update={"weight": spec.weight, "cluster": spec.cluster or scores.cluster, "private": spec.private}
+    )

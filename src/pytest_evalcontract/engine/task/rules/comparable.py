@@ -1,0 +1,69 @@
+"""Whether two candidates' values can be compared, and the arms that an interval is taken from."""
+
+from collections.abc import Iterator, Sequence
+
+from pytest_evalcontract.contract.model import Quantity
+from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
+from pytest_evalcontract.engine.task.measured import Measured
+from pytest_evalcontract.engine.task.routing import Route
+from pytest_evalcontract.engine.task.sources import Sources
+from pytest_evalcontract.evidence.data.repeats import repeated_input
+from pytest_evalcontract.evidence.metrics.intervals.arms import Arms
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
+from pytest_evalcontract.evidence.scores.comparable import require_comparable
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.wording import join_names
+
+Arm = tuple[Sequence[Sources], Measured]
+
+
+def warnings_of_comparing(constraint: Constraint, quantity: Quantity, candidate: Arm, rival: Arm) -> list[str]:
+    (our_runs, ours), (their_runs, theirs) = candidate, rival
+    if quantity.metric is None:
+        return []
+    warnings = []
+    is_paired = bool(constraint.confidence or constraint.each)
+    pairs = [(run, their_runs[0]) for run in our_runs] + [(our_runs[0], run) for run in their_runs[1:]]
+    for one, other in pairs:
+        warnings += require_comparable(one.scores(), other.scores(), quantity.metric.finished_key, paired=is_paired)
+    if ours.samples and theirs.samples and ours.samples != theirs.samples:
+        odd = sorted(set(ours.samples) ^ set(theirs.samples))
+        raise EvidenceError(f"it was not scored on the same samples as the baseline; only one has {join_names(odd)}")
+    warnings += _other_scales(quantity.metric, candidate, rival)
+    dataset = theirs.dataset
+    if constraint.confidence and dataset and dataset.clusters is None and (column := repeated_input(dataset)):
+        warnings.append(
+            f"the same `{column}` stands in many rows, which `confidence` counts as independent evidence; "
+            f"set `data.cluster: {column}`"
+        )
+    return list(dict.fromkeys(warnings))
+
+
+def _other_scales(metric: MetricEntry, candidate: Arm, rival: Arm) -> Iterator[str]:
+    """One value may be a percentage, and the other a share."""
+    if metric.name not in BUILT_IN or metric.function or metric.statistic == "sum":
+        return
+    low, high = sorted(float(measured.number or 0) for _, measured in (candidate, rival))
+    routes = {runs[0].route(metric) for runs, _ in (candidate, rival)}
+    is_mixed = Route.BUILT_IN in routes and len(routes) > 1
+    if 0 < low <= 1 < high and (BUILT_IN[metric.name].range[1] == 1 or (is_mixed and high > 20 * low)):
+        yield f"one `{metric.id}` is {high:g} and the other {low:g}; if only one is a percentage, they do not compare"
+
+
+def arms_of(constraint: Constraint, ours: Measured, theirs: Measured | None, key: str) -> Arms:
+    """`theirs` is None against a fixed threshold. `key` is the one that asks for rows."""
+    lacking = [name for name, arm in (("it", ours), (f"`{constraint.threshold}`", theirs)) if arm and not arm.runs]
+    if lacking:
+        source = ours.source if lacking[0] == "it" or theirs is None else theirs.source
+        raise EvidenceError(
+            f"`{key}` needs both arms' results row by row, and {lacking[0]} has only a finished value ({source}); "
+            f"have the metric computed from predictions or read from `scores`, or remove `{key}`"
+        )
+    if theirs and ours.samples != theirs.samples:
+        raise EvidenceError(f"`{key}` needs both arms' results row by row, but only one arm's rows are the data's")
+    if theirs and type(ours.runs[0].metric) is not type(theirs.runs[0].metric):
+        raise EvidenceError(f"`{key}` needs both arms from one kind of source, not {ours.source} and {theirs.source}")
+    dataset = (theirs or ours).dataset
+    assert dataset is not None
+    clusters = None if dataset.clusters is None else ours.runs[0].rows.own_part(dataset.clusters)
+    return Arms(ours.runs, theirs.runs if theirs else (), clusters, constraint.factor)

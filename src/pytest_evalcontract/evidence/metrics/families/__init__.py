@@ -1,0 +1,1 @@
+"""The built-in metrics, one module a family. `registry` gives them their ids."""

@@ -1,0 +1,1 @@
+"""Intervals for the difference between two candidates: whole, by group, and slice by slice."""

@@ -1,0 +1,114 @@
+"""How uncertain a paired difference is, from its rows or clusters and from its seeds.
+
+This is Obuchowski and Rockette's design, with Hillis's degrees of freedom and one adverse row.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_evalcontract.verdict.limits import Interval
+
+_LIKE_NORMAL = 5000  # degrees of freedom, from which Student's t is the normal distribution to three digits
+
+
+class Runs(NamedTuple):
+    """One arm: a metric's value for each seed, and how it moves when each unit of rows is left out."""
+
+    values: NDArray[np.float64]
+    deviations: NDArray[np.float64]  # seeds x units, scaled so that a row's squares add up to its variance
+
+    def times(self, factor: float) -> "Runs":
+        return Runs(self.values * factor, self.deviations * factor)
+
+
+class SeedTerm(NamedTuple):
+    variance: float  # of the mean over seeds
+    seeds: int
+
+
+@dataclass(frozen=True)
+class Noise:
+    rows: float  # the variance from rows or clusters, less what the seeds' terms hold already
+    step: float = 0.0  # the effect of one adverse row
+    units: float = math.inf  # how many equal clusters the rows are worth
+    seeds: tuple[SeedTerm, ...] = ()  # of each arm that has seeds
+
+    @classmethod
+    def between(cls, ours: Runs, theirs: Runs, step: float, units: float) -> "Noise":
+        of_rows = float(np.square(ours.deviations.mean(axis=0) - theirs.deviations.mean(axis=0)).sum())
+        terms, in_both = [], 0.0
+        for arm in (ours, theirs):
+            if (count := len(arm.values)) > 1:
+                terms.append(SeedTerm(float(arm.values.var(ddof=1)) / count, count))
+                in_both += float(np.square(arm.deviations - arm.deviations.mean(axis=0)).sum()) / (count * (count - 1))
+        # The total is never less than what the rows alone show.
+        remaining = max(of_rows - in_both, of_rows - sum(term.variance for term in terms), 0.0)
+        return cls(remaining if math.isfinite(of_rows) else math.inf, step, units, tuple(terms))
+
+    @property
+    def of_seeds(self) -> float:
+        return sum(term.variance for term in self.seeds)
+
+    @property
+    def variance(self) -> float:
+        return self.rows + self.of_seeds
+
+    @property
+    def is_known(self) -> bool:
+        return math.isfinite(self.variance + self.step) and self.units > 1
+
+    def half_width(self, confidence: float) -> float:
+        if not self.is_known:
+            return math.inf
+        if len(self.seeds) != 1:
+            return self.step + _t(confidence, self._freedom) * math.sqrt(self.variance + self.step**2)
+        # Against a fixed system, a few seeds that agree by chance would give far too many degrees of freedom.
+        of_seeds = _t(confidence, self.seeds[0].seeds - 1) ** 2 * self.of_seeds
+        return self.step + math.sqrt(of_seeds + _t(confidence, self.units - 1) ** 2 * (self.rows + self.step**2))
+
+    def interval(self, estimate: float, confidence: float) -> Interval:
+        reach = self.half_width(confidence)
+        return Interval(estimate, estimate - reach, estimate + reach)
+
+    def chance_of_shortfall(self, shortfall: float) -> float:
+        """The p-value of an estimate that lies this far outside the allowance, with one row in its favour."""
+        from scipy.special import stdtr
+
+        spread = math.sqrt(self.variance + self.step**2) if self.is_known else math.inf
+        if not spread:
+            return float(shortfall <= 0)
+        return float(stdtr(self._freedom, (self.step - shortfall) / spread)) if self.is_known else 1.0
+
+    def grown(self, rows: float, seeds: float) -> "Noise":
+        """What it would be with this many times the rows, and the seeds."""
+        terms = tuple(SeedTerm(term.variance / seeds, round(term.seeds * seeds)) for term in self.seeds)
+        return replace(self, rows=self.rows / rows, step=self.step / rows, units=self.units * rows, seeds=terms)
+
+    @property
+    def _freedom(self) -> float:
+        parts = sum(term.variance**2 / (term.seeds - 1) for term in self.seeds) + self.rows**2 / (self.units - 1)
+        return min(self.variance**2 / parts, self.units - 1) if parts else self.units - 1
+
+
+def _t(confidence: float, freedom: float) -> float:
+    if freedom > _LIKE_NORMAL:
+        return NormalDist().inv_cdf(confidence)
+    from scipy.special import stdtrit  # slow to import, and most gates never need it
+
+    return float(stdtrit(freedom, confidence))
+
+
+def holm(chances: Sequence[float], error: float) -> list[bool]:
+    """Which p-values are small enough that the chance of any false finding among them all is `error` at most."""
+    found = [False] * len(chances)
+    for rank, index in enumerate(sorted(range(len(chances)), key=chances.__getitem__)):
+        if chances[index] > error / (len(chances) - rank):
+            break
+        found[index] = True
+    return found
