@@ -12,6 +12,7 @@ ENTRIES = {
     "judge": {"judge": JUDGE},
     "key": {"key": "k"},
     "where": {"where": {"site": "n"}},
+    "p95": {"statistic": "p95"},
     "by": {"by": "site"},
 }
 TABLE = """
@@ -52,6 +53,9 @@ key       reserved  named        -         yes    NO_SOURCE
 where     reserved  named        -         yes    BUILT_IN
 where     reserved  -            with      yes    NEEDS_ROWS
 by        yielding  named        with      yes    NEEDS_ROWS
+where     reserved  -            with_rows yes    FINISHED
+p95       unknown   -            with_rows no     FINISHED
+p95       unknown   -            with      no     NEEDS_ROWS
 """
 
 
@@ -66,3 +70,22 @@ def test_route(row):
         built_in={"reserved": "reserved", "yielding": "yielding", "both": "yielding"}.get(name),
     )
     assert route(MetricEntry.model_validate({"id": "m", **ENTRIES[entry]}), offer) is Route[expected]
+
+
+@pytest.mark.parametrize(
+    ("entry", "offer", "expected"),
+    [
+        ("by", Offer(scores="with"), Route.SCORES),
+        ("plain", Offer(scores="without"), Route.ABSENT),
+        ("plain", Offer(scores="with", finished="with"), Route.TWO_SOURCES),
+        ("plain", Offer("named", scores="with", has_label=True, built_in="reserved"), Route.TWO_SOURCES),
+        ("function", Offer(scores="with"), Route.NEEDS_ROWS),
+        ("key", Offer("named", is_beside_predictions=True), Route.BESIDE),
+        ("key", Offer("named", "with", is_beside_predictions=True), Route.FINISHED),
+        ("plain", Offer("named", is_beside_predictions=True), Route.UNKNOWN),
+        ("plain", Offer(finished="with", is_weighted=True), Route.NEEDS_ROWS),
+        ("plain", Offer(finished="with_rows", is_weighted=True), Route.FINISHED),
+    ],
+)
+def test_route_of_numbers_for_each_row(entry, offer, expected):
+    assert route(MetricEntry.model_validate({"id": "m", **ENTRIES[entry]}), offer) is expected
