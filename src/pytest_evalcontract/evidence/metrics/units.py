@@ -29,6 +29,10 @@ class Units:
         return Units((np.random.default_rng(SEED).permutation(self.count) % most)[self.codes], most)
 
     def worth(self, weights: Array | None) -> float:
-        """How many units of equal size would tell as much."""
+        """How many units of equal size would tell as much about the variance, to which each adds its squared size.
+
+        This is the effective number of clusters of Carter, Schnepel and Steigerwald.
+        """
         sizes = np.bincount(self.codes, weights).astype(float)
-        return float(sizes.sum() ** 2 / np.square(sizes).sum()) if sizes.any() else 0.0
+        shares = np.square(sizes / sizes.max()) if sizes.any() else sizes
+        return float(shares.sum() ** 2 / np.square(shares).sum()) if sizes.any() else 0.0

@@ -5,7 +5,7 @@ This is Obuchowski and Rockette's design, with Hillis's degrees of freedom and o
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from pytest_evalcontract.verdict.limits import Interval
 
+# Losses are skewed: hard clusters lose most. A few clusters understate that, so this much is always assumed of one.
+_LEAST_SKEW = 1.5
 _LIKE_NORMAL = 5000  # degrees of freedom, from which Student's t is the normal distribution to three digits
 
 
@@ -38,10 +40,12 @@ class Noise:
     step: float = 0.0  # the effect of one adverse row
     units: float = math.inf  # how many equal clusters the rows are worth
     seeds: tuple[SeedTerm, ...] = ()  # of each arm that has seeds
+    skew: float = 0.0  # the size of the skewness that clusters give the estimate
 
     @classmethod
-    def between(cls, ours: Runs, theirs: Runs, step: float, units: float) -> "Noise":
-        of_rows = float(np.square(ours.deviations.mean(axis=0) - theirs.deviations.mean(axis=0)).sum())
+    def between(cls, ours: Runs, theirs: Runs, step: float, units: float, *, of_clusters: bool = False) -> "Noise":
+        deviations = ours.deviations.mean(axis=0) - theirs.deviations.mean(axis=0)
+        of_rows = float(np.square(deviations).sum())
         terms, in_both = [], 0.0
         for arm in (ours, theirs):
             if (count := len(arm.values)) > 1:
@@ -49,7 +53,12 @@ class Noise:
                 in_both += float(np.square(arm.deviations - arm.deviations.mean(axis=0)).sum()) / (count * (count - 1))
         # The total is never less than what the rows alone show.
         remaining = max(of_rows - in_both, of_rows - sum(term.variance for term in terms), 0.0)
-        return cls(remaining if math.isfinite(of_rows) else math.inf, step, units, tuple(terms))
+        if not math.isfinite(of_rows):
+            return cls(math.inf)
+        skew = 0.0
+        if of_clusters and of_rows:
+            skew = max(abs(float((deviations**3).sum())) / of_rows**1.5, _LEAST_SKEW / math.sqrt(len(deviations)))
+        return cls(remaining, step, units, tuple(terms), skew)
 
     @property
     def of_seeds(self) -> float:
@@ -66,11 +75,14 @@ class Noise:
     def half_width(self, confidence: float) -> float:
         if not self.is_known:
             return math.inf
+        # The first term of the Cornish-Fisher expansion. A sample that misses the few bad clusters also varies less.
+        normal = NormalDist().inv_cdf(confidence)
+        of_rows = self.rows * (1 + self.skew * (2 * normal**2 + 1) / 6 / max(normal, 1)) ** 2 + self.step**2
         if len(self.seeds) != 1:
-            return self.step + _t(confidence, self._freedom) * math.sqrt(self.variance + self.step**2)
+            return self.step + _t(confidence, self._freedom) * math.sqrt(self.of_seeds + of_rows)
         # Against a fixed system, a few seeds that agree by chance would give far too many degrees of freedom.
         of_seeds = _t(confidence, self.seeds[0].seeds - 1) ** 2 * self.of_seeds
-        return self.step + math.sqrt(of_seeds + _t(confidence, self.units - 1) ** 2 * (self.rows + self.step**2))
+        return self.step + math.sqrt(of_seeds + _t(confidence, self.units - 1) ** 2 * of_rows)
 
     def interval(self, estimate: float, confidence: float) -> Interval:
         reach = self.half_width(confidence)
@@ -88,7 +100,7 @@ class Noise:
     def grown(self, rows: float, seeds: float) -> "Noise":
         """What it would be with this many times the rows, and the seeds."""
         terms = tuple(SeedTerm(term.variance / seeds, round(term.seeds * seeds)) for term in self.seeds)
-        return replace(self, rows=self.rows / rows, step=self.step / rows, units=self.units * rows, seeds=terms)
+        return Noise(self.rows / rows, self.step / rows, self.units * rows, terms, self.skew / math.sqrt(rows))
 
     @property
     def _freedom(self) -> float:

@@ -66,7 +66,8 @@ class Arms:
         if self.has_too_few_clusters or self.units.count < 2:
             return Noise(np.inf)
         candidate, baseline, step, worth = self._jackknife
-        return Noise.between(candidate.times(ours), baseline.times(theirs * self.factor), step, worth)
+        candidate, baseline = candidate.times(ours), baseline.times(theirs * self.factor)
+        return Noise.between(candidate, baseline, step, worth, of_clusters=self.clusters is not None)
 
     @cached_property
     def _jackknife(self) -> tuple[Runs, Runs, float, float]:
