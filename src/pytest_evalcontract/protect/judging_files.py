@@ -53,6 +53,16 @@ def clock_files(
     return _Project(contract, top, earlier).clock(module, setters)
 
 
+def code_files(contract: TaskContract, top: Path, reference: str | None, modules: Iterable[Path]) -> list[Path]:
+    """The file of a function that the contract names, these modules, and all of the project that they import."""
+    return _Project(contract, top, ()).code(reference, modules)
+
+
+def evaluator_files(contract: TaskContract, top: Path) -> list[Path]:
+    """What the evaluator's command names, and all of the project that those files import."""
+    return _Project(contract, top, ()).evaluator()
+
+
 def may_be_loaded(path: Path, contract: Contract, top: Path) -> bool:
     """Any module but a test may be loaded as a plugin; a conftest.py counts in its own folder only."""
     if path.name == "conftest.py":
@@ -91,6 +101,13 @@ class _Project:
         found = dict.fromkeys(filter(self._takes_part, setters), "it may choose the clock")
         found |= dict.fromkeys(self._modules(module, self._roots) if module else (), "it is the clock")
         return self._with_dependencies(found)
+
+    def code(self, reference: str | None, modules: Iterable[Path]) -> list[Path]:
+        return list(self._with_dependencies(dict.fromkeys([*self._code(reference, self._contract.root), *modules], "")))
+
+    def evaluator(self) -> list[Path]:
+        evaluator = self._contract.evaluator
+        return self.code(None, self._command(evaluator.command if evaluator else ()))
 
     def _with_dependencies(self, found: dict[Path, str]) -> dict[Path, str]:
         """Adds what the files import or name, and so on."""

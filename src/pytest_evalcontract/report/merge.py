@@ -42,7 +42,8 @@ def _rules(path: str, jobs: Mapping[str, ContractReport]) -> Rules:
     joined = {
         key: tuple(dict.fromkeys(text for job in jobs.values() for text in getattr(job.rules, key))) for key in lists
     }
-    return first.rules.model_copy(update=joined)
+    definitions = next((job.rules.definitions for job in jobs.values() if job.rules.definitions), None)
+    return first.rules.model_copy(update={**joined, "definitions": definitions})
 
 
 def _records(jobs: Mapping[str, ContractReport]) -> list[Record]:

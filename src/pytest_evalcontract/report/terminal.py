@@ -24,7 +24,7 @@ def lines(report: Report) -> Iterator[tuple[str, str | None]]:
     for contract in report.contracts:
         yield one_line(summary.title(contract)), COLOURS[contract.status]
         if contract.rules.checks and not contract.rules.problems:
-            yield from ((line, None) for line in _table(summary.ranking(contract, _ROWS)))
+            yield from ((line, None) for line in table_lines(summary.ranking(contract, _ROWS)))
         for name, entries in summary.sections(contract):
             yield f"  {name}:", None
             for entry in entries[:_ENTRIES]:
@@ -33,7 +33,7 @@ def lines(report: Report) -> Iterator[tuple[str, str | None]]:
                 yield f"    and {len(entries) - _ENTRIES:,} more, in report.json", None
         for table in islice(summary.tables(contract, _ENTRIES), _TABLES):
             yield f"  {one_line(table.title)}:", None
-            yield from ((f"  {line}", None) for line in _table(table))
+            yield from ((f"  {line}", None) for line in table_lines(table))
         yield "", None
     for path in report.passed_over:
         yield f"passed over, as another tool's file: {one_line(path)}", None
@@ -43,7 +43,7 @@ def lines(report: Report) -> Iterator[tuple[str, str | None]]:
         yield one_line("scheduler: " + ", ".join(f"{key} {value}" for key, value in scheduler.items())), None
 
 
-def _table(content: summary.TextTable) -> list[str]:
+def table_lines(content: summary.TextTable) -> list[str]:
     table = Table(box=None, pad_edge=False)
     for column, name in enumerate(content.header):
         table.add_column(Text(one_line(name)), justify="right" if column in content.numeric else "left")

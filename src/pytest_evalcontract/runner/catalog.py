@@ -18,6 +18,7 @@ from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.start import evaluation_of
 from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.protect.definitions import definitions_of
 from pytest_evalcontract.verdict.records import Record, Rules
 
 if TYPE_CHECKING:
@@ -139,7 +140,7 @@ class Catalog:
         for file in contract.files:
             self.run.digests.add(self.run.shown(file), file)
         evaluation = evaluation_of(contract, self.run.with_hooks(metrics, health_checks))
-        rules = evaluation.rules
+        rules = evaluation.rules.model_copy(update={"definitions": definitions_of(contract, self.run, metrics)})
         return Entry(
             rules.model_copy(update={"problems": tuple(problems), "warnings": (*rules.warnings, *warnings)}), evaluation
         )

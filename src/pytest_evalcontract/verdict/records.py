@@ -53,6 +53,21 @@ class Term(Frozen):
     out_of_range: Literal["clip", "refuse"]
 
 
+class Definition(Frozen):
+    """How a component is measured."""
+
+    digest: str  # of its settings and of the project's code that computes it
+    uses_data: bool
+
+
+class Definitions(Frozen):
+    """What the values depend on besides the candidate. Values are comparable only while this stays the same."""
+
+    data_files: tuple[str, ...] = ()  # as the provenance names them; the one with the truth comes first
+    data_settings: str = ""  # a digest of how they are read
+    components: dict[str, Definition] = {}
+
+
 class Rules(Frozen):
     """All that `decide` needs to know of a contract."""
 
@@ -74,6 +89,7 @@ class Rules(Frozen):
     advice: tuple[str, ...] = ()  # prose: never run, never passed
     deviations: tuple[str, ...] = ()
     dead_ends: tuple[str, ...] = ()
+    definitions: Definitions | None = None  # older reports lack it
 
 
 class Value(Frozen):

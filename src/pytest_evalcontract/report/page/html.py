@@ -16,11 +16,11 @@ from . import plots, views
 
 def render(report: Report) -> str:
     contracts = sorted(report.contracts, key=lambda contract: contract.status == "passed")
-    return _template().render(report=report, contracts=contracts, summary=summary, views=views, plots=plots)
+    return template("page.html").render(report=report, contracts=contracts, summary=summary, views=views, plots=plots)
 
 
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -30,7 +30,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(shown=format_number, signed=format_signed, headline=headline)
-    return environment.get_template("page.html")
+    return environment.get_template(name)
 
 
 def _visible(value: object) -> object:

@@ -13,6 +13,7 @@ from matplotlib import style, ticker
 from matplotlib.figure import Figure
 
 from pytest_evalcontract.report.text import one_line
+from pytest_evalcontract.report.trend.history import Series
 from pytest_evalcontract.verdict.records import Component
 
 from .views import Point, pareto_front
@@ -79,6 +80,25 @@ def distributions(samples: Mapping[str, Sequence[float]], component: Component) 
         axes.set_yticks(range(len(samples)), [_short(name, 18) for name in samples])
         axes.set_ylim(len(samples) - 0.4, -0.6)
         axes.set_xlabel(_scale(axes, "x", component, [value for values in samples.values() for value in values]))
+        return _svg(axes.figure)
+
+
+def over_time(series: Series) -> Markup:
+    """No line joins two values that cannot be compared."""
+    places = [reading.run.index for reading in series.readings]
+    values = [reading.value for reading in series.readings]
+    with _axes(2.8) as axes:
+        axes.grid(axis="y", linewidth=0.6)
+        for step in series.steps:
+            ends = step.before.run.index, step.after.run.index
+            if step.changes:
+                axes.axvline(sum(ends) / 2, color=_INK["failed"], linewidth=1)
+            else:
+                axes.plot(ends, (step.before.value, step.after.value), "--" if step.doubt else "-", c=_INK["accent"])
+        axes.scatter(places, values, s=22 if len(values) <= 50 else 6, c=_INK["accent"], zorder=3)
+        named = series.readings[:: -(len(places) // _LABELS + 1)]
+        axes.set_xticks([r.run.index for r in named], [one_line(r.run.commit) for r in named], rotation=45, ha="right")
+        axes.set_ylabel(_scale(axes, "y", series.component, values))
         return _svg(axes.figure)
 
 

@@ -1,0 +1,97 @@
+"""What a contract's values depend on besides the candidate. A report keeps this, so that two runs can be compared."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pytest_evalcontract.contract.identity import digest
+from pytest_evalcontract.contract.meaning import rules_of
+from pytest_evalcontract.contract.model import Contract, Quantity, TaskContract, ValidationContract
+from pytest_evalcontract.contract.protected import without_free_keys
+from pytest_evalcontract.contract.reading import resolve_path
+from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.host.files import sha256
+from pytest_evalcontract.verdict.records import Definition, Definitions
+
+# These keys of `data` change no value: they place the rows, group them for an interval, or show them to a candidate.
+_NOT_SCORING = ("path", "public", "cluster", "private", "features", "runtime_kwargs")
+
+
+def definitions_of(contract: Contract, run: Run, hooks: Mapping[str, Callable[..., Any]]) -> Definitions:
+    """`hooks` holds the metrics that hooks supply."""
+    if isinstance(contract, ValidationContract):
+        return _of_experiment(contract, run)
+    assert isinstance(contract, TaskContract)
+    data = contract.data
+    names = [name for name in (data.path, data.public) if name] if data else []
+    settings = {key: value for key, value in data.written().items() if key not in _NOT_SCORING} if data else {}
+    evaluator = _of_evaluator(contract, run)
+    return Definitions(
+        data_files=tuple(run.shown(resolve_path(contract.root, name)) for name in names),
+        data_settings=digest(settings),
+        components={
+            name: _of_quantity(contract, quantity, run, hooks, evaluator)
+            for name, quantity in contract.quantities.items()
+        },
+    )
+
+
+def _of_evaluator(contract: TaskContract, run: Run) -> list[object]:
+    if contract.evaluator is None:
+        return []
+    from .judging_files import evaluator_files
+    from .outputs import possible_outputs
+
+    files = set(evaluator_files(contract, run.root)).difference(possible_outputs(contract))
+    return [contract.evaluator.command, _contents(files)]
+
+
+def _of_quantity(
+    contract: TaskContract, quantity: Quantity, run: Run, hooks: Mapping[str, Callable[..., Any]], evaluator: object
+) -> Definition:
+    metric, protocol = quantity.metric, quantity.protocol
+    source = metric or protocol
+    parts: list[object] = [quantity.measurement, without_free_keys(source) if source else None]
+    if metric:
+        parts += [evaluator, [rubric.written() for rubric in contract.rubrics.values()] if metric.judge else None]
+    reference = metric.function if metric else protocol.inputs if protocol else None
+    modules = list(_module_of(hooks[metric.name])) if metric and metric.name in hooks else []
+    if reference or modules:
+        from .judging_files import code_files  # most contracts have no code, and need not wait for this import
+
+        arguments = metric.kwargs.values() if metric else ()
+        given = [resolve_path(contract.root, text) for text in arguments if isinstance(text, str) and "\0" not in text]
+        parts.append(_contents([*code_files(contract, run.root, reference, modules), *given]))
+    runs_on_the_data = protocol is not None and not (protocol.inputs or protocol.input_shape)
+    return Definition(digest=digest(parts), uses_data=metric is not None or runs_on_the_data)
+
+
+def _of_experiment(contract: ValidationContract, run: Run) -> Definitions:
+    """Only `scope` tells a benchmark's own files from the code that it measures. Without it, nothing is claimed."""
+    spec = contract.spec
+    if spec.objective is None or not spec.scope:
+        return Definitions()
+    from .judging_files import judging_files
+
+    prefixes = ("objective: ", f"check {spec.objective.check}: ", "input ")
+    settings = {label: text for label, text in rules_of(contract).items() if label.startswith(prefixes)}
+    definition = Definition(digest=digest([settings, _contents(judging_files(contract, run.root))]), uses_data=False)
+    return Definitions(components={spec.objective.metric: definition})
+
+
+def _module_of(function: Callable[..., Any]) -> Iterator[Path]:
+    function = inspect.unwrap(getattr(function, "func", function))  # a partial or a decorator hides it
+    with suppress(TypeError, OSError):
+        yield Path(inspect.getfile(function if inspect.isroutine(function) else type(function)))
+
+
+def _contents(paths: Iterable[Path]) -> list[str]:
+    """The digests of the files. A folder is left out, because it may be of any size."""
+    found = []
+    for path in set(paths):
+        with suppress(OSError):  # whatever needs the file reports that it cannot be read
+            if path.is_file():
+                found.append(sha256(path))
+    return sorted(found)

@@ -1,0 +1,97 @@
+"""A history as the tables and sentences that the terminal and the page both show."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from pytest_evalcontract.report.summary import TextTable
+from pytest_evalcontract.report.terminal import table_lines
+from pytest_evalcontract.report.text import one_line
+from pytest_evalcontract.verdict.numbers import format_number, format_signed
+
+from .history import History, Series
+from .steps import Step
+
+_RUNS = 50  # in a terminal
+
+
+def lines(history: History) -> Iterator[str]:
+    yield one_line(f"{history.path}: {_count(len(history.runs), 'run')}")
+    for candidate, series in history.candidates.items():
+        yield one_line(f"  {candidate}:")
+        yield from (f"  {line}" for line in table_lines(values(history, candidate, _RUNS)))
+        if len(history.runs) > _RUNS:
+            yield f"    these are the last {_RUNS} runs; --eval-html shows all"
+        for title, entries in findings(series):
+            yield f"    {title}:"
+            yield from (one_line(f"      {entry}") for entry in entries)
+    yield from (one_line(f"  {sentence}") for sentence in uses(history))
+
+
+def values(history: History, candidate: str, most: int) -> TextTable:
+    """One row a run. A value with no step beside it is not comparable with the one above."""
+    series = history.candidates[candidate]
+    cells: dict[tuple[int, str], str] = {}
+    notes: dict[int, list[str]] = defaultdict(list)
+    for own in series:
+        for reading in own.readings:
+            cells[reading.run.index, own.component.id] = format_number(reading.value)
+        for step in own.steps:
+            index = step.after.run.index
+            cells[index, own.component.id] += " (new)" if step.changes else f" ({_difference(step)})"
+            notes[index] += [f"? {step.doubt}"] if step.doubt else step.changes
+    rows = [
+        [
+            run.commit,
+            run.provenance.created[:16].replace("T", " "),
+            run.contract.status,
+            *(cells.get((run.index, own.component.id), "-") for own in series),
+            "; ".join(dict.fromkeys(notes[run.index])),
+        ]
+        for run in history.runs[-most:]
+    ]
+    header = ["commit", "time (UTC)", "contract", *(own.component.id for own in series), "note"]
+    return TextTable(title=candidate, header=header, rows=rows, numeric=set(), left_out=0)
+
+
+def findings(series: Sequence[Series]) -> Iterator[tuple[str, list[str]]]:
+    """Each heading that has entries, with them."""
+    changes = [
+        f"{step.after.run.commit}: {change}"
+        for step in sorted((step for own in series for step in own.steps), key=lambda step: step.after.run.index)
+        for change in step.changes
+    ]
+    sections = {
+        "over the latest comparable runs": [_describe(own.drift) for own in series if own.drift],
+        "steps that lost most": [_describe(step) for own in series for step in own.largest_losses],
+        "not compared across": list(dict.fromkeys(changes)),
+    }
+    yield from ((title, entries) for title, entries in sections.items() if entries)
+
+
+def uses(history: History) -> list[str]:
+    if not history.candidates:
+        return ["no report has a value for this contract"]
+    if not history.uses:
+        return ["no report names a test set, so its uses cannot be counted"]
+    return [
+        f"{'earlier ' if place else ''}test set {use.file} ({use.sha256[:8]}): used in {_count(use.runs, 'run')}"
+        + (f" of {_count(use.commits, 'commit')}" if use.commits else "")
+        + f", of which {use.not_passed:,} did not pass"
+        for place, use in enumerate(history.uses)
+    ]
+
+
+def _describe(step: Step) -> str:
+    before, after = step.before, step.after
+    return (
+        f"{after.component.id} {_difference(step)}, from {format_number(before.value, after.value)} at "
+        f"{before.run.commit} to {format_number(after.value, before.value)} at {after.run.commit}"
+    )
+
+
+def _difference(step: Step) -> str:
+    return format_signed(step.difference) + ("?" if step.doubt else "")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
