@@ -1,11 +1,10 @@
 # Save as .github/workflows/evaluation.yml, and make `merge` a required check.
-# Name each of your contracts where task.yaml stands.
 name: evaluation
-on: pull_request
+on: [pull_request, merge_group]
 permissions:
   contents: read
 env:
-  BASE: origin/${{ github.base_ref }}
+  BASE: ${{ github.event.merge_group.base_sha || format('origin/{0}', github.base_ref) }}
   ACCEPTED: ${{ vars.EVAL_ACCEPT_RULES }} # the digest of a reviewed change of rules
 
 jobs:
@@ -17,7 +16,7 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.12"}
       - run: pip install -r requirements.txt
-      - run: pytest --eval-contract --eval-protect="$BASE" -o addopts= task.yaml --eval-accept-rules="$ACCEPTED" -m "not cuda" --eval-allow-incomplete --eval-report=reports/cpu
+      - run: pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$ACCEPTED" -m "not cuda" --eval-allow-incomplete --eval-report=reports/cpu
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with: {name: cpu, path: reports/cpu/report.json, overwrite: true}
@@ -30,7 +29,7 @@ jobs:
       - uses: actions/setup-python@v5
         with: {python-version: "3.12"}
       - run: pip install -r requirements.txt
-      - run: pytest --eval-contract --eval-protect="$BASE" -o addopts= task.yaml --eval-accept-rules="$ACCEPTED" -m cuda --eval-allow-incomplete --eval-report=reports/gpu
+      - run: pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$ACCEPTED" -m cuda --eval-allow-incomplete --eval-report=reports/gpu
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with: {name: gpu, path: reports/gpu/report.json, overwrite: true}

@@ -1,5 +1,4 @@
 # Save as .gitlab-ci.yml, and turn on "Pipelines must succeed". Any job that fails then blocks the merge request.
-# Name each of your contracts where task.yaml stands.
 # To accept a reviewed change of rules, put its digest into the CI/CD variable EVAL_ACCEPT_RULES.
 workflow:
   rules:
@@ -20,7 +19,7 @@ default:
 cpu:
   stage: test
   script:
-    - pytest --eval-contract --eval-protect="$BASE" -o addopts= task.yaml --eval-accept-rules="$EVAL_ACCEPT_RULES" -m "not cuda" --eval-allow-incomplete --eval-report=reports/cpu --junitxml=cpu.xml
+    - pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$EVAL_ACCEPT_RULES" -m "not cuda" --eval-allow-incomplete --eval-report=reports/cpu --junitxml=cpu.xml
   artifacts:
     when: always
     paths: [reports/cpu/report.json]
@@ -30,7 +29,7 @@ gpu:
   stage: test
   tags: [gpu] # the tag of your GPU runners
   script:
-    - pytest --eval-contract --eval-protect="$BASE" -o addopts= task.yaml --eval-accept-rules="$EVAL_ACCEPT_RULES" -m cuda --eval-allow-incomplete --eval-report=reports/gpu --junitxml=gpu.xml
+    - pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$EVAL_ACCEPT_RULES" -m cuda --eval-allow-incomplete --eval-report=reports/gpu --junitxml=gpu.xml
   artifacts:
     when: always
     paths: [reports/gpu/report.json]

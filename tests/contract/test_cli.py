@@ -3,7 +3,6 @@
 import json
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import jsonschema
@@ -345,13 +344,6 @@ def test_the_workflows_commands_give_one_verdict(project, cli, service):
     printed = [follow(project, cli, command) for command in commands]
     assert "evalcontract: partial (allowed by --eval-allow-incomplete)" in printed[1]
     assert "passed; report: reports/merged" in printed[2]
-
-
-def test_the_github_workflow_passes_actionlint():
-    if not shutil.which("actionlint"):
-        pytest.skip("actionlint is not on PATH")
-    result = subprocess.run(["actionlint", ROOT / "docs/ci/github.yml"], capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_init_takes_predictions_given_twice(project):

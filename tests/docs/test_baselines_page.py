@@ -13,7 +13,7 @@ def blocks(language):
 
 def test_from_no_gate_to_a_guarded_one(project, tmp_path):
     (model,), (task,) = blocks("python"), blocks("yaml")
-    (workflow,) = blocks_in("how-to/gate-in-ci.md", "yaml")
+    recipe = blocks_in("how-to/gate-in-ci.md", "sh")[1]
     (first, guarded), (worse, widened) = blocks("sh"), blocks("text")
     texts = ["a prize"] * 3 + ["a winner"] * 2 + ["lunch"] * 5
     project.csv("data/validation.csv", id=range(10), text=texts, label=["spam"] * 5 + ["ham"] * 5)
@@ -35,7 +35,7 @@ def test_from_no_gate_to_a_guarded_one(project, tmp_path):
     code, text = shell(project, guarded)
     assert (code, widened.strip() in text) == (1, True), text
 
-    job = yaml.safe_load(workflow)["jobs"]["gate"]["steps"][-1]["run"]
+    job = recipe.replace("\n", " --eval-accept-rules=$ACCEPTED\n", 1)
     assert shell(project, job.replace("$ACCEPTED", ""))[0] == 1
     code, text = shell(project, job.replace("$ACCEPTED", re.search(r"--eval-accept-rules=(\w+)", text)[1]))
     assert code == 0, text

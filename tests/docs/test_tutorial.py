@@ -8,6 +8,8 @@ import yaml
 from support import ROOT
 from support.manual import blocks_in, code_blocks, shell
 
+HOW_TO = "how-to/gate-in-ci.md"
+
 
 def check_or_edit_contract(project, shown):
     """A whole contract must be the one on disk. A single constraint is an edit for the reader to make."""
@@ -40,26 +42,33 @@ def test_from_two_files_to_a_gated_branch(project, tmp_path):
         else:
             assert text.strip() in printed
     # Only the worse model and the lowered threshold are red.
-    assert codes == [0, 0, 0, 0, 1, 0, 1, 0, 0]
+    assert codes == [0, 0, 0, 0, 1, 0, 1, 0, 0, 0]
 
-    workflow = yaml.safe_load(project.git("show", "origin/retrain:.github/workflows/evaluation.yml"))
-    job = workflow["jobs"]["gate"]["steps"][-1]["run"].replace("$ACCEPTED", "")
+    # tests/ci/test_action.py runs the action itself.
+    assert project.git("show", "origin/retrain:.github/workflows/evaluation.yml") == blocks_in(HOW_TO, "yaml")[0]
+    job = blocks_in(HOW_TO, "sh")[1]
     assert shell(project, job)[0] == 0
     project.write("model.csv", blocks_in("tutorial.md", "csv")[2])
     code, printed = shell(project, job)
     assert (code, "balanced_accuracy >= 0.87 does not hold" in printed) == (1, True), printed
 
 
-def test_the_tutorial_and_the_how_to_show_one_workflow():
-    assert blocks_in("how-to/gate-in-ci.md", "yaml") == blocks_in("tutorial.md", "yaml")[-1:]
+def test_the_tutorial_and_the_how_to_show_one_recipe():
+    assert blocks_in(HOW_TO, "sh")[1] in blocks_in("tutorial.md", "sh")
 
 
 @pytest.mark.parametrize(
-    "name", ["tutorial.md", "how-to/gate-in-ci.md", "how-to/split-across-jobs.md", "ci/github.yml", "ci/gitlab.yml"]
+    "name",
+    [
+        *(f"docs/{page}" for page in ("tutorial.md", HOW_TO, "how-to/split-across-jobs.md")),
+        *(f"docs/ci/{service}.yml" for service in ("github", "gitlab")),
+        "src/pytest_evalcontract/cli/workflows/gitlab.yml",
+    ],
 )
 def test_every_ci_command_follows_the_safe_recipe(name):
-    text = (ROOT / "docs" / name).read_text()
+    text = (ROOT / name).read_text()
     guarded = re.findall(r"pytest --eval-contract -.*", text)
     assert guarded
-    assert [line for line in guarded if not re.search(r"--eval-protect=\S+ -o addopts= task\.yaml", line)] == []
+    recipe = r"--eval-protect=\S+ -o addopts= -o python_files= \.( |$)"
+    assert [line for line in guarded if not re.search(recipe, line)] == []
     assert "evalcontract merge" in text

@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
+from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.report.text import printable
 
-from . import starter
+from . import starter, workflow
 
 NAME = "init"
-HELP = "write a starter contract; no file is ever overwritten"
+HELP = "write a starter contract or a CI workflow; no file is ever overwritten"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +20,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--predictions", type=Path, metavar="FILE", nargs="+", action="extend", default=[], help="your predictions")
     add("--id", metavar="COLUMN", help="the id column of --data, where it cannot be told")
     add("--label", metavar="COLUMN", help="the label column of --data, where it cannot be told")
+    add("--ci", choices=workflow.PLACES, help="write a workflow that gates pull requests, and no contract")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if arguments.ci:
+        if any((arguments.template, arguments.data, arguments.predictions, arguments.id, arguments.label)):
+            raise EvidenceError("--ci writes only the workflow; write the contract with another `evalcontract init`")
+        print(printable(workflow.write_workflow(arguments.folder, arguments.ci)))
+        return 0
     written = starter.write_starter(
         arguments.folder, arguments.template, arguments.data, arguments.predictions, arguments.id, arguments.label
     )

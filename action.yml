@@ -1,0 +1,77 @@
+name: Evaluation contracts
+description: Gate a pull request on its evaluation contracts, and show the result to its reviewers.
+branding: {icon: check-circle, color: green}
+
+inputs:
+  accept-rules:
+    description: The digests of reviewed changes of the rules, separated by commas.
+    default: ""
+  paths:
+    description: The folders or contracts to run. A contract outside them is neither run nor protected.
+    default: "."
+  args:
+    description: More arguments for pytest, such as `-n 4`.
+    default: ""
+  working-directory:
+    description: The folder in which pytest starts.
+    default: "."
+  base:
+    description: The revision whose rules hold. It is found by itself for pull_request and merge_group.
+    default: ""
+  name:
+    description: Names the artifact and the comment. Give each use in one pull request its own.
+    default: evaluation
+  upload:
+    description: Whether to upload the reports and the page, which shows rows of the data.
+    default: "true"
+  comment:
+    description: Whether to keep a comment on the pull request up to date.
+    default: "true"
+  token:
+    description: The token for the comment.
+    default: ${{ github.token }}
+
+outputs:
+  status:
+    description: "`passed` or `failed`."
+    value: ${{ steps.gate.outputs.status }}
+  report:
+    description: The report folder.
+    value: ${{ steps.gate.outputs.report }}
+
+# Inputs reach the scripts only as variables, so no shell ever reads their text as code.
+runs:
+  using: composite
+  steps:
+    - id: gate
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        GATE_ACCEPT_RULES: ${{ inputs.accept-rules }}
+        GATE_PATHS: ${{ inputs.paths }}
+        GATE_ARGS: ${{ inputs.args }}
+        GATE_BASE: ${{ inputs.base }}
+        GATE_UPLOAD: ${{ inputs.upload }}
+        GATE_COMMENT: ${{ inputs.comment }}
+      run: python "$GITHUB_ACTION_PATH/action/gate.py"
+
+    - id: upload
+      if: ${{ !cancelled() && inputs.upload == 'true' && steps.gate.outputs.report != '' }}
+      continue-on-error: true # a full artifact store says nothing about the model
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.name }}
+        path: |
+          ${{ steps.gate.outputs.report }}/report.*
+          ${{ steps.gate.outputs.report }}/changes/
+        if-no-files-found: ignore
+        overwrite: true
+
+    - id: comment
+      if: ${{ !cancelled() && inputs.comment == 'true' && steps.gate.outputs.summary != '' }}
+      shell: bash
+      env:
+        COMMENT_FILE: ${{ steps.gate.outputs.summary }}
+        COMMENT_NAME: ${{ inputs.name }}
+        COMMENT_TOKEN: ${{ inputs.token }}
+      run: python "$GITHUB_ACTION_PATH/action/comment.py"
