@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from sklearn import metrics as sk
 
+from support import rankings
+
 ROWS = 60
 
 
@@ -51,6 +53,14 @@ def both_widths(value, **kwargs):
     return [Reference(classes(count), value, kwargs) for count in (2, 4)]
 
 
+def ranked(name, *cutoffs):
+    return [
+        Reference(sample, rankings.trec_eval(name, k), {"k": k} if k else {})
+        for sample in (rankings.graded, rankings.listed)
+        for k in cutoffs
+    ]
+
+
 REFERENCES = {
     "accuracy": both_widths(of_predictions(sk.accuracy_score)),
     "balanced_accuracy": both_widths(of_predictions(sk.balanced_accuracy_score)),
@@ -63,6 +73,11 @@ REFERENCES = {
     "roc_auc": both_widths(of_probabilities(sk.roc_auc_score, multi_class="ovr")),
     "log_loss": both_widths(of_probabilities(sk.log_loss)),
     "brier": both_widths(of_probabilities(sk.brier_score_loss)),
+    "ndcg": ranked("ndcg", None, 3),
+    "mrr": ranked("mrr", None, 3),
+    "map": ranked("map", None, 3),
+    "recall_at_k": ranked("recall_at_k", 5),
+    "precision_at_k": ranked("precision_at_k", 5),
     "mae": [Reference(numbers, of_predictions(sk.mean_absolute_error))],
     "mse": [Reference(numbers, of_predictions(sk.mean_squared_error))],
     "rmse": [Reference(numbers, of_predictions(sk.root_mean_squared_error))],

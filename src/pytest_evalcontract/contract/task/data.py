@@ -9,6 +9,8 @@ from .schema import Data, MetricEntry, TaskFile
 
 _EXCLUSIVE_TASKS = {"classification", "regression"}  # the same column cannot be both; other kinds can be mixed
 _OF_ROWS_ALONE = {"id", "weight", "cluster", "private"}  # what `data` can say without a file
+RANKING = "ranking"  # the task that a metric of rankings implies
+_QRELS_SUFFIXES = (".qrels", ".trec", ".txt")
 
 
 def checked_data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Reading) -> Data | None:
@@ -27,7 +29,31 @@ def checked_data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Re
         task = task or (known.task if known else None)
         if data.weight and metric.statistic not in ("mean", "sum"):
             reading.fault(metric.at, f"`statistic: {metric.statistic}` cannot use `data.weight`")
+    if task not in _EXCLUSIVE_TASKS and not data.task and _ranks(file, metrics, reading):
+        return data.model_copy(update={"task": RANKING, **_names_for_qrels(data)})
     return data.model_copy(update={"task": task})
+
+
+def is_ranking(data: Data) -> bool:
+    return str(data.task) == RANKING
+
+
+def _ranks(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Reading) -> bool:
+    """With a `direction`, an id such as `mrr` may be a finished value, but only if something can supply one."""
+    has_finished = file.evaluator or any(entry.metrics or entry.scores for entry in file.candidates.values())
+    for metric in metrics.values():
+        if not (metric.function or metric.judge or metric.key):
+            known = reading.known.built_in(metric) if has_finished else reading.known.metrics.get(metric.name)
+            if known and known.task == RANKING:
+                return True
+    return False
+
+
+def _names_for_qrels(data: Data) -> dict[str, object]:
+    """Qrels have no header, so the contract need not name their columns."""
+    if data.label or not str(data.path).lower().removesuffix(".gz").endswith(_QRELS_SUFFIXES):
+        return {}
+    return {"id": data.id or "id", "label": "label"}
 
 
 def _check_path(data: Data, file: TaskFile, reading: Reading) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from pytest_evalcontract.contract.task.data import is_ranking
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
@@ -31,16 +32,16 @@ from .columns import (
 from .ids import find_id_columns, read_row_ids
 from .join import Index
 from .readers import read_table
+from .readers.reader import RankedColumn
 from .rows import R
 from .tables import KEY, Table
 
 EMPTY = "(empty)"  # the name of the slice whose rows have no value
 
 
-def read_data(path: Path, name: str, data: Data) -> Table:
-    return read_table(
-        path, name, [column for column in (*data.id_columns, data.label, *(data.features or ())) if column]
-    )
+def read_data(path: Path, name: str, data: Data, ranked: RankedColumn | None = None) -> Table:
+    expected = [column for column in (*data.id_columns, data.label, *(data.features or ())) if column]
+    return read_table(path, name, expected, ranked)
 
 
 class Dataset:
@@ -57,7 +58,8 @@ class Dataset:
 
     @classmethod
     def read(cls, path: Path, name: str, spec: Data) -> "Dataset":
-        return cls(read_data(path, name, spec), spec, path)
+        ranked = RankedColumn(spec.label, is_truth=True) if spec.label and is_ranking(spec) else None
+        return cls(read_data(path, name, spec, ranked), spec, path)
 
     def column(self, name: str) -> pl.Series:
         key = self.table.need(name)

@@ -1,15 +1,18 @@
 """A table of predictions: which of its columns hold them, and whether they can be trusted to be predictions."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
+from .absent_rows import with_rows_of
 from .kinds.kind import Kind, Predicted
+from .kinds.rankings import Rankings
 from .matching import find_ids, match_rows
 from .readers import read_table
+from .readers.reader import RankedColumn
 from .rows import Rows
 from .tables import KEY, PROBABILITY, VALUE, Table
 
@@ -30,7 +33,9 @@ class _Columns:
 def read_predictions(path: Path, name: str, kind: Kind) -> Rows:
     """The predictions, checked and lined up with the truth."""
     spec = kind.dataset.spec
-    table = read_table(path, name, [column for column in (VALUE, *spec.id_columns, spec.label) if column])
+    ranked = RankedColumn(VALUE, is_truth=False) if isinstance(kind, Rankings) else None
+    table = read_table(path, name, [column for column in (VALUE, *spec.id_columns, spec.label) if column], ranked)
+    table, absent = with_rows_of(kind.dataset, table) if table.omits_empty_rows else (table, ())
     columns = _choose_columns(table, kind)
     frame = table.read([key for key in (*columns.ids, columns.value, *columns.probabilities) if key])
     if not frame.height:
@@ -43,7 +48,7 @@ def read_predictions(path: Path, name: str, kind: Kind) -> Rows:
     if order is not None:
         rows = rows.with_predictions_from(order)
     _refuse_doubtful_column(table, kind, columns, rows, is_the_data=path == kind.dataset.path)
-    return kind.dataset.scored(rows)
+    return kind.dataset.scored(replace(rows, warnings=(*absent, *rows.warnings)) if absent else rows)
 
 
 def _choose_columns(table: Table, kind: Kind) -> _Columns:

@@ -49,6 +49,7 @@ class Table:
     separator: str | None = None  # of a delimited file, in which every value is text
     named_index: str | None = None  # the column that the file declares to be its row names
     doubt: str = ""  # the end of a message about its columns or rows, if its header may be none
+    omits_empty_rows: bool = False  # whether its format has no way to write a row with an empty answer
 
     @classmethod
     def of(cls, name: str, frame: pl.LazyFrame, lines: pl.Series | None = None) -> "Table":

@@ -8,7 +8,7 @@ from pytest_evalcontract.contract.reading import Known, KnownMetric
 from pytest_evalcontract.host.errors import EvidenceError
 
 from .definition import BuiltIn
-from .families import classification, probabilities, regression
+from .families import classification, probabilities, ranking, regression
 from .health import HEALTH_CHECKS
 
 # These ids always mean the built-in. Never add to them: a user's contract may already give any other id a meaning.
@@ -32,6 +32,11 @@ RESERVED: Mapping[str, BuiltIn] = {
 BUILT_IN: Mapping[str, BuiltIn] = {
     **RESERVED,
     "brier": probabilities.brier,
+    "ndcg": ranking.ndcg,
+    "mrr": ranking.mrr,
+    "map": ranking.mean_average_precision,
+    "recall_at_k": ranking.recall_at_k,
+    "precision_at_k": ranking.precision_at_k,
 }
 
 

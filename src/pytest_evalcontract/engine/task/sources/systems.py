@@ -5,6 +5,7 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Any
 
+from pytest_evalcontract.contract.task.data import is_ranking
 from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.evidence.data.readers import suffix_by_content, writer_like
 from pytest_evalcontract.evidence.models.checkpoints import doubts_about_command
@@ -96,7 +97,8 @@ class ModelRun(_System):
         finally:
             host.close()
         stem = self.files.run.temporary() / "output"
-        path = write_outputs(outputs, sizes, public, stem, free=bool(self.files.contract.evaluator))
+        is_free, ranks = bool(self.files.contract.evaluator), is_ranking(self.data.spec)
+        path = write_outputs(outputs, sizes, public, stem, free=is_free, ranks=ranks)
         arguments = public.row_kwargs(entry) if entry.predict else {}
         settings: dict[str, Any] = {"batch_size": size, "device": device}
         return saved.Made(path, settings | _as_details(host.build().warnings), arguments)

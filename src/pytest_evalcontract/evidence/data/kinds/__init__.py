@@ -7,8 +7,9 @@ from .answers import Answers
 from .kind import Kind
 from .labels import Labels
 from .numbers import Numbers
+from .rankings import Rankings
 
-KINDS: dict[str, type[Kind]] = {kind.name: kind for kind in (Labels, Numbers, Answers)}
+KINDS: dict[str, type[Kind]] = {kind.name: kind for kind in (Labels, Numbers, Answers, Rankings)}
 
 
 def infer_kind(dataset: Dataset) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 from pytest_evalcontract.evidence.data.tables import Table, reporting_damage
 from pytest_evalcontract.host.errors import EvidenceError
 
-from . import compressed, delimited, excel, feather, json_files, npy, npz, parquet, shards
-from .reader import Reader, TableFile, Writer
+from . import compressed, delimited, excel, feather, json_files, npy, npz, parquet, shards, trec
+from .reader import RankedColumn, Reader, TableFile, Writer
 
 READERS = (
     delimited.READER,
@@ -19,25 +19,30 @@ READERS = (
     feather.READER,
     npz.READER,
     excel.READER,
+    trec.READER,
 )
 _HEAD_BYTES = 2**20
 
 
-def read_table(path: Path, name: str, expected: Collection[str] = ()) -> Table:
+def read_table(path: Path, name: str, expected: Collection[str] = (), ranked: RankedColumn | None = None) -> Table:
     """`expected`: column names by which the header is told from any title above it."""
-    file = TableFile(path, name, expected)
+    file = TableFile(path, name, expected, ranked)
     with reporting_damage(name):
         if path.is_dir():
             return _read_folder(file)
         if path.suffix.lower() == compressed.SUFFIX:
             return compressed.read_compressed(file, _read_unpacked)
-        return _need_reader(path, name).read(file)
+        return _read_file(file, path)
 
 
 def _read_unpacked(file: TableFile) -> Table:
     """A name such as `output.gz` does not say what it holds."""
     named = file.path if file.path.suffix else file.path.with_suffix(suffix_by_content(file.path))
-    return _need_reader(named, file.name).read(file)
+    return _read_file(file, named)
+
+
+def _read_file(file: TableFile, named: Path) -> Table:
+    return (trec.READER if trec.is_trec_text(file) else _need_reader(named, file.name)).read(file)
 
 
 def _read_folder(folder: TableFile) -> Table:
@@ -46,7 +51,7 @@ def _read_folder(folder: TableFile) -> Table:
     reader = _need_reader(paths[0], names[paths[0]])
     if other := next((path for path in paths if _need_reader(path, names[path]) is not reader), None):
         raise EvidenceError(f"{names[other]} has another format than {names[paths[0]]}; keep only shards in the folder")
-    tables = {path: read_table(folder.path / path, names[path], folder.expected) for path in paths}
+    tables = {path: read_table(folder.path / path, names[path], folder.expected, folder.ranked) for path in paths}
     return shards.join_shards(folder.name, tables, may_omit_columns=reader.omits_empty_columns)
 
 

@@ -17,10 +17,19 @@ PIECE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
+class RankedColumn:
+    """The rankings, or their truth, that a file is read for. TREC's files and JSON by query name no columns."""
+
+    name: str
+    is_truth: bool
+
+
+@dataclass(frozen=True)
 class TableFile:
     path: Path
     name: str  # what messages call it
     expected: Collection[str] = ()  # column names by which the header is told from any title above it
+    ranked: RankedColumn | None = None
 
     def text(self) -> str:
         """The content, with every kind of line end as a line feed."""

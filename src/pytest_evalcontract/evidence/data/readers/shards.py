@@ -93,7 +93,15 @@ def join_shards(name: str, tables: dict[Path, Table], *, may_omit_columns: bool)
     columns = {key: key for key in keys if key != ROW_NAMES}
     frame = pl.LazyFrame(schema=dict.fromkeys(keys, pl.Null))
     own = first.table
-    return _ShardedTable(name, frame, columns, separator=own.separator, doubt=own.doubt, shards=shards)
+    return _ShardedTable(
+        name,
+        frame,
+        columns,
+        separator=own.separator,
+        doubt=own.doubt,
+        omits_empty_rows=own.omits_empty_rows,
+        shards=shards,
+    )
 
 
 def _shard_of(path: Path, table: Table, spelled: dict[str, str]) -> _Shard:
