@@ -2,17 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.evidence.data.columns import is_integer
 from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.kinds import infer_kind
 from pytest_evalcontract.evidence.data.kinds.kind import Kind
-from pytest_evalcontract.evidence.data.kinds.labels import Labels
 from pytest_evalcontract.evidence.data.kinds.numbers import Numbers
 from pytest_evalcontract.evidence.data.predictions import read_predictions
 from pytest_evalcontract.evidence.data.readers import read_table
@@ -22,17 +19,19 @@ from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
+from .recognisers import RECOGNISERS
+
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid))|.*[a-z](Id|ID)")
 _LABELS = ("label", "target", "class", "truth", "ground_truth", "y_true")
-_MANY_CLASSES = 20
 
 
 @dataclass(frozen=True)
 class Survey:
-    task: str
+    task: str  # the name of its template
     id: str  # empty where rows are matched by position
     label: str
     metric: str
+    is_higher_better: bool
     values: dict[Path, float]
     constant: float  # what the best constant guess scores
 
@@ -52,25 +51,17 @@ def survey(
     if not label.strip() or id_column.isspace():
         raise EvidenceError("--id and --label must not be blank")
 
-    spec = Data.model_validate({"id": id_column or None, "label": label, "task": task})
-    dataset = Dataset.read(data, str(data), spec)
-    kind = Numbers(dataset) if (task or infer_kind(dataset)) == Numbers.name else Labels(dataset)
-    if not task and isinstance(kind, Labels) and _look_like_amounts(kind.labels, dataset.size):
-        kind = Numbers(dataset)
-    metric = "mae" if isinstance(kind, Numbers) else "balanced_accuracy"
-    score = BUILT_IN[metric].make({}).value
+    dataset = Dataset.read(data, str(data), Data.model_validate({"id": id_column or None, "label": label}))
+    task = task or next(name for name, recogniser in RECOGNISERS.items() if recogniser.fits(dataset, tables))
+    recogniser = RECOGNISERS[task]
+    kind, built_in = recogniser.kind(dataset), BUILT_IN[recogniser.metric]
+    score = built_in.make({}).value
     rows = {path: _rows(path, kind) for path in predictions}
-    guess = np.full(dataset.size, np.median(kind.truth) if isinstance(kind, Numbers) else kind.truth[0])
-    constant = float(score(replace(rows[predictions[0]], predicted=guess)))
+    constant = float(score(recogniser.constant_guess(rows[predictions[0]])))
     values = {path: float(score(own)) for path, own in rows.items()}
     if broken := [str(path) for path, value in values.items() if not np.isfinite(value)]:
-        raise EvidenceError(f"{join_names(broken)}: {metric} is not finite")
-    return Survey(kind.name, id_column, label, metric, values, constant)
-
-
-def _look_like_amounts(labels: Sequence[str], rows: int) -> bool:
-    """Prices and counts are whole numbers too, but few of them repeat."""
-    return len(labels) > max(_MANY_CLASSES, rows // 5) and all(map(is_integer, labels))
+        raise EvidenceError(f"{join_names(broken)}: {recogniser.metric} is not finite")
+    return Survey(task, id_column, label, recogniser.metric, built_in.direction == "higher", values, constant)
 
 
 def _table(path: Path, expected: Sequence[str]) -> Table:

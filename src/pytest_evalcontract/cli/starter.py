@@ -14,6 +14,7 @@ from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
 
 from .infer import Survey, survey
+from .recognisers import RECOGNISERS
 
 TEMPLATES = ("classification", "regression", "latency", "baseline", "experiment", "judge")
 _FOLDER = Path(__file__).parents[1] / "templates"
@@ -30,8 +31,9 @@ def write_starter(
 ) -> str:
     """Returns what to tell the user."""
     if data and predictions:
-        if template not in (None, *TEMPLATES[:2]):
-            raise EvidenceError(f"--data fits the classification and regression templates, not `{template}`")
+        if template not in (None, *RECOGNISERS):
+            *others, last = sorted(RECOGNISERS)
+            raise EvidenceError(f"--data fits the {', '.join(others)} and {last} templates, not `{template}`")
         files, notes = _fitted(survey(data, predictions, template, id_column, label), folder, data)
     elif data or predictions or id_column or label:
         raise EvidenceError("to fit the starter to your files, give both --data and --predictions")
@@ -71,7 +73,7 @@ def _fitted(found: Survey, folder: Path, data: Path) -> tuple[dict[str, str], li
             raise EvidenceError(f"{name}: a contract reads `*` as a pattern; rename the file")
         return _scalar(name)
 
-    floor = found.task == "classification"
+    floor = found.is_higher_better
     weakest = (min if floor else max)(found.values.values())
     # Two digits, rounded to the lenient side: today's results pass, and a clear loss does not.
     threshold = Context(2, ROUND_FLOOR if floor else ROUND_CEILING).plus(Decimal(repr(weakest)))
