@@ -13,12 +13,14 @@ from pytest_evalcontract.evidence.data.kinds.kind import Kind
 from pytest_evalcontract.evidence.data.kinds.numbers import Numbers
 from pytest_evalcontract.evidence.data.predictions import read_predictions
 from pytest_evalcontract.evidence.data.readers import read_table
+from pytest_evalcontract.evidence.data.readers.reader import RankedColumn
 from pytest_evalcontract.evidence.data.rows import Rows
 from pytest_evalcontract.evidence.data.tables import KEY, VALUE, Table
 from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
+from .ranking_signs import read_by_query
 from .recognisers import RECOGNISERS
 
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid))|.*[a-z](Id|ID)")
@@ -40,8 +42,10 @@ def survey(
     data: Path, predictions: Sequence[Path], task: str | None, id_column: str | None, label: str | None
 ) -> Survey:
     expected = [name for name in (id_column, label, "id", VALUE, *_LABELS) if name]
-    tables = [_table(path, expected) for path in predictions]
-    table = _table(data, [*expected, *tables[0].columns.values()])
+    ranked, judged = RankedColumn(VALUE, is_truth=False), RankedColumn(label or _LABELS[0], is_truth=True)
+    tables = [read_by_query(path, expected, ranked) or _table(path, expected) for path in predictions]
+    qrels = read_by_query(data, expected, judged)
+    table = qrels or _table(data, [*expected, *tables[0].columns.values()])
     names = [name for name in table.columns.values() if name != KEY]
     shared = [name for name in names if all(other.find(name) for other in tables)]
     id_column = id_column or _id(table, tables, [name for name in shared if name != label])
@@ -51,7 +55,8 @@ def survey(
     if not label.strip() or id_column.isspace():
         raise EvidenceError("--id and --label must not be blank")
 
-    dataset = Dataset.read(data, str(data), Data.model_validate({"id": id_column or None, "label": label}))
+    spec = Data.model_validate({"id": id_column or None, "label": label})
+    dataset = Dataset(qrels, spec, data) if qrels else Dataset.read(data, str(data), spec)
     task = task or next(name for name, recogniser in RECOGNISERS.items() if recogniser.fits(dataset, tables))
     recogniser = RECOGNISERS[task]
     kind, built_in = recogniser.kind(dataset), BUILT_IN[recogniser.metric]

@@ -11,8 +11,11 @@ from pytest_evalcontract.evidence.data.kinds import infer_kind
 from pytest_evalcontract.evidence.data.kinds.kind import Kind
 from pytest_evalcontract.evidence.data.kinds.labels import Labels
 from pytest_evalcontract.evidence.data.kinds.numbers import Numbers
+from pytest_evalcontract.evidence.data.kinds.rankings import Rankings
 from pytest_evalcontract.evidence.data.rows import Rows, TruthRows
 from pytest_evalcontract.evidence.data.tables import Table
+
+from .ranking_signs import holds_rankings, most_often_relevant
 
 _MANY_CLASSES = 20
 
@@ -45,6 +48,7 @@ def _first_class(rows: Rows) -> Rows:
 
 # By the name of the template. The first that fits is taken, so the more particular ones come first.
 RECOGNISERS = {
+    "ranking": Recogniser(Rankings, "ndcg", holds_rankings, most_often_relevant),
     "regression": Recogniser(Numbers, "mae", _holds_amounts, _median),
     "classification": Recogniser(Labels, "balanced_accuracy", lambda *_: True, _first_class),
 }

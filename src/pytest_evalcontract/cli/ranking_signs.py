@@ -1,0 +1,73 @@
+"""How `init --data` tells rankings from other lists."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pytest_evalcontract.evidence.data.dataset import Dataset
+from pytest_evalcontract.evidence.data.kinds.id_lists import IdList, read_id_lists
+from pytest_evalcontract.evidence.data.kinds.printed_cells import is_printed
+from pytest_evalcontract.evidence.data.kinds.rankings import RankingRows
+from pytest_evalcontract.evidence.data.readers import read_table
+from pytest_evalcontract.evidence.data.readers.reader import RankedColumn
+from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.data.tables import KEY, VALUE, Table
+from pytest_evalcontract.host.errors import EvidenceError
+
+_OF_RETRIEVAL = re.compile(r"(?i)relevan|qrels|^qid$|^query_?id$")
+_LEAST_DEPTH = 3
+
+
+def read_by_query(path: Path, expected: Sequence[str], ranked: RankedColumn) -> Table | None:
+    """A file that names no columns, and can only be about rankings: TREC's, or JSON of query to id to number."""
+    if not {".txt", ".trec", ".qrels", ".run", ".json"} & set(map(str.lower, path.suffixes)):
+        return None
+    try:
+        table = read_table(path, str(path), expected, ranked)
+    except EvidenceError:
+        return None
+    if table.columns.keys() != {KEY, ranked.name}:
+        return None
+    is_trec = table.lines is not None
+    # Records have the same keys in every row, and rankings do not.
+    is_by_id = len({frozenset(cell.ids) for cell in _cells(table, ranked.name) if cell.numbers is not None}) > 1
+    return table if is_trec or is_by_id else None
+
+
+def holds_rankings(dataset: Dataset, predictions: Sequence[Table]) -> bool:
+    """Sets of labels are lists too. But they have no grades or scores, and are not all cut off at one depth."""
+    table, label = predictions[0], str(dataset.spec.label)
+    truth, ranked = _cells(dataset.table, label), _cells(table, VALUE if table.find(VALUE) else label)
+    if table.omits_empty_rows or any(cell.numbers for cell in (*truth, *ranked)):
+        return True
+    if truth and any(_OF_RETRIEVAL.search(name) for name in (label, *dataset.spec.id_columns)):
+        return True
+    depths = {len(cell.ids) for cell in ranked}
+    if len(depths) != 1 or min(depths) < _LEAST_DEPTH or any(len(set(cell.ids)) < len(cell.ids) for cell in ranked):
+        return False
+    return {len(cell.ids) for cell in truth} != depths
+
+
+def most_often_relevant(rows: Rows) -> Rows:
+    """Every query is given the same ranking, as deep as the candidate's deepest."""
+    assert isinstance(rows, RankingRows)
+    counts = Counter(name for grades in rows.truth for name, grade in grades.items() if grade > 0)
+    ranking = tuple(name for name, _ in counts.most_common(max(map(len, rows.predicted))))
+    return replace(rows, predicted=np.fromiter([ranking] * len(rows), object))
+
+
+def _cells(table: Table, name: str) -> list[IdList]:
+    """Empty unless the column plainly holds lists or mappings."""
+    if (key := table.find(name)) is None:
+        return []
+    column = table.read([key])[key]
+    if not (column.dtype.is_nested() or is_printed(str(column[0]) if len(column) else "")):
+        return []
+    try:
+        return read_id_lists(table, column, is_ordered=False).cells
+    except EvidenceError:
+        return []
