@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from sklearn import metrics as sk
 
-from support import rankings
+from support import rankings, text_references
 
 ROWS = 60
 
@@ -82,4 +82,5 @@ REFERENCES = {
     "mse": [Reference(numbers, of_predictions(sk.mean_squared_error))],
     "rmse": [Reference(numbers, of_predictions(sk.root_mean_squared_error))],
     "r2": [Reference(numbers, of_predictions(sk.r2_score))],
+    **{name: [Reference(*case) for case in cases] for name, cases in text_references.CASES.items()},
 }

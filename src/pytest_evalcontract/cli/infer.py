@@ -25,6 +25,7 @@ from .recognisers import RECOGNISERS
 
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid))|.*[a-z](Id|ID)")
 _LABELS = ("label", "target", "class", "truth", "ground_truth", "y_true")
+_ANSWERS = ("answer", "answers", "reference", "references", "transcript")  # what the truth of free text is called
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ def survey(
     id_column = id_column or _id(table, tables, [name for name in shared if name != label])
     others = [name for name in names if name.casefold() != id_column.casefold()]
     likely = [name for name in others if name.lower() in _LABELS]
-    label = label or _only(likely or (others if len(others) == 1 else shared), others, table, "label")
+    likely = likely or (others if len(others) == 1 else [name for name in shared if name in others])
+    label = label or _only(likely or [name for name in others if name.lower() in _ANSWERS], others, table, "label")
     if not label.strip() or id_column.isspace():
         raise EvidenceError("--id and --label must not be blank")
 

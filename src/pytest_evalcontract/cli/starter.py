@@ -16,7 +16,7 @@ from pytest_evalcontract.verdict.numbers import format_number
 from .infer import Survey, survey
 from .recognisers import RECOGNISERS
 
-TEMPLATES = ("classification", "regression", "ranking", "latency", "baseline", "experiment", "judge")
+TEMPLATES = ("classification", "regression", "ranking", "latency", "baseline", "experiment", "judge", "text", "scores")
 _FOLDER = Path(__file__).parents[1] / "templates"
 _JUDGE = "First fill in your judge's `base_url` and `model` in task.yaml, and install the `judge` extra."
 

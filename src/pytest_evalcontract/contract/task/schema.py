@@ -165,7 +165,7 @@ class Data(Node):
     features: Annotated[list[Text], Field(min_length=1), Distinct] | None = None
     classes: Annotated[list[Text], Field(min_length=2), Distinct] | None = None
     positive: Text | None = None
-    task: Literal["classification", "regression"] | None = None
+    task: Literal["classification", "regression", "text", "raw"] | None = None
     weight: Text | None = None
     cluster: Text | None = None
     ignore: list[Marker] = Field(default=[])

@@ -10,6 +10,8 @@ from pytest_evalcontract.evidence.data.dataset import Dataset, read_data
 from pytest_evalcontract.evidence.data.kinds import KINDS, infer_kind
 from pytest_evalcontract.evidence.data.kinds.answers import Answers
 from pytest_evalcontract.evidence.data.kinds.kind import Kind
+from pytest_evalcontract.evidence.data.kinds.raw import Raw
+from pytest_evalcontract.evidence.data.kinds.text import Text, TextAsLabels
 from pytest_evalcontract.evidence.data.public import PublicRows, hidden_columns
 from pytest_evalcontract.evidence.data.readers import must_be_a_table, read_table
 from pytest_evalcontract.evidence.data.tables import Table
@@ -77,11 +79,15 @@ class TaskData:
 
     @cached_outcome
     def kind(self, name: str) -> Kind:
+        if name == TextAsLabels.name and self.spec.task == Text.name and not self.spec.classes:
+            return TextAsLabels(self.dataset())
         return KINDS[name](self.dataset())
 
     @cached_outcome
     def default_kind(self) -> str:
         """How rows are read for functions, judges and health checks. A built-in metric names its own kind."""
+        if self.spec.task in (Text.name, Raw.name):  # these need no label
+            return str(self.spec.task)
         only_judged = all(metric.judge or metric.key for metric in self._contract.metrics)
         if self.spec.label is None or (only_judged and not self.spec.task):
             return Answers.name

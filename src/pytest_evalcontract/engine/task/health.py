@@ -45,7 +45,8 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
         warnings += rows.warnings
         if isinstance(rows, LabelRows):
             details |= _confusion(rows)
-            warnings += _stray_labels(rows)
+            if sources.data.spec.task != "text":  # there, they are just wrong answers
+                warnings += _stray_labels(rows)
     if scores := sources.scores():
         said.append(f"finished values ({scores.format})")
         details["scores"] = scores.details

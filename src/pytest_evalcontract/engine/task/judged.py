@@ -6,6 +6,9 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.task.schema import Judge
+from pytest_evalcontract.evidence.data.kinds.raw import WrittenRows
+from pytest_evalcontract.evidence.data.kinds.text import Text, TextRows
+from pytest_evalcontract.evidence.data.printed_values import as_text
 from pytest_evalcontract.evidence.data.rows import Rows
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.records import Details
@@ -26,7 +29,8 @@ def judge_answers(sources: Sources, judge: Judge, answers: Rows) -> JudgedRows:
 
     files = sources.files
     rubric = files.contract.rubrics[judge.rubric.id, judge.rubric.version]
-    judged = judge_rows(judge, rubric, _questions(sources.data, answers), files.run.report / "judge-cache")
+    questions, unanswered = _questions(sources.data, answers), _unanswered(sources.data, answers)
+    judged = judge_rows(judge, rubric, questions, files.run.report / "judge-cache", unanswered)
     is_self_review = files.entry.produced_by in [endpoint.model for endpoint in judge.panel]
     source = f"judge {judge.rubric.id} {judge.rubric.version}"
     details = Details.of(**judged.details, self_review=is_self_review)
@@ -36,15 +40,31 @@ def judge_answers(sources: Sources, judge: Judge, answers: Rows) -> JudgedRows:
     return JudgedRows(answers.with_scores(np.array(judged.scores, float)), source, details, judged.failure)
 
 
+def _unanswered(data: TaskData, answers: Rows) -> set[int]:
+    """In free text an empty answer is wrong, unless saying nothing is among the right ones."""
+    if data.spec.task != Text.name:
+        return set()
+    empty = {row for row, answer in enumerate(answers.predicted) if not answer.strip()}
+    if isinstance(answers, TextRows):
+        right_answers = answers.right_answers()
+        return {row for row in empty if all(map(str.strip, right_answers[row]))}
+    return empty
+
+
 def _questions(data: TaskData, answers: Rows) -> list[dict[str, Any]]:
     """What a judge is shown of each row."""
     positions = answers.own_part(np.arange(data.dataset().size))
     inputs = data.public().as_json(_inputs_in_data_order(data)[positions])
-    responses = answers.for_user()[1]
-    questions = [{"input": given, "response": str(response)} for given, response in zip(inputs, responses, strict=True)]
+    truth, responses = answers.for_user()
+    spell = as_text if responses.dtype == object else str
+    questions = [
+        {"input": given, "response": spell(response)} for given, response in zip(inputs, responses, strict=True)
+    ]
     if data.spec.label:
-        for question, reference in zip(questions, data.dataset().label_column().gather(positions), strict=True):
-            question["reference"] = str(reference)
+        is_as_written = isinstance(answers, WrittenRows)
+        references = map(as_text, truth) if is_as_written else map(str, data.dataset().label_column().gather(positions))
+        for question, reference in zip(questions, references, strict=True):
+            question["reference"] = reference
     return questions
 
 

@@ -137,7 +137,8 @@ def _built_in(entry: MetricEntry, rows: Rows) -> _Scoring:
     if rows.weights is not None and not built_in.takes_weights:
         raise EvidenceError(f"`{entry.name}` cannot use `data.weight`")
     metric = built_in.make(entry.kwargs)
-    details = Details.of(settings=dict(settings)) if (settings := metric.settings()) else Details()
+    details = Details.of(settings=dict(settings)) if (settings := metric.settings_for(rows)) else Details()
+    details = details.with_warnings(*metric.warnings(rows))
     if entry.name not in RESERVED and entry.reduce != "gap" and entry.direction not in (None, built_in.direction):
         details = details.with_warnings(
             f"for `{entry.name}`, {built_in.direction} is usually better, but `direction` says {entry.direction}"

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -40,15 +40,21 @@ class _Call:
     entry: Path
 
 
-def judge_rows(judge: Judge, rubric: Rubric, rows: Sequence[Mapping[str, JsonValue]], cache: Path) -> Judged:
+def judge_rows(
+    judge: Judge, rubric: Rubric, rows: Sequence[Mapping[str, JsonValue]], cache: Path, unanswered: Collection[int] = ()
+) -> Judged:
+    """`unanswered`: the rows that score 0 without a call, since a judge may find no fault with an empty answer."""
     if not rows:
         raise EvidenceError("there are no rows to judge")
     if len({(endpoint.base_url.rstrip("/"), endpoint.model) for endpoint in judge.panel}) < len(judge.panel):
         raise EvidenceError("the panel names one judge twice, and it would only agree with itself; remove one")
     collector = _VerdictCollector(judge, rubric)
-    entries = []
+    entries: list[list[Path]] = []
     calls: dict[Path, _Call] = {}  # rows with the same content share a call
-    for row in rows:
+    for number, row in enumerate(rows):
+        if number in unanswered:
+            entries.append([])
+            continue
         asked = question(rubric, row)
         entries.append([entry_for(cache, rubric, endpoint, asked) for endpoint in judge.panel])
         calls |= {entry: _Call(member, row, entry) for member, entry in enumerate(entries[-1])}
@@ -57,15 +63,17 @@ def judge_rows(judge: Judge, rubric: Rubric, rows: Sequence[Mapping[str, JsonVal
     verdicts = {
         number: [collector.verdicts[entry] for entry in row]
         for number, row in enumerate(entries)
-        if all(entry in collector.verdicts for entry in row)
+        if row and all(entry in collector.verdicts for entry in row)
     }
     votes = {number: [verdict.scaled(rubric) for verdict in row] for number, row in verdicts.items()}
     medians = {number: float(median(row)) for number, row in votes.items()}
+    scores = dict.fromkeys(unanswered, 0.0) | medians
     details: dict[str, JsonValue] = {
         "rubric": {"id": rubric.id, "version": rubric.version},
         "panel": [endpoint.model for endpoint in judge.panel],
         "rows": len(rows),
-        "scored": len(medians),
+        "scored": len(scores),
+        **({"unanswered": len(unanswered)} if unanswered else {}),
         "agreement": _agreement(list(votes.values())),
         **{name: collector.counts[name] for name in ("calls", "cached", "input_tokens", "output_tokens")},
         "reasons": [
@@ -74,8 +82,8 @@ def judge_rows(judge: Judge, rubric: Rubric, rows: Sequence[Mapping[str, JsonVal
             for endpoint, verdict in zip(judge.panel, verdicts[number], strict=True)
         ],
     }
-    failure = collector.failure(entries, len(rows) - len(medians)) if len(medians) < len(rows) else None
-    return Judged([medians.get(number) for number in range(len(rows))], failure, details)
+    failure = collector.failure(entries, len(rows) - len(scores)) if len(scores) < len(rows) else None
+    return Judged([scores.get(number) for number in range(len(rows))], failure, details)
 
 
 def _agreement(votes: list[list[Fraction]]) -> float | None:

@@ -1,5 +1,6 @@
 """Health checks: is a result valid at all?"""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_evalcontract.evidence.data.columns import is_integer, tally
+from pytest_evalcontract.evidence.data.printed_values import as_text
 from pytest_evalcontract.evidence.data.rows import LabelRows, Rows
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
@@ -32,6 +34,8 @@ def _symbols(rows: Rows) -> dict[str, int]:
     if isinstance(rows, LabelRows):
         counts = tally(rows.predicted, len(rows.labels))
         return {label: int(count) for label, count in zip(rows.labels, counts, strict=True) if count}
+    if rows.predicted.dtype == object:  # lists and records have no order to be sorted by
+        return dict(sorted(Counter(map(as_text, rows.predicted)).items()))
     values, counts = np.unique(rows.predicted, return_counts=True)
     return dict(zip(map(str, values.tolist()), counts.tolist(), strict=True))
 

@@ -1,7 +1,7 @@
 """What a metric is: a value over rows and, where it has them, the statistics that the value is made from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Generic, Self
@@ -53,6 +53,14 @@ class Metric(ABC, Generic[R]):
     def settings(self) -> Mapping[str, Any]:
         """What the report should record of how it is computed, such as a library's signature."""
         return {}
+
+    def settings_for(self, rows: R) -> Mapping[str, Any]:
+        """Its settings, where they also depend on the data, as the number of references in a signature does."""
+        return self.settings()
+
+    def warnings(self, rows: R) -> Iterator[str]:
+        """Why its value on these rows may not mean what the user expects."""
+        return iter(())
 
     @abstractmethod
     def value(self, rows: R) -> Score:

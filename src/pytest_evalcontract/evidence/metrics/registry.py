@@ -9,6 +9,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 
 from .definition import BuiltIn
 from .families import classification, probabilities, ranking, regression
+from .families.text import answers, error_rates, rouge, translation
 from .health import HEALTH_CHECKS
 
 # These ids always mean the built-in. Never add to them: a user's contract may already give any other id a meaning.
@@ -37,6 +38,13 @@ BUILT_IN: Mapping[str, BuiltIn] = {
     "map": ranking.mean_average_precision,
     "recall_at_k": ranking.recall_at_k,
     "precision_at_k": ranking.precision_at_k,
+    "exact_match": answers.exact_match,
+    "token_f1": answers.token_f1,
+    "wer": error_rates.wer,
+    "cer": error_rates.cer,
+    "bleu": translation.bleu,
+    "chrf": translation.chrf,
+    "rouge_l": rouge.rouge_l,
 }
 
 

@@ -7,10 +7,12 @@ from typing import Any
 
 from pytest_evalcontract.contract.task.data import is_ranking
 from pytest_evalcontract.engine.task.data import TaskData
+from pytest_evalcontract.evidence.data.kinds.raw import Raw
 from pytest_evalcontract.evidence.data.readers import suffix_by_content, writer_like
 from pytest_evalcontract.evidence.models.checkpoints import doubts_about_command
 from pytest_evalcontract.evidence.models.feeding import batches_of
 from pytest_evalcontract.evidence.models.outputs import write_outputs
+from pytest_evalcontract.evidence.models.raw_outputs import kept_whole
 from pytest_evalcontract.host import commands
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.progress import progress
@@ -96,6 +98,8 @@ class ModelRun(_System):
                     advance(rows)
         finally:
             host.close()
+        if self.data.spec.task == Raw.name and not self.files.contract.evaluator:
+            outputs = [kept_whole(output, public) for output in outputs]
         stem = self.files.run.temporary() / "output"
         is_free, ranks = bool(self.files.contract.evaluator), is_ranking(self.data.spec)
         path = write_outputs(outputs, sizes, public, stem, free=is_free, ranks=ranks)

@@ -8,8 +8,10 @@ from .kind import Kind
 from .labels import Labels
 from .numbers import Numbers
 from .rankings import Rankings
+from .raw import Raw
+from .text import Text
 
-KINDS: dict[str, type[Kind]] = {kind.name: kind for kind in (Labels, Numbers, Answers, Rankings)}
+KINDS: dict[str, type[Kind]] = {kind.name: kind for kind in (Labels, Numbers, Answers, Rankings, Text, Raw)}
 
 
 def infer_kind(dataset: Dataset) -> str:

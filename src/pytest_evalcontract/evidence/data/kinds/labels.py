@@ -162,7 +162,7 @@ class Labels(Kind):
             )
         return (
             f"the predicted labels ({join_names(written)}) share nothing with the data's ({classes}); "
-            "list `data.classes` if they are class indexes, or set `data.task: regression`"
+            "list `data.classes` if they are class indexes, or set `data.task: regression` (`text` for free text)"
         )
 
     def _refuse_near_misses(self, table: Table, column: pl.Series, codes: Array, names: dict[int, str]) -> None:
