@@ -40,13 +40,15 @@ def test_the_readmes_commands_pass_one_arm_and_fail_the_other(project, monkeypat
     assert run.value("greedy", "bleu") > 15
 
 
-def test_the_tests_own_squad_rules_are_those_that_transformers_ships():
+def test_the_tests_own_squad_rules_are_those_of_torchmetrics():
     import numpy as np
-    from transformers.data.metrics import squad_metrics
+    from torchmetrics.functional.text import squad
 
     from support import text_references
 
-    truth, columns = text_references.sentences(text_references.ANY_SCRIPT)(np.random.default_rng(0))
+    truth, columns = text_references.ONE(np.random.default_rng(0))
     for right, answer in zip(truth, columns["prediction"], strict=True):
-        assert text_references.squad_f1(right, answer) == pytest.approx(squad_metrics.compute_f1(right, answer))
-        assert text_references.squad_exact(right, answer) == squad_metrics.compute_exact(right, answer)
+        target = {"id": "q", "answers": {"text": [right], "answer_start": [0]}}
+        percent = squad({"id": "q", "prediction_text": answer}, target)
+        assert 100 * text_references.squad_f1(right, answer) == pytest.approx(percent["f1"].item(), rel=1e-5)
+        assert 100 * text_references.squad_exact(right, answer) == percent["exact_match"].item()

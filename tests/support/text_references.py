@@ -47,7 +47,7 @@ def mean_of_best(score):
     return value
 
 
-# SQuAD's script is in no light package. tests/real/test_translation.py holds these to the copy in Transformers.
+# SQuAD's script is in no light package. tests/real/test_translation.py holds these to the copy in torchmetrics.
 def squad_tokens(text):
     bare = "".join(sign for sign in text.lower() if sign not in string.punctuation)
     return re.sub(r"\b(a|an|the)\b", " ", bare).split()

@@ -53,7 +53,7 @@ class Text(Kind):
         if table.separator is None:  # elsewhere an empty text and a missing one look alike
             refuse_rows(table, column, column.is_null(), 'every row needs a truth; write "" where it is to say nothing')
         if isinstance(column.dtype, pl.List | pl.Array):
-            truth = _read_lists(table, column)
+            truth: list[Any] = _read_lists(table, column)
         else:
             strings = _read_strings(table, column)
             truth, self._printed = strings.to_list(), python_values(table, strings)
