@@ -5,8 +5,8 @@ data: {path: sentences.jsonl, id: id, label: german}
 
 evaluation:
   constraints:
-    - {component: chrf, op: ">=", threshold: baseline, tolerance: {absolute: 2}, confidence: 0.95}
-    - {component: bleu, op: ">=", threshold: baseline, tolerance: {absolute: 4}, confidence: 0.95}
+    - {component: chrf, op: ">=", threshold: baseline, tolerance: {absolute: 2}}
+    - {component: bleu, op: ">=", threshold: baseline, tolerance: {absolute: 4}}
 
 candidates:
   beams: {model: "models.py:Translator", kwargs: {beams: 2}, predict: "models.py:predict", batch_size: 32}

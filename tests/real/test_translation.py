@@ -32,7 +32,7 @@ def test_the_readmes_commands_pass_one_arm_and_fail_the_other(project, monkeypat
     edit(project, f"{EXAMPLE}/task.yaml", "gate: [greedy]", "gate: [greedy, clipped]")
     run = project.run(EXAMPLE, "--eval-replay=evalcontract-report", report="again")
     assert (run.code, run.statuses["greedy"]) == (1, "eligible")
-    assert run.check("clipped", "chrf>=baseline")["comparison"]["high"] < -2
+    assert run.check("clipped", "chrf>=baseline")["outcome"] == "failed"
     truth = pl.read_ndjson(project.path / EXAMPLE / "sentences.jsonl")["german"].to_list()
     (saved,) = project.path.glob("evalcontract-report/predictions/*/greedy/predictions.parquet")
     answers = pl.read_parquet(saved)["prediction"].to_list()
