@@ -15,7 +15,7 @@ from pytest_evalcontract.verdict.stats.noise import Noise, Runs
 
 from .arms import LEAST_CLUSTERS, Arms
 from .resampling import require_any_order, resample, why_undefined
-from .worst_group import arms_of_groups, worst_group_interval
+from .worst_group import arms_of_groups, gap_interval, worst_group_interval
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,9 @@ def paired_interval(arms: Arms, limit: Limit, estimate: float, confidence: float
             interval, noise, method = _bootstrap(arms, estimate, confidence)
         elif isinstance(first, ByGroup) and first.grouping.reduce == "worst":
             sign = 1 if first.grouping.direction == "higher" else -1
-            return _of_worst_group(arms, limit, worst_group_interval(arms, sign, estimate, confidence))
+            return _group_by_group(arms, limit, worst_group_interval(arms, sign, estimate, confidence))
+        elif isinstance(first, ByGroup) and first.grouping.reduce == "gap":
+            return _group_by_group(arms, limit, gap_interval(arms, estimate, confidence))
         else:
             noise = arms.noise()
             interval, method = noise.interval(estimate, confidence), jackknife_name(arms)
@@ -94,7 +96,7 @@ def _bootstrap(arms: Arms, estimate: float, confidence: float) -> tuple[Interval
     return draws.interval(estimate, confidence), draws.noise(len(ours.rows)), method
 
 
-def _of_worst_group(arms: Arms, limit: Limit, interval: Interval) -> Paired:
+def _group_by_group(arms: Arms, limit: Limit, interval: Interval) -> Paired:
     def remedy() -> str:
         size = arms.size
         if not interval.is_bounded:

@@ -1,4 +1,4 @@
-"""Bounds on the difference between two candidates' worst groups.
+"""Bounds on the difference between two candidates' worst groups, and between their gaps.
 
 The group that looks worst is often only the unluckiest, so no one group is trusted to be it. The candidate's worst
 group is within the allowance if each of its groups is, against either the baseline's same group or its worst.
@@ -42,13 +42,22 @@ def arms_of_groups(arms: Arms) -> dict[str, Arms]:
 
 def worst_group_interval(arms: Arms, sign: int, estimate: float, confidence: float) -> Interval:
     """`sign` is 1 if higher is better, and -1 if lower is."""
+    return Interval.around(estimate, *_bounds_of_worst(arms, sign, 1 - confidence))
+
+
+def gap_interval(arms: Arms, estimate: float, confidence: float) -> Interval:
+    """A gap is the highest group less the lowest, and each of the two takes half of the error."""
+    highest, lowest = (_bounds_of_worst(arms, sign, (1 - confidence) / 2) for sign in (-1, 1))
+    return Interval.around(estimate, highest[0] - lowest[1], highest[1] - lowest[0])
+
+
+def _bounds_of_worst(arms: Arms, sign: int, error: float) -> tuple[float, float]:
     groups = []
     for part in arms_of_groups(arms).values():
-        ours, theirs = (sign * float(mean_over_seeds([run.value for run in arm])) for arm in (part.ours, part.theirs))
+        ours, theirs = (sign * float(mean_over_seeds([run.value for run in arm])) for arm in part.both)
         groups.append(_Group(ours, theirs * arms.factor, part.noise(), part.noise(theirs=0), part.noise(ours=0)))
-    low = _lower_bound(groups, 1 - confidence)
-    high = -_lower_bound([group.swapped() for group in groups], 1 - confidence)
-    return Interval.around(estimate, *sorted((sign * low, sign * high)))
+    low, high = _lower_bound(groups, error), -_lower_bound([group.swapped() for group in groups], error)
+    return (low, high) if sign > 0 else (-high, -low)
 
 
 def _lower_bound(groups: Sequence[_Group], error: float) -> float:
