@@ -143,7 +143,12 @@ def test_init_reads_a_spreadsheets_export_and_a_json_object(project, cli):
         ("id,label\n1,a", "id,prediction\n1,a", FIT + " --label ' '", "--id and --label must not be blank"),
         ("", "", "init --data truth.csv --predictions absent.csv", "there is no file absent.csv"),
         ("", "", "init --data truth.csv", "give both --data and --predictions"),
-        ("", "", FIT + " --template judge", "--data fits the classification, ranking, regression and text templates"),
+        (
+            "",
+            "",
+            FIT + " --template judge",
+            "--data fits the classification, entities, ranking, regression, sets and text templates",
+        ),
     ],
 )
 def test_init_says_what_it_cannot_fit(project, cli, truth, guess, line, message):

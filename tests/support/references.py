@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from sklearn import metrics as sk
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from support import rankings, text_references
 
@@ -33,6 +34,43 @@ def numbers(rng):
     return truth, {"prediction": truth + rng.normal(0, 1, ROWS)}
 
 
+def label_sets(rng):
+    """Some rows have no label, and one label is only ever predicted."""
+    names = np.array(["a", "b c", "猫", "rare", "stray"])
+    truth = rng.random((ROWS, 5)) < [0.4, 0.3, 0.2, 0.1, 0]
+    predicted = truth ^ (rng.random((ROWS, 5)) < 0.1)
+    return [names[row] for row in truth], {"prediction": [rng.permutation(names[row]) for row in predicted]}
+
+
+def tag_sequences(marks, lengths):
+    """In any order, so that many are ill-formed."""
+
+    def sample(rng):
+        tags = ["O", "O", *(f"{mark}-{name}" for mark in marks for name in ("PER", "WORK-OF-ART"))]
+        truth = [rng.choice(tags, length) for length in rng.choice(lengths, ROWS)]
+        predicted = [np.where(rng.random(len(row)) < 0.8, row, rng.choice(tags, len(row))) for row in truth]
+        return truth, {"prediction": predicted}
+
+    return sample
+
+
+def of_sets(function, **fixed):
+    def value(truth, columns, **weights):
+        binarizer = MultiLabelBinarizer().fit([*truth, *columns["prediction"]])
+        return function(binarizer.transform(truth), binarizer.transform(columns["prediction"]), **fixed, **weights)
+
+    return value
+
+
+def entity_f1(truth, columns, sample_weight=None):
+    """seqeval ignores its own `sample_weight`, so each row is repeated twice as often as its weight says."""
+    from seqeval.metrics import f1_score  # only the `test` extra has it, and some of tox's environments do not
+
+    repeats = 1 if sample_weight is None else (2 * sample_weight).astype(int)
+    rows = np.repeat(np.arange(len(truth)), repeats)
+    return f1_score(*([side[row].tolist() for row in rows] for side in (truth, columns["prediction"])))
+
+
 def of_predictions(function, **fixed):
     return lambda truth, columns, **weights: function(truth, columns["prediction"], **fixed, **weights)
 
@@ -47,6 +85,30 @@ def of_probabilities(function, **fixed):
 
 def worst_class_error(truth, predicted, **weights):
     return 1 - sk.recall_score(truth, predicted, average=None, **weights).min()
+
+
+def recall_at_precision(truth, shares, least, **weights):
+    precisions, recalls, _ = sk.precision_recall_curve(truth, shares, **weights)
+    return recalls[precisions >= least].max()
+
+
+def calibration_error(truth, shares, bins):
+    """The definition. test_probabilities_and_rates.py holds torchmetrics' own values."""
+    stated, is_right = (shares, truth) if shares.ndim == 1 else (shares.max(axis=1), shares.argmax(axis=1) == truth)
+    members = [np.floor(stated * bins) == number for number in range(bins + 1)]
+    return sum(own.mean() * abs(stated[own].mean() - is_right[own].mean()) for own in members if own.any())
+
+
+def selection_rate(truth, predicted, **weights):
+    return sk.confusion_matrix(truth, predicted, normalize="all", **weights)[:, 1].sum()
+
+
+def false_positive_rate(truth, predicted, **weights):
+    return sk.confusion_matrix(truth, predicted, normalize="true", **weights)[0, 1]
+
+
+def wape(truth, predicted, **weights):
+    return sk.mean_absolute_error(truth, predicted, **weights) / sk.mean_absolute_error(truth, 0 * truth, **weights)
 
 
 def both_widths(value, **kwargs):
@@ -65,7 +127,10 @@ REFERENCES = {
     "accuracy": both_widths(of_predictions(sk.accuracy_score)),
     "balanced_accuracy": both_widths(of_predictions(sk.balanced_accuracy_score)),
     "worst_class_error": both_widths(of_predictions(worst_class_error)),
-    "macro_f1": both_widths(of_predictions(sk.f1_score, average="macro")),
+    "macro_f1": [
+        *both_widths(of_predictions(sk.f1_score, average="macro")),
+        Reference(label_sets, of_sets(sk.f1_score, average="macro")),
+    ],
     "mcc": both_widths(of_predictions(sk.matthews_corrcoef)),
     "precision": [Reference(classes(2), of_predictions(sk.precision_score))],
     "recall": [Reference(classes(2), of_predictions(sk.recall_score))],
@@ -78,6 +143,23 @@ REFERENCES = {
     "map": ranked("map", None, 3),
     "recall_at_k": ranked("recall_at_k", 5),
     "precision_at_k": ranked("precision_at_k", 5),
+    "ece": both_widths(of_probabilities(calibration_error, bins=4), bins=4),
+    "top_k_accuracy": [
+        Reference(classes(count), of_probabilities(sk.top_k_accuracy_score, k=k), {"k": k})
+        for count, k in ((2, 1), (4, 2))
+    ],
+    "average_precision": both_widths(of_probabilities(sk.average_precision_score)),
+    "recall_at_precision": [
+        Reference(classes(2), of_probabilities(recall_at_precision, least=0.52), {"precision": 0.52})
+    ],
+    "selection_rate": [Reference(classes(2), of_predictions(selection_rate))],
+    "false_positive_rate": [Reference(classes(2), of_predictions(false_positive_rate))],
+    "mape": [Reference(numbers, of_predictions(sk.mean_absolute_percentage_error))],
+    "wape": [Reference(numbers, of_predictions(wape))],
+    "pinball": [Reference(numbers, of_predictions(sk.mean_pinball_loss, alpha=0.9), {"quantile": 0.9})],
+    "micro_f1": [Reference(label_sets, of_sets(sk.f1_score, average="micro"))],
+    "jaccard": [Reference(label_sets, of_sets(sk.jaccard_score, average="samples", zero_division=1))],
+    "entity_f1": [Reference(tag_sequences(*form), entity_f1) for form in (("BIES", range(9)), ("BI", [6]))],
     "mae": [Reference(numbers, of_predictions(sk.mean_absolute_error))],
     "mse": [Reference(numbers, of_predictions(sk.mean_squared_error))],
     "rmse": [Reference(numbers, of_predictions(sk.root_mean_squared_error))],

@@ -10,14 +10,17 @@ from pytest_evalcontract.evidence.data.columns import infer_type, is_integer
 from pytest_evalcontract.evidence.data.dataset import Dataset
 from pytest_evalcontract.evidence.data.kinds import infer_kind
 from pytest_evalcontract.evidence.data.kinds.kind import Kind
+from pytest_evalcontract.evidence.data.kinds.label_sets import LabelSets
 from pytest_evalcontract.evidence.data.kinds.labels import Labels
 from pytest_evalcontract.evidence.data.kinds.numbers import Numbers
 from pytest_evalcontract.evidence.data.kinds.rankings import Rankings
+from pytest_evalcontract.evidence.data.kinds.tags import Tags
 from pytest_evalcontract.evidence.data.kinds.text import Text, TextRows
 from pytest_evalcontract.evidence.data.printed_values import python_values
 from pytest_evalcontract.evidence.data.rows import Rows, TruthRows
 from pytest_evalcontract.evidence.data.tables import VALUE, Table
 
+from .list_tasks import commonest_labels, holds_sets, holds_tags, no_entities
 from .ranking_signs import holds_rankings, most_often_relevant
 
 _MANY_CLASSES = 20
@@ -76,6 +79,8 @@ def _first_class(rows: Rows) -> Rows:
 
 # By the name of the template. The first that fits is taken, so the more particular ones come first.
 RECOGNISERS = {
+    "entities": Recogniser(Tags, "entity_f1", holds_tags, no_entities),
+    "sets": Recogniser(LabelSets, "micro_f1", holds_sets, commonest_labels),
     "ranking": Recogniser(Rankings, "ndcg", holds_rankings, most_often_relevant),
     "text": Recogniser(Text, "token_f1", _holds_text, _commonest_answer),
     "regression": Recogniser(Numbers, "mae", _holds_amounts, _median),

@@ -16,7 +16,19 @@ from pytest_evalcontract.verdict.numbers import format_number
 from .infer import Survey, survey
 from .recognisers import RECOGNISERS
 
-TEMPLATES = ("classification", "regression", "ranking", "latency", "baseline", "experiment", "judge", "text", "scores")
+TEMPLATES = (
+    "classification",
+    "regression",
+    "ranking",
+    "sets",
+    "entities",
+    "latency",
+    "baseline",
+    "experiment",
+    "judge",
+    "text",
+    "scores",
+)
 _FOLDER = Path(__file__).parents[1] / "templates"
 _JUDGE = "First fill in your judge's `base_url` and `model` in task.yaml, and install the `judge` extra."
 
@@ -88,8 +100,9 @@ def _fitted(found: Survey, folder: Path, data: Path) -> tuple[dict[str, str], li
     text = re.sub(r"(?<=threshold: )[\d.]+", f"{threshold:f}", text.partition("\ncandidates:\n")[0])
     text = re.sub(r"(?m)^data: .*", lambda _: f"data: {{path: {relative(data)}{columns}}}", text)
     joined = f"joined by `{found.id}`" if found.id else "matched by position, as there is no id column"
+    article = "An" if found.task[0] in "aeiou" else "A"
     notes = [
-        f"A {found.task} task: the label is `{found.label}`, and rows are {joined}.",
+        f"{article} {found.task} task: the label is `{found.label}`, and rows are {joined}.",
         *(f"  {path}: {found.metric} is {format_number(value)}" for path, value in found.values.items()),
         f"  a constant guess: {found.metric} is {format_number(found.constant)}",
         f"The threshold, {threshold:f}, is the weakest result rounded so that it passes. Set it to what you need.",

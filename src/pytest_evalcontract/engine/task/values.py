@@ -10,10 +10,11 @@ from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.evidence.data.dataset import Dataset
 from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.metrics.definition import BuiltIn
 from pytest_evalcontract.evidence.metrics.functions import UserFunction
 from pytest_evalcontract.evidence.metrics.groups import ByGroup, Grouping
 from pytest_evalcontract.evidence.metrics.metric import Metric
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, RESERVED
+from pytest_evalcontract.evidence.metrics.registry import RESERVED
 from pytest_evalcontract.evidence.metrics.row_scores import statistic_of_scores
 from pytest_evalcontract.evidence.metrics.scored import Scored
 from pytest_evalcontract.host.errors import EvidenceError
@@ -72,7 +73,9 @@ def rows_for(sources: Sources, entry: MetricEntry, route: Route) -> Rows:
         table = sources.score_table() if route is Route.SCORES else sources.beside_predictions()
         assert table is not None
         return table.rows(entry.finished_key)
-    return sources.rows(BUILT_IN[entry.name].kind.name) if route is Route.BUILT_IN else sources.default_rows()
+    return (
+        sources.rows(sources.data.built_in(entry.name).kind.name) if route is Route.BUILT_IN else sources.default_rows()
+    )
 
 
 def _absent(sources: Sources, key: str) -> Measured:
@@ -120,7 +123,7 @@ def _scoring(sources: Sources, entry: MetricEntry, route: Route, rows: Rows) -> 
     if "statistic" in entry.model_fields_set and not entry.per_row:
         raise EvidenceError(f"`statistic` needs a number for each row, and `{entry.name}` gives one for them all")
     if route is Route.BUILT_IN:
-        return _built_in(entry, rows)
+        return _built_in(sources.data.built_in(entry.name), entry, rows)
     run, dataset = sources.files.run, sources.data.dataset()
     code = run.judging_code(entry.function, sources.files.contract.root) if entry.function else run.metrics[entry.name]
     function = UserFunction(code, entry, {name: dataset.values_for_user(name) for name in entry.columns})
@@ -130,8 +133,7 @@ def _scoring(sources: Sources, entry: MetricEntry, route: Route, rows: Rows) -> 
     return _Scoring(function, rows, source, details)
 
 
-def _built_in(entry: MetricEntry, rows: Rows) -> _Scoring:
-    built_in = BUILT_IN[entry.name]
+def _built_in(built_in: BuiltIn, entry: MetricEntry, rows: Rows) -> _Scoring:
     if entry.input != "labels":
         raise EvidenceError("`input` is for a `function`, or a metric that a hook supplies")
     if rows.weights is not None and not built_in.takes_weights:
@@ -139,7 +141,8 @@ def _built_in(entry: MetricEntry, rows: Rows) -> _Scoring:
     metric = built_in.make(entry.kwargs)
     details = Details.of(settings=dict(settings)) if (settings := metric.settings_for(rows)) else Details()
     details = details.with_warnings(*metric.warnings(rows))
-    if entry.name not in RESERVED and entry.reduce != "gap" and entry.direction not in (None, built_in.direction):
+    has_usual_direction = not (entry.name in RESERVED or entry.reduce == "gap" or built_in.suits_either_direction)
+    if has_usual_direction and entry.direction not in (None, built_in.direction):
         details = details.with_warnings(
             f"for `{entry.name}`, {built_in.direction} is usually better, but `direction` says {entry.direction}"
         )

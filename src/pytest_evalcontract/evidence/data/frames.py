@@ -20,7 +20,7 @@ def series_of(name: str, values: Any) -> pl.Series:
                 f"an array of shape {values.shape} and type {values.dtype} is not one value or row a sample"
             )
         return pl.Series(name, values.astype(values.dtype.newbyteorder("="), copy=False))
-    values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
+    values = [_plain(value) for value in values]
     kinds = {type(value) for value in values} - {type(None)}
     if kinds <= {int, float}:
         if float in kinds:
@@ -49,6 +49,17 @@ def frame_of(records: Sequence[Any]) -> pl.DataFrame:
 def share_keys(in_all: int, in_longest: int) -> bool:
     """Whether records with so many distinct keys are rows of one table."""
     return in_all <= 2 * in_longest + 100
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's values as Python's, also within a list. A set is sorted, so that every run saves the same file."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value), key=str)
+    if isinstance(value, list | tuple) and value and isinstance(value[0], np.generic):
+        return [_plain(item) for item in value]
+    return value
 
 
 def _fit(values: Sequence[Any], bits: int) -> bool:

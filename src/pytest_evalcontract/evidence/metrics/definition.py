@@ -27,6 +27,7 @@ class BuiltIn:
     direction: Direction
     range: tuple[float, float]
     takes_weights: bool = True
+    suits_either_direction: bool = False  # as a rate does, which one team wants high and another low
 
     def make(self, kwargs: Mapping[str, Any]) -> Metric[Any]:
         """Raises EvidenceError if the arguments do not fit."""

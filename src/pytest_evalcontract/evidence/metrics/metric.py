@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Generic, Self
+from typing import Any, ClassVar, Generic, Self
 
 from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.data.rows import R
@@ -49,6 +49,7 @@ class Disagreement:
 class Metric(ABC, Generic[R]):
     can_leave_rows_out = True  # false for a quantile, whose jackknife is wrong
     may_depend_on_order = False  # true for the user's function
+    why_no_interval: ClassVar[str | None] = None  # for a metric on which no interval keeps its confidence
 
     def settings(self) -> Mapping[str, Any]:
         """What the report should record of how it is computed, such as a library's signature."""

@@ -8,7 +8,7 @@ from pytest_evalcontract.contract.reading import Known, KnownMetric
 from pytest_evalcontract.host.errors import EvidenceError
 
 from .definition import BuiltIn
-from .families import classification, probabilities, ranking, regression
+from .families import classification, forecasts, precision_recall, probabilities, ranking, rates, regression, sets
 from .families.text import answers, error_rates, rouge, translation
 from .health import HEALTH_CHECKS
 
@@ -45,7 +45,21 @@ BUILT_IN: Mapping[str, BuiltIn] = {
     "bleu": translation.bleu,
     "chrf": translation.chrf,
     "rouge_l": rouge.rouge_l,
+    "ece": probabilities.ece,
+    "top_k_accuracy": probabilities.top_k_accuracy,
+    "average_precision": precision_recall.average_precision,
+    "recall_at_precision": precision_recall.recall_at_precision,
+    "selection_rate": rates.selection_rate,
+    "false_positive_rate": rates.false_positive_rate,
+    "mape": forecasts.mape,
+    "wape": forecasts.wape,
+    "pinball": forecasts.pinball,
+    "micro_f1": sets.micro_f1,
+    "jaccard": sets.jaccard,
+    "entity_f1": sets.entity_f1,
 }
+# What a metric of plain labels means where each row has a set of them.
+ON_SETS: Mapping[str, BuiltIn] = {"macro_f1": sets.macro_f1}
 
 
 def known_names(candidates: Mapping[str, Any] | None = None, hooks: Collection[str] = ()) -> Known:

@@ -5,13 +5,17 @@ from pytest_evalcontract.evidence.data.dataset import Dataset
 
 from .answers import Answers
 from .kind import Kind
+from .label_sets import LabelSets
 from .labels import Labels
 from .numbers import Numbers
 from .rankings import Rankings
 from .raw import Raw
+from .tags import Tags
 from .text import Text
 
-KINDS: dict[str, type[Kind]] = {kind.name: kind for kind in (Labels, Numbers, Answers, Rankings, Text, Raw)}
+KINDS: dict[str, type[Kind]] = {
+    kind.name: kind for kind in (Labels, Numbers, Answers, Text, Raw, Rankings, LabelSets, Tags)
+}
 
 
 def infer_kind(dataset: Dataset) -> str:

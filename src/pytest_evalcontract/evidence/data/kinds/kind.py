@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.data.dataset import Dataset
 from pytest_evalcontract.evidence.data.rows import Rows
 from pytest_evalcontract.evidence.data.tables import Table
@@ -20,6 +21,7 @@ class Predicted:
     table: Table
     values: pl.Series | None
     probabilities: Sequence[tuple[str, pl.Series]]  # each column, after the class that its name gives
+    order: Array | None = None  # for each row of the data, its row in the file; None if they are in one order
 
     def need_values(self) -> pl.Series:
         if self.values is None:

@@ -1,11 +1,14 @@
 """Metrics of predicted probabilities."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from fractions import Fraction
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
-from pytest_evalcontract.evidence.data.columns import Array
+from pytest_evalcontract.evidence.data.columns import Array, sort_labels
 from pytest_evalcontract.evidence.data.kinds.labels import Labels
 from pytest_evalcontract.evidence.data.rows import LabelRows
 from pytest_evalcontract.evidence.metrics.definition import NOT_NEGATIVE, SHARE, built_in
@@ -35,6 +38,47 @@ def brier() -> Metric[LabelRows]:
 @built_in(Labels, "higher", SHARE)
 def roc_auc() -> Metric[LabelRows]:
     return _RocAuc()
+
+
+@built_in(Labels, "lower", SHARE, takes_weights=False)
+def ece(bins: Annotated[int, Field(ge=1, le=10_000)] = 15) -> Metric[LabelRows]:
+    return _CalibrationError(bins)
+
+
+@built_in(Labels, "higher", SHARE)
+def top_k_accuracy(k: Annotated[int, Field(ge=1)]) -> Metric[LabelRows]:
+    def hits(rows: LabelRows) -> Array:
+        scores = rows.ranking_scores()
+        if k >= rows.classes:
+            raise EvidenceError(f"with `k: {k}` and {rows.classes} classes, every row is right; lower `k`")
+        # As in scikit-learn, a tie goes to the class that sorts last, but of two classes to the first.
+        names = rows.labels[: rows.classes]
+        places = {name: place for place, name in enumerate(sort_labels(set(names)))}
+        priority = np.array([places[name] for name in names]) * (-1 if rows.classes == 2 else 1)
+        own = scores[np.arange(len(rows)), rows.truth][:, None]
+        is_ahead = (scores > own) | ((scores == own) & (priority > priority[rows.truth][:, None]))
+        return np.asarray(is_ahead.sum(axis=1) < k, float)
+
+    return mean(hits, span=1)
+
+
+@dataclass(frozen=True)
+class _CalibrationError(Metric[LabelRows]):
+    """As in torchmetrics: of the positive class's probability for two classes, and of the highest one for more."""
+
+    bins: int
+    why_no_interval = (
+        "`ece` takes no `confidence`: its bias is larger for a better model, so an interval would pass worse ones; "
+        "gate `brier` with `confidence`, or remove `confidence`"
+    )
+
+    def value(self, rows: LabelRows) -> Score:
+        probabilities = rows.need_probabilities()
+        positive = 1 if rows.positive is None else rows.positive
+        chosen = np.full(len(rows), positive) if rows.classes == 2 else probabilities.argmax(axis=1)
+        stated = probabilities[np.arange(len(rows)), chosen]
+        bins = (np.arange(1, self.bins + 1) / self.bins).searchsorted(stated, "right")
+        return float(abs(np.bincount(bins, (rows.truth == chosen) - stated)).sum() / len(rows))
 
 
 def _of_true_class(rows: LabelRows) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pytest_evalcontract.evidence.metrics.groups import ByGroup
 from pytest_evalcontract.evidence.metrics.metric import Score
+from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.limits import Interval, Limit
 from pytest_evalcontract.verdict.stats.advice import what_would_decide
 from pytest_evalcontract.verdict.stats.bootstrap import rows_by_width
@@ -64,6 +65,8 @@ def seeds_interval(
 
 def check_resampling(arms: Arms) -> None:
     for run in (arms.ours[0], arms.theirs[0]):
+        if run.metric.why_no_interval:
+            raise EvidenceError(run.metric.why_no_interval)
         if run.metric.may_depend_on_order:
             require_any_order(run)
 
