@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-SUFFIXES = {"npy": ".npy", "hdf5": ".h5", "netcdf": ".nc"}
+SUFFIXES = {"npy": ".npy", "hdf5": ".h5", "netcdf": ".nc", "zarr2": ".v2.zarr", "zarr3": ".v3.zarr"}
 PLANE = (1024, 1024)  # 8 MiB of doubles
 MOST_MIB = 400
 
@@ -26,6 +26,11 @@ def created(path: Path, shape: tuple[int, ...]) -> Iterator[Any]:
         import numpy as np
 
         yield np.lib.format.open_memmap(path, "w+", "f8", shape)
+    elif path.suffix == ".zarr":
+        import zarr
+
+        version = 2 if path.stem.endswith("v2") else 3
+        yield zarr.create_array(path, name="u", shape=shape, dtype="f8", chunks=(1, *PLANE), zarr_format=version)
     elif path.suffix == ".h5":
         import h5py
 
@@ -65,6 +70,10 @@ def loaded(path: Path) -> Any:
         import numpy as np
 
         return np.load(path)
+    if path.suffix == ".zarr":
+        import zarr
+
+        return zarr.open_array(path, path="u", mode="r")[:]
     if path.suffix == ".h5":
         import h5py
 

@@ -8,9 +8,9 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.report import store
 from pytest_evalcontract.report.text import printable
 
-from . import check, init, merge, schema, trend
+from . import check, init, merge, schema, trend, update
 
-_COMMANDS = (init, check, schema, merge, trend)
+_COMMANDS = (init, check, schema, merge, trend, update)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     root = Path.cwd()
     place = resolve_path(root, str(arguments.path))
     is_folder = os.path.isdir(place)  # noqa: PTH112 (`Path.is_dir` raises for a path that cannot exist)
-    paths = _contracts_under(place) if is_folder else [main_file(place, WorkingTree())]
+    paths = contracts_under(place) if is_folder else [main_file(place, WorkingTree())]
     results = {path: _check(path, root) for path in paths}
     if not results:
         message = "this folder holds 0 contracts: there is no task.yaml or validation.yaml in it or below it"
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if all(result.facts["valid"] for result in results.values()) else 1
 
 
-def _contracts_under(top: Path) -> list[Path]:
+def contracts_under(top: Path) -> list[Path]:
     found = []
     for folder, below, names in os.walk(top):
         below[:] = [name for name in below if _is_searched(Path(folder, name))]

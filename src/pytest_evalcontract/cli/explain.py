@@ -13,6 +13,7 @@ from pytest_evalcontract.verdict.records import Rules
 
 _TITLES = {
     "gate": "gate",
+    "components": "components",
     "ranks": "what ranks",
     "blocks": "what blocks",
     "guidance": "what is only recorded, or is guidance",
@@ -32,6 +33,7 @@ def explanation(evaluation: Evaluation) -> dict[str, Any]:
         "candidates": list(rules.candidates),
         "baseline": rules.baseline,
         "gate": [f"{who} of these must be eligible: {join_names(rules.required)}"] if rules.required else [],
+        "components": list(_components(contract, rules)),
         "ranks": list(_ranks(rules)),
         "terms": [term.model_dump() | {"marginal_rate": str(marginal_rate(rules, term))} for term in rules.terms],
         "blocks": list(evaluation.blockers()),
@@ -43,10 +45,37 @@ def explanation(evaluation: Evaluation) -> dict[str, Any]:
 
 def in_words(explained: dict[str, Any]) -> str:
     lines = [f"{explained['path']}: a valid {explained['kind']} contract"]
+    sections = explained | {"components": [_component_in_words(entry) for entry in explained["components"]]}
     for key, title in _TITLES.items():
-        if explained[key]:
-            lines += ["", f"{title}:", *("  " + entry.replace("\n", "\n    ") for entry in explained[key])]
+        if sections[key]:
+            lines += ["", f"{title}:", *("  " + entry.replace("\n", "\n    ") for entry in sections[key])]
     return printable("\n".join(lines))
+
+
+def _components(contract: Contract, rules: Rules) -> Iterator[dict[str, Any]]:
+    """Those that have a value, and then those that are only declared. What the contract does not say is None."""
+    section = contract.spec.evaluation if isinstance(contract, TaskContract) else None
+    declared = {component.id: component for component in section.components} if section else {}
+    valued = {component.id: component for component in rules.components}
+    for name in {**valued, **declared}:
+        written, known = declared.get(name), valued.get(name)
+        yield {
+            "id": name,
+            "direction": known and known.direction,
+            "meaning": written and written.meaning,
+            "units": (known and known.unit) or (written and written.units),
+            "range": written and written.range and written.range.written(),
+        }
+
+
+def _component_in_words(component: dict[str, Any]) -> str:
+    facts = [f"{component['direction']} is better"] if component["direction"] else []
+    if component["units"]:
+        facts.append(f"in {component['units']}")
+    if limits := component["range"]:
+        facts.append(f"from {format_number(limits['lower'])} to {format_number(limits['upper'])}")
+    text = f"{component['id']} ({', '.join(facts)})" if facts else str(component["id"])
+    return f"{text}: {component['meaning'].strip()}" if component["meaning"] else text
 
 
 def _ranks(rules: Rules) -> Iterator[str]:

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -23,6 +23,7 @@ LOG_BYTES = 600_000
 PAYLOAD_BYTES = 32 * 2**20
 _GRACE_SECONDS = 3.0
 _WATCH_SECONDS = 0.02
+_SHOW_SECONDS = 1.0
 _REMEDIES = {errno.EACCES: "make it executable", errno.ENOEXEC: "start it with a `#!` line"}
 _INHERITED = (
     "PATH HOME USER LOGNAME LANG LC_ALL TMPDIR TEMP TMP CI NO_COLOR XDG_CONFIG_HOME XDG_CACHE_HOME XDG_STATE_HOME "
@@ -35,6 +36,7 @@ class Finished:
     stdout: str
     wall_ms: float
     tail: str  # the end of both streams, to follow a message
+    stderr: str = ""
 
 
 def environment(passed: Iterable[str] = ()) -> dict[str, str]:
@@ -58,8 +60,18 @@ def format_tail(output: str) -> str:
     return "".join(f"\n  | {line}" for line in lines)
 
 
-def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, cap: int = PAYLOAD_BYTES) -> Finished:
-    """Raises EvidenceError unless it exits with 0. Whatever it started is ended with it."""
+def run(
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    seconds: float,
+    cap: int = PAYLOAD_BYTES,
+    show: Callable[[str], None] | None = None,
+) -> Finished:
+    """Raises EvidenceError unless it exits with 0. Whatever it started is ended with it.
+
+    While it runs, another thread gives `show` its latest line of output about once a second.
+    """
     shown = f"`{shlex.join(argv)[:300]}`"
     if not cwd.is_dir():
         raise EvidenceError(f"{shown} cannot start: its folder {cwd.name} does not exist")
@@ -73,22 +85,40 @@ def run(argv: Sequence[str], cwd: Path, env: Mapping[str, str], seconds: float, 
             remedy = _REMEDIES.get(error.errno or 0, f"is `{argv[0]}` installed and on PATH?")
             raise EvidenceError(f"{shown} cannot start: {error.strerror}; {remedy}") from None
         watch = _Watch(process.pid, (out, err), seconds, cap)
+        relay = threading.Thread(target=_relay, args=((out, err), env, watch.done, show), daemon=True)
         try:
             children.register(process.pid)
             watch.start()
+            if show:
+                relay.start()
             code = process.wait()
             wall_ms = (time.perf_counter() - start) * 1000
         finally:
             watch.done.set()
             children.end(process.pid)
             process.wait()
+            if relay.is_alive():
+                relay.join()
         failure = watch.failure or watch.overflow()
         if failure is None and code:
             failure = f"exited with {code}" if code > 0 else f"was killed by signal {-code}"
         end = format_tail(_end_of(out, 20_000)) + format_tail(_end_of(err, 20_000))
         if failure:
             raise EvidenceError(f"{shown} {failure}{end}")
-        return Finished(_end_of(out, cap), wall_ms, end)
+        return Finished(_end_of(out, cap), wall_ms, end, _end_of(err, LOG_BYTES))
+
+
+def _relay(
+    files: Sequence[IO[bytes]], env: Mapping[str, str], done: threading.Event, show: Callable[[str], None]
+) -> None:
+    sizes, latest = [0] * len(files), ""
+    while not done.wait(_SHOW_SECONDS):
+        for position, file in enumerate(files):
+            if (size := os.fstat(file.fileno()).st_size) > sizes[position]:
+                # The command shares the file's offset, so seeking would move where it writes.
+                text = os.pread(file.fileno(), 20_000, max(0, size - 20_000)).decode(errors="replace")
+                sizes[position], latest = size, [latest, *redact(text, env).strip().splitlines()][-1]
+        show(latest)
 
 
 def _end_of(file: IO[bytes], most: int) -> str:

@@ -99,9 +99,9 @@ def stamp(path: Path) -> list[tuple[int, ...]]:
 
 
 def watch(path: Path) -> Callable[[], bool]:
-    """Tells, when it is called, whether the file's bytes have changed since now."""
+    """Tells, when it is called, whether the bytes of the file or folder have changed since now."""
     before, digest = stamp(path), sha256(path)
-    return lambda: stamp(path) != before and not (path.is_file() and sha256(path) == digest)
+    return lambda: stamp(path) != before and not (path.exists() and sha256(path) == digest)
 
 
 class Digests:

@@ -4,17 +4,20 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from pytest_evalcontract.contract.validation.schema import Environment
+from pytest_evalcontract.contract.validation.schema import Environment, Tool
 
-from . import gpu
+from . import commands, gpu
+from .errors import EvidenceError
+from .secrets import redact
 
 _PACKAGES = ("pytest-evalcontract", "pytest", "pytest-benchmark", "numpy", "polars", "torch")
+_TOOL_SECONDS = 60
 _SCHEDULER = {
     "job_id": ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"),
     "nodes": ("SLURM_JOB_NODELIST", "SLURM_NODELIST", "LSB_HOSTS"),
@@ -69,6 +72,23 @@ def broken_pins(pins: Environment) -> list[str]:
         if wanted and wanted.casefold() not in ((actual := read()) or "").casefold():
             broken.append((name, wanted, actual))
     return [f"{name} is pinned to {pin}, but is {actual or 'absent'}" for name, pin, actual in broken]
+
+
+def broken_tools(tools: Mapping[str, Tool], folder: Path, pass_env: Iterable[str]) -> list[str]:
+    """Runs each tool's command as a check would be run. Both streams count: many print their version to stderr."""
+    broken = []
+    for name, tool in tools.items():
+        try:
+            finished = commands.run(tool.command, folder, commands.environment(pass_env), _TOOL_SECONDS)
+        except EvidenceError as error:
+            broken.append(f"{name} is pinned to {tool.contains}, but {error}")
+            continue
+        if tool.contains not in finished.stdout and tool.contains not in finished.stderr:
+            lines = redact(finished.stdout + finished.stderr).strip().splitlines()
+            printed = f"`{lines[0][:200]}`" if lines else "nothing"
+            more = f" (the first of {len(lines):,} lines)" if len(lines) > 1 else ""
+            broken.append(f"{name} is pinned to {tool.contains}, but its command prints {printed}{more}")
+    return [redact(message) for message in broken]
 
 
 def _matches(version: str | None, pin: str) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import timedelta
 from time import monotonic
 from typing import TextIO
 
@@ -38,3 +39,33 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+@contextmanager
+def activity(description: str, limit_seconds: float) -> Iterator[Callable[[str], None] | None]:
+    """For work of unknown length. Yields `show(status)`, or None where there is no terminal to show it on."""
+    stream = terminal.get()
+    if stream is None:
+        yield None
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    live = Live(
+        console=Console(file=stream), auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+    )
+    start, limit = monotonic(), timedelta(seconds=round(limit_seconds))
+
+    def show(status: str) -> None:
+        if not live.is_started:
+            stream.write("\n")
+            live.start()
+        line = f"{description}: {timedelta(seconds=round(monotonic() - start))} of at most {limit}  {status}"
+        live.update(Text(repr(line)[1:-1], no_wrap=True, overflow="ellipsis"), refresh=True)
+
+    try:
+        yield show
+    finally:
+        if live.is_started:
+            live.stop()

@@ -25,6 +25,7 @@ from .file_changes import DIGEST_DIGITS, FileChanges
 from .judging_files import CANDIDATES_HOOK, CLOCK_OPTION, HOOKS, clock_files, judging_files, may_be_loaded
 from .outputs import possible_outputs
 from .pytest_settings import Group, settings_for
+from .references import describe_change, user_of
 
 # Calls the hooks in a checkout, and gives the candidates that they supply there for the contract at the path.
 AskHooks = Callable[[Checkout, Path], Mapping[str, Any]]
@@ -34,6 +35,7 @@ AskHooks = Callable[[Checkout, Path], Mapping[str, Any]]
 class _Findings:
     moved: list[str] = field(default_factory=list)  # each needs a review; their wording is part of its digest
     unseen: list[str] = field(default_factory=list)  # what the comparison could not cover
+    notes: dict[str, list[str]] = field(default_factory=dict)  # shown under a line of `moved`, and in no digest
 
 
 class Protection:
@@ -49,7 +51,7 @@ class Protection:
             findings = self._compare(contract, known)
         except (EvidenceError, OSError) as error:
             return [f"--eval-protect cannot compare the rules: {error}"], []
-        problems, accepted = self._rule_on(contract.path, findings.moved)
+        problems, accepted = self._rule_on(contract.path, findings.moved, findings.notes)
         return problems, accepted + findings.unseen + _unguarded_rows(contract)
 
     def deleted(self, folders: Collection[Path]) -> dict[Path, list[str]]:
@@ -128,8 +130,18 @@ class Protection:
             if content := self._files.digest_of(path, contract.path):
                 state = "changed" if path.exists() else "deleted"
                 findings.moved.append(f"{name} is {state} ({part}; content {content})")
+                findings.notes[findings.moved[-1]] = self._describe_reference(path, contract)
             elif path not in outputs and not self._files.is_in_git(path):
                 findings.unseen.append(f"--eval-protect cannot see changes to {name}: it is not in git")
+
+    def _describe_reference(self, path: Path, contract: Contract) -> list[str]:
+        if (user := user_of(path, contract)) is None or not path.exists():
+            return []
+        try:
+            old = self._checkout.top / format_path(path, self._repository.root)
+        except (EvidenceError, OSError) as error:
+            return [f"the old version cannot be read: {error}"]
+        return describe_change(user, path, old) if old.exists() else ["it is new"]
 
     def _absence(self, contract: Path) -> list[str]:
         """What the change did to a contract that was not collected. Nothing, if it never was: a template, say."""
@@ -141,12 +153,15 @@ class Protection:
                 hiding.append(f"{self._run.shown(file)} is changed (content {content})")
         return [f"the contract is not collected, perhaps because of this: {join_names(hiding)}"] if hiding else []
 
-    def _rule_on(self, contract: Path, moved: list[str]) -> tuple[list[str], list[str]]:
+    def _rule_on(
+        self, contract: Path, moved: list[str], notes: Mapping[str, list[str]] | None = None
+    ) -> tuple[list[str], list[str]]:
         """The changes as a problem, or as a warning once their digest is accepted."""
         if not moved:
             return [], []
         token = digest([format_path(contract, self._repository.root), moved])[:DIGEST_DIGITS]
-        lines = "".join(f"\n  {change}" for change in redact(moved))
+        described = ["\n    ".join([change, *(notes or {}).get(change, ())]) for change in moved]
+        lines = "".join(f"\n  {change}" for change in redact(described))
         if token in self._accepted:
             return [], [f"accepted as {token}, the rules differ from {self._revision}'s:{lines}"]
         return [

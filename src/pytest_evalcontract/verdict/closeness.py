@@ -13,6 +13,7 @@ from pytest_evalcontract.contract.validation.schema import Closeness
 
 from .distances import Array, absolute_distance, relative_distance, same_or_both_nan, ulp_distance
 from .numbers import format_block, format_number
+from .regions import Region
 
 _STRIDE = 1 << 14  # elements judged at once: few enough that the temporaries stay in the processor's cache
 _NUMERIC = "biufc"
@@ -60,6 +61,7 @@ class _Stretch:
     actual: Array
     reference: Array
     missing: Array | None  # one row of flags for each side
+    failed: Array  # its part of the block's flags, which the judge sets
     start: int
     block_shape: tuple[int, ...]
     order: Literal["C", "F"]
@@ -112,6 +114,7 @@ class ArrayComparison:
         self.count = 0
         self.differing = 0
         self.blank = 0  # the same missing or non-finite value on both sides
+        self.region = Region()  # of the differing elements
         self._spare_bits, self._time_step, self._advice = spare_bits, time_step, advice
         self._bounds = tolerance.bounds()
         self._within_one = 0  # differing, but within at least one bound
@@ -121,25 +124,50 @@ class ArrayComparison:
         self._farthest_distance = 0.0
         self._unjudgeable: str | None = None
 
-    def add(self, actual: Array, reference: Array, origin: Sequence[int] = ()) -> None:
-        """Take two blocks of one shape. `origin` is the index of their first element in the whole array."""
+    def add(self, actual: Array, reference: Array, origin: Sequence[int] = ()) -> Array | None:
+        """Takes two blocks of one shape, and flags the elements that differ, if there are any.
+
+        `origin` is the index of the blocks' first element in the whole array.
+        """
         if actual.shape != reference.shape:
             raise ValueError(f"blocks of shapes {actual.shape} and {reference.shape} cannot be compared")
         kind = _kind(actual)
         if kind is None or kind != _kind(reference):
             self._unjudgeable = f"cannot compare values of type {actual.dtype} with {reference.dtype}"
-            return
+            return None
         if kind in ("date", "span"):
             actual, reference = _mask_not_a_time(actual), _mask_not_a_time(reference)
         must_be_equal = kind != "number" or actual.dtype.kind == reference.dtype.kind == "b"
         judge = self._judge_equality if must_be_equal else self._judge_closeness
         self.count += actual.size
+        origin, earlier = origin or [0] * actual.ndim, self.differing
+        order: Literal["C", "F"] = "F" if actual.flags.f_contiguous and reference.flags.f_contiguous else "C"
+        failed = np.zeros(actual.size, bool)
         with np.errstate(all="ignore"):
-            for stretch in _stretches(actual, reference, origin or [0] * actual.ndim):
+            for stretch in _stretches(actual, reference, failed, order, origin):
                 judge(stretch)
+        if self.differing == earlier:
+            return None
+        flags = failed.reshape(actual.shape, order=order)
+        self.region.add(flags, origin)
+        return flags
 
-    def fault(self) -> str | None:
-        """Why the arrays are not close, or None if they are."""
+    @property
+    def unjudgeable(self) -> str | None:
+        """Why the arrays cannot be compared at all."""
+        return self._unjudgeable
+
+    @property
+    def worst_index(self) -> tuple[int, ...] | None:
+        return self._worst.element.index if self._worst else None
+
+    @property
+    def farthest(self) -> tuple[tuple[int, ...], float] | None:
+        """The index and size of the largest absolute difference among the finite elements that fail."""
+        return (self._farthest.index, float(self._farthest_distance)) if self._farthest else None
+
+    def fault(self, place: Sequence[tuple[str, str]] = ()) -> str | None:
+        """Why the arrays are not close, or None if they are. `place` has lines that say where, to be shown too."""
         if self._unjudgeable:
             return f"{self.name}: unjudgeable: {self._unjudgeable}"
         if (worst := self._worst) is None:
@@ -155,7 +183,7 @@ class ArrayComparison:
             distance = self._format_gap("absolute", self._farthest_distance)
             values = f"{_format_value(farthest.actual)} against {_format_value(farthest.reference)}"
             rows.append(("largest", f"absolute {distance} among those that fail, at {list(farthest.index)}: {values}"))
-        return format_block(headline, *rows, *(("note", note) for note in self._notes()))
+        return format_block(headline, *rows, *place, *(("note", note) for note in self._notes()))
 
     def _notes(self) -> Iterator[str]:
         if self._time_step is not None and "relative" in self._bounds:
@@ -188,6 +216,7 @@ class ArrayComparison:
             actual_missing, reference_missing = stretch.missing
             held = self._allow_blanks(held & ~actual_missing & ~reference_missing, actual_missing & reference_missing)
         if not held.all():
+            stretch.failed[:] = ~held
             self.differing += held.size - int(np.count_nonzero(held))
             self._keep_if_worst(_Worst(stretch.element(int(held.argmin())), math.inf, "unequal"))
 
@@ -220,6 +249,7 @@ class ArrayComparison:
         failed = ~self._allow_blanks(held & finite, blank)
         if not failed.any():
             return
+        stretch.failed[:] = failed
         self.differing += int(np.count_nonzero(failed))
         # A blank on one side only is the most telling fault, and one on both sides the least.
         for flags, excess in (~finite & ~blank, math.inf), (failed & blank, -1.0):
@@ -246,8 +276,9 @@ class ArrayComparison:
             self._farthest, self._farthest_distance = stretch.element(at), distance
 
 
-def _stretches(actual: Array, reference: Array, origin: Sequence[int]) -> Iterator[_Stretch]:
-    order: Literal["C", "F"] = "F" if actual.flags.f_contiguous and reference.flags.f_contiguous else "C"
+def _stretches(
+    actual: Array, reference: Array, failed: Array, order: Literal["C", "F"], origin: Sequence[int]
+) -> Iterator[_Stretch]:
     ours, theirs = (np.asarray(side).ravel(order) for side in (actual, reference))
     masks = None
     if np.ma.is_masked(actual) or np.ma.is_masked(reference):
@@ -255,7 +286,7 @@ def _stretches(actual: Array, reference: Array, origin: Sequence[int]) -> Iterat
     for start in range(0, ours.size, _STRIDE):
         part = slice(start, start + _STRIDE)
         missing = None if masks is None else masks[:, part]
-        yield _Stretch(ours[part], theirs[part], missing, start, actual.shape, order, origin)
+        yield _Stretch(ours[part], theirs[part], missing, failed[part], start, actual.shape, order, origin)
 
 
 def _widen(stretch: _Stretch) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -9,8 +10,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_evalcontract.contract.validation.schema import CheckTolerance, Closeness
+from pytest_evalcontract.contract.validation.schema import CheckTolerance
 from pytest_evalcontract.text.strict_json import RepeatedKey, TooLarge, parse_json
+from pytest_evalcontract.text.wording import suggest_name
 
 from .closeness import mismatch, shape_text
 
@@ -66,7 +68,7 @@ def compare_payloads(actual: Payload, reference: Payload, tolerance: CheckTolera
             faults.append(f"{key}: missing-actual: the reference has this key, but the result does not")
         elif found.units != expected.units:
             faults.append(f"{key}: units: {_units(found.units)}, but the reference has {_units(expected.units)}")
-        elif fault := mismatch(key, found.value, expected.value, _tolerance_of(key, tolerance)):
+        elif fault := mismatch(key, found.value, expected.value, tolerance.of(key)):
             faults.append(fault)
     faults += [
         f"{key}: missing-reference: the result has this key, but the reference does not"
@@ -95,10 +97,22 @@ def declared_faults(payload: Payload, units: Mapping[str, str], shapes: Mapping[
     return faults
 
 
-def _tolerance_of(key: str, tolerance: CheckTolerance) -> Closeness:
-    """A key's own bounds and `combine` replace the check's; `nonFinite` stays."""
-    own = tolerance.keys.get(key)
-    return tolerance if own is None else tolerance.model_copy(update=dict(own))
+def keys_without_values(payload: Payload) -> list[str]:
+    """The keys whose every number is not finite. Under `nonFinite: match` they agree without showing anything."""
+    return [key for key, printed in payload.items() if printed.value.size and not np.isfinite(printed.value).any()]
+
+
+def finite_number(entries: Mapping[str, Any], key: str) -> float | int:
+    """The number that a printed object has under this key, alone or as `{value, units}`."""
+    if key not in entries:
+        raise PayloadError(f"`{key}` is not printed{suggest_name(key, entries)}")
+    entry = entries[key]
+    number = entry.get("value", entry) if isinstance(entry, dict) else entry
+    if isinstance(number, bool) or not isinstance(number, int | float):
+        raise PayloadError(f"`{key}` must be one number, but is {_named(number)}")
+    if not abs(number) <= sys.float_info.max:
+        raise PayloadError(f"`{key}` is not finite: it is {str(number)[:80]}")
+    return number
 
 
 def _units(units: str | None) -> str:

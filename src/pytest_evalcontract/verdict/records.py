@@ -1,6 +1,6 @@
 """The plain, JSON-ready values from which a verdict is taken: the planned checks, and the records of those that ran."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -132,6 +132,22 @@ class Confusion(Frozen):
     counts: list[list[NonNegativeInt]]
 
 
+class DifferenceImage(Frozen):
+    """Where one 2-D slice of a variable differs from its reference, in a few thousand cells at most.
+
+    A character stands for a cell: `.` is within the tolerance, `a` to `i` are ninths of `largest` above the reference,
+    `A` to `I` are ninths below it, and `?` differs by no number, as where one side is missing.
+    """
+
+    variable: str
+    slice: str  # the place on the other axes
+    down: str  # the axis along which the rows follow each other, with its extent
+    across: str
+    largest: float
+    units: str = ""
+    rows: tuple[Annotated[str, Field(pattern=r"^[.?a-iA-I]+$")], ...] = Field(min_length=1)
+
+
 class Details(Frozen):
     """What else a check saw. The fields are those that something reads; any other is only stored in the report."""
 
@@ -140,6 +156,7 @@ class Details(Frozen):
     warnings: tuple[str, ...] = ()
     tables: tuple[Table, ...] = ()
     confusion: Confusion | None = None
+    differences: tuple[DifferenceImage, ...] = ()
     samples_ms: tuple[float, ...] = ()  # the timed calls
     samples: tuple[float, ...] = ()  # the trials of an experiment
     device: str | None = None

@@ -12,7 +12,7 @@ from pytest_evalcontract.contract.reading import Reading
 from pytest_evalcontract.contract.yaml.document import Map, Seq
 from pytest_evalcontract.text.wording import suggest_name
 
-from .schema import ValidationFile, VerifiersFile
+from .schema import CATALOG_TIMEOUT_MS, Artifact, ValidationFile, Verifier, VerifiersFile
 
 _VERSION_1_KEYS = ("id", "description", "command", "cwd", "timeoutMs", "tags")
 _WORKING_TREE = "working-tree"
@@ -33,6 +33,10 @@ def compile_validation(path: Path, trees: list[Map], reading: Reading) -> Valida
     candidates = spec.candidates or {_WORKING_TREE: reading.required(ValidationCandidate, Map(tree.at))}
     required = required_names(spec, candidates, {}, reading)
     _check_experiment(spec, reading)
+    for check in spec.checks:
+        _check_verifier(check, reading)
+    for artifact in spec.artifacts:
+        _check_artifact(artifact, reading)
     for what, names in (("check", [c.id for c in spec.checks]), ("artifact", [a.path for a in spec.artifacts])):
         entries = spec.checks if what == "check" else spec.artifacts
         for index, name in enumerate(names):
@@ -71,6 +75,27 @@ def _catalog(tree: Map, reading: Reading) -> Map:
     tree = tree.clone()
     tree.pop("version", None)
     return tree
+
+
+def _check_verifier(check: Verifier, reading: Reading) -> None:
+    if (at := check.place("timeoutMs")).file.stem == "verifiers" and check.timeout_ms > CATALOG_TIMEOUT_MS:
+        reading.fault(
+            at,
+            f"`timeoutMs` must be at most {CATALOG_TIMEOUT_MS:,} in {at.file.name}; a check in validation.yaml "
+            "or in a companion may run for 24 hours",
+        )
+    names = [str(constraint) for constraint in check.constraints]
+    for index, constraint in enumerate(check.constraints):
+        if names[index] in names[:index]:
+            reading.fault(constraint.at, f"the constraint `{constraint}` is listed twice")
+
+
+def _check_artifact(artifact: Artifact, reading: Reading) -> None:
+    if artifact.ignore and not artifact.reference:
+        reading.fault(artifact.place("ignore"), "`ignore` leaves variables out of a comparison; add `reference`")
+    for name, bounds in artifact.numerical_tolerances.keys.items() if artifact.numerical_tolerances else ():
+        if artifact.ignores(name):
+            reading.fault(bounds.at, f"`keys` gives bounds to `{name}`, which `ignore` leaves out; remove one")
 
 
 def _check_experiment(spec: ValidationFile, reading: Reading) -> None:

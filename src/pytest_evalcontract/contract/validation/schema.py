@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
@@ -22,12 +23,15 @@ from pytest_evalcontract.contract.yaml.fields import (
     Matching,
     Node,
     NotNegative,
+    Number,
     Positive,
     Text,
     Variable,
     at_most_bytes,
 )
 
+CATALOG_TIMEOUT_MS = 900_000  # CLIO Coder refuses a verifiers.yaml with more
+_DAY_MS = 86_400_000
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh", "tcsh", "fish", "cmd", "command.com", "powershell", "pwsh"}
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?"
 _AMOUNT = rf"({_NUMBER}) ?([xX\u00d7%]?)"
@@ -71,6 +75,30 @@ class Closeness(Tolerance):
 class CheckTolerance(Closeness):
     keys: dict[str, Tolerance] = Field(default={})
 
+    def of(self, key: str) -> Closeness:
+        """A key's own bounds and `combine` replace the general ones; `nonFinite` stays."""
+        own = self.keys.get(key)
+        return self if own is None else self.model_copy(update=dict(own))
+
+
+class CheckConstraint(Strict):
+    """A fixed limit on a number that a check prints."""
+
+    example = '{component: order, op: ">=", threshold: 1.9}'
+
+    component: Key
+    op: Literal[">=", ">", "<=", "<"]
+    threshold: Number
+    tolerance: Tolerance | None = None
+
+    @property
+    def item(self) -> str:
+        """Its part of a test's name."""
+        return f"{self.component}{self.op}{repr(self.threshold).removesuffix('.0')}"
+
+    def __str__(self) -> str:
+        return f"{self.component} {self.op} {repr(self.threshold).removesuffix('.0')}"
+
 
 class Headroom(Strict):
     example = "{relative: 0.25}"
@@ -108,7 +136,7 @@ class Against(Strict):
     reference: InsidePath
 
 
-_ALWAYS = ("id", "description", "command", "cwd", "timeoutMs", "tags", "kind")
+_ALWAYS = ("id", "description", "command", "cwd", "timeoutMs", "tags", "kind", "constraints")
 _VERIFIER_KEYS = {
     "command": ((), ("runs", "proof")),
     "numeric-compare": (("reference", "tolerance"), ("runs", "inputs", "seed", "repeat", "provenance")),
@@ -127,7 +155,7 @@ class Verifier(Strict):
     description: Annotated[Text, at_most_bytes(512), Matching(r"(?!\s)[^\x00-\x1f\x7f]*(?<!\s)", "one trimmed line")]
     command: Program
     cwd: InsidePath
-    timeout_ms: Annotated[Count, Field(le=900_000)] = Field(alias="timeoutMs")
+    timeout_ms: Annotated[Count, Field(le=_DAY_MS)] = Field(alias="timeoutMs")
     tags: Annotated[
         list[Annotated[Text, Matching(r"[a-z0-9][a-z0-9._-]{0,31}", "up to 32 of a-z 0-9 . _ -")]],
         Field(max_length=16),
@@ -154,6 +182,7 @@ class Verifier(Strict):
     ] = None
     units: dict[str, Annotated[Text, at_most_bytes(64)]] = Field(default={})
     shapes: dict[str, Annotated[list[Index], Field(max_length=16)]] = Field(default={})
+    constraints: Annotated[list[CheckConstraint], Field(max_length=64)] = Field(default=[])
 
     @property
     def reference_file(self) -> str | None:
@@ -181,9 +210,15 @@ class Verifier(Strict):
         return self
 
 
+class CatalogVerifier(Verifier):
+    """A check in verifiers.yaml."""
+
+    timeout_ms: Annotated[Count, Field(le=CATALOG_TIMEOUT_MS)] = Field(alias="timeoutMs")
+
+
 class VerifiersFile(Strict):
     version: Annotated[Integer, Field(ge=1, le=2)]
-    checks: Annotated[list[Verifier], Field(max_length=128)]
+    checks: Annotated[list[CatalogVerifier], Field(max_length=128)]
 
 
 class Runtime(Strict):
@@ -194,17 +229,47 @@ class Runtime(Strict):
     modules: Annotated[list[Line], Field(max_length=64)] = Field(default=[])
 
 
+class ValueRange(Strict):
+    """The limits of a variable's values, both inclusive."""
+
+    example = "{lower: 250, upper: 350}"
+
+    lower: Number | None = None
+    upper: Number | None = None
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.lower is None and self.upper is None:
+            raise ValueError("needs `lower`, `upper` or both")
+        if self.lower is not None and self.upper is not None and self.lower > self.upper:
+            raise ValueError("has `lower` above `upper`")
+        return self
+
+    def __str__(self) -> str:
+        lower, upper = (repr(limit).removesuffix(".0") for limit in (self.lower, self.upper))
+        if self.upper is None:
+            return f"{lower} and above"
+        return f"{upper} and below" if self.lower is None else f"{lower} to {upper}"
+
+
 class Artifact(Strict):
     path: Line
     format: Line | None = None
     expected_dimensions: Annotated[dict[Key, Index], Field(max_length=256)] = Field(default={})
     expected_attributes: Annotated[dict[Key, Line], Field(max_length=256)] = Field(default={})
     numerical_tolerances: Annotated[
-        Closeness | None,
-        BeforeValidator(lambda value: None if value == {} else value, json_schema_input_type=dict[str, Any]),
+        CheckTolerance | None,
+        BeforeValidator(
+            lambda value: None if value == {} else value, json_schema_input_type=CheckTolerance | dict[str, Any]
+        ),
     ] = None
     reference: Line | None = None
+    ignore: Annotated[list[Key], Field(max_length=256)] = Field(default=[])
+    ranges: Annotated[dict[Key, ValueRange], Field(max_length=256)] = Field(default={})
     preserve: Flag = False
+
+    def ignores(self, variable: str) -> bool:
+        return any(variable == pattern or fnmatchcase(variable, pattern) for pattern in self.ignore)
 
 
 class Objective(Strict):
@@ -273,6 +338,15 @@ class MetricLimit(Strict):
         return self
 
 
+class Tool(Strict):
+    """A command, and text that its output must hold."""
+
+    example = '{command: [gcc, --version], contains: "13.2"}'
+
+    command: Argv
+    contains: Line
+
+
 class Environment(Strict):
     """Pins that must hold. Prose in their place is advice."""
 
@@ -280,6 +354,7 @@ class Environment(Strict):
     packages: dict[str, Text] = Field(default={})
     cpu: Text | None = None
     gpu: Text | None = None
+    tools: Annotated[dict[Key, Tool], Field(max_length=64)] = Field(default={})
     notes: Text | None = None
 
 

@@ -1,5 +1,6 @@
 """The checks of a validation contract: inputs and scope, then verifiers and artifacts, then the experiment."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -8,10 +9,10 @@ from pathlib import Path
 
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.contract.validation.schema import Artifact, Verifier
+from pytest_evalcontract.contract.validation.schema import Artifact, CheckConstraint, Verifier
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
-from pytest_evalcontract.evidence.artifacts.inspection import inspect_artifact
+from pytest_evalcontract.evidence.artifacts.inspection import ArtifactFaults, inspect_artifact
 from pytest_evalcontract.host import machine
 from pytest_evalcontract.host.checkouts import Checkout, Tree
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
@@ -20,8 +21,9 @@ from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import Component, Details, Term
 
 from . import scope
+from .constraints import judge_constraint
 from .trials import Experiment
-from .verifiers import Bench, copy_into, sweep, verify_digest
+from .verifiers import Bench, Verified, copy_into, sweep, verify_digest
 
 _ADD_OBJECTIVE = "nothing says what to measure; add `objective: {check: ID, metric: KEY, direction: lower}`"
 
@@ -57,6 +59,9 @@ class ValidationEvaluation(Evaluation):
             for run in self._runs(check):
                 label = f"check:{check.id}" + ("" if run is None else f"/{run}")
                 yield Step(label, "check", check.at, partial(self._verifier, name, check.id, run), broken="failed")
+                for rule in check.constraints:
+                    judge = partial(self._constraint, name, check.id, run, rule)
+                    yield Step(f"{label}:{rule.item}", "constraint", rule.at, judge, broken="failed")
             if check.proof is not None:
                 yield Step(f"proof:{check.id}", "check", check.place("proof"), _unjudged_proof)
         for index, artifact in enumerate(spec.artifacts):
@@ -100,12 +105,18 @@ class ValidationEvaluation(Evaluation):
     def blockers(self) -> Iterator[str]:
         spec = self.contract.spec
         yield from (f"the checksum of {entry.path}" for entry in spec.inputs)
-        yield from (f"check {check.id} ({check.kind}): {check.description}" for check in spec.checks)
-        yield from (f"artifact {artifact.path}" for artifact in spec.artifacts)
+        for check in spec.checks:
+            yield f"check {check.id} ({check.kind}): {check.description}"
+            for limit in check.constraints:
+                yield f"check {check.id}: {limit}" + (f", with tolerance {limit.tolerance}" if limit.tolerance else "")
+        for artifact in spec.artifacts:
+            yield from _artifact_blockers(artifact)
         if spec.scope:
             yield f"a change outside {join_names(spec.scope)}"
-        if spec.environment and (pins := spec.environment.written().keys() - {"notes"}):
+        if spec.environment and (pins := spec.environment.written().keys() - {"notes", "tools"}):
             yield f"the pinned {join_names(sorted(pins))}"
+        for name, tool in spec.environment.tools.items() if spec.environment else ():
+            yield f"the pinned {name}: `{shlex.join(tool.command)}` must print `{tool.contains}`"
         if spec.thresholds:
             yield f"a result short of {spec.thresholds.minimum}"
         elif spec.objective:
@@ -122,9 +133,15 @@ class ValidationEvaluation(Evaluation):
         return Experiment(self.contract, objective, self._bench, self.usable_baseline, self.run.allow_noisy)
 
     @cached_property
-    def broken_pins(self) -> list[str]:
+    def broken_versions(self) -> list[str]:
+        """The broken pins that can be told without running a command."""
         pins = self.contract.spec.environment
         return machine.broken_pins(pins) if pins else []
+
+    @cached_property
+    def broken_pins(self) -> list[str]:
+        contract, pins = self.contract, self.contract.spec.environment
+        return self.broken_versions + machine.broken_tools(pins.tools if pins else {}, contract.root, contract.pass_env)
 
     def _runs(self, check: Verifier) -> list[str | None]:
         return [*sweep(check, self.contract.root)] or [None]
@@ -145,7 +162,11 @@ class ValidationEvaluation(Evaluation):
             if doubt := self._doubt():
                 return Finding("inconclusive", f"{doubt}\n{error}")
             raise
-        return Finding("inconclusive", doubt) if (doubt := self._doubt()) else finding
+        if not (doubt := self._doubt()):
+            return finding
+        if finding.outcome == "failed":
+            return Finding("inconclusive", f"{doubt}\n{finding.message}", details=finding.details)
+        return Finding("inconclusive", doubt)
 
     def _doubt(self) -> str | None:
         if rewritten := [self.run.shown(path) for path, has_changed in self._references().items() if has_changed()]:
@@ -161,7 +182,7 @@ class ValidationEvaluation(Evaluation):
 
     @cached_outcome
     def _references(self) -> dict[Path, Callable[[], bool]]:
-        return {path: watch(path) for path in scope.references(self.contract) if path.is_file()}
+        return {path: watch(path) for path in scope.references(self.contract) if stamp(path)}
 
     @cached_outcome
     def _inputs(self) -> Finding:
@@ -203,7 +224,7 @@ class ValidationEvaluation(Evaluation):
                     self._scope(other)
         self._references()
         for path in scope.named_files(contract):
-            if path.is_file() and not path.is_relative_to(self.run.report):
+            if (path.is_file() or path in self._references()) and not path.is_relative_to(self.run.report):
                 self.run.digests.add(self.run.shown(path), path).result()
 
         def tree_at(revision: str | None, today: list[Path]) -> Tree:
@@ -225,11 +246,18 @@ class ValidationEvaluation(Evaluation):
             clean_tree,
         )
 
+    def _check_called(self, check_id: str) -> Verifier:
+        return next(check for check in self.contract.spec.checks if check.id == check_id)
+
+    @cached_outcome
+    def _seen(self, name: str, check_id: str, run: str | None) -> Verified:
+        return self._bench(name).verify(self._check_called(check_id), run)
+
     @cached_outcome
     def _verified(self, name: str, check_id: str, run: str | None) -> Finding:
-        check = next(check for check in self.contract.spec.checks if check.id == check_id)
-        message, seen = self._bench(name).verify(check, run)
-        details = Details.of(**seen)
+        check, seen = self._check_called(check_id), self._seen(name, check_id, run)
+        details = Details.of(provenance=seen.provenance) if seen.provenance else Details()
+        details = details.with_warnings(*dict.fromkeys(seen.warnings))
         of_head = check.kind == "reproduce" and check.environment == "worktree"
         edits = of_head and not self.contract.candidates[name].git and scope.uncommitted(self.contract, self.run.report)
         if edits:
@@ -237,13 +265,17 @@ class ValidationEvaluation(Evaluation):
             if self.contract.spec.objective:  # the trials would measure other code than this check passed
                 return Finding("inconclusive", warning, details=details)
             details = details.with_warnings(warning)
-        return Finding("passed", f"{check_id}: {message}", details=details)
+        return Finding("passed", f"{check_id}: {seen.message}", details=details)
 
     @cached_outcome
     def _inspected(self, name: str, index: int) -> Finding:
         artifact: Artifact = self.contract.spec.artifacts[index]
         reference = resolve_path(self.contract.root, artifact.reference) if artifact.reference else None
-        inspection = inspect_artifact(artifact, resolve_path(self._bench(name).tree.root, artifact.path), reference)
+        try:
+            inspection = inspect_artifact(artifact, resolve_path(self._bench(name).tree.root, artifact.path), reference)
+        except ArtifactFaults as faults:
+            details = Details(differences=faults.images) if faults.images else Details()
+            return Finding("failed", f"artifact:{artifact.path}: {faults}", details=details)
         return Finding("passed", inspection.summary, details=Details().with_warnings(*inspection.warnings))
 
     @cached_outcome
@@ -266,6 +298,14 @@ class ValidationEvaluation(Evaluation):
             self._produce(name)
         return self._verified(name, check_id, run)
 
+    def _constraint(self, name: str, check_id: str, run: str | None, limit: CheckConstraint) -> Finding:
+        label = check_id if run is None else f"{check_id}/{run}"
+        try:
+            self._verifier(name, check_id, run)
+        except EvidenceError:
+            return Finding("failed", f"{limit} has no value, because the check `{label}` failed")
+        return judge_constraint(limit, label, self._seen(name, check_id, run).runs)
+
     def _artifact(self, name: str, index: int) -> Finding:
         spec, candidates = self.contract.spec, self.contract.candidates
         written, path = self._produce(name)[index], spec.artifacts[index].path
@@ -276,6 +316,14 @@ class ValidationEvaluation(Evaluation):
             raise EvidenceError(f"{stale}; candidates that share the working tree must each write their own")
         finding = self._inspected(name, index)
         return replace(finding, details=finding.details.with_warnings(stale)) if spec.checks else finding
+
+
+def _artifact_blockers(artifact: Artifact) -> Iterator[str]:
+    label = f"artifact {artifact.path}"
+    yield label + (f", ignoring {join_names(artifact.ignore)}" if artifact.ignore else "")
+    yield from (f"{label}: {name} must be finite, and {limits}" for name, limits in artifact.ranges.items())
+    for name, bounds in artifact.numerical_tolerances.keys.items() if artifact.numerical_tolerances else ():
+        yield f"{label}: {name} must be within {bounds} of the reference"
 
 
 def _unjudged_proof() -> Finding:

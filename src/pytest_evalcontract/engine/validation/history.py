@@ -21,7 +21,9 @@ _SHOWN_DEAD_ENDS = 20
 def annotated(evaluation: ValidationEvaluation, rules: Rules) -> Rules:
     spec = evaluation.contract.spec
     earlier = [entry for entry in ledger.read(evaluation.run.report) if entry.contract == rules.path]
-    deviations = [*evaluation.broken_pins, *_runtime(evaluation), *_uncommitted(evaluation)]
+    # A contract with a problem, such as rules that await a review, must not have its tools' commands run.
+    pins = evaluation.broken_versions if rules.problems else evaluation.broken_pins
+    deviations = [*pins, *_runtime(evaluation), *_uncommitted(evaluation)]
     if other := [entry for entry in earlier if entry.identity != rules.identity]:
         deviations.append(f"the rules differ from those of the ledger line of {other[-1].at}")
     refuted = {entry.candidate: entry for entry in earlier if entry.verdict == "refuted"}

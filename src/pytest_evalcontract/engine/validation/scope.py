@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.contract.validation.schema import Verifier
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.errors import EvidenceError
@@ -42,21 +41,23 @@ def references(contract: ValidationContract) -> list[Path]:
 
 
 def named_files(contract: ValidationContract) -> list[Path]:
-    """The files and folders that its checks name, and what those link to. Artifacts are results, so not among them."""
+    """The files and folders that its commands name, and what those link to. Artifacts are not among them."""
     root, spec = contract.root, contract.spec
     named = references(contract)
     for check in spec.checks:
-        named += [*_arguments(check, root), *(resolve_path(root, entry.path) for entry in check.inputs)]
+        named += _arguments(check.command, resolve_path(root, check.cwd), root)
+        named += [resolve_path(root, entry.path) for entry in check.inputs]
+    for tool in spec.environment.tools.values() if spec.environment else ():
+        named += _arguments(tool.command, root, root)
     targets = [Path(os.path.realpath(path)) for path in named]
     named += [root / path.relative_to(root.resolve()) for path in targets if path.is_relative_to(root.resolve())]
     results = {resolve_path(root, artifact.path) for artifact in spec.artifacts}
     return [path for path in dict.fromkeys(named) if path not in results]
 
 
-def _arguments(check: Verifier, root: Path) -> Iterator[Path]:
-    cwd = resolve_path(root, check.cwd)
-    words = [word.rpartition("=")[2] if word.startswith("-") else word.partition("::")[0] for word in check.command]
-    modules = [word.replace(".", "/") for flag, word in zip(words, check.command[1:], strict=False) if flag == "-m"]
+def _arguments(command: Sequence[str], cwd: Path, root: Path) -> Iterator[Path]:
+    words = [word.rpartition("=")[2] if word.startswith("-") else word.partition("::")[0] for word in command]
+    modules = [word.replace(".", "/") for flag, word in zip(words, command[1:], strict=False) if flag == "-m"]
     words += [f"{top}{name}{end}" for name in modules for top in ("", "src/") for end in (".py", "/__main__.py")]
     for word in words:
         path = resolve_path(cwd, word)

@@ -4,7 +4,7 @@ import math
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from pytest_evalcontract.host import commands
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import read_text, require_file, sha256
+from pytest_evalcontract.host.progress import activity
+from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_block, format_number
 from pytest_evalcontract.verdict.payload import (
     PayloadError,
@@ -21,6 +23,7 @@ from pytest_evalcontract.verdict.payload import (
     compare_payloads,
     declared_faults,
     json_object,
+    keys_without_values,
     parse_payload,
 )
 
@@ -41,6 +44,16 @@ def sweep(check: Verifier, root: Path) -> list[str]:
     return sorted(path.name for path in entries if path.is_dir() or not path.exists())  # a broken link is a lost run
 
 
+@dataclass
+class Verified:
+    """What a check that held has seen."""
+
+    message: str = ""
+    warnings: list[str] = field(default_factory=list)
+    provenance: list[str] = field(default_factory=list)
+    runs: list[commands.Finished] = field(default_factory=list)  # kept only if constraints will read them
+
+
 @dataclass(frozen=True)
 class Bench:
     """Where one candidate's checks run. References and inputs are read from `today`."""
@@ -51,13 +64,23 @@ class Bench:
     env: Callable[[Tree], dict[str, str]]
     clean_tree: Callable[[str], Tree]  # a new `worktree` or an empty `copy`
 
-    def execute(self, check: Verifier, *extra: str, judged: bool = True) -> commands.Finished:
+    def _execute(
+        self, check: Verifier, extra: Sequence[str] = (), show: Callable[[str], None] | None = None, judged: bool = True
+    ) -> commands.Finished:
         cwd = self._inside(self.tree.root, check.cwd)
         env = self.env(self.tree) | ({check.seed.env: check.seed.value} if check.seed else {})
         cap = commands.PAYLOAD_BYTES if judged else commands.LOG_BYTES
-        return commands.run([*check.command, *extra, *self.args], cwd, env, check.timeout_ms / 1000, cap)
+        return commands.run([*check.command, *extra, *self.args], cwd, env, check.timeout_ms / 1000, cap, show)
 
-    def verify(self, check: Verifier, run: str | None) -> tuple[str, dict[str, Any]]:
+    def _run(self, check: Verifier, extra: Sequence[str], seen: Verified) -> commands.Finished:
+        """One run of the check itself. The trials of an objective have a progress bar of their own."""
+        with activity(check.id, check.timeout_ms / 1000) as show:
+            finished = self._execute(check, extra, show, judged=check.kind != "command" or bool(check.constraints))
+        if check.constraints:
+            seen.runs.append(finished)
+        return finished
+
+    def verify(self, check: Verifier, run: str | None) -> Verified:
         """What was checked; raises EvidenceError if it did not hold."""
         if check.runs and run is None:
             raise EvidenceError(f"`runs` names {check.runs}, which has no run folders")
@@ -72,13 +95,15 @@ class Bench:
             "perf-budget": self._perf,
             "reproduce": self._reproduce,
         }
-        messages = [kind[check.kind](check, extra) for _ in range(check.repeat)]
-        probes = [self._probe(check, argv) for argv in check.provenance]
-        return messages[-1], {"provenance": probes} if probes else {}
+        seen = Verified()
+        for _ in range(check.repeat):
+            seen.message = kind[check.kind](check, extra, seen)
+        seen.provenance = [self._probe(check, argv) for argv in check.provenance]
+        return seen
 
     def payload(self, check: Verifier) -> tuple[dict[str, Any], float]:
         """One trial of an objective: what it printed, and its wall time."""
-        finished = self.execute(check)
+        finished = self._execute(check)
         try:
             return json_object(finished.stdout, logs=True), finished.wall_ms
         except PayloadError as error:
@@ -86,43 +111,43 @@ class Bench:
                 return {}, finished.wall_ms
             raise EvidenceError(f"its output is no JSON payload: {error}{finished.tail}") from None
 
-    def _command(self, check: Verifier, extra: list[str]) -> str:
-        self.execute(check, *extra, judged=False)
+    def _command(self, check: Verifier, extra: list[str], seen: Verified) -> str:
+        self._run(check, extra, seen)
         return "exited with 0"
 
-    def _numeric(self, check: Verifier, extra: list[str]) -> str:
+    def _numeric(self, check: Verifier, extra: list[str], seen: Verified) -> str:
         reference = self._reference(check)
         paths = {entry.path: resolve_path(self.tree.root, entry.path) for entry in check.inputs}
         before = {name: sha256(require_file(path, name)) for name, path in paths.items()}
-        actual = self._printed(check, extra)
+        actual = self._printed(check, extra, seen)
         if changed := [name for name, path in paths.items() if not path.exists() or sha256(path) != before[name]]:
             raise EvidenceError(f"the input {changed[0]} changed while the command ran")
-        return self._compared(check, actual, reference, str(check.reference))
+        return self._compared(check, actual, reference, str(check.reference), seen)
 
-    def _reproduce(self, check: Verifier, extra: list[str]) -> str:
+    def _reproduce(self, check: Verifier, extra: list[str], seen: Verified) -> str:
         for entry in check.inputs:
             verify_digest(entry, self.today)
-        reference = self._reference(check) if check.compare else self._clean_run(check)
-        actual = self._clean_run(check)
+        reference = self._reference(check) if check.compare else self._clean_run(check, seen)
+        actual = self._clean_run(check, seen)
         against = check.reference_file or "a second clean run"
         where = (
             "in a clean checkout, without uncommitted changes" if check.environment == "worktree" else "from its inputs"
         )
-        return f"{self._compared(check, actual, reference, against)}, {where}"
+        return f"{self._compared(check, actual, reference, against, seen)}, {where}"
 
-    def _clean_run(self, check: Verifier) -> dict[str, Printed]:
+    def _clean_run(self, check: Verifier, seen: Verified) -> dict[str, Printed]:
         tree = self.clean_tree(check.environment)
         try:
             for entry in check.inputs:
                 copy_into(self.today, tree.root, resolve_path(self.today, entry.path))
             resolve_path(tree.root, check.cwd).mkdir(parents=True, exist_ok=True)
-            payload = replace(self, tree=tree)._printed(check, [])
+            payload = replace(self, tree=tree)._printed(check, [], seen)
         finally:
             shutil.rmtree(getattr(tree, "top", tree.root), ignore_errors=True)
         _refuse("the result is not as declared", declared_faults(payload, check.units, check.shapes))
         return payload
 
-    def _perf(self, check: Verifier, extra: list[str]) -> str:
+    def _perf(self, check: Verifier, extra: list[str], seen: Verified) -> str:
         if check.budget:
             budget, relative = check.budget.wall_ms, check.budget.tolerance.relative if check.budget.tolerance else 0.0
         else:
@@ -131,7 +156,7 @@ class Bench:
             relative = (check.tolerance.relative or 0.0) if check.tolerance else 0.0
             if type(budget) not in (int, float) or not 0 < budget < math.inf:
                 raise EvidenceError(f"{name} needs a `wallTimeMs` above 0")
-        allowed, taken = budget * (1 + relative), self.execute(check).wall_ms
+        allowed, taken = budget * (1 + relative), self._run(check, (), seen).wall_ms
         rows = (
             ("value", f"{format_number(taken, allowed)} ms"),
             ("allowed", f"{format_number(allowed, taken)} ms and below"),
@@ -140,8 +165,8 @@ class Bench:
             raise EvidenceError(format_block("the run is over its time budget", *rows))
         return format_block("the run is within its time budget", *rows)
 
-    def _printed(self, check: Verifier, extra: list[str]) -> dict[str, Printed]:
-        finished = self.execute(check, *extra)
+    def _printed(self, check: Verifier, extra: list[str], seen: Verified) -> dict[str, Printed]:
+        finished = self._run(check, extra, seen)
         try:
             return parse_payload(finished.stdout, logs=True, nested=check.kind == "reproduce")
         except PayloadError as error:
@@ -163,10 +188,15 @@ class Bench:
             raise EvidenceError(f"{name}: {error}") from None
 
     def _compared(
-        self, check: Verifier, actual: dict[str, Printed], reference: dict[str, Printed], against: str
+        self, check: Verifier, actual: dict[str, Printed], reference: dict[str, Printed], against: str, seen: Verified
     ) -> str:
         assert check.tolerance is not None
         _refuse(f"the result differs from {against}", compare_payloads(actual, reference, check.tolerance))
+        if blank := keys_without_values(reference):
+            seen.warnings.append(
+                f"{check.id}: no value of {join_names(f'`{key}`' for key in blank)} was compared: every number is "
+                f"not finite, in {against} too; check that it came from a good run"
+            )
         return f"{len(actual):,} keys agree with {against} ({check.tolerance})"
 
     def _probe(self, check: Verifier, argv: list[str]) -> str:

@@ -1,102 +1,91 @@
 """Comparing every variable of an artifact with its reference's."""
 
-from collections.abc import Iterator
-
-from pytest_evalcontract.contract.validation.schema import Closeness
+from pytest_evalcontract.contract.validation.schema import Artifact, CheckTolerance, Closeness
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
-from pytest_evalcontract.verdict.closeness import ArrayComparison, shape_fault
-from pytest_evalcontract.verdict.distances import Array
-from pytest_evalcontract.verdict.times import mean_step
+from pytest_evalcontract.verdict.closeness import ArrayComparison
 
-from .findings import Findings, format_attribute, format_count
-from .formats.contents import Contents, Variable, boxes, reading
+from .findings import Findings, describe_absence, format_count
+from .formats.contents import Contents
+from .images import draw_difference
+from .pairs import Pair
+from .places import axes_of, is_coordinate, place_rows
+
+_MOST_IMAGES = 4
 
 
-def compare_contents(ours: Contents, theirs: Contents, tolerance: Closeness, findings: Findings) -> str:
-    """Adds faults and warnings to `findings`, and returns a phrase that says how much was compared."""
+def compare_contents(
+    ours: Contents, theirs: Contents, artifact: Artifact, tolerance: CheckTolerance, findings: Findings
+) -> str:
+    """Adds faults, warnings and images to `findings`, and returns a phrase that says how much was compared."""
     faults = findings.faults
     for side, contents in ("artifact", ours), ("reference", theirs):
         faults += [f"the {side} cannot be compared in full: {cause}" for cause in contents.unreadable]
-    comparisons: list[ArrayComparison] = []
-    without_values: list[str] = []
-    for name in {**theirs.variables, **ours.variables}:
+    every_name = {**theirs.variables, **ours.variables}
+    unknown = [name for name in tolerance.keys if name not in every_name]
+    faults += [f"`keys`: {describe_absence('variable', name, every_name)}" for name in unknown]
+    ignored = [name for name in every_name if artifact.ignores(name)]
+    compared: dict[str, list[ArrayComparison]] = {}
+    for name in (name for name in every_name if not artifact.ignores(name)):
         try:
-            fields = _compare_variable(name, ours, theirs, tolerance)
+            compared[name] = _compare_variable(name, ours, theirs, tolerance.of(name), findings)
         except EvidenceError as error:
             faults.append(str(error))
-            continue
-        comparisons += fields
-        faults += [fault for field in fields if (fault := field.fault())]
-        if not theirs.variables[name].is_placeholder:
-            without_values += [field.name for field in fields if 0 < field.count == field.blank]
 
-    blank = sum(comparison.blank for comparison in comparisons)
-    count = sum(comparison.count for comparison in comparisons) - blank
-    if not count and not faults:
-        faults.append("unjudgeable: neither the artifact nor the reference holds a value, so nothing was compared")
+    without_values = [
+        field.name
+        for name, fields in compared.items()
+        for field in fields
+        if 0 < field.count == field.blank and not theirs.variables[name].is_placeholder
+    ]
     if without_values:
         findings.warnings.append(
             f"no value of {join_names(f'`{name}`' for name in without_values)} was compared: every element is missing "
             "or not finite, in the reference too; check that the reference came from a good run"
         )
+    with_values = [name for name, fields in compared.items() if any(field.count > field.blank for field in fields)]
+    if ignored and not faults and all(_only_describes(ours, name) for name in with_values):
+        rest = f"only coordinates ({join_names(with_values)})" if with_values else "no value"
+        faults.append(f"unjudgeable: `ignore` leaves out {join_names(ignored)}, and so leaves {rest} to compare")
+    elif not with_values and not faults:
+        faults.append("unjudgeable: neither the artifact nor the reference holds a value, so nothing was compared")
+    return _summary(compared, ignored, tolerance)
+
+
+def _only_describes(contents: Contents, name: str) -> bool:
+    return contents.variables[name].is_placeholder or is_coordinate(contents, name)
+
+
+def _summary(compared: dict[str, list[ArrayComparison]], ignored: list[str], tolerance: CheckTolerance) -> str:
+    fields = [field for each in compared.values() for field in each]
+    blank = sum(field.blank for field in fields)
+    elements = format_count(sum(field.count for field in fields) - blank, "element")
     besides = f" (and {blank:,} missing or non-finite on both sides)" if blank else ""
-    variables = format_count(len(ours.variables), "variable")
-    return f"{format_count(count, 'element')}{besides} in {variables} within {tolerance}"
+    without = f" (ignoring {join_names(ignored)})" if ignored else ""
+    own = f" ({join_names(f'{name}: {bounds}' for name, bounds in tolerance.keys.items())})" if tolerance.keys else ""
+    return f"{elements}{besides} in {format_count(len(compared), 'variable')}{without} within {tolerance}{own}"
 
 
-def _compare_variable(name: str, ours: Contents, theirs: Contents, tolerance: Closeness) -> list[ArrayComparison]:
+def _compare_variable(
+    name: str, ours: Contents, theirs: Contents, tolerance: Closeness, findings: Findings
+) -> list[ArrayComparison]:
+    """One comparison for a plain variable, and one for each field of a compound one."""
     if name not in ours.variables:
         raise EvidenceError(f"{name}: missing-actual: the reference has this variable, but the artifact does not")
     if name not in theirs.variables:
         raise EvidenceError(f"{name}: missing-reference: the artifact has this variable, but the reference does not")
-    actual, reference = ours.variables[name], theirs.variables[name]
-    label = name or "array"
-    _require_same_meaning(label, actual, reference)
-    return _compare_values(label, actual, reference, tolerance)
-
-
-def _require_same_meaning(name: str, ours: Variable, theirs: Variable) -> None:
-    if fault := shape_fault(name, ours.shape, theirs.shape):
-        raise EvidenceError(fault)
-    pairs = {key: (ours.meaning.get(key), theirs.meaning.get(key)) for key in {**ours.meaning, **theirs.meaning}}
-    if len(ours.axes) > 1 and theirs.axes:  # on a square grid, the shape does not show a transposed field
-        pairs["dimensions"] = ours.axes, theirs.axes
-    for key, pair in pairs.items():
-        found, expected = ("none" if value is None else repr(format_attribute(value)) for value in pair)
-        if found != expected:
-            raise EvidenceError(f"{name}: {key}: {found}, but the reference has {expected}")
-
-
-def _compare_values(name: str, ours: Variable, theirs: Variable, tolerance: Closeness) -> list[ArrayComparison]:
-    """One comparison for a plain variable, and one for each field of a compound one."""
-    time_step = None
-    if ours.holds_times or theirs.holds_times:
-        with reading(f"the reference's `{name}`"):
-            time_step = mean_step(theirs.read(box) for box in boxes(theirs, theirs))
+    pair = Pair(name, ours.variables[name], theirs.variables[name])
+    pair.require_same_meaning()
     comparisons: dict[str, ArrayComparison] = {}
-    for box in boxes(ours, theirs):
-        with reading(f"the artifact's `{name}`"):
-            actual = dict(_fields(name, ours.read(box)))
-        with reading(f"the reference's `{name}`"):
-            reference = dict(_fields(name, theirs.read(box)))
-        if (layout := _layout(actual)) != (wanted := _layout(reference)):
-            raise EvidenceError(f"{name}: shape-mismatch: its fields are {layout}, but the reference's are {wanted}")
-        for field, block in actual.items():
-            if field not in comparisons:
-                comparisons[field] = ArrayComparison(field, tolerance, time_step=time_step)
-            origin = [part.start for part in box] + [0] * (block.ndim - len(box))
-            comparisons[field].add(block, reference[field], origin)
+    for field, actual, reference, origin in pair.blocks():
+        if field not in comparisons:
+            comparisons[field] = pair.comparison(field, tolerance)
+        comparisons[field].add(actual, reference, origin)
+    for comparison in comparisons.values():
+        index = comparison.worst_index
+        axes = axes_of(ours, name, len(index)) if index else []
+        if fault := comparison.fault(place_rows(axes, index, comparison.region) if index else ()):
+            findings.faults.append(fault)
+            if len(findings.images) < _MOST_IMAGES and (image := draw_difference(pair, comparison, axes)):
+                findings.images.append(image)
     return list(comparisons.values())
-
-
-def _fields(name: str, block: Array) -> Iterator[tuple[str, Array]]:
-    """A compound type is compared field by field."""
-    if block.dtype.names is None:
-        yield name, block
-    for field in block.dtype.names or ():
-        yield from _fields(f"{name}.{field}", block[field])
-
-
-def _layout(fields: dict[str, Array]) -> dict[str, list[int]]:
-    return {name: list(block.shape) for name, block in fields.items()}

@@ -8,15 +8,24 @@ from typing import Any
 import numpy as np
 
 from pytest_evalcontract.contract.validation.schema import Artifact
-from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import suggest_name
+from pytest_evalcontract.host.errors import EvidenceError, require
+from pytest_evalcontract.verdict.records import DifferenceImage
 
 from .comparison import compare_contents
-from .findings import Findings, format_attribute, format_count
+from .findings import Findings, describe_absence, format_attribute, format_count
 from .formats import FORMATS, Format, format_of, opened
 from .formats.contents import Contents, reading
+from .ranges import range_faults
 
-_NEED_A_FORMAT = ("expected_dimensions", "expected_attributes", "numerical_tolerances")
+_NEED_A_FORMAT = ("expected_dimensions", "expected_attributes", "numerical_tolerances", "ranges")
+
+
+class ArtifactFaults(EvidenceError):
+    """Every fault of an artifact, and pictures of where it differs from its reference."""
+
+    def __init__(self, findings: Findings) -> None:
+        super().__init__("\n".join(findings.faults))
+        self.images: tuple[DifferenceImage, ...] = tuple(findings.images)
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,7 @@ class Inspection:
 
 
 def inspect_artifact(artifact: Artifact, path: Path, reference: Path | None) -> Inspection:
-    """Checks all that the contract asks of the file at `path`. Raises `EvidenceError` with every fault."""
+    """Checks all that the contract asks of the file at `path`. Raises `ArtifactFaults`."""
     findings = Findings()
     faults = findings.faults
     try:
@@ -40,34 +49,74 @@ def inspect_artifact(artifact: Artifact, path: Path, reference: Path | None) -> 
     if reference is not None and not artifact.numerical_tolerances:
         faults.append("`reference` has no tolerance; add `numerical_tolerances` ({absolute: 0} asks for equality)")
     if faults:
-        raise EvidenceError("\n".join(faults))
+        raise ArtifactFaults(findings)
     warnings = tuple(f"{artifact.path}: {warning}" for warning in findings.warnings)
     return Inspection(f"{artifact.path}: {'; '.join(findings.checked)}", warnings)
 
 
+def require_own_rules(artifact: Artifact, path: Path) -> Format:
+    """Checks what needs no reference, of an artifact that is to become one."""
+    _require_content(path, artifact.path)
+    kind, findings = _readable_format(artifact, path, ["reference"]), Findings()
+    with opened(path, kind) as contents:
+        _check_own_rules(artifact, contents, findings)
+        findings.faults += [f"it cannot be compared in full: {cause}" for cause in contents.unreadable]
+    if findings.faults:
+        raise ArtifactFaults(findings)
+    return kind
+
+
 def _inspect(artifact: Artifact, path: Path, reference: Path | None, findings: Findings) -> None:
     _require_content(path, artifact.path)
-    if (kind := format_of(path, artifact.format)) is None:
-        if asked := [key for key in _NEED_A_FORMAT if getattr(artifact, key)]:
-            known = ", ".join(each.name for each in FORMATS)
-            raise EvidenceError(
-                f"`{'`, `'.join(asked)}` cannot be checked: {artifact.path} ({artifact.format or 'no `format`'}) "
-                f"is in none of the formats that can be read ({known}); check it with a verifier instead"
-            )
+    asked = [key for key in _NEED_A_FORMAT if getattr(artifact, key)]
+    kind = _readable_format(artifact, path, asked) if asked else _format_of_bare_entry(artifact, path, findings)
+    if kind is None:
         findings.checked.append("exists and is not empty (its contents were not inspected)")
         return
     with opened(path, kind) as contents:
-        findings.checked.append(f"a whole {kind.name} file")
-        findings.faults += _dimension_faults(artifact.expected_dimensions, contents)
-        findings.faults += _attribute_faults(artifact.expected_attributes, contents)
-        for noun, expected in ("dimension", artifact.expected_dimensions), ("attribute", artifact.expected_attributes):
-            if expected:
-                findings.checked.append(f"{format_count(len(expected), noun)} as expected")
+        findings.checked.append(f"a {kind.name} store" if kind.markers else f"a whole {kind.name} file")
+        _check_own_rules(artifact, contents, findings)
         if reference is not None and (tolerance := artifact.numerical_tolerances):
             label = f"the reference {artifact.reference or reference.name}"
-            with opened(reference, _reference_format(reference, label, path, kind)) as expected_contents:
-                compared = compare_contents(contents, expected_contents, tolerance, findings)
+            with opened(reference, reference_format(reference, label, path, kind)) as expected_contents:
+                compared = compare_contents(contents, expected_contents, artifact, tolerance, findings)
             findings.checked.append(f"{compared} of {label}")
+        else:  # a comparison says more about the same values
+            findings.warnings += contents.warnings
+
+
+def _readable_format(artifact: Artifact, path: Path, asked: list[str]) -> Format:
+    if (kind := format_of(path, artifact.format)) is None:
+        known = ", ".join(each.name for each in FORMATS)
+        raise EvidenceError(
+            f"`{'`, `'.join(asked)}` cannot be checked: {artifact.path} ({artifact.format or 'no `format`'}) "
+            f"is in none of the formats that can be read ({known}); check it with a verifier instead"
+        )
+    return kind
+
+
+def _format_of_bare_entry(artifact: Artifact, path: Path, findings: Findings) -> Format | None:
+    """The format in which to open a file of whose contents nothing is asked, if it is to be opened at all."""
+    kind = format_of(path, artifact.format, for_contents=False)
+    if kind and kind.optional_extra:
+        try:
+            require(kind.optional_extra, kind.optional_extra)
+        except EvidenceError as error:
+            findings.warnings.append(f"its contents were not inspected: {error}")
+            return None
+    return kind
+
+
+def _check_own_rules(artifact: Artifact, contents: Contents, findings: Findings) -> None:
+    findings.faults += _dimension_faults(artifact.expected_dimensions, contents)
+    findings.faults += _attribute_faults(artifact.expected_attributes, contents)
+    findings.faults += range_faults(artifact, contents)
+    counts = {
+        "dimension": len(artifact.expected_dimensions),
+        "attribute": len(artifact.expected_attributes),
+        "range": len(artifact.ranges),
+    }
+    findings.checked += [f"{format_count(count, noun)} as expected" for noun, count in counts.items() if count]
 
 
 def _require_content(path: Path, label: str) -> None:
@@ -88,7 +137,7 @@ def _content_fault(path: Path) -> str | None:
     return None if path.stat().st_size else "is empty"
 
 
-def _reference_format(reference: Path, label: str, path: Path, kind: Format) -> Format:
+def reference_format(reference: Path, label: str, path: Path, kind: Format) -> Format:
     _require_content(reference, label)
     if reference.samefile(path):
         raise EvidenceError(f"{label} is the artifact itself; point `reference` at a copy that is known to be good")
@@ -98,14 +147,10 @@ def _reference_format(reference: Path, label: str, path: Path, kind: Format) -> 
         raise EvidenceError(f"{label} must have the artifact's format: {error}") from None
 
 
-def _describe_absence(noun: str, name: str, present: Mapping[str, object]) -> str:
-    return f"{noun} `{name}` is missing{suggest_name(name, present) or f'; the file has no {noun}s'}"
-
-
 def _dimension_faults(expected: Mapping[str, int], contents: Contents) -> Iterator[str]:
     for name, size in expected.items():
         if (sizes := contents.dimensions.get(name.removeprefix("/"))) is None:
-            yield _describe_absence("dimension", name, contents.dimensions)
+            yield describe_absence("dimension", name, contents.dimensions)
         elif sizes != {size}:
             yield f"dimension `{name}` is {' and '.join(map(str, sorted(sizes)))}, expected {size}"
 
@@ -113,7 +158,7 @@ def _dimension_faults(expected: Mapping[str, int], contents: Contents) -> Iterat
 def _attribute_faults(expected: Mapping[str, str], contents: Contents) -> Iterator[str]:
     for name, text in expected.items():
         if (read := contents.attributes.get(name.removeprefix("/"))) is None:
-            yield _describe_absence("attribute", name, contents.attributes)
+            yield describe_absence("attribute", name, contents.attributes)
             continue
         with reading(f"attribute `{name}`"):
             value = read()

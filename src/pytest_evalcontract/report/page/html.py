@@ -11,7 +11,7 @@ from pytest_evalcontract.report.model import Report
 from pytest_evalcontract.report.text import headline, printable
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
-from . import plots, views
+from . import differences, plots, views
 
 
 def render(report: Report) -> str:
@@ -30,6 +30,7 @@ def template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(shown=format_number, signed=format_signed, headline=headline)
+    environment.globals.update(differences=differences)
     return environment.get_template(name)
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +16,9 @@ Box = tuple[slice, ...]
 
 BOX_BYTES = 4 << 20
 FILL_ATTRIBUTES = ("_FillValue", "missing_value")
+# The CF conventions keep a map projection, a mesh or a geometry in the attributes of a scalar that has no value.
+PLACEHOLDER_ATTRIBUTES = {"grid_mapping_name", "crs_wkt", "spatial_ref", "cf_role", "geometry_type"}
+ONLY_ARRAY = "array"  # what a contract and its messages call the one variable of a file that gives it no name
 TEXT_BYTES = 256  # assumed of an element of variable length
 
 
@@ -28,6 +31,7 @@ class Variable:
     fortran: bool = False
     meaning: dict[str, Any] = field(default_factory=dict)  # attributes without which equal numbers are not equal
     axes: tuple[str, ...] = ()  # the names of its dimensions, if it has them
+    scales: tuple[str, ...] = ()  # the variables that give each axis's coordinates, where its name does not tell
     holds_times: bool = False
     is_placeholder: bool = False  # it exists for its attributes, and is not meant to have a value
 
@@ -38,9 +42,10 @@ class Contents:
     dimensions: dict[str, set[int]] = field(default_factory=dict)  # HDF5 lets one label stand for several sizes
     attributes: dict[str, Callable[[], Any]] = field(default_factory=dict)  # read only if asked for
     unreadable: list[str] = field(default_factory=list)  # why some values cannot be compared
+    warnings: list[str] = field(default_factory=list)
 
     def add(self, name: str, variable: Variable) -> None:
-        self.variables[name] = variable
+        self.variables[name or ONLY_ARRAY] = variable
         for axis, size in enumerate(variable.shape):
             self.add_dimension(f"{name}.axis{axis}" if name else f"axis{axis}", size)
 
@@ -82,9 +87,10 @@ def grown(grain: Sequence[int], shape: Sequence[int], most: int, *, fortran: boo
     return tuple(box)
 
 
-def boxes(ours: Variable, theirs: Variable) -> Iterator[Box]:
-    """Boxes that cover both arrays once, cut to suit the storage of each."""
-    shape = ours.shape
+def boxes(ours: Variable, theirs: Variable, fixed: Mapping[int, int] | None = None) -> Iterator[Box]:
+    """Boxes that cover both arrays once, cut to suit the storage of each. `fixed` holds some axes at one index."""
+    fixed = fixed or {}
+    shape = [1 if axis in fixed else size for axis, size in enumerate(ours.shape)]
     most = max(1, BOX_BYTES // max(ours.itemsize, theirs.itemsize, 1))
     grains = [side.grain or (1,) * len(shape) for side in (ours, theirs)]
     grain = [max(1, min(size, max(pair))) for size, *pair in zip(shape, *grains, strict=True)]
@@ -97,6 +103,8 @@ def boxes(ours: Variable, theirs: Variable) -> Iterator[Box]:
         [slice(start, min(start + step, size)) for start in range(0, size, step)]
         for size, step in zip(shape, steps, strict=True)
     ]
+    for axis, index in fixed.items():
+        axes[axis] = [slice(index, index + 1)]
     if ours.fortran:
         return (box[::-1] for box in itertools.product(*axes[::-1]))
     return itertools.product(*axes)

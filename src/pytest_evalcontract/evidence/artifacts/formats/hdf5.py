@@ -77,6 +77,7 @@ def _add_dataset(contents: Contents, name: str, dataset: Any, read: Callable[[Bo
         dataset.chunks,
         meaning=meaning,
         axes=axes if all(axes) else (),
+        scales=tuple(map(_scale_name, dataset.dims)) if dataset.shape else (),
         holds_times=is_time({key: dataset.attrs.get(key) for key in TIME_ATTRIBUTES}),
     )
     contents.add(name, variable)
@@ -85,6 +86,14 @@ def _add_dataset(contents: Contents, name: str, dataset: Any, read: Callable[[Bo
             contents.add_dimension(label, size)
     if len(shape) == 1:
         contents.add_dimension(name, shape[0])
+
+
+def _scale_name(axis: Any) -> str:
+    """The path of an axis's dimension scale. It only names places, so one that is broken counts as none."""
+    try:
+        return str(axis[0].name or "").removeprefix("/") if len(axis) else ""
+    except (RuntimeError, OSError, KeyError):
+        return ""
 
 
 def _check_sources(name: str, dataset: Any) -> None:

@@ -9,13 +9,10 @@ from typing import Any
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.verdict.times import TIME_ATTRIBUTES, is_time
 
-from .contents import TEXT_BYTES, Contents, Variable
+from .contents import PLACEHOLDER_ATTRIBUTES, TEXT_BYTES, Contents, Variable
 from .hdf5 import open_hdf5
 from .netcdf_classic import ClassicHeader
 from .netcdf_values import value_reader
-
-# The CF conventions keep a map projection, a mesh or a geometry in the attributes of a scalar that has no value.
-_PLACEHOLDER_ATTRIBUTES = {"grid_mapping_name", "crs_wkt", "spatial_ref", "cf_role", "geometry_type"}
 
 
 def read_netcdf(path: Path, stack: ExitStack) -> Contents:
@@ -80,5 +77,5 @@ def _describe(variable: Any, *, holds_times: bool) -> Variable:
         meaning=meaning,
         axes=variable.dimensions,
         holds_times=holds_times,
-        is_placeholder=not variable.shape and bool(keys & _PLACEHOLDER_ATTRIBUTES),
+        is_placeholder=not variable.shape and bool(keys & PLACEHOLDER_ATTRIBUTES),
     )

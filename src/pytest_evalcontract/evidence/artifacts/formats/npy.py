@@ -42,7 +42,6 @@ def read_npz(path: Path, stack: ExitStack) -> Contents:
 def _add(contents: Contents, name: str, stored: "_Stored", size: int) -> None:
     shape, dtype, what = stored.shape, stored.dtype, f"`{name}`" if name else "its array"
     if dtype.hasobject:
-        contents.unreadable.append(f"{what} holds pickled objects, which are never loaded; save numbers or text")
         stored.file.seek(size - 1)
         if stored.file.read(1) != b".":  # the last byte of every pickle
             raise EvidenceError(f"it is truncated: {what} breaks off")
@@ -72,7 +71,7 @@ class _Stored:
 
     def read(self, box: Box) -> Array:
         if self.dtype.hasobject:
-            raise EvidenceError("it holds pickled objects, which are never loaded")
+            raise EvidenceError("it holds pickled objects, which are never loaded; save numbers or text")
         shape, box = (self.shape[::-1], box[::-1]) if self.fortran else (self.shape, box)
         block = np.empty([part.stop - part.start for part in box], self.dtype)
         # The last axis that the box does not span, with those after it, lies in one run of bytes.

@@ -1,0 +1,168 @@
+"""Zarr stores, versions 2 and 3, with the conventions by which xarray keeps dimensions, masks and packed values."""
+
+import base64
+import json
+import struct
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pytest_evalcontract.host.errors import EvidenceError, require
+from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.verdict.distances import Array
+from pytest_evalcontract.verdict.times import is_time
+
+from .contents import PLACEHOLDER_ATTRIBUTES, TEXT_BYTES, Box, Contents, Variable, mask_markers, reading
+
+METADATA_FILES = ("zarr.json", ".zgroup", ".zarray")
+_DIMENSIONS = "_ARRAY_DIMENSIONS"  # version 2 has no field for their names
+
+
+def read_zarr(path: Path, stack: ExitStack) -> Contents:
+    contents = Contents()
+    with warnings.catch_warnings(action="ignore"):  # of types and codecs that other programs may not read
+        nodes = dict(_walk(contents, path, "", ()))
+    if lost := sorted(_consolidated_names(path) - nodes.keys()):
+        raise EvidenceError(f"its metadata lists {join_names(f'`{name}`' for name in lost)}, which it does not hold")
+    if not contents.variables:
+        raise EvidenceError("it holds no array")
+    for name, attributes in nodes.items():
+        if is_time(attributes):  # the bounds of a time axis take their units from it
+            group = name[: name.rfind("/") + 1]
+            for bounds in {f"{group}{attributes.get(key)}" for key in ("bounds", "climatology")} & {
+                *contents.variables
+            }:
+                contents.variables[bounds] = replace(contents.variables[bounds], holds_times=True)
+    return contents
+
+
+def _walk(
+    contents: Contents, folder: Path, name: str, above: tuple[Path, ...]
+) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """Yields each group's and array's attributes. The folders are the truth: consolidated metadata may be stale."""
+    zarr = require("zarr", "zarr")
+    with reading(f"`{name}`" if name else "its metadata"):
+        metadata = _load_json(next(folder / file for file in METADATA_FILES if (folder / file).is_file()))
+        if _is_pickled(metadata):
+            contents.add(name, Variable(tuple(metadata["shape"]), TEXT_BYTES, _refuse_pickle))
+            yield name, {}
+            return
+        store = zarr.storage.LocalStore(folder, read_only=True)
+        if "shape" in metadata:
+            node = zarr.open_array(store, mode="r")
+            _add_array(contents, name, node, folder)
+        else:
+            node = zarr.open_group(store, mode="r", use_consolidated=False)
+    attributes = dict(node.attrs)
+    for key in attributes:
+        contents.attributes[f"{name}:{key}" if name else key] = partial(attributes.get, key)
+    yield name, attributes
+    if "shape" in metadata or folder.resolve() in above:
+        return
+    for child in sorted(folder.iterdir()):
+        child_name = f"{name}/{child.name}" if name else child.name
+        if any((child / file).is_file() for file in METADATA_FILES):
+            yield from _walk(contents, child, child_name, (*above, folder.resolve()))
+        elif child.is_dir() and not child.name.startswith(".") and any(child.iterdir()):
+            contents.unreadable.append(f"its folder `{child_name}` has no Zarr metadata")
+
+
+def _load_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def _consolidated_names(root: Path) -> set[str]:
+    """The groups and arrays that the store had when its writer last listed them."""
+    if (root / "zarr.json").is_file():
+        return set((_load_json(root / "zarr.json").get("consolidated_metadata") or {}).get("metadata", ()))
+    if (root / ".zmetadata").is_file():
+        return {key.rpartition("/")[0] for key in _load_json(root / ".zmetadata")["metadata"]}
+    return set()
+
+
+def _is_pickled(metadata: Mapping[str, Any]) -> bool:
+    return "pickle" in json.dumps([metadata.get(key) for key in ("filters", "compressor", "codecs")]).lower()
+
+
+def _refuse_pickle(box: Box) -> Array:
+    raise EvidenceError("it holds pickled objects, which are never loaded; save numbers or text")
+
+
+def _add_array(contents: Contents, name: str, array: Any, folder: Path) -> None:
+    attributes = dict(array.attrs)
+    names = getattr(array.metadata, "dimension_names", None) or attributes.get(_DIMENSIONS) or ()
+    axes = tuple(map(str, names)) if all(names) and len(names) == array.ndim else ()
+    markers = _missing_markers(array, attributes)
+    variable = Variable(
+        array.shape,
+        TEXT_BYTES if array.dtype.kind in "OT" else max(array.dtype.itemsize, 8 * _is_packed(attributes)),
+        partial(_read, array, attributes, markers),
+        array.chunks,
+        meaning={key: attributes[key] for key in ("units", "calendar") if key in attributes},
+        axes=axes,
+        holds_times=is_time(attributes),
+        is_placeholder=not array.shape and bool(attributes.keys() & PLACEHOLDER_ATTRIBUTES),
+    )
+    contents.add(name, variable)
+    group = name[: name.rfind("/") + 1]
+    for axis, size in zip(axes, array.shape, strict=False):
+        contents.add_dimension(group + axis, size)
+    if name and array.ndim == 1 and not axes:
+        contents.add_dimension(name, array.shape[0])
+    # Zarr leaves out a chunk that holds only the fill value, so an array of zeros rightly has none.
+    fill = array.fill_value
+    fill_is_missing = array.dtype.kind in "iuf" and fill is not None and (fill != fill or fill in markers)
+    if fill_is_missing and array.size and not variable.is_placeholder and not _has_chunks(folder):
+        contents.warnings.append(f"`{name or folder.name}` has no chunk, so all of its values are missing")
+
+
+def _has_chunks(folder: Path) -> bool:
+    return any(path.is_file() and path.name not in (*METADATA_FILES, ".zattrs") for path in folder.rglob("*"))
+
+
+def _is_packed(attributes: Mapping[str, Any]) -> bool:
+    return "scale_factor" in attributes or "add_offset" in attributes
+
+
+def _missing_markers(array: Any, attributes: Mapping[str, Any]) -> list[Any]:
+    """The stored numbers that stand for a missing value.
+
+    To Zarr, `fill_value` is only what an absent chunk holds. In version 2, xarray keeps `_FillValue` there.
+    """
+    if array.dtype.kind not in "iuf":
+        return []
+    markers = [attributes.get("missing_value"), attributes.get("_FillValue")]
+    if array.metadata.zarr_format == 2 and _DIMENSIONS in attributes:
+        markers.append(array.fill_value)
+    return [number for marker in markers if marker is not None for number in np.ravel(_decoded(marker))]
+
+
+def _decoded(marker: Any) -> Any:
+    """JSON has no NaN, so a float may be spelt out. In version 3, xarray writes a double's bytes in base64."""
+    if not isinstance(marker, str):
+        return marker
+    try:
+        return float(marker)
+    except ValueError:
+        return struct.unpack("<d", base64.standard_b64decode(marker))[0]
+
+
+def _read(array: Any, attributes: Mapping[str, Any], markers: list[Any], box: Box) -> Array:
+    block = np.asarray(array[box])
+    if block.dtype.kind == "T":
+        return block.astype(object)
+    if block.dtype.kind not in "iuf":
+        return block
+    block = mask_markers(block, [marker for marker in markers if marker == marker])  # NaN needs no mask
+    if block.dtype.kind == "i" and str(attributes.get("_Unsigned")).lower() == "true":
+        block = block.astype(f"u{block.itemsize}")
+    if not _is_packed(attributes):
+        return block
+    scale, offset = np.ravel(attributes.get("scale_factor", 1))[0], np.ravel(attributes.get("add_offset", 0))[0]
+    return np.ma.masked_array(np.asarray(block, np.float64) * scale + offset, np.ma.getmask(block))

@@ -1,0 +1,102 @@
+"""Physical limits: every value of a variable is finite, and lies within its range."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pytest_evalcontract.contract.validation.schema import Artifact, ValueRange
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.verdict.distances import Array
+from pytest_evalcontract.verdict.numbers import format_block
+from pytest_evalcontract.verdict.regions import Region
+
+from .findings import describe_absence
+from .formats.contents import Contents, boxes, in_type_of, reading
+from .places import axes_of, place_rows, units_of
+
+
+def range_faults(artifact: Artifact, contents: Contents) -> Iterator[str]:
+    for name, limits in artifact.ranges.items():
+        if name not in contents.variables:
+            yield f"`ranges`: {describe_absence('variable', name, contents.variables)}"
+            continue
+        try:
+            yield from _faults_of(name, limits, contents, may_be_missing=mask_is_compared(artifact, name))
+        except EvidenceError as error:
+            yield str(error)
+
+
+def mask_is_compared(artifact: Artifact, name: str) -> bool:
+    """Whether a reference says which values may be missing. Without one, a land mask looks like a run that blew up."""
+    tolerance = artifact.numerical_tolerances
+    return bool(artifact.reference and tolerance and tolerance.non_finite == "match" and not artifact.ignores(name))
+
+
+@dataclass
+class _Offenders:
+    """The elements that fail in one way, and the worst of them."""
+
+    count: int = 0
+    region: Region = field(default_factory=Region)
+    index: tuple[int, ...] = ()
+    value: Any = None
+    excess: float = -1.0
+
+    def add(self, block: Array, flags: Array, excess: Array | float, origin: list[int]) -> None:
+        self.count += int(np.count_nonzero(flags))
+        self.region.add(flags, origin)
+        ranked = np.where(flags, excess, -1.0)
+        inside = np.unravel_index(ranked.argmax(), flags.shape)
+        if ranked[inside] > self.excess:
+            self.index = tuple(int(offset) + start for offset, start in zip(inside, origin, strict=True))
+            self.value, self.excess = block[inside], ranked[inside]
+
+
+def _faults_of(name: str, limits: ValueRange, contents: Contents, *, may_be_missing: bool) -> Iterator[str]:
+    variable = contents.variables[name]
+    not_finite, outside = _Offenders(), _Offenders()
+    total = present = 0
+    for box in boxes(variable, variable):
+        with reading(f"the artifact's `{name}`"):
+            block = variable.read(box)
+        if block.dtype.kind not in "biuf":
+            raise EvidenceError(f"{name}: unjudgeable: `ranges` needs real numbers, not values of type {block.dtype}")
+        values, origin = np.asarray(block), [part.start for part in box]
+        missing = np.ma.getmaskarray(block) | np.isnan(values)
+        blank = missing | np.isinf(values)
+        total, present = total + values.size, present + values.size - int(np.count_nonzero(missing))
+        if (flags := blank & ~missing if may_be_missing else blank).any():
+            not_finite.add(block, flags, 0.0, origin)
+        if (flags := _beyond(values, limits) & ~blank).any():
+            outside.add(block, flags, _excess(values, limits), origin)
+
+    if not present and not not_finite.count:
+        yield f"{name}: unjudgeable: it holds no value, so its range was not checked"
+    units = units_of(variable)
+    for found, reason in (not_finite, "not-finite: missing or not finite"), (outside, "range: outside its range"):
+        if found.count:
+            headline = f"{name}: {reason}"
+            if found.index:
+                headline += f" in {found.count:,} of {total:,} elements, worst at {list(found.index)}"
+            value = "missing (masked, or a fill value)" if found.value is np.ma.masked else f"{found.value!s}"
+            rows = [("actual", value), ("allowed", f"{limits}{f' ({units})' if units else ''}")]
+            rows += place_rows(axes_of(contents, name), found.index, found.region)
+            if found is not_finite and not may_be_missing:
+                rows.append(("note", "a mask is accepted where a `reference` has it too, under `nonFinite: match`"))
+            yield format_block(headline, *rows)
+
+
+def _beyond(values: Array, limits: ValueRange) -> Array:
+    flags = np.zeros(values.shape, bool)
+    for limit, is_beyond in (limits.lower, np.less), (limits.upper, np.greater):
+        if limit is not None:
+            flags |= is_beyond(values, in_type_of(values, np.float64(limit)))
+    return flags
+
+
+def _excess(values: Array, limits: ValueRange) -> Array:
+    wide = values.astype(np.float64)
+    with np.errstate(all="ignore"):
+        return np.asarray(np.abs(wide - np.clip(wide, limits.lower, limits.upper)))
