@@ -30,8 +30,7 @@ def describe_change(user: Artifact | Verifier, new: Path, old: Path) -> list[str
         if isinstance(user, Verifier):
             lines = changes_of_contents(_payload(new), _payload(old), user.tolerance, lambda key: False).lines
         elif kind := format_of(new, user.format) or format_of(new, Path(user.path).suffix):
-            # The change may have edited `ignore` too, so nothing is left out.
-            lines = changes_between(user.model_copy(update={"ignore": []}), new, kind, old).lines
+            lines = changes_between(user, new, kind, old).lines
         else:
             return []
     except (EvidenceError, PayloadError, OSError) as error:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import struct
 import warnings
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,7 @@ from pytest_evalcontract.verdict.times import is_time
 from .contents import PLACEHOLDER_ATTRIBUTES, TEXT_BYTES, Box, Contents, Variable, mask_markers, reading
 
 METADATA_FILES = ("zarr.json", ".zgroup", ".zarray")
+_CHUNK_NAME = re.compile(r"(c|\d+)(\.\d+)*")
 _DIMENSIONS = "_ARRAY_DIMENSIONS"  # version 2 has no field for their names
 
 
@@ -56,6 +58,7 @@ def _walk(
         store = zarr.storage.LocalStore(folder, read_only=True)
         if "shape" in metadata:
             node = zarr.open_array(store, mode="r")
+            _require_whole_chunks(metadata, folder)
             _add_array(contents, name, node, folder)
         else:
             node = zarr.open_group(store, mode="r", use_consolidated=False)
@@ -118,12 +121,24 @@ def _add_array(contents: Contents, name: str, array: Any, folder: Path) -> None:
     # Zarr leaves out a chunk that holds only the fill value, so an array of zeros rightly has none.
     fill = array.fill_value
     fill_is_missing = array.dtype.kind in "iuf" and fill is not None and (fill != fill or fill in markers)
-    if fill_is_missing and array.size and not variable.is_placeholder and not _has_chunks(folder):
+    if fill_is_missing and array.size and not variable.is_placeholder and not any(_chunk_files(folder)):
         contents.warnings.append(f"`{name or folder.name}` has no chunk, so all of its values are missing")
 
 
-def _has_chunks(folder: Path) -> bool:
-    return any(path.is_file() and path.name not in (*METADATA_FILES, ".zattrs") for path in folder.rglob("*"))
+def _chunk_files(folder: Path) -> Iterator[Path]:
+    return (path for path in folder.rglob("*") if _CHUNK_NAME.fullmatch(path.name) and path.is_file())
+
+
+def _require_whole_chunks(metadata: Mapping[str, Any], folder: Path) -> None:
+    """Blosc trusts the length in a chunk's header, and would decode a truncated chunk without a word."""
+    outermost = metadata.get("compressor") or (metadata.get("codecs") or [{}])[-1]
+    if not isinstance(outermost, dict) or not str(outermost.get("id", outermost.get("name"))).endswith("blosc"):
+        return
+    for path in _chunk_files(folder):
+        with path.open("rb") as file:
+            header = file.read(16)
+        if len(header) < 16 or path.stat().st_size < int.from_bytes(header[12:], "little"):
+            raise EvidenceError(f"its chunk {path.relative_to(folder)} is truncated")
 
 
 def _is_packed(attributes: Mapping[str, Any]) -> bool:
