@@ -14,6 +14,7 @@ from support.simulations import within_error
         ("macro_f1", "3 seeds, fixed baseline"),
         ("roc_auc", "100 clusters, 5 seeds"),
         ("function", "100 equal clusters"),
+        ("wer", "20 unequal clusters, 3 seeds"),
         ("accuracy", "weights"),
     ],
 )

@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
+from pytest_evalcontract.evidence.data.kinds.text import TextRows
 from pytest_evalcontract.evidence.data.rows import LabelRows
 from pytest_evalcontract.evidence.metrics.functions import UserFunction
 from pytest_evalcontract.evidence.metrics.groups import ByGroup, Grouping
@@ -64,8 +65,24 @@ def labelled(margins, truth, weights=None):
     )
 
 
+@cache
+def transcripts():
+    """Sentences of 8 and of 12 words, scored with each number of wrong words from 0 to 12."""
+    pairs = [(["a"] * size, (["b"] * wrong + ["a"] * size)[:size]) for size in (8, 12) for wrong in range(13)]
+    truth, predicted = (np.array([" ".join(words) for words in side], object) for side in zip(*pairs, strict=True))
+    return Scored(BUILT_IN["wer"].make({}), TextRows(truth=truth, predicted=predicted))
+
+
+def word_errors(margins, truth, weights):
+    """The lower the margin, the more of a sentence's words are wrong."""
+    wrong = np.rint((8 + 4 * truth) / (1 + np.exp(2 * margins))).astype(int)
+    return transcripts().take(13 * truth + wrong)
+
+
 def scorer(name):
     """Gives the function that scores margins, and whether higher is better."""
+    if name == "wer":
+        return word_errors, False
     if name == "function":
         entry = MetricEntry.model_validate({"id": "m", "function": "own.py:share_right"})
         metric = UserFunction(
