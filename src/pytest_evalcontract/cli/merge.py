@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from pytest_evalcontract.report import store, terminal
+from pytest_evalcontract.report.changes import with_files_copied
 from pytest_evalcontract.report.merge import merge
 from pytest_evalcontract.report.text import printable
 
@@ -24,6 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise store.ReportError("--output is one of the reports to merge; name another folder")
     with store.reserved(output, arguments.eval_html):
         report = merge({str(place): store.read(place) for place in arguments.reports})
+        report = with_files_copied(report, folders, arguments.output)
         store.write(report, output, arguments.eval_html)
     for line, _ in terminal.lines(report):
         print(line)

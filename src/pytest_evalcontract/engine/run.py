@@ -34,6 +34,7 @@ class Run:
     replay: Path | None = None
     protect: str | None = None  # the revision whose rules are guarded
     allow_noisy: bool = False
+    wants_page: bool = False  # so comparisons that pass are explained too
     clock: Callable[[], float] = time.perf_counter
     no_timing: str | None = None  # why latency cannot be measured
     metrics: Mapping[str, Callable[..., Any]] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, from_json
 
+from pytest_evalcontract.host.change_files import remove_pairs
 from pytest_evalcontract.host.files import write_whole
 from pytest_evalcontract.text.wording import missing_extra
 from pytest_evalcontract.verdict.records import Rules
@@ -51,6 +52,7 @@ def _clear(folder: Path, html: Path | None) -> None:
                     f"the report would replace {path}, which is not one of our reports; name another place"
                 )
             path.unlink(missing_ok=True)
+        remove_pairs(folder)
         if html and html.resolve() in (path.resolve() for path in targets(folder, None)):
             raise ReportError(f"--eval-html would replace {html.name}; name another file")
         if not any(folder.iterdir()):  # never hide a folder of the user's from git
@@ -62,7 +64,7 @@ def _clear(folder: Path, html: Path | None) -> None:
 def write(report: Report, folder: Path, html: Path | None) -> None:
     contents = [markdown.render(report), _json(report) + "\n"]
     if html:
-        contents.insert(0, _page(report))
+        contents.insert(0, _page(report, folder))
     places = targets(folder, html)
     try:
         write_whole(dict(zip(places, contents, strict=True)))
@@ -81,12 +83,12 @@ def _json(report: Report) -> str:
         return re.sub("[\ud800-\udfff]", lambda found: f"\\\\u{ord(found[0]):x}", text)
 
 
-def _page(report: Report) -> str:
+def _page(report: Report, folder: Path) -> str:
     try:
         from .page.html import render
     except ImportError as error:
         raise ReportError(f"the page {missing_extra('html', error)}") from None
-    return render(report)
+    return render(report, folder)
 
 
 def _unwritable(place: Path, error: OSError) -> ReportError:

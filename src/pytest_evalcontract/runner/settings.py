@@ -34,6 +34,7 @@ def run_of(config: pytest.Config) -> Run:
         replay=path_option(config, "eval_replay"),
         protect=config.option.eval_protect,
         allow_noisy=config.option.eval_allow_noisy,
+        wants_page=config.option.eval_html is not None,
         clock=benchmarks.clock(config),
         no_timing=benchmarks.why_off(config),
     )

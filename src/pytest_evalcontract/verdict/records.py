@@ -3,7 +3,6 @@
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
     ConfigDict,
     Field,
     NonNegativeInt,
@@ -11,13 +10,12 @@ from pydantic import (
     model_serializer,
 )
 
+from .changes import Changes
+from .frozen import Frozen as Frozen
+
 Stage = Literal["health", "constraint", "measurement", "check"]
 Outcome = Literal["passed", "failed", "inconclusive", "error", "skipped"]
 SEVERITY: tuple[Outcome, ...] = ("skipped", "passed", "inconclusive", "failed", "error")
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class Check(Frozen):
@@ -157,6 +155,7 @@ class Details(Frozen):
     tables: tuple[Table, ...] = ()
     confusion: Confusion | None = None
     differences: tuple[DifferenceImage, ...] = ()
+    changes: Changes | None = None
     samples_ms: tuple[float, ...] = ()  # the timed calls
     samples: tuple[float, ...] = ()  # the trials of an experiment
     device: str | None = None

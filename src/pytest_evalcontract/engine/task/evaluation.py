@@ -18,6 +18,7 @@ from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Component, Term
 
 from .candidates import Candidates
+from .changes import Explainer
 from .health import check_evidence, check_gate, check_seeds_differ
 from .routing import Offer, Route, route
 from .rules import rules_of
@@ -32,6 +33,7 @@ class TaskEvaluation(Evaluation):
         super().__init__(contract, run)
         self._candidates = Candidates(contract, run)
         self._rules = rules_of(contract, self._candidates, self.require_valid)
+        self._explainer = Explainer(run)
 
     def ranking(self) -> tuple[tuple[Component, ...], str | None, tuple[Term, ...]]:
         components = tuple(
@@ -84,7 +86,7 @@ class TaskEvaluation(Evaluation):
             name,
             "constraint",
             rule.constraint.at,
-            partial(rule.judge, candidate),
+            partial(self._judge, rule, candidate),
             component=rule.quantity.id,
             timed=rule.quantity.timed,
             cuda=rule.quantity.cuda or any(self.contract.candidates[arm].device == "cuda" for arm in arms),
@@ -154,6 +156,9 @@ class TaskEvaluation(Evaluation):
 
     def _gate(self, name: str, gate: HealthGate) -> Finding:
         return check_gate(self._candidates.runs(name), gate)
+
+    def _judge(self, rule: Rule, candidate: str) -> Finding:
+        return self._explainer.explained(rule.judge(candidate), rule, candidate)
 
     def _value(self, name: str, quantity: Quantity) -> Finding:
         measured = self._candidates.measured(name, quantity)

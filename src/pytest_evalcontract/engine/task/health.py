@@ -44,7 +44,7 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
     for rows in readings:
         warnings += rows.warnings
         if isinstance(rows, LabelRows):
-            details |= _confusion(rows)
+            details |= {} if sources.data.dataset().has_private_label else _confusion(rows)
             if sources.data.spec.task != "text":  # there, they are just wrong answers
                 warnings += _stray_labels(rows)
     if scores := sources.scores():

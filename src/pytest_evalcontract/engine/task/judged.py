@@ -9,7 +9,7 @@ from pytest_evalcontract.contract.task.schema import Judge
 from pytest_evalcontract.evidence.data.kinds.raw import WrittenRows
 from pytest_evalcontract.evidence.data.kinds.text import Text, TextRows
 from pytest_evalcontract.evidence.data.printed_values import as_text
-from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.data.rows import JudgedScores, Rows
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.records import Details
 
@@ -34,10 +34,14 @@ def judge_answers(sources: Sources, judge: Judge, answers: Rows) -> JudgedRows:
     is_self_review = files.entry.produced_by in [endpoint.model for endpoint in judge.panel]
     source = f"judge {judge.rubric.id} {judge.rubric.version}"
     details = Details.of(**judged.details, self_review=is_self_review)
+    if sources.data.dataset().has_private_label:  # a reason may quote the reference
+        details = details.adding(reasons=[])
     if is_self_review:
         source += " (self-review)"
         details = details.with_warnings(f"self-review: it is judged by its own model, {files.entry.produced_by}")
-    return JudgedRows(answers.with_scores(np.array(judged.scores, float)), source, details, judged.failure)
+    scores, reasons = np.array(judged.scores, float), np.array(judged.reasons, object)
+    rows = JudgedScores(predicted=scores, reasons=reasons, positions=answers.positions, weights=answers.weights)
+    return JudgedRows(rows, source, details, judged.failure)
 
 
 def _unanswered(data: TaskData, answers: Rows) -> set[int]:

@@ -157,6 +157,8 @@ def _measured(scoring: _Scoring, dataset: Dataset, grouping: Grouping | None) ->
     if grouping:
         scored = ByGroup(scored, grouping)
         support, note = _of_groups(scored)
+    elif not dataset.has_private_label and (worst := scoring.metric.deciding_class(scoring.rows)) and scored.value:
+        note = f"worst class: {worst}; {note}"
     if not math.isfinite(scored.value):
         return Measured(None, scoring.source, support, f"it is {scored.value}", scoring.details)
     return Measured(scored.value, scoring.source, support, note, scoring.details, (scored,), dataset=dataset)

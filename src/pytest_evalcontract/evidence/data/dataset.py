@@ -34,7 +34,7 @@ from .join import Index
 from .readers import read_table
 from .readers.reader import RankedColumn
 from .rows import R
-from .tables import KEY, Table
+from .tables import KEY, Table, fold_case
 
 EMPTY = "(empty)"  # the name of the slice whose rows have no value
 
@@ -60,6 +60,13 @@ class Dataset:
     def read(cls, path: Path, name: str, spec: Data) -> "Dataset":
         ranked = RankedColumn(spec.label, is_truth=True) if spec.label and is_ranking(spec) else None
         return cls(read_data(path, name, spec, ranked), spec, path)
+
+    def is_private(self, column: str) -> bool:
+        return fold_case(column) in map(fold_case, self.spec.private)
+
+    @property
+    def has_private_label(self) -> bool:
+        return self.spec.label is not None and self.is_private(self.spec.label)
 
     def column(self, name: str) -> pl.Series:
         key = self.table.need(name)
@@ -126,7 +133,7 @@ class Dataset:
         return infer_type(self.table, self.column(name)).to_numpy()
 
     def groups(self, name: str, *, may_be_empty: bool = False) -> tuple[Array, list[str]]:
-        """Each row's position among the column's values, and those values."""
+        """Each row's position among the column's values, and those values. Private ones are only numbered."""
         column = self.column(name)
         if may_be_empty and not column.dtype.is_nested() and (column.has_nulls() or not column.dtype.is_integer()):
             column = column.fill_nan(None) if column.dtype.is_float() else column
@@ -135,7 +142,8 @@ class Dataset:
         names = respelled(names, flag_spellings(set(names.values()) - {EMPTY}))
         labels = sort_labels(set(names.values()))
         self._refuse_twins(name, labels)
-        return recode(codes, names, labels), labels
+        shown = [f"(private value {n})" for n in range(1, len(labels) + 1)] if self.is_private(name) else labels
+        return recode(codes, names, labels), shown
 
     def meets(self, conditions: Mapping[str, str]) -> Array:
         """For each row, whether it has all of these values."""

@@ -81,6 +81,15 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class JudgedScores(Rows):
+    """A judge's scores, each with its reason."""
+
+    reasons: Array
+
+    PREDICTED: ClassVar[tuple[str, ...]] = (*Rows.PREDICTED, "reasons")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class TruthRows(Rows):
     """Predictions, each beside its true value."""
 

@@ -31,6 +31,7 @@ class Judged:
     scores: list[float | None]
     failure: str | None
     details: dict[str, JsonValue]
+    reasons: list[str]  # for each row, one line from each judge
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ def judge_rows(
         ],
     }
     failure = collector.failure(entries, len(rows) - len(scores)) if len(scores) < len(rows) else None
-    return Judged([scores.get(number) for number in range(len(rows))], failure, details)
+    reasons = ["\n".join(verdict.reason for verdict in verdicts.get(number, ())) for number in range(len(rows))]
+    return Judged([scores.get(number) for number in range(len(rows))], failure, details, reasons)
 
 
 def _agreement(votes: list[list[Fraction]]) -> float | None:

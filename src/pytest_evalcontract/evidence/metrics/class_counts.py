@@ -28,6 +28,7 @@ class FromCounts(Metric[LabelRows]):
     uses_predicted: bool = False  # whether it matters which wrong class was predicted
     binary: bool = False
     undefined_when: str = "no row is of the positive class, or none is predicted as it"
+    decided_by: Callable[[Counts], int] | None = None  # gives the class whose value is the metric's
 
     def value(self, rows: LabelRows) -> Score:
         if self.binary and rows.positive is None:
@@ -42,6 +43,9 @@ class FromCounts(Metric[LabelRows]):
 
     def statistics(self, rows: LabelRows) -> "ClassCounts":
         return ClassCounts(self, rows)
+
+    def deciding_class(self, rows: LabelRows) -> str | None:
+        return rows.labels[self.decided_by(rows.counts)] if self.decided_by else None
 
     def disagreement(self, ours: LabelRows, theirs: LabelRows, among: Array) -> Disagreement:
         return rare_mistake(ours, among) or super().disagreement(ours, theirs, among)

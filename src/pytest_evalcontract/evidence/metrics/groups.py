@@ -97,6 +97,10 @@ class ByGroup(Scored):
         return is_small and self.grouping.reduce == "worst" and not self._whole.is_costly
 
     @property
+    def ungrouped(self) -> Scored:
+        return self._whole
+
+    @property
     def most_units(self) -> int:
         return self.worst.scored.most_units
 

@@ -71,5 +71,9 @@ class Metric(ABC, Generic[R]):
         """None for a metric that can only be computed whole, such as the user's function."""
         return None
 
+    def deciding_class(self, rows: R) -> str | None:
+        """The class whose value is the metric's, where it takes the worst of them."""
+        return None
+
     def disagreement(self, ours: R, theirs: R, among: Array) -> Disagreement:
         return Disagreement(int(among[ours.take(among).distance_from(theirs.take(among)).argmax()]))

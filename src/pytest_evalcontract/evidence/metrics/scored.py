@@ -42,6 +42,11 @@ class Scored:
         return True
 
     @property
+    def ungrouped(self) -> "Scored":
+        """The metric on all of these rows at once."""
+        return self
+
+    @property
     def is_costly(self) -> bool:
         return self._kept_sums is not None
 

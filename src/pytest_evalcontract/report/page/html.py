@@ -12,11 +12,15 @@ from pytest_evalcontract.report.text import headline, printable
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
 from . import differences, plots, views
+from .changes import ChangesView
 
 
-def render(report: Report) -> str:
+def render(report: Report, folder: Path | None = None) -> str:
+    """`folder` is the report's, which holds the rows that changed."""
     contracts = sorted(report.contracts, key=lambda contract: contract.status == "passed")
-    return template("page.html").render(report=report, contracts=contracts, summary=summary, views=views, plots=plots)
+    return template("page.html").render(
+        report=report, contracts=contracts, summary=summary, views=views, plots=plots, changed=ChangesView(folder)
+    )
 
 
 @cache

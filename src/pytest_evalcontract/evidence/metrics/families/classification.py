@@ -24,7 +24,13 @@ def balanced_accuracy() -> FromCounts:
 
 @built_in(Labels, "lower", SHARE)
 def worst_class_error() -> FromCounts:
-    return FromCounts(lambda counts, _: _ratios(counts.actual - counts.hits, counts.actual).max(axis=-1))
+    def errors(counts: Counts) -> Array:
+        return _ratios(counts.actual - counts.hits, counts.actual)
+
+    return FromCounts(
+        lambda counts, _: errors(counts).max(axis=-1),
+        decided_by=lambda counts: int(np.where(counts.actual > 0, errors(counts), -1).argmax()),
+    )
 
 
 @built_in(Labels, "higher", SHARE)

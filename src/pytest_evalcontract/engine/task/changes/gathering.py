@@ -1,0 +1,154 @@
+"""What changed in one metric between two candidates, from the rows that the run holds already."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.contract.task.schema import MetricEntry
+from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.engine.task.routing import Route
+from pytest_evalcontract.engine.task.rules.comparable import arms_of
+from pytest_evalcontract.engine.task.rules.rule import Rule
+from pytest_evalcontract.evidence.changes.cells import as_text, shorten
+from pytest_evalcontract.evidence.changes.classes import classes_that_lost
+from pytest_evalcontract.evidence.changes.listing import Listing, answers_at, reasons_at, truth_at
+from pytest_evalcontract.evidence.changes.row_scores import RowScores, score_rows
+from pytest_evalcontract.evidence.changes.search import Gains, find_slices
+from pytest_evalcontract.evidence.changes.shown_data import ShownData
+from pytest_evalcontract.evidence.data.columns import Array
+from pytest_evalcontract.evidence.data.dataset import Dataset
+from pytest_evalcontract.evidence.data.rows import LabelRows, Rows, TruthRows
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
+from pytest_evalcontract.evidence.metrics.scored import Scored
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.verdict.changes import Changes, ClassLoss, RowLoss, SliceLoss
+
+from .files import file_name, redacted, write_rows
+
+_ROWS_IN_REPORT = 10
+_ROWS_IN_FILE = 50_000
+
+
+def gather_changes(rule: Rule, candidate: str, rival: str, run: Run) -> Changes | None:
+    """None where the arms have no rows in common, or nothing says which way is worse for a row."""
+    entry, direction = rule.quantity.metric, rule.quantity.direction
+    if entry is None or (entry.reduce == "gap" and (entry.function or entry.name not in BUILT_IN)):
+        return None
+    ours, theirs = (rule.candidates.measured(name, rule.quantity) for name in (candidate, rival))
+    try:
+        arms = arms_of(rule.constraint, ours, theirs, "what changed")
+    except EvidenceError:
+        return None
+    arms = replace(arms, ours=[each.ungrouped for each in arms.ours], theirs=[each.ungrouped for each in arms.theirs])
+    is_built_in = rule.candidates.sources(candidate).route(entry) is Route.BUILT_IN
+    with np.errstate(all="ignore"):
+        direction = BUILT_IN[entry.name].direction if entry.reduce == "gap" else direction
+        scores = score_rows(arms, direction, takes_labels=entry.input == "labels" and not is_built_in)
+        if scores is None:
+            return None
+        assert theirs.dataset is not None
+        return _Comparison(rule, entry, candidate, rival, theirs.dataset, scores).changes(run)
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    rule: Rule
+    entry: MetricEntry
+    candidate: str
+    rival: str
+    dataset: Dataset
+    scores: RowScores
+
+    def changes(self, run: Run) -> Changes:
+        scores, contract = self.scores, self.rule.contract
+        worse, better = int((scores.gains < 0).sum()), int((scores.gains > 0).sum())
+        metric = self.rule.quantity.id
+        changes = Changes(
+            metric=metric, rival=self.rival, score=scores.meaning, rows=len(scores.gains), worse=worse, better=better
+        )
+        if not worse + better:
+            return changes
+        changed = scores.changed_rows()[:_ROWS_IN_FILE]
+        listing = self._listing(changed).edited(
+            lambda column: redacted(column, [contract.candidates[name].env for name in (self.candidate, self.rival)])
+        )
+        worst = tuple(
+            RowLoss(id=shorten(name), baseline=scores.baseline[row], value=scores.value[row])
+            for name, row in zip(listing.own["id"], changed[: min(worse, _ROWS_IN_REPORT)], strict=False)
+        )
+        file = write_rows(run, file_name(contract, run, self.candidate, metric, self.rival), listing, worse)
+        slices, tried = self._slices() if worse else ((), 0)
+        found = {"slices": slices, "slices_tried": tried, "classes": self._classes(), "worst": worst, "file": file}
+        return changes.model_copy(update=found)
+
+    @property
+    def _rows(self) -> Rows:
+        return self.scores.arms.ours[0].rows
+
+    @cached_property
+    def _data(self) -> ShownData:
+        return ShownData(self.dataset, self.rule.candidates.data.spec, set(self._columns_of_results()))
+
+    def _columns_of_results(self) -> Iterator[str]:
+        """Where the baseline's table stands for the data, slices by its results would blame its best rows."""
+        if self.dataset.path is not None:
+            return
+        yield from (metric.finished_key for metric in self.rule.contract.metrics)
+        if table := self.rule.candidates.sources(self.candidate).score_table():
+            for name in self.dataset.table.columns.values():
+                try:
+                    table.require_same([name])
+                except EvidenceError:
+                    yield name
+
+    def _slices(self) -> tuple[tuple[SliceLoss, ...], int]:
+        scores = self.scores
+        facets = self._data.facets(self._rows.positions, has_classes=isinstance(self._rows, LabelRows))
+        found, tried = find_slices(Gains(scores.gains, scores.arms.weights, scores.arms.clusters), facets)
+        losses = []
+        for name, members in found:
+            baseline, value, measure = scores.of_slice(members)
+            losses.append(SliceLoss(name=name, rows=len(members), baseline=baseline, value=value, measure=measure))
+        return tuple(losses), tried
+
+    def _classes(self) -> tuple[ClassLoss, ...]:
+        ours, theirs = ([run.rows for run in arm if isinstance(run.rows, LabelRows)] for arm in self.scores.arms.both)
+        return classes_that_lost(ours, theirs) if ours and not self.dataset.has_private_label else ()
+
+    def _listing(self, changed: Array) -> Listing:
+        positions = changed if self._rows.positions is None else self._rows.positions[changed]
+        own: dict[str, pl.Series | None] = {
+            "id": self._data.ids(positions),
+            "baseline": as_text(pl.Series(self.scores.baseline[changed])),
+            "value": as_text(pl.Series(self.scores.value[changed])),
+        }
+        # A right answer is the truth, and a judge's reason may quote it.
+        if not self.dataset.has_private_label:
+            own |= self._texts(positions)
+        present = {name: column for name, column in own.items() if column is not None}
+        return Listing(present, self._data.other_columns(positions))
+
+    def _texts(self, positions: Array) -> dict[str, pl.Series | None]:
+        arms, rows = self.scores.arms, self._rows
+        ours, theirs = self._answers(self.candidate, arms.ours), self._answers(self.rival, arms.theirs)
+        return {
+            "truth": truth_at(rows, positions) if isinstance(rows, TruthRows) else self._data.truth(positions),
+            "baseline_answer": answers_at(theirs, positions) if theirs else None,
+            "answer": answers_at(ours, positions) if ours else None,
+            "baseline_reason": reasons_at([run.rows for run in arms.theirs], positions),
+            "reason": reasons_at([run.rows for run in arms.ours], positions),
+        }
+
+    def _answers(self, name: str, runs: Sequence[Scored]) -> list[Rows]:
+        """A judge, a function or a column has put scores in their place. No system is run only to show its answers."""
+        if isinstance(runs[0].rows, TruthRows):
+            return [run.rows for run in runs]
+        sources = self.rule.candidates.runs(name)
+        if sources[0].route(self.entry) not in (Route.SCORES, Route.FINISHED):
+            with suppress(EvidenceError):
+                return [each.default_rows() for each in sources]
+        return []

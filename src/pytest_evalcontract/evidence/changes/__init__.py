@@ -1,0 +1,1 @@
+"""What changed between two candidates: which rows, classes and slices got worse."""

@@ -1,0 +1,120 @@
+"""What changed between two candidates' rows. It is advice, and no verdict reads it."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from .frozen import Frozen
+from .numbers import format_number
+
+FOLDER = "changes"  # in the report folder
+MARK = "evalcontract.changes/v1"
+_LINES_OF_CLASSES = 3
+_ROWS_NAMED = 3
+
+
+class SliceLoss(Frozen):
+    """Rows that share one or two values, and lost more than chance explains."""
+
+    name: str
+    rows: int
+    baseline: float
+    value: float
+    measure: str = ""  # what the two numbers are, unless they are the metric
+
+
+class ClassLoss(Frozen):
+    """The rows of one true class. The two numbers are the shares of them that were answered rightly."""
+
+    name: str
+    rows: int
+    baseline: float
+    value: float
+    became: tuple[tuple[str, int], ...]  # the answers of the rows that turned wrong, each with their number
+
+
+class RowLoss(Frozen):
+    id: str
+    baseline: float
+    value: float
+
+
+class RowsFile(Frozen):
+    """The CSV of the rows that changed. Its `Examples` lie beside it, with the suffix `.json`."""
+
+    folder: str  # the report folder, as messages name it
+    path: str  # within that
+    rows: int
+    examples_sha256: str
+
+    @property
+    def shown(self) -> str:
+        return f"{self.folder}/{self.path}"
+
+
+class Changes(Frozen):
+    """The part that report.json holds. It names a row by its id and score alone."""
+
+    metric: str
+    rival: str
+    score: str  # what a row's score is, in words
+    rows: int
+    worse: int
+    better: int
+    slices: tuple[SliceLoss, ...] = ()
+    slices_tried: int = 0
+    classes: tuple[ClassLoss, ...] = ()
+    worst: tuple[RowLoss, ...] = ()
+    file: RowsFile | None = None
+
+
+class Example(RowLoss):
+    """One of the worst rows, as the page shows it. What is private or unknown is None."""
+
+    truth: str | None = None
+    baseline_answer: str | None = None
+    answer: str | None = None
+    baseline_reason: str | None = None
+    reason: str | None = None
+    columns: tuple[tuple[str, str], ...] = ()
+
+
+class Examples(Frozen):
+    """The part that only the page shows, and that is therefore kept in a file of its own."""
+
+    format: Literal["evalcontract.changes/v1"] = "evalcontract.changes/v1"
+    rows: tuple[Example, ...]
+
+
+def describe_changes(changes: Changes) -> Iterator[tuple[str, str]]:
+    """Labelled lines for the message of a check that did not pass."""
+    yield "changed", describe_counts(changes)
+    for number, loss in enumerate(changes.slices):
+        measure = f"; {loss.measure}" if loss.measure else ""
+        yield "also in" if number else "mostly in", f"{loss.name}: {format_fall(loss)} ({loss.rows:,} rows{measure})"
+    for lost in changes.classes[:_LINES_OF_CLASSES]:
+        yield "class", f"{lost.name}: {format_fall(lost)} right (of {lost.rows:,}); became {describe_answers(lost)}"
+    if changes.worst:
+        named = ", ".join(row.id for row in changes.worst[:_ROWS_NAMED])
+        more = " ..." if changes.worse > _ROWS_NAMED else ";"
+        if file := changes.file:
+            share = "all" if file.rows >= changes.worse else f"the worst {file.rows:,}"
+            named += f"{more} {share} in {file.shown}"
+        yield "worst", named
+
+
+def describe_counts(changes: Changes) -> str:
+    return f"{changes.worse:,} {'row' if changes.worse == 1 else 'rows'} got worse and {changes.better:,} better"
+
+
+def describe_answers(loss: ClassLoss) -> str:
+    return ", ".join(f"{name} ({count:,})" for name, count in loss.became)
+
+
+def format_fall(loss: SliceLoss | ClassLoss | RowLoss) -> str:
+    """Three digits of each number, unless those would look equal."""
+    before, after = (
+        float(f"{number:.3g}") if abs(number) < 100 else round(number) for number in (loss.baseline, loss.value)
+    )
+    if before == after:
+        before, after = loss.baseline, loss.value
+    return f"{format_number(before, after)} -> {format_number(after, before)}"
