@@ -61,7 +61,11 @@ def _values(column: pl.Series) -> Facet:
     if common.is_empty():
         return Facet(np.zeros(0, np.uint8), [])
     rare, empty = len(common), len(common) + 1
-    codes = column.replace_strict(common, range(rare), default=rare, return_dtype=pl.UInt8).to_numpy(writable=True)
+    if column.dtype == pl.String:  # several times faster
+        places = column.cast(pl.Enum(common), strict=False).to_physical().fill_null(rare)
+    else:
+        places = column.replace_strict(common, range(rare), default=rare)
+    codes = places.cast(pl.UInt8).to_numpy(writable=True)
     codes[column.is_null().to_numpy()] = empty
     values = [*(shorten(text.strip()) or EMPTY for text in common.cast(pl.String)), "(a rare value)", EMPTY]
     return Facet(codes, [f"{name} = {value}" for value in values[: codes.max() + 1]])

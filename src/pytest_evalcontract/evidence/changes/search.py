@@ -18,6 +18,7 @@ ERROR = 0.05
 _MOST_FOUND = 5
 _MOST_PAIRED = 24  # columns, since the work grows with their square
 _MOST_RETESTED = 30  # slices in a round whose errors are taken again from their clusters
+_BLOCK = 2**16  # rows; so many stay in the processor's cache while every pair of columns is summed
 
 
 class Found(NamedTuple):
@@ -135,7 +136,11 @@ class _Search:
         return np.asarray((rows >= LEAST_ROWS) & (self._totals()[0] - rows >= LEAST_ROWS))
 
     def _sums_of(self, rows: Array) -> Array:
-        """The `Moments` of these rows, by cells. The rows that changed go first, as only they add to the gains."""
+        """The `Moments` of these rows, by cells."""
+        return np.asarray(sum(self._sums_of_block(rows[at : at + _BLOCK]) for at in range(0, len(rows), _BLOCK)))
+
+    def _sums_of_block(self, rows: Array) -> Array:
+        """The rows that changed go first, as only they add to the gains."""
         has_changed = self._gains[rows] != 0
         rows, changed = np.concatenate([rows[has_changed], rows[~has_changed]]), int(has_changed.sum())
         weights = None if self._weights is None else self._weights[rows]

@@ -58,11 +58,19 @@ class ShownData:
         columns = (column for batch in self._batches(keys) for column in self._read(batch, positions))
         return facets_of(columns, self._names.get(self._label or "") if has_classes else None)
 
+    @cached_property
+    def _whole(self) -> pl.DataFrame | None:
+        """All columns, if they can be read at once."""
+        batches = self._batches(list(self._names))
+        return self._dataset.table.read(batches[0]) if len(batches) == 1 else None
+
     def _batches(self, keys: list[str]) -> list[list[str]]:
         size = max(1, _MOST_CELLS // self._dataset.size)
         return [keys[start : start + size] for start in range(0, len(keys), size)]
 
     def _read(self, keys: list[str], positions: Array | None) -> list[pl.Series]:
-        frame = self._dataset.table.read(keys)
+        frame = (
+            self._dataset.table.read(keys) if self._whole is None else self._whole.select(pl.selectors.by_name(keys))
+        )
         frame = frame if positions is None else frame[positions]
         return [frame[key].alias(self._names[key]) for key in keys]
