@@ -1,11 +1,13 @@
 """What changed: how often a slice is blamed wrongly, how often a planted one is found, and what explaining costs."""
 
+import os
+import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import OURS, folder, in_turns, report
+from harness import ENV, OURS, folder, report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.changes import DESIGNS, PLANTED, trial
@@ -21,7 +23,6 @@ evaluation:
 candidates: {main: {predictions: main.parquet}, pr: {predictions: pr.parquet}}
 baseline: main
 """
-EXPECTING_RED = [sys.executable, "-c", "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]) != 1)"]
 
 
 def blame():
@@ -55,20 +56,31 @@ def write_tables(place, metric):
         frame.sample(fraction=1, shuffle=True, seed=0).write_parquet(place / f"{name}.parquet")
 
 
+def processor_seconds(place, expected, *args):
+    """Of a whole run, over all its threads. Unlike the time on the clock, a busy machine hardly changes them."""
+    before = os.times()
+    result = subprocess.run([*OURS, *args], cwd=place, env=ENV, capture_output=True, text=True)
+    if result.returncode != expected:
+        raise RuntimeError(result.stdout + result.stderr)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
 def cost_of(metric, op):
     task = TASK.replace("METRIC", metric).replace("OP", op)
     with folder(green_yaml=task.replace("ALLOWED", "0.5"), red_yaml=task.replace("ALLOWED", "0.001")) as place:
         write_tables(place, metric)
-        green, red = in_turns([([*OURS, "green.yaml"], place), ([*EXPECTING_RED, *OURS, "red.yaml"], place)], 3)
-        in_turns([([*EXPECTING_RED, *OURS, "red.yaml", "--eval-html=page.html"], place)], 1)
-        page = (place / "page.html").read_text()
-    ratio, size = red.seconds / green.seconds - 1, len(page.encode()) / 1e6
-    line = f"{metric}: the gate {green}; explained {red}; explaining costs {ratio:.2f} gates; the page {size:.2f} MB"
-    return report(line, ratio <= 2 and size < 5 and "text2 = value1 and text5 = value3" in page)
+        gate, explained = processor_seconds(place, 0, "green.yaml"), processor_seconds(place, 1, "red.yaml")
+        ratio = explained / gate - 1
+        held = report(f"{metric}: gate {gate:.2f} s, explained {explained:.2f} s: {ratio:.2f} gates more", ratio <= 2)
+        processor_seconds(place, 1, "red.yaml", "--eval-html=page.html")
+        page = (place / "page.html").read_bytes()
+    is_named = b"text2 = value1 and text5 = value3" in page
+    return held & report(f"{metric}: the page has {len(page) / 1e3:,.0f} kB", len(page) < 5e6 and is_named)
 
 
 def main():
-    parts = {"blame": blame, "cost": lambda: cost_of("accuracy", ">=") & cost_of("mae", "<=")}
+    parts = {"blame": blame, "accuracy": lambda: cost_of("accuracy", ">="), "mae": lambda: cost_of("mae", "<=")}
     held = [parts[name]() for name in sys.argv[1:] or parts]
     return 0 if all(held) else 1
 

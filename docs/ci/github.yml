@@ -19,7 +19,7 @@ jobs:
       - run: pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$ACCEPTED" -m "not cuda" --eval-allow-incomplete --eval-report=reports/cpu
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
-        with: {name: cpu, path: reports/cpu/report.json, overwrite: true}
+        with: {name: cpu, path: "reports/cpu/report.json\nreports/cpu/changes", overwrite: true}
 
   gpu:
     runs-on: [self-hosted, linux] # add the label of your GPU runners
@@ -32,7 +32,7 @@ jobs:
       - run: pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$ACCEPTED" -m cuda --eval-allow-incomplete --eval-report=reports/gpu
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
-        with: {name: gpu, path: reports/gpu/report.json, overwrite: true}
+        with: {name: gpu, path: "reports/gpu/report.json\nreports/gpu/changes", overwrite: true}
 
   merge:
     needs: [cpu, gpu]

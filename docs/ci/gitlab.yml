@@ -22,7 +22,7 @@ cpu:
     - pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$EVAL_ACCEPT_RULES" -m "not cuda" --eval-allow-incomplete --eval-report=reports/cpu --junitxml=cpu.xml
   artifacts:
     when: always
-    paths: [reports/cpu/report.json]
+    paths: [reports/cpu/report.json, reports/cpu/changes/]
     reports: {junit: cpu.xml}
 
 gpu:
@@ -32,7 +32,7 @@ gpu:
     - pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$EVAL_ACCEPT_RULES" -m cuda --eval-allow-incomplete --eval-report=reports/gpu --junitxml=gpu.xml
   artifacts:
     when: always
-    paths: [reports/gpu/report.json]
+    paths: [reports/gpu/report.json, reports/gpu/changes/]
     reports: {junit: gpu.xml}
 
 merge:

@@ -257,3 +257,21 @@ def test_every_sample_log_gets_its_status(project, samples):
     assert standings(run) == expected
     for name, count in broken.items():
         assert f"{count} of 4 samples" in said_of(run, name)
+
+
+def test_a_red_comparison_names_the_samples_that_fell(project):
+    for name, right in ("main", {1, 2, 3}), ("pr", {1, 4}):
+        log = evaluate(name, scorers=scripted(lambda state, right=right: int(state.sample_id in right)))
+        Path(log.location).replace(f"{name}.eval")
+    project.write(
+        "task.yaml",
+        """
+        metric: {id: solved, key: scripted/mean, direction: higher}
+        evaluation: {constraints: [{component: solved, op: ">=", threshold: baseline}]}
+        candidates: {main: {metrics: main.eval}, pr: {metrics: pr.eval}}
+        baseline: main
+        """,
+    )
+    text = project.run().text
+    assert "2 rows got worse and 1 better" in text
+    assert "worst      2, 3; all in evalcontract-report/changes/task/pr.csv" in text

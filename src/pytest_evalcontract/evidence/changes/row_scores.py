@@ -73,7 +73,7 @@ def score_rows(arms: Arms, direction: Direction, *, takes_labels: bool) -> RowSc
         return RowScores(arms, value, baseline, better, meaning, measure)
 
     if isinstance(runs[0].metric, MeanScore | Quantile):
-        return averaged([run.rows.predicted for run in runs], direction, "its own number", "mean")
+        return averaged([run.rows.predicted for run in runs], direction, "the number that it was given", "mean")
     statistics = [run.statistics for run in runs]
     if len(sums := [each for each in statistics if isinstance(each, RowSums)]) == len(runs):
         scores = averaged(_influences(sums, runs), direction, "its share in the metric", "mean row score")
