@@ -30,7 +30,7 @@ from pytest_evalcontract.verdict.changes import Changes, ClassLoss, RowLoss, Sli
 from .files import file_name, redacted, write_rows
 
 _ROWS_IN_REPORT = 10
-_ROWS_IN_FILE = 50_000
+_ROWS_IN_FILE = 10_000
 
 
 def gather_changes(rule: Rule, candidate: str, rival: str, run: Run) -> Changes | None:
