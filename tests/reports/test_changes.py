@@ -254,3 +254,13 @@ def test_chance_is_rarely_blamed_and_a_planted_pair_is_found(design):
     assert (
         trial(0, planted=0.7, **DESIGNS[design] | ({"clusters": 600} if "clusters" in design else {}))[0][0] == PLANTED
     )
+
+
+def test_a_text_metric_marks_the_words_that_differ(project):
+    pytest.importorskip("jiwer")
+    truth = ["the cat sat down", "a much longer line that stays as it was"]
+    unchanged = "a much longer line that stays as it is"
+    write_rows(project, truth, [truth[0], unchanged], ["the hat sat down", unchanged])
+    write_task(project, "wer", op="<=")
+    assert "1 row got worse and 0 better" in project.run(PAGE).text
+    assert "the <ins>hat</ins> sat down" in read(project, "page.html")
