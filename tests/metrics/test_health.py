@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from support.arms import compare
+
 DISTINCT, DOMINANT = "categorical_distinct_symbols", "categorical_dominant_fraction"
 
 
@@ -118,3 +120,14 @@ def test_only_true_passes_a_function(project):
         found = run.check("a", f"health:{name}")
         assert found["outcome"] == outcome
         assert message in found["message"]
+
+
+def test_a_private_label_keeps_the_classes_out_of_health_messages(project):
+    roster = [
+        {"gate_id": check, "check": check, "disposition": "blocking"}
+        for check in ("categorical_distinct_symbols", "categorical_dominant_fraction")
+    ]
+    truth, keys = ["angina", "asthma"], {"task_health": {"roster": roster}}
+    run = compare(project, truth, truth, ["angina"] * 2, data={"private": ["label"]}, **keys)
+    assert "categorical_dominant_fraction does not hold; dominant_fraction is 1" in run.text
+    assert "angina" not in run.text + (run.folder / "report.json").read_text()
