@@ -17,7 +17,10 @@ CONTRACT = """
 metric: {id: accuracy}
 secondary_metrics:
   - id: good
-    judge: {rubric: {id: r, version: v1}, panel: [{base_url: "http://127.0.0.1/v1", model: m}]}
+    judge:
+      rubric: {id: r, version: v1}
+      panel: [{base_url: "http://127.0.0.1/v1", model: m, price_per_million_tokens: {input: 1, output: 2}}]
+      check: {path: known.csv, min_kappa: 0.6}
     scoreability_contracts: {own: {symbol: s, module: m}}
 rubrics: [{config: rubric.yaml}]
 data: {path: truth.csv, id: id, label: label}

@@ -99,6 +99,40 @@ def test_tokens_and_seconds_are_values_with_rows(tmp_path):
     assert found.get("total_time").value == pytest.approx(sum(sample.total_time for sample in log.samples) / 4)
 
 
+def test_tokens_and_seconds_are_gated_like_any_score(project, whole):
+    for arm, slow in (("main", 0), ("pr", 90)):
+        log = json.loads(whole)
+        for sample in log["samples"]:
+            is_long = sample["id"] > 2
+            sample["metadata"] = {"size": "long" if is_long else "short"}
+            sample["total_time"] = sample["id"] + slow * is_long
+            sample["model_usage"]["mockllm/model"]["output_tokens"] = 10 * sample["id"] + slow * is_long
+        project.write(f"{arm}.json", json.dumps(log))
+    project.write(
+        "task.yaml",
+        """
+        metric: {id: accuracy}
+        secondary_metrics:
+          - {id: all, key: output_tokens, direction: lower, statistic: sum}
+          - {id: long, key: output_tokens, direction: lower, where: {size: long}}
+          - {id: short, key: total_time, direction: lower, where: {size: short}}
+          - {id: p95, key: total_time, direction: lower, statistic: p95}
+        evaluation:
+          constraints:
+            - {component: long, op: "<=", threshold: baseline, tolerance: {absolute: 5}, confidence: 0.9}
+            - {component: short, op: "<=", threshold: baseline, tolerance: {absolute: 5}, confidence: 0.9}
+            - {component: p95, op: "<=", threshold: baseline}
+        candidates: {main: {metrics: main.json}, pr: {metrics: pr.json}}
+        baseline: main
+        """,
+    )
+    run = project.run()
+    assert [run.value("pr", name) for name in ("all", "long", "short", "p95")] == pytest.approx([280, 125, 1.5, 93.85])
+    long, short, p95 = run.candidate("pr")["checks"][-3:]
+    assert (long["comparison"]["difference"], long["comparison"]["support"]) == (90, 2)
+    assert (long["outcome"] != "passed", short["outcome"], p95["outcome"]) == (True, "passed", "failed")
+
+
 def test_a_cost_that_was_not_recorded_is_missing(tmp_path, whole):
     log = json.loads(whole)
     log["samples"][0]["model_usage"] = {}

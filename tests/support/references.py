@@ -124,6 +124,8 @@ def ranked(name, *cutoffs):
 
 
 REFERENCES = {
+    # Both arms get the same predictions here; test_agreement.py has arms that differ.
+    "agreement": [Reference(sample, lambda truth, columns, **weights: 1) for sample in (classes(4), numbers)],
     "accuracy": both_widths(of_predictions(sk.accuracy_score)),
     "balanced_accuracy": both_widths(of_predictions(sk.balanced_accuracy_score)),
     "worst_class_error": both_widths(of_predictions(worst_class_error)),

@@ -87,6 +87,7 @@ class Candidate(BaseCandidate):
     kwargs: Keywords = Field(default={})
     row_kwargs: list[Text] = Field(default=[])
     batch_size: Count | None = None
+    concurrency: Annotated[Count, Field(le=256)] | None = None
     device: Device = "auto"
     produced_by: Text | None = None
     isolate: Flag = False
@@ -131,6 +132,12 @@ class Candidate(BaseCandidate):
         if self.runs_in_worker and not self.isolate:
             cause = "git" if self.git else "timeout_seconds"
             raise ValueError(f"has `isolate: false`, but `{cause}` needs a worker process; remove one")
+        return self
+
+    @model_validator(mode="after")
+    def _has_calls_to_overlap(self) -> Self:
+        if self.concurrency and not self.predict:
+            raise ValueError("has `concurrency`, which needs `predict`")
         return self
 
     @model_validator(mode="after")

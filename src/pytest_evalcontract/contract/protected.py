@@ -24,7 +24,7 @@ FREE: Mapping[type[Node], set[str]] = {
     HealthGate: {"reason"},
     # How a required candidate is run. The baseline's entry is protected whole.
     Candidate: {"checkpoint", "kwargs", "row_kwargs", "batch_size", "device", "produced_by"}
-    | {"setup", "env", "timeout_seconds", "isolate"},
+    | {"setup", "env", "timeout_seconds", "isolate", "concurrency"},
 }
 
 # These are protected through what they resolve to, so that moving a rule to another file or spelling is no change.

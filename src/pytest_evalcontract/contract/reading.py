@@ -34,6 +34,7 @@ class KnownMetric:
     task: str
     is_reserved: bool  # whether its id can mean nothing else
     kwargs_fault: Callable[[Mapping[str, Any]], str | None]
+    needs_baseline: bool = False
 
 
 @dataclass(frozen=True)

@@ -128,6 +128,8 @@ class _Project:
             yield self._code(q.metric.function if q.metric else None, root), f"it computes {q.id}"
             yield self._code(q.protocol.inputs if q.protocol else None, root), f"it gives the inputs of {q.id}"
             yield self._mentioned(q.metric.kwargs.values() if q.metric else (), root), f"{q.id} is given it"
+            if q.metric and q.metric.judge and q.metric.judge.check:
+                yield [resolve_path(root, q.metric.judge.check.path)], f"it checks the judge of {q.id}"
         for gate in (gate for gate in contract.roster if gate.function):
             yield self._code(gate.function, contract.folder_of(gate.place("function"))), f"it checks {gate.gate_id}"
             yield self._mentioned(gate.parameters.values(), root), f"{gate.gate_id} is given it"

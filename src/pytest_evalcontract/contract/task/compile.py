@@ -20,6 +20,7 @@ from .includes import with_includes, with_template_defaults, without_custom_fiel
 from .schema import MetricEntry, Rubric, TaskFile
 from .seeds import check_seeds
 from .siderius import Declaration
+from .two_arms import check_two_arms
 
 _UPSTREAM_DTYPES = ("float32", "int32", "int64")
 
@@ -48,6 +49,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     _check_sources(file, reading)
     check_references(file, reading)
     check_seeds(file, reading)
+    check_two_arms(file, quantities, reading)
     reading.stop_on_faults()
 
     health = file.task_health

@@ -26,7 +26,7 @@ def checked_data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Re
         known = None if metric.judge or metric.key else reading.known.built_in(metric)
         if known and task != known.task and {task, known.task} <= _EXCLUSIVE_TASKS:
             reading.fault(metric.at, f"`{metric.name}` is a {known.task} metric, but the task is {task}")
-        task = task or (known.task if known else None)
+        task = task or (known.task if known and not known.needs_baseline else None)
         if data.weight and metric.statistic not in ("mean", "sum"):
             reading.fault(metric.at, f"`statistic: {metric.statistic}` cannot use `data.weight`")
     if task not in _EXCLUSIVE_TASKS and not data.task and _implies(RANKING, file, metrics, reading):

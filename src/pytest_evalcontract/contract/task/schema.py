@@ -37,6 +37,7 @@ from .siderius import Code, ConfigFile, SideriusKeys
 Prose = Annotated[Text, Field(max_length=1000)]
 Version = Annotated[Text, Matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}", "up to 40 letters, digits, dots, _ or -")]
 LATENCY = "inference_latency_ms"
+CALL_MS = "call_ms"
 UNITS = {
     "total_parameter_count": "parameters",
     "trainable_parameter_count": "parameters",
@@ -78,6 +79,13 @@ class RubricName(Node):
     sha256: Sha256 | None = None
 
 
+class Prices(Node):
+    example = "{input: 0.15, output: 0.6}"
+
+    input: Annotated[Number, Field(ge=0, le=1e9)]
+    output: Annotated[Number, Field(ge=0, le=1e9)]
+
+
 class Endpoint(Node):
     """One judge of a panel. The key is named by its environment variable, never written in the contract."""
 
@@ -86,6 +94,16 @@ class Endpoint(Node):
     ]
     model: Text
     api_key_env: Variable | None = None
+    price_per_million_tokens: Prices | None = None
+
+
+class JudgeCheck(Node):
+    """Responses with known verdicts. A judge that always says the same has a kappa of 0, which must not pass."""
+
+    example = "{path: known.csv, min_kappa: 0.6}"
+
+    path: Text
+    min_kappa: Annotated[Number, Field(gt=0, le=1)]
 
 
 class Judge(Node):
@@ -95,6 +113,16 @@ class Judge(Node):
     retries: Annotated[Index, Field(le=10)] = 3
     timeout_seconds: Positive = 120.0
     max_tokens: Count = 1024
+    pairwise: Flag = False
+    check: JudgeCheck | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if "check" in self.model_fields_set and self.check is None:
+            raise ValueError("has an empty `check`; give it `path` and `min_kappa`, or remove it")
+        if len({endpoint.price_per_million_tokens is None for endpoint in self.panel}) > 1:
+            raise ValueError("has `price_per_million_tokens` for only some judges; give a free one the prices 0")
+        return self
 
 
 class MetricEntry(Node):
@@ -128,6 +156,10 @@ class MetricEntry(Node):
     def finished_key(self) -> str:
         """Its entry among finished values."""
         return self.key or str(self.id)
+
+    @property
+    def is_call_time(self) -> bool:
+        return self.key is not None and self.key.casefold() == CALL_MS
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -1,6 +1,6 @@
 """What has been gathered about a task's candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pytest_evalcontract.contract.model import Quantity, TaskContract
@@ -9,6 +9,7 @@ from pytest_evalcontract.evidence.metrics.intervals.arms import mean_over_seeds
 from pytest_evalcontract.host.errors import NotMeasured, describe_error
 from pytest_evalcontract.host.progress import progress
 
+from .baseline import Baseline
 from .data import TaskData
 from .measured import Measured
 from .measurements import measure
@@ -20,9 +21,10 @@ from .values import metric_value
 class Candidates:
     """Each candidate's sources and values, kept from their first use until the candidate is released."""
 
-    def __init__(self, contract: TaskContract, run: Run) -> None:
+    def __init__(self, contract: TaskContract, run: Run, require_valid: Callable[[str | None], str]) -> None:
         self._contract, self._run = contract, run
         self.data = TaskData(contract, run)
+        self._baseline = Baseline(contract.baseline, self.runs, require_valid)
         self._runs: dict[str, list[Sources]] = {}
         self._values: dict[str, dict[str, Measured]] = {}
 
@@ -40,7 +42,7 @@ class Candidates:
 
     @property
     def baseline(self) -> Sources | None:
-        return None if self._contract.baseline is None else self.sources(self._contract.baseline)
+        return self._baseline.first_run
 
     def measured(self, name: str, quantity: Quantity) -> Measured:
         values = self._values.setdefault(name, {})
@@ -71,12 +73,17 @@ class Candidates:
                 advance(1)
         first, values = results[0], tuple(result.number for result in results if result.number is not None)
         by_seed = {str(sources.files.seed): float(value) for sources, value in zip(runs, values, strict=True)}
+        details = first.details
+        if quantity.metric and quantity.metric.judge:
+            from .judged import usage_over_seeds  # slow to import
+
+            details = usage_over_seeds({run.files.seed: own.details for run, own in zip(runs, results, strict=True)})
         return replace(
             first,
             number=mean_over_seeds(values),
             note=f"mean of {len(runs)} seeds"
             + (f"; {first.note}" if all(r.note == first.note != "" for r in results) else ""),
-            details=first.details.adding(seeds=by_seed),
+            details=details.adding(seeds=by_seed),
             runs=tuple(run for result in results for run in result.runs) if all(r.runs for r in results) else (),
             seed_values=values,
         )
@@ -84,7 +91,7 @@ class Candidates:
     def _measure(self, sources: Sources, quantity: Quantity) -> Measured:
         try:
             if quantity.metric:
-                return metric_value(sources, self.baseline, quantity, quantity.metric)
+                return metric_value(sources, self._baseline, quantity, quantity.metric)
             return measure(sources, str(quantity.measurement), quantity.protocol)
         except NotMeasured:
             raise

@@ -9,6 +9,7 @@ from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.evidence.data.dataset import Dataset, read_data
 from pytest_evalcontract.evidence.data.kinds import KINDS, infer_kind
 from pytest_evalcontract.evidence.data.kinds.answers import Answers
+from pytest_evalcontract.evidence.data.kinds.choices import Choices
 from pytest_evalcontract.evidence.data.kinds.kind import Kind
 from pytest_evalcontract.evidence.data.kinds.label_lists import holds_lists
 from pytest_evalcontract.evidence.data.kinds.label_sets import LabelSets
@@ -20,7 +21,7 @@ from pytest_evalcontract.evidence.data.public import PublicRows, hidden_columns
 from pytest_evalcontract.evidence.data.readers import must_be_a_table, read_table
 from pytest_evalcontract.evidence.data.tables import Table
 from pytest_evalcontract.evidence.metrics.definition import BuiltIn
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, ON_SETS
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, ON_SETS, is_agreement
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
 
@@ -40,8 +41,12 @@ class TaskData:
     def input_name(self) -> str:
         return str(self.spec.public or self.spec.path)
 
+    def file(self, name: str) -> Path:
+        """It must exist, and its digest goes into the report."""
+        return self._run.hashed(self._today, name)[0]
+
     def input_path(self) -> Path:
-        return self._run.hashed(self._today, self.input_name)[0]
+        return self.file(self.input_name)
 
     def input_sha256(self) -> str:
         return self._run.hashed(self._today, self.input_name)[1].result()
@@ -94,7 +99,9 @@ class TaskData:
         """How rows are read for functions, judges and health checks. A built-in metric names its own kind."""
         if self.spec.task in (Text.name, Raw.name):  # these need no label
             return str(self.spec.task)
-        only_judged = all(metric.judge or metric.key for metric in self._contract.metrics)
+        only_judged = all(
+            metric.judge or metric.key or is_agreement(metric, self._run.metrics) for metric in self._contract.metrics
+        )
         if self.spec.label is None or (only_judged and not self.spec.task):
             return Answers.name
         return self._kind_of_lists() or self.spec.task or infer_kind(self.dataset())
@@ -122,6 +129,11 @@ class TaskData:
             if is_certain or (is_possible and holds_lists(self.dataset().label_column())):
                 return kind.name
         return None
+
+    def kind_for_agreement(self) -> str:
+        """That of the contract's other metrics, where there is one: it knows best which answers are the same."""
+        is_readable = self.spec.label or self.spec.task in (Text.name, Raw.name)
+        return self.default_kind() if self.spec.task and is_readable else Choices.name
 
     @cached_outcome
     def is_ready_made(self) -> bool:

@@ -10,7 +10,7 @@ from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.evidence.metrics.health import HEALTH_CHECKS
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, is_agreement
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.user_code import file_of
 from pytest_evalcontract.text.wording import join_names
@@ -31,7 +31,7 @@ class TaskEvaluation(Evaluation):
 
     def __init__(self, contract: TaskContract, run: Run) -> None:
         super().__init__(contract, run)
-        self._candidates = Candidates(contract, run)
+        self._candidates = Candidates(contract, run, self.require_valid)
         self._rules = rules_of(contract, self._candidates, self.require_valid)
         self._explainer = Explainer(run)
 
@@ -55,6 +55,7 @@ class TaskEvaluation(Evaluation):
             yield step(f"health:{gate.gate_id}", "health", gate.at, action, needed=blocking)
         needed = self.contract.needed
         for name, quantity in self._quantities_of(candidate).items():
+            arms = self._arms_behind(candidate, quantity)
             yield step(
                 f"{'metric' if quantity.metric else 'measure'}:{name}",
                 "measurement",
@@ -63,7 +64,8 @@ class TaskEvaluation(Evaluation):
                 needed=name in needed,
                 component=name,
                 timed=quantity.timed,
-                cuda=entry.device == "cuda" or quantity.cuda,
+                cuda=quantity.cuda or any(self.contract.candidates[arm].device == "cuda" for arm in arms),
+                joins_seeds=any(map(self.contract.seeds_of, arms)),
             )
         if candidate not in self.contract.references:
             yield from (
@@ -80,8 +82,14 @@ class TaskEvaluation(Evaluation):
         }
         return {name: quantity for name, quantity in self.contract.quantities.items() if name in compared}
 
+    def _arms_behind(self, candidate: str, quantity: Quantity) -> list[str]:
+        """The candidates whose runs its value may need."""
+        metric, baseline = quantity.metric, self.contract.baseline
+        is_of_two = metric is not None and (metric.judge.pairwise if metric.judge else is_agreement(metric))
+        return [candidate, baseline] if is_of_two and baseline else [candidate]
+
     def _step_of(self, name: str, rule: Rule, candidate: str) -> Step:
-        arms = [candidate] if rule.rival is None else [candidate, rule.rival]
+        arms = self._arms_behind(candidate, rule.quantity) + ([] if rule.rival is None else [rule.rival])
         return Step(
             name,
             "constraint",
@@ -134,6 +142,7 @@ class TaskEvaluation(Evaluation):
         """Those that must be in the working tree."""
         data = self.contract.data
         names = [data.path, data.public] if data else []
+        names += [metric.judge.check.path for metric in self.contract.metrics if metric.judge and metric.judge.check]
         for entry in (entry for name in self.contract.candidates for entry in self.contract.entries_of(name)):
             if not entry.git:
                 names += [*entry.named_files, file_of(entry.model), file_of(entry.predict)]

@@ -1,19 +1,21 @@
 """A judge's score for each of a candidate's answers."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from pytest_evalcontract.contract.task.schema import Judge
-from pytest_evalcontract.evidence.data.kinds.raw import WrittenRows
-from pytest_evalcontract.evidence.data.kinds.text import Text, TextRows
-from pytest_evalcontract.evidence.data.printed_values import as_text
 from pytest_evalcontract.evidence.data.rows import JudgedScores, Rows
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.evidence.judges.known_verdicts import check_judge
+from pytest_evalcontract.evidence.judges.pairwise import compare_rows
+from pytest_evalcontract.evidence.judges.panel import Judged, judge_rows
+from pytest_evalcontract.evidence.judges.usage import COUNTED
 from pytest_evalcontract.verdict.records import Details
 
-from .data import TaskData
+from .baseline import Baseline
+from .judge_questions import known_questions, questions_about, responses_of, unanswered
 from .sources import Sources
 
 
@@ -21,21 +23,19 @@ class JudgedRows(NamedTuple):
     rows: Rows  # each with its score
     source: str
     details: Details
-    failure: str | None  # why some row has none
+    failure: str | None  # why there is no value
 
 
-def judge_answers(sources: Sources, judge: Judge, answers: Rows) -> JudgedRows:
-    from pytest_evalcontract.evidence.judges.panel import judge_rows
-
-    files = sources.files
-    rubric = files.contract.rubrics[judge.rubric.id, judge.rubric.version]
-    questions, unanswered = _questions(sources.data, answers), _unanswered(sources.data, answers)
-    judged = judge_rows(judge, rubric, questions, files.run.report / "judge-cache", unanswered)
+def judge_answers(sources: Sources, baseline: Baseline, judge: Judge, answers: Rows) -> JudgedRows:
+    files, judged = sources.files, _judged(sources, baseline, judge, answers)
     is_self_review = files.entry.produced_by in [endpoint.model for endpoint in judge.panel]
-    source = f"judge {judge.rubric.id} {judge.rubric.version}"
-    details = Details.of(**judged.details, self_review=is_self_review)
+    source = f"{'pairwise ' if judge.pairwise else ''}judge {judge.rubric.id} {judge.rubric.version}"
+    details = Details.of(**judged.details | judged.usage.totals(), self_review=is_self_review)
+    details = details.adding(**judged.usage.costs(judge.panel))
     if sources.data.dataset().has_private_label:  # a reason may quote the reference
         details = details.adding(reasons=[])
+    if judged.tables:
+        details = details.adding(tables=(*judged.tables, *details.tables))
     if is_self_review:
         source += " (self-review)"
         details = details.with_warnings(f"self-review: it is judged by its own model, {files.entry.produced_by}")
@@ -44,39 +44,39 @@ def judge_answers(sources: Sources, judge: Judge, answers: Rows) -> JudgedRows:
     return JudgedRows(rows, source, details, judged.failure)
 
 
-def _unanswered(data: TaskData, answers: Rows) -> set[int]:
-    """In free text an empty answer is wrong, unless saying nothing is among the right ones."""
-    if data.spec.task != Text.name:
-        return set()
-    empty = {row for row, answer in enumerate(answers.predicted) if not answer.strip()}
-    if isinstance(answers, TextRows):
-        right_answers = answers.right_answers()
-        return {row for row in empty if all(map(str.strip, right_answers[row]))}
-    return empty
-
-
-def _questions(data: TaskData, answers: Rows) -> list[dict[str, Any]]:
-    """What a judge is shown of each row."""
-    positions = answers.own_part(np.arange(data.dataset().size))
-    inputs = data.public().as_json(_inputs_in_data_order(data)[positions])
-    truth, responses = answers.for_user()
-    spell = as_text if responses.dtype == object else str
-    questions = [
-        {"input": given, "response": spell(response)} for given, response in zip(inputs, responses, strict=True)
+def usage_over_seeds(by_seed: Mapping[int | None, Details]) -> Details:
+    """The first seed's details, with the calls, the tokens, the cost and the tables of all."""
+    runs = [details.model_dump() for details in by_seed.values()]
+    amounts = {name: [run.get(name) for run in runs] for name in (*COUNTED, "cost") if name in runs[0]}
+    totals = {name: None if None in values else sum(filter(None, values)) for name, values in amounts.items()}
+    tables = [
+        table.model_copy(update={"title": f"seed {seed}: {table.title}"})
+        for seed, details in by_seed.items()
+        for table in details.tables
     ]
-    if data.spec.label:
-        is_as_written = isinstance(answers, WrittenRows)
-        references = map(as_text, truth) if is_as_written else map(str, data.dataset().label_column().gather(positions))
-        for question, reference in zip(questions, references, strict=True):
-            question["reference"] = reference
-    return questions
+    return Details.of(**runs[0] | totals | ({"tables": tables} if tables else {}))
 
 
-def _inputs_in_data_order(data: TaskData) -> pl.DataFrame:
-    dataset, public = data.dataset(), data.public()
-    if not (data.spec.public and data.spec.path):
-        return public.frame
-    order = dataset.index.rows_in(dataset.table, public.ids) if dataset.index and public.ids is not None else None
-    if len(public) != dataset.size:
-        raise EvidenceError("`data.public` and `data.path` must hold the same rows")
-    return public.frame if order is None else public.frame[order]
+def _judged(sources: Sources, baseline: Baseline, judge: Judge, answers: Rows) -> Judged:
+    """The baseline and the check come first, so that no row is paid for in vain."""
+    files, data = sources.files, sources.data
+    rubric, cache = files.contract.rubrics[judge.rubric.id, judge.rubric.version], files.run.report / "judge-cache"
+    theirs = baseline.rows_beside(sources, answers, data.default_kind()) if judge.pairwise else []
+    checked = Judged([], None, {})
+    if judge.check:
+        checked = check_judge(judge, rubric, *known_questions(data, judge.check.path), cache)
+        if checked.failure:
+            return replace(checked, scores=[None] * len(answers))
+    questions = questions_about(data, answers)
+    if judge.pairwise:
+        rivals = list(zip(*map(responses_of, theirs), strict=True))
+        forfeited = {row for arm in (answers, *theirs) for row in unanswered(data, arm)}
+        judged = compare_rows(judge, rubric, questions, rivals, cache, forfeited)
+    else:
+        judged = judge_rows(judge, rubric, questions, cache, unanswered(data, answers))
+    return replace(
+        judged,
+        details=judged.details | checked.details,
+        usage=judged.usage + checked.usage,
+        tables=(*judged.tables, *checked.tables),
+    )

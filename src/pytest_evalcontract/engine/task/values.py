@@ -14,7 +14,7 @@ from pytest_evalcontract.evidence.metrics.definition import BuiltIn
 from pytest_evalcontract.evidence.metrics.functions import UserFunction
 from pytest_evalcontract.evidence.metrics.groups import ByGroup, Grouping
 from pytest_evalcontract.evidence.metrics.metric import Metric
-from pytest_evalcontract.evidence.metrics.registry import RESERVED
+from pytest_evalcontract.evidence.metrics.registry import RESERVED, is_agreement
 from pytest_evalcontract.evidence.metrics.row_scores import statistic_of_scores
 from pytest_evalcontract.evidence.metrics.scored import Scored
 from pytest_evalcontract.host.errors import EvidenceError
@@ -22,8 +22,8 @@ from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Details
 
+from .baseline import Baseline
 from .finished import require_possible, sample_rows
-from .judged import judge_answers
 from .measured import Measured
 from .routing import Route, needs_rows
 from .sources import Sources
@@ -50,18 +50,20 @@ class _Scoring:
     failure: str | None = None
 
 
-def metric_value(sources: Sources, baseline: Sources | None, quantity: Quantity, entry: MetricEntry) -> Measured:
+def metric_value(sources: Sources, baseline: Baseline, quantity: Quantity, entry: MetricEntry) -> Measured:
     route = sources.route(entry)
     if route is Route.ABSENT or (route is Route.NO_SOURCE and entry.key and sources.files.entry.names_predictions):
-        return _absent(sources, entry.finished_key)
+        return _absent(sources, entry)
     if route in _REFUSALS:
         raise EvidenceError(_REFUSALS[route].format(key=entry.finished_key, name=entry.name))
     if route is Route.FINISHED:
-        return _finished(sources, baseline, quantity, entry)
+        return _finished(sources, baseline.first_run, quantity, entry)
     all_rows = rows_for(sources, entry, route)
     dataset = sources.data.dataset()
     grouping = _grouping(dataset, quantity, entry)  # before a judge is paid for
-    measured = _measured(_scoring(sources, entry, route, _chosen(all_rows, dataset, entry)), dataset, grouping)
+    measured = _measured(
+        _scoring(sources, baseline, entry, route, _chosen(all_rows, dataset, entry)), dataset, grouping
+    )
     if route is Route.SCORES and measured.number is not None:
         require_possible(entry, float(measured.number), is_flat=True)
     return measured
@@ -70,18 +72,20 @@ def metric_value(sources: Sources, baseline: Sources | None, quantity: Quantity,
 def rows_for(sources: Sources, entry: MetricEntry, route: Route) -> Rows:
     """All of the candidate's rows, read as the metric takes them."""
     if route in (Route.SCORES, Route.BESIDE):
-        table = sources.score_table() if route is Route.SCORES else sources.beside_predictions()
+        table = sources.score_table() if route is Route.SCORES else sources.beside_predictions(entry)
         assert table is not None
         return table.rows(entry.finished_key)
+    if route is Route.BUILT_IN and is_agreement(entry):
+        return sources.rows(sources.data.kind_for_agreement())
     return (
         sources.rows(sources.data.built_in(entry.name).kind.name) if route is Route.BUILT_IN else sources.default_rows()
     )
 
 
-def _absent(sources: Sources, key: str) -> Measured:
-    scores, table = sources.scores(), sources.score_table()
+def _absent(sources: Sources, entry: MetricEntry) -> Measured:
+    scores, table, key = sources.scores(), sources.score_table(), entry.finished_key
     if not (scores or table):
-        table = sources.beside_predictions()
+        table = sources.beside_predictions(entry)
     present = join_names([*(scores.keys() if scores else ()), *(table.names() if table else ())]) or "nothing"
     return Measured(None, scores.format if scores else "", note=f"`{key}` is absent; there is {present}")
 
@@ -111,18 +115,21 @@ def _grouping(dataset: Dataset, quantity: Quantity, entry: MetricEntry) -> Group
     return Grouping(entry.by, *dataset.groups(entry.by), entry.reduce, quantity.direction) if entry.by else None
 
 
-def _scoring(sources: Sources, entry: MetricEntry, route: Route, rows: Rows) -> _Scoring:
+def _scoring(sources: Sources, baseline: Baseline, entry: MetricEntry, route: Route, rows: Rows) -> _Scoring:
     of_scores = statistic_of_scores(entry.statistic, are_grades=route is Route.JUDGE)
     if route in (Route.SCORES, Route.BESIDE):
         return _Scoring(
             of_scores, rows, f"{'scores' if route is Route.SCORES else 'predictions'}: {entry.finished_key}"
         )
     if entry.judge:
-        judged = judge_answers(sources, entry.judge, rows)
+        from .judged import judge_answers  # slow to import
+
+        judged = judge_answers(sources, baseline, entry.judge, rows)
         return _Scoring(of_scores, judged.rows, judged.source, judged.details, judged.failure)
     if "statistic" in entry.model_fields_set and not entry.per_row:
         raise EvidenceError(f"`statistic` needs a number for each row, and `{entry.name}` gives one for them all")
     if route is Route.BUILT_IN:
+        rows = baseline.agreement(sources, rows) if is_agreement(entry) else rows
         return _built_in(sources.data.built_in(entry.name), entry, rows)
     run, dataset = sources.files.run, sources.data.dataset()
     code = run.judging_code(entry.function, sources.files.contract.root) if entry.function else run.metrics[entry.name]

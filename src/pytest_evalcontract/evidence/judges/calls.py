@@ -122,6 +122,8 @@ class Caller:
         match completion:
             case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}}:
                 self.counts.update(input_tokens=read, output_tokens=written)
+            case _:
+                self.counts["uncounted"] += 1
         return completion
 
     async def _post(self, arguments: dict[str, Any]) -> Any:

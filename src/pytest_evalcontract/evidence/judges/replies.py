@@ -43,10 +43,10 @@ class Assessment:
         return Fraction(points) / (sum(weights.values()) * (rubric.scale_max - rubric.scale_min))
 
 
-def question(rubric: Rubric, row: Mapping[str, JsonValue]) -> dict[str, Any]:
+def question(rubric: Rubric, row: Mapping[str, JsonValue], wording: str = _INSTRUCTIONS) -> dict[str, Any]:
     """The arguments of a chat completion. Some servers never show the model the schema, so the prompt repeats it."""
     slots = ", ".join(f'"{criterion.name}": NUMBER' for criterion in rubric.criteria)
-    instructions = _INSTRUCTIONS.format(
+    instructions = wording.format(
         low=rubric.scale_min,
         high=rubric.scale_max,
         criteria="\n".join(f"- {criterion.name}: {criterion.description.strip()}" for criterion in rubric.criteria),

@@ -28,6 +28,7 @@ class BuiltIn:
     range: tuple[float, float]
     takes_weights: bool = True
     suits_either_direction: bool = False  # as a rate does, which one team wants high and another low
+    needs_baseline: bool = False  # it takes the baseline's answers in place of a truth
 
     def make(self, kwargs: Mapping[str, Any]) -> Metric[Any]:
         """Raises EvidenceError if the arguments do not fit."""

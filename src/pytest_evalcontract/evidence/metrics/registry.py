@@ -5,11 +5,13 @@ from functools import partial
 from typing import Any
 
 from pytest_evalcontract.contract.reading import Known, KnownMetric
+from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.host.errors import EvidenceError
 
 from .definition import BuiltIn
 from .families import classification, forecasts, precision_recall, probabilities, ranking, rates, regression, sets
 from .families.text import answers, error_rates, rouge, translation
+from .families.two_arms import agreement
 from .health import HEALTH_CHECKS
 
 # These ids always mean the built-in. Never add to them: a user's contract may already give any other id a meaning.
@@ -32,6 +34,7 @@ RESERVED: Mapping[str, BuiltIn] = {
 # The others give way to a hook or a finished value of the same name.
 BUILT_IN: Mapping[str, BuiltIn] = {
     **RESERVED,
+    "agreement": agreement,
     "brier": probabilities.brier,
     "ndcg": ranking.ndcg,
     "mrr": ranking.mrr,
@@ -65,11 +68,19 @@ ON_SETS: Mapping[str, BuiltIn] = {"macro_f1": sets.macro_f1}
 def known_names(candidates: Mapping[str, Any] | None = None, hooks: Collection[str] = ()) -> Known:
     """`candidates` and `hooks`: the candidates, and the ids of the metrics, that hooks supply."""
     metrics = {
-        name: KnownMetric(metric.direction, metric.kind.name, name in RESERVED, partial(_kwargs_fault, metric))
+        name: KnownMetric(
+            metric.direction, metric.kind.name, name in RESERVED, partial(_kwargs_fault, metric), metric.needs_baseline
+        )
         for name, metric in BUILT_IN.items()
         if name in RESERVED or name not in hooks
     }
     return Known(metrics, {name: check.parameter for name, check in HEALTH_CHECKS.items()}, candidates or {})
+
+
+def is_agreement(entry: MetricEntry, hooks: Collection[str] = ()) -> bool:
+    """Whether the built-in `agreement` is what would compute it from predictions."""
+    is_users = entry.function or entry.judge or entry.key or entry.name in hooks
+    return BUILT_IN.get(entry.name) is agreement and not is_users
 
 
 def _kwargs_fault(metric: BuiltIn, kwargs: Mapping[str, Any]) -> str | None:

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import inspect
 import sys
 import time
 import weakref
@@ -23,7 +24,7 @@ from . import devices
 from .batches import Batch, features_for, finish, random_input
 from .checkpoints import doubts_about_code
 from .loading import function_of, model_of
-from .model_host import Built, ModelHost, Opened
+from .model_host import Built, Call, ModelHost, Opened
 from .process_settings import TORCH_THREADS, OwnSettings, restored
 from .results import Output, classifier_output, first_output, output_of
 from .time_limit import TimeLimit
@@ -59,6 +60,7 @@ class LocalHost(ModelHost):
         self._device = "cpu"
         self._threads: int | None = None
         self._calls: Iterator[Callable[[], Any]] = iter(())
+        self._ended_calls: Callable[[float], list[Call]] | None = None
 
     def build(self) -> Built:
         if self._built is None:
@@ -102,6 +104,7 @@ class LocalHost(ModelHost):
 
     def close(self) -> None:
         self._calls, self._running, self._threads = iter(()), None, None
+        self._ended_calls = None
         self._open.close()
 
     def predict(self, batch: Batch) -> Output:
@@ -109,6 +112,23 @@ class LocalHost(ModelHost):
             self._open.enter_context(self._own_settings())
         with self._limit.counting(), self._no_gradients()():
             return self._output(batch)
+
+    def start_calls(self, batches: Sequence[Batch]) -> None:
+        from .concurrent_calls import ConcurrentCalls  # asyncio is slow to import
+
+        self._open.enter_context(self._own_settings())
+        calls = [self._bound(batch, None) for batch in batches]
+        in_flight = ConcurrentCalls(calls, self._candidate.concurrency or 1, self._no_gradients())
+        self._open.callback(in_flight.stop)
+        self._ended_calls = in_flight.ended
+
+    def ended_calls(self) -> list[Call]:
+        assert self._ended_calls is not None
+        with self._limit.counting():
+            ended = self._ended_calls(self._limit.seconds_left)
+        if not ended:
+            raise EvidenceError(self._limit.complaint)
+        return ended
 
     def warm_up(self, protocol: Protocol, batches: Sequence[Batch], calls: int) -> None:
         with self._own_settings():
@@ -163,6 +183,9 @@ class LocalHost(ModelHost):
 
     def _output(self, batch: Batch) -> Output:
         model, result = self._running, self._bound(batch, None)()
+        if inspect.iscoroutine(result):
+            result.close()
+            raise EvidenceError("the call is asynchronous, which needs a `predict` with `concurrency`, such as 1")
         if self._function is not None:
             return output_of(result, forward=False)
         if hasattr(model, "predict_proba") and hasattr(model, "classes_"):

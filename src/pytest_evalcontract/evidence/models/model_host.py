@@ -20,6 +20,15 @@ class Opened(NamedTuple):
     is_copy: bool  # whether a fresh copy of the model is what will run
 
 
+class Call(NamedTuple):
+    """One call that has ended, with an output or else with a failure."""
+
+    batch: int
+    ms: float
+    output: Output | None = None
+    failure: str | None = None
+
+
 class ModelHost(ABC):
     """Holds a model, in this process or in a worker. Arguments and results are plain values, so they can travel."""
 
@@ -45,6 +54,14 @@ class ModelHost(ABC):
 
     @abstractmethod
     def predict(self, batch: Batch) -> Output: ...
+
+    @abstractmethod
+    def start_calls(self, batches: Sequence[Batch]) -> None:
+        """Starts to call `predict` on each batch, with the candidate's `concurrency`. `close` gives up what is left."""
+
+    @abstractmethod
+    def ended_calls(self) -> list[Call]:
+        """Waits for one of those calls at least, and gives all that have ended since it was last asked."""
 
     @abstractmethod
     def warm_up(self, protocol: Protocol, batches: Sequence[Batch], calls: int) -> None:

@@ -31,7 +31,7 @@ from pytest_evalcontract.host.guard.sitecustomize import Guard
 
 from .batches import Batch
 from .local import LocalHost
-from .model_host import Built, ModelHost, Opened
+from .model_host import Built, Call, ModelHost, Opened
 from .results import Output
 from .time_limit import TimeLimit
 
@@ -89,11 +89,14 @@ class WorkerHost(ModelHost):
             self._call("close")
 
     def predict(self, batch: Batch) -> Output:
-        self.build()
-        with self._limit.counting():
-            self._send(("predict", (batch,), {}))
-            output: Output = self._receive(self._limit.seconds_left, self._limit.complaint)
+        output: Output = self._within_limit("predict", batch)
         return output
+
+    def start_calls(self, batches: Sequence[Batch]) -> None:
+        self._within_limit("start_calls", batches)
+
+    def ended_calls(self) -> list[Call]:
+        return list(self._within_limit("ended_calls"))
 
     def warm_up(self, protocol: Protocol, batches: Sequence[Batch], calls: int) -> None:
         self._allow_time_for(protocol)
@@ -120,6 +123,13 @@ class WorkerHost(ModelHost):
     def _allow_time_for(self, protocol: Protocol) -> None:
         """A measurement makes many calls, so a short limit on the predictions must not end it."""
         self._measuring_seconds = max(self._measuring_seconds, protocol.timeout_seconds)
+
+    def _within_limit(self, method: str, *args: Any) -> Any:
+        """A call whose time counts against `timeout_seconds`."""
+        self.build()
+        with self._limit.counting():
+            self._send((method, args, {}))
+            return self._receive(self._limit.seconds_left, self._limit.complaint)
 
     def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
         self.build()

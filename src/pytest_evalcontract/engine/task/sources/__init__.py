@@ -4,14 +4,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
-from pytest_evalcontract.contract.task.schema import MetricEntry
+from pytest_evalcontract.contract.task.schema import CALL_MS, MetricEntry
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.engine.task.routing import Offer, Route, route
 from pytest_evalcontract.evidence.data.predictions import read_predictions
 from pytest_evalcontract.evidence.data.rows import Rows
 from pytest_evalcontract.evidence.data.score_tables import ScoreTable
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, RESERVED
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, RESERVED, is_agreement
 from pytest_evalcontract.evidence.scores.reported import Scores
 from pytest_evalcontract.host.errors import EvidenceError
 
@@ -76,10 +76,21 @@ class Sources:
         name = self.files.entry.scores
         return self._as_scores(NamedFile(self.files, self.data, name)) if name else None
 
+    def beside_predictions(self, metric: MetricEntry) -> ScoreTable:
+        """Where the metric's `key` is looked for. A `predict` never gives its own times."""
+        return self._call_times() if metric.is_call_time and self.files.entry.predict else self._predictions_as_scores()
+
     @cached_outcome
-    def beside_predictions(self) -> ScoreTable:
+    def _predictions_as_scores(self) -> ScoreTable:
         assert self.predictions is not None
         return self._as_scores(self.predictions)
+
+    @cached_outcome
+    def _call_times(self) -> ScoreTable:
+        assert self.predictions is not None
+        if (path := self.predictions.delivery().call_times) is None:
+            raise EvidenceError(f"`{CALL_MS}` is measured only when the candidate runs with `concurrency`, such as 1")
+        return ScoreTable(path, f"its {path.name}", self.data.dataset(), [CALL_MS])
 
     def route(self, metric: MetricEntry) -> Route:
         spec, table = self.data.spec, self.score_table()
@@ -88,7 +99,7 @@ class Sources:
             finished=self._offer_of_finished(metric.finished_key),
             scores=("with" if table.has(metric.finished_key) else "without") if table else None,
             is_weighted=bool(spec.weight),
-            has_label=bool(spec.label),
+            has_label=bool(spec.label) or is_agreement(metric, self.files.run.metrics),  # it needs none
             has_hook=metric.name in self.files.run.metrics,
             built_in=("reserved" if metric.name in RESERVED else "yielding") if metric.name in BUILT_IN else None,
         )
@@ -96,7 +107,8 @@ class Sources:
         # The predictions are opened for a column only as a last resort, since an evaluator's may be any document.
         if metric.key and found in (Route.ABSENT, Route.NO_SOURCE) and offer.predictions == "named":
             with suppress(EvidenceError):
-                return route(metric, replace(offer, is_beside_predictions=self.beside_predictions().has(metric.key)))
+                is_beside = self.beside_predictions(metric).has(metric.key)
+                return route(metric, replace(offer, is_beside_predictions=is_beside))
         return found
 
     def _offer_of_finished(self, key: str) -> Literal["with", "with_rows", "without"] | None:

@@ -13,6 +13,8 @@ from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe
 from pytest_evalcontract.host.files import sha256, write_whole
 from pytest_evalcontract.verdict.records import Frozen
 
+CALL_TIMES = "calls.parquet"
+
 
 class Manifest(Frozen):
     format: Literal["evalcontract.predictions/v1"] = Field(default="evalcontract.predictions/v1", alias="schema")
@@ -24,12 +26,14 @@ class Manifest(Frozen):
     failure: str | None = None
     settings: dict[str, JsonValue] = {}
     row_kwargs: dict[str, list[JsonValue]] = {}  # what the system received, one value a row
+    call_times_sha256: str | None = None
 
 
 class Made(NamedTuple):
     path: Path
     settings: dict[str, JsonValue]
     row_kwargs: dict[str, list[JsonValue]]
+    call_times: Path | None = None
 
 
 def slug(name: str) -> str:
@@ -52,10 +56,10 @@ def produce(
     with FileLock(folder / ".lock"):
         manifest = _read(folder)
         if manifest is None or manifest.job != blank.job:
-            for old in [folder / "manifest.json", *folder.glob("predictions.*")]:
+            for old in [folder / "manifest.json", folder / CALL_TIMES, *folder.glob("predictions.*")]:
                 old.unlink(missing_ok=True)
             try:
-                made, settings, row_kwargs = make()
+                made, settings, row_kwargs, call_times = make()
                 path = Path(shutil.move(made, folder / f"predictions{made.suffix}"))
                 update = {
                     "file": path.name,
@@ -63,6 +67,8 @@ def produce(
                     "settings": settings,
                     "row_kwargs": redact(row_kwargs),
                 }
+                if call_times:
+                    update["call_times_sha256"] = sha256(Path(shutil.move(call_times, folder / CALL_TIMES)))
             except NotMeasured:
                 raise
             except (Exception, SystemExit) as error:  # noqa: BLE001 (the system's failure is its result)
@@ -91,7 +97,12 @@ def _read(folder: Path) -> Manifest | None:
 def _verified(folder: Path, manifest: Manifest) -> tuple[Path, Manifest]:
     if manifest.failure or manifest.file is None:
         raise EvidenceError(manifest.failure or "no predictions were saved")
-    path = folder / manifest.file
-    if not path.is_file() or sha256(path) != manifest.sha256:
-        raise EvidenceError(f"the saved {manifest.file} is missing, or has changed since it was hashed")
-    return path, manifest
+    _require_unchanged(folder / manifest.file, manifest.sha256)
+    if manifest.call_times_sha256:
+        _require_unchanged(folder / CALL_TIMES, manifest.call_times_sha256)
+    return folder / manifest.file, manifest
+
+
+def _require_unchanged(path: Path, digest: str | None) -> None:
+    if not path.is_file() or sha256(path) != digest:
+        raise EvidenceError(f"the saved {path.name} is missing, or has changed since it was hashed")

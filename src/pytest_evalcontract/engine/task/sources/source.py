@@ -20,6 +20,7 @@ class Delivery:
     label: str  # what messages call it
     settings: Mapping[str, Any] = field(default_factory=dict)  # how it was made, for the report
     is_replayed: bool = False
+    call_times: Path | None = None  # a table with the time of each row's call
 
 
 class Source(ABC):

@@ -13,12 +13,14 @@ from pytest_evalcontract.evidence.models.checkpoints import doubts_about_command
 from pytest_evalcontract.evidence.models.feeding import batches_of
 from pytest_evalcontract.evidence.models.outputs import write_outputs
 from pytest_evalcontract.evidence.models.raw_outputs import kept_whole
+from pytest_evalcontract.evidence.models.results import Output
 from pytest_evalcontract.host import commands
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.host.secrets import redact
 
 from . import saved
+from .calls import call_concurrently, write_call_times
 from .files import CandidateFiles
 from .model import CandidateModel
 from .source import Delivery, Source
@@ -37,7 +39,8 @@ class _SavedSource(Source):
         settings = dict(manifest.settings)
         if manifest.row_kwargs:
             settings["row_kwargs"] = list(manifest.row_kwargs)
-        return Delivery(path, f"its {path.name}", settings, is_replayed=run.replay is not None)
+        call_times = path.with_name(saved.CALL_TIMES) if manifest.call_times_sha256 else None
+        return Delivery(path, f"its {path.name}", settings, is_replayed=run.replay is not None, call_times=call_times)
 
 
 class Replay(_SavedSource):
@@ -86,16 +89,21 @@ class ModelRun(_System):
 
     def make(self) -> saved.Made:
         entry, public, host = self.files.entry, self.data.public(), self._model.built()
-        size = entry.batch_size or (len(public) if entry.predict else _MODEL_BATCH)
+        usual_size = len(public) if entry.predict else _MODEL_BATCH
+        size = entry.batch_size or (1 if entry.concurrency else usual_size)
         sizes = [min(size, len(public) - start) for start in range(0, len(public), size)]
         batches = batches_of(public, entry, size)
-        outputs = []
+        outputs: list[Output] = []
+        times: list[float] = []
         try:
             device = host.open(entry.device).device
             with progress(f"{self.files.run_name}: predicting", len(public)) as advance:
-                for batch, rows in zip(batches, sizes, strict=True):
-                    outputs.append(host.predict(batch))
-                    advance(rows)
+                if entry.concurrency:
+                    outputs, times = call_concurrently(host, list(batches), public, advance)
+                else:
+                    for batch, rows in zip(batches, sizes, strict=True):
+                        outputs.append(host.predict(batch))
+                        advance(rows)
         finally:
             host.close()
         if self.data.spec.task == Raw.name and not self.files.contract.evaluator:
@@ -105,7 +113,9 @@ class ModelRun(_System):
         path = write_outputs(outputs, sizes, public, stem, free=is_free, ranks=ranks)
         arguments = public.row_kwargs(entry) if entry.predict else {}
         settings: dict[str, Any] = {"batch_size": size, "device": device}
-        return saved.Made(path, settings | _as_details(host.build().warnings), arguments)
+        settings |= {"concurrency": entry.concurrency} if entry.concurrency else {}
+        call_times = write_call_times(times, sizes, public, stem.parent) if times else None
+        return saved.Made(path, settings | _as_details(host.build().warnings), arguments, call_times)
 
 
 def _as_details(warnings: list[str]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from pytest_evalcontract.evidence.data.columns import infer_type
 from pytest_evalcontract.evidence.data.dataset import Dataset
 
 from .answers import Answers
+from .choices import Choices
 from .kind import Kind
 from .label_sets import LabelSets
 from .labels import Labels
@@ -14,7 +15,7 @@ from .tags import Tags
 from .text import Text
 
 KINDS: dict[str, type[Kind]] = {
-    kind.name: kind for kind in (Labels, Numbers, Answers, Text, Raw, Rankings, LabelSets, Tags)
+    kind.name: kind for kind in (Labels, Numbers, Answers, Choices, Text, Raw, Rankings, LabelSets, Tags)
 }
 
 

@@ -1,0 +1,59 @@
+"""Metrics that set a candidate's rows beside another's, checked against the rest of their contract."""
+
+from collections.abc import Mapping
+
+from pytest_evalcontract.contract.errors import Fault
+from pytest_evalcontract.contract.model import Quantity
+from pytest_evalcontract.contract.reading import Reading
+
+from .schema import CALL_MS, Constraint, MetricEntry, TaskFile
+
+
+def check_two_arms(file: TaskFile, quantities: Mapping[str, Quantity], reading: Reading) -> None:
+    constraints = file.evaluation.constraints if file.evaluation else []
+    for quantity in quantities.values():
+        if quantity.metric is None:
+            continue
+        rules = [rule for rule in constraints if rule.component == quantity.id and rule.is_paired]
+        if _needs_baseline(quantity.metric, file, reading):
+            _check_baseline(quantity.metric, rules, file, reading)
+        if quantity.metric.is_call_time and any(entry.predict for entry in file.candidates.values()):
+            for rule in rules:
+                _check_call_times(rule, file, reading)
+
+
+def _needs_baseline(metric: MetricEntry, file: TaskFile, reading: Reading) -> bool:
+    """Whether that is beyond doubt. With a `direction`, a built-in's id may stand for a finished value."""
+    if metric.judge:
+        return metric.judge.pairwise
+    known = None if metric.function or metric.key else reading.known.metrics.get(metric.name)
+    has_finished = file.evaluator or any(entry.metrics or entry.scores for entry in file.candidates.values())
+    return bool(known and known.needs_baseline and not (metric.direction and has_finished))
+
+
+def _check_baseline(metric: MetricEntry, rules: list[Constraint], file: TaskFile, reading: Reading) -> None:
+    lead = f"`{metric.id}` compares each answer with the baseline's"
+    if file.baseline is None:
+        reading.fault(metric.at, f"{lead}, so it needs the top-level key `baseline`, naming a candidate")
+    for rule in rules:
+        if rule.threshold in file.references:
+            reading.fault(rule.place("threshold"), f"{lead}, so its `threshold` is a number or `baseline`")
+
+
+def _check_call_times(rule: Constraint, file: TaskFile, reading: Reading) -> None:
+    if rule.confidence:
+        reading.fault(
+            rule.place("confidence"),
+            f"`{CALL_MS}` takes no `confidence`, since the arms do not take turns and the load may change between "
+            "them; give it a `tolerance` alone",
+        )
+    rival_name = str(file.baseline if rule.threshold == "baseline" else rule.threshold)
+    rival = file.candidates.get(rival_name)
+    if not (rival and rival.concurrency):
+        return
+    for name, entry in file.candidates.items():
+        if entry.concurrency not in (None, rival.concurrency) and name not in (file.baseline, *file.references):
+            message = (
+                f"`{name}` has another `concurrency` than `{rival_name}`, so their calls are timed under other loads"
+            )
+            reading.warnings.append(Fault(entry.place("concurrency"), message))

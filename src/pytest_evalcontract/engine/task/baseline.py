@@ -1,0 +1,49 @@
+"""The baseline's rows, for the metrics that set each answer beside the baseline's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.metrics.families.two_arms import same_answers
+from pytest_evalcontract.host.errors import EvidenceError
+
+from .sources import Sources
+
+
+@dataclass(frozen=True)
+class Baseline:
+    name: str | None
+    runs: Callable[[str], list[Sources]]
+    require_valid: Callable[[str | None], str]
+
+    @property
+    def first_run(self) -> Sources | None:
+        """Whether or not it is valid."""
+        return None if self.name is None else self.runs(self.name)[0]
+
+    def rows_beside(self, sources: Sources, rows: Rows, kind: str) -> list[Rows]:
+        """The same rows, from each run of the baseline that this run is compared with.
+
+        A seed meets the baseline's run of that seed, and a fixed system meets every run. The baseline meets itself.
+        """
+        if sources.files.name == self.name:
+            return [rows]
+        runs = self.runs(self.require_valid(self.name))
+        namesakes = [run for run in runs if run.files.seed == sources.files.seed]
+        try:
+            return [_at_positions_of(rows, run.rows(kind)) for run in namesakes or runs]
+        except EvidenceError as error:
+            raise EvidenceError(f"no usable baseline: for `{self.name}`, {error}") from None
+
+    def agreement(self, sources: Sources, rows: Rows) -> Rows:
+        """Each row scores 1 where it is answered as the baseline does."""
+        theirs = self.rows_beside(sources, rows, sources.data.kind_for_agreement())
+        return rows.with_scores(np.mean([same_answers(rows, other) for other in theirs], axis=0))
+
+
+def _at_positions_of(chosen: Rows, every: Rows) -> Rows:
+    if chosen.positions is None:
+        return every
+    return every.take(chosen.positions if every.positions is None else every.positions.searchsorted(chosen.positions))

@@ -1,0 +1,91 @@
+"""What a judge is shown of each row: of a candidate's answers, or of the table of `judge.check`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.evidence.data.columns import as_comparable_text, refuse_rows
+from pytest_evalcontract.evidence.data.kinds.raw import Raw, WrittenRows
+from pytest_evalcontract.evidence.data.kinds.text import Text, TextRows
+from pytest_evalcontract.evidence.data.printed_values import as_text, python_values
+from pytest_evalcontract.evidence.data.public import PublicRows
+from pytest_evalcontract.evidence.data.readers import read_table
+from pytest_evalcontract.evidence.data.rows import Rows
+from pytest_evalcontract.evidence.data.tables import Table
+from pytest_evalcontract.host.errors import EvidenceError
+
+from .data import TaskData
+
+Question = dict[str, Any]
+_RESPONSE, _ACCEPTABLE = "response", "acceptable"
+_FLAGS = {"true": True, "false": False, "1": True, "0": False}
+
+
+def responses_of(answers: Rows) -> list[str]:
+    responses = answers.for_user()[1]
+    return list(map(as_text if responses.dtype == object else str, responses))
+
+
+def unanswered(data: TaskData, answers: Rows) -> set[int]:
+    """In free text an empty answer is wrong, unless saying nothing is among the right ones."""
+    if data.spec.task != Text.name:
+        return set()
+    empty = {row for row, answer in enumerate(answers.predicted) if not answer.strip()}
+    if isinstance(answers, TextRows):
+        right_answers = answers.right_answers()
+        return {row for row in empty if all(map(str.strip, right_answers[row]))}
+    return empty
+
+
+def questions_about(data: TaskData, answers: Rows) -> list[Question]:
+    positions = answers.own_part(np.arange(data.dataset().size))
+    inputs = data.public().as_json(_inputs_in_data_order(data)[positions])
+    references: Iterable[object] | None = None
+    if isinstance(answers, WrittenRows):
+        references = map(as_text, answers.truth)
+    elif data.spec.label:
+        references = data.dataset().label_column().gather(positions)
+    return _questions(inputs, responses_of(answers), references)
+
+
+def known_questions(data: TaskData, name: str) -> tuple[list[Question], list[bool]]:
+    """And whether each response is acceptable. The judge sees no column that the data lacks, such as a note."""
+    shown = data.public().frame.columns
+    if taken := {_RESPONSE, _ACCEPTABLE} & {column.casefold() for column in (*shown, data.spec.label) if column}:
+        raise EvidenceError(f"`judge.check` needs the column `{min(taken)}` for itself; rename that of the data")
+    table = read_table(data.file(name), name, [_RESPONSE, _ACCEPTABLE])
+    inputs = {table.need(column) for column in shown}
+    hidden = [column for key, column in table.columns.items() if key not in inputs]
+    public = PublicRows(table, data.spec.model_copy(update={"private": hidden}))
+    responses = ["" if cell is None else as_text(cell) for cell in _column(table, _RESPONSE).to_list()]
+    references: Iterable[object] | None = None
+    if data.spec.label:
+        labels, is_as_written = _column(table, data.spec.label), data.spec.task in (Text.name, Raw.name)
+        references = map(as_text, python_values(table, labels)) if is_as_written else labels
+    flags = as_comparable_text(_column(table, _ACCEPTABLE)).str.to_lowercase().fill_null("")
+    refuse_rows(table, flags, ~flags.is_in(list(_FLAGS)), "every row needs true or false")
+    return _questions(public.as_json(public.frame), responses, references), [_FLAGS[flag] for flag in flags]
+
+
+def _column(table: Table, name: str) -> pl.Series:
+    return table.read([table.need(name)]).to_series()
+
+
+def _questions(inputs: list[Question], responses: Iterable[str], references: Iterable[object] | None) -> list[Question]:
+    questions = [{"input": given, "response": response} for given, response in zip(inputs, responses, strict=True)]
+    if references is not None:
+        for question, reference in zip(questions, references, strict=True):
+            question["reference"] = str(reference)
+    return questions
+
+
+def _inputs_in_data_order(data: TaskData) -> pl.DataFrame:
+    dataset, public = data.dataset(), data.public()
+    if not (data.spec.public and data.spec.path):
+        return public.frame
+    order = dataset.index.rows_in(dataset.table, public.ids) if dataset.index and public.ids is not None else None
+    if len(public) != dataset.size:
+        raise EvidenceError("`data.public` and `data.path` must hold the same rows")
+    return public.frame if order is None else public.frame[order]

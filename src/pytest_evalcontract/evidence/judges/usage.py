@@ -1,0 +1,54 @@
+"""What a panel's calls used, and what they cost."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_evalcontract.contract.task.schema import Endpoint
+from pytest_evalcontract.verdict.records import Table
+
+COUNTED = ("calls", "cached", "input_tokens", "output_tokens")
+_MILLION = 1_000_000
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Counts for each judge, by its place in the panel."""
+
+    counts: dict[int, Counter[str]] = field(default_factory=dict)
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage({member: self._of(member) + other._of(member) for member in {*self.counts, *other.counts}})
+
+    def totals(self) -> dict[str, int]:
+        return {name: sum(counts[name] for counts in self.counts.values()) for name in COUNTED}
+
+    def costs(self, panel: Sequence[Endpoint]) -> dict[str, Any]:
+        """What the report says if the panel states prices. A reply that counts no tokens makes the cost unknown."""
+        if not any(endpoint.price_per_million_tokens for endpoint in panel):
+            return {}
+        costs = [_cost(endpoint, self._of(member)) for member, endpoint in enumerate(panel)]
+        rows = tuple(
+            (endpoint.model, *(self._of(member)[name] for name in COUNTED), costs[member])
+            for member, endpoint in enumerate(panel)
+        )
+        columns = ("judge", "calls", "cached", "input tokens", "output tokens", "cost")
+        unknown = [endpoint.model for endpoint, cost in zip(panel, costs, strict=True) if cost is None]
+        return {
+            "cost": None if unknown else sum(filter(None, costs), 0.0),
+            "tables": [Table(title="cost of judging", columns=columns, rows=rows)],
+            "warnings": [
+                f"the cost is unknown: `{model}` does not count the tokens of every call" for model in unknown
+            ],
+        }
+
+    def _of(self, member: int) -> Counter[str]:
+        return self.counts.get(member, Counter())
+
+
+def _cost(endpoint: Endpoint, counts: Counter[str]) -> float | None:
+    price = endpoint.price_per_million_tokens
+    if price is None or (counts["uncounted"] and (price.input or price.output)):
+        return None
+    return (counts["input_tokens"] * price.input + counts["output_tokens"] * price.output) / _MILLION
