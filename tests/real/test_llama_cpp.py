@@ -1,4 +1,4 @@
-"""Judging through a real llama.cpp server. Run it with `tox -e judge`."""
+"""Judging, and gating a prompt, through a real llama.cpp server. Run it with `tox -e judge`."""
 
 import os
 import socket
@@ -45,15 +45,15 @@ def url(tmp_path_factory):
             run.kill()
 
 
-@pytest.fixture(autouse=True)
-def _example(project, monkeypatch, url):
+@pytest.fixture
+def judged(project, monkeypatch, url):
     copy_example(project, "judges")
     edit(project, "task.yaml", "http://127.0.0.1:8080/v1", url)
     edit(project, "task.yaml", "threshold: 0.7", "threshold: 0")  # so small a model keeps the schema, but cannot judge
     monkeypatch.setenv("JUDGE_API_KEY", KEY)
 
 
-def test_a_judged_contract_and_its_rerun(project, monkeypatch):
+def test_a_judged_contract_and_its_rerun(project, monkeypatch, judged):
     run = project.run()
     assert run.code == 0
     values = {name: run.value(name, "correctness") for name in ("careful", "hasty")}
@@ -64,15 +64,37 @@ def test_a_judged_contract_and_its_rerun(project, monkeypatch):
     assert {name: again.value(name, "correctness") for name in values} == values
 
 
-def test_a_reply_that_is_cut_off(project):
+def test_a_reply_that_is_cut_off(project, judged):
     edit(project, "task.yaml", "    panel:", "    max_tokens: 4\n    panel:")
     run = project.run()
     assert (run.code, run.value("careful", "correctness")) == (1, None)
     assert "cut off" in run.text
 
 
-def test_a_wrong_key(project, monkeypatch):
+def test_a_wrong_key(project, monkeypatch, judged):
     monkeypatch.setenv("JUDGE_API_KEY", "not-the-servers-key")
     run = project.run()
     assert run.code == 1
     assert "the key in JUDGE_API_KEY was refused" in run.text
+
+
+def test_a_shorter_prompt_passes_and_the_way_back_does_not(project, monkeypatch, url):
+    copy_example(project, "prompt")
+    monkeypatch.setenv("LLM_BASE_URL", url)
+    monkeypatch.setenv("LLM_API_KEY", KEY)
+    run = project.run()
+    assert run.code == 0, run.text
+    assert run.value("pr", "exact_match") > run.value("main", "exact_match")
+    assert run.value("pr", "tokens") < run.value("main", "tokens")
+    edit(project, "task.yaml", "baseline: main", "baseline: pr")
+    back = project.run("--eval-replay=evalcontract-report", report="back")
+    assert [check["outcome"] for check in back.candidate("main")["checks"][-3:-1]] == ["failed", "failed"]
+    assert back.value("pr", "p95_ms") == run.value("pr", "p95_ms")
+
+
+def test_the_server_keeps_the_pairwise_schema(project, judged):
+    edit(project, "task.yaml", "    panel:", "    pairwise: true\n    panel:")
+    edit(project, "task.yaml", "gate: [careful]", "baseline: hasty")
+    details = project.run().check("careful", "metric:correctness")["details"]
+    assert details["calls"] > 0
+    assert details["scored"] == sum(details["pairwise"].values()) == 4
