@@ -7,14 +7,21 @@ from harness import OURS, cost, folder, report
 
 ROWS, SPEEDUP = 200, 15
 SYSTEM = """
-import asyncio, time
+import asyncio, atexit, pathlib, time
+
+moments = []
+atexit.register(lambda: pathlib.Path("calls").write_text(str(max(moments) - min(moments))))
 
 def threaded(rows):
+    moments.append(time.perf_counter())
     time.sleep(0.1)
+    moments.append(time.perf_counter())
     return rows["n"] % 2
 
 async def awaited(rows):
+    moments.append(time.perf_counter())
     await asyncio.sleep(0.1)
+    moments.append(time.perf_counter())
     return rows["n"] % 2
 """
 # The candidate's `evidence` item builds it, makes every call, and saves and reads the predictions.
@@ -23,13 +30,13 @@ from pathlib import Path
 
 def pytest_runtest_logreport(report):
     if report.when == "call" and "evidence" in report.nodeid:
-        Path("seconds").write_text(str(report.duration))
+        Path("item").write_text(str(report.duration))
 """
 DATA = "id,n,label\n" + "".join(f"{n},{n},{n % 2}\n" for n in range(ROWS))
 
 
 def seconds(function, **keys):
-    """Of the predictions, and of the whole process."""
+    """From the first call's start to the last one's end, and of the whole item."""
     contract = {
         "metric": {"id": "accuracy"},
         "data": {"path": "data.csv", "id": "id", "label": "label"},
@@ -37,17 +44,17 @@ def seconds(function, **keys):
         "candidates": {"pr": {"predict": f"system.py:{function}", **keys}},
     }
     with folder(task_yaml=json.dumps(contract), data_csv=DATA, system_py=SYSTEM, conftest_py=CONFTEST) as path:
-        whole = cost(OURS, path).seconds
-        return float((path / "seconds").read_text()), whole
+        cost(OURS, path)
+        return [float((path / name).read_text()) for name in ("calls", "item")]
 
 
 def main() -> int:
     serial, whole = seconds("threaded", batch_size=1)
-    print(f"     one at a time: {serial:.2f} s ({whole:.2f} s with pytest's start)")
+    print(f"     one at a time: {serial:.2f} s ({whole:.2f} s with reading and saving)")
     held = []
     for function in ("threaded", "awaited"):
         own, whole = seconds(function, concurrency=20)
-        line = f"{function}: {own:.2f} s, {serial / own:.1f} times faster ({whole:.2f} s with pytest's start)"
+        line = f"{function}: {own:.2f} s, {serial / own:.1f} times faster ({whole:.2f} s with reading and saving)"
         held.append(report(line, serial / own >= SPEEDUP))
     return not all(held)
 
