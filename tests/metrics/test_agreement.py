@@ -73,6 +73,24 @@ def test_a_task_says_which_answers_are_the_same(project, task, value):
     assert project.run().value("pr", "agreement") == value
 
 
+def test_beside_a_metric_of_rankings_only_the_order_counts(project):
+    project.write("data.jsonl", '{"id": 0, "label": ["a"]}\n{"id": 1, "label": ["b"]}')
+    project.write("main.jsonl", '{"id": 0, "prediction": ["a", "b"]}\n{"id": 1, "prediction": ["a", "b"]}')
+    project.write("pr.jsonl", '{"id": 0, "prediction": {"b": 1, "a": 2}}\n{"id": 1, "prediction": {"b": 2, "a": 1}}')
+    candidates = {name: {"predictions": f"{name}.jsonl"} for name in ARMS}
+    data = {"path": "data.jsonl", "id": "id", "label": "label"}
+    write(project, data=data, candidates=candidates, secondary_metrics=[{"id": "mrr"}])
+    assert project.run().value("pr", "agreement") == 0.5
+
+
+def test_beside_a_metric_of_label_sets_the_order_does_not_count(project):
+    project.csv("data.csv", id=range(2), label=["a|b", "c"])
+    project.csv("main.csv", id=range(2), prediction=["a|b", "a|c"])
+    project.csv("pr.csv", id=range(2), prediction=["b|a", "c"])
+    write(project, data=DATA | {"label": "label"}, secondary_metrics=[{"id": "micro_f1"}])
+    assert project.run().value("pr", "agreement") == 0.5
+
+
 def test_values_that_are_no_numbers_do_not_agree(project):
     project.csv("data.csv", id=range(2))
     for arm in ARMS:
