@@ -105,3 +105,9 @@ def test_nothing_is_read_in_an_unlabelled_row_and_lines_are_kept(project):
         in gate(project, ["", 2.5, -999, 1], [0, 1, 0, "x"], "id: mae", data, **columns).text
     )
     assert "`data.ignore` leaves no row to score" in gate(project, [-1, -1], [0, 0], "id: mae", "ignore: [-1]").text
+
+
+@pytest.mark.parametrize(("label", "marker"), [("Unknown", "unknown"), ("false", 0)])
+def test_a_marker_matches_the_spellings_of_its_label(project, label, marker):
+    run = gate(project, [1, label, 1], [1, 1, 1], "id: accuracy", f"ignore: [{marker}]")
+    assert run.value("pr", "accuracy") == 1

@@ -179,3 +179,27 @@ def test_scores_take_weights_and_clusters_from_the_data(project):
     )
     assert (run.code, run.value("pr", "hit")) == (0, 0.75)
     assert "20 clusters" in rule_of(run)["comparison"]["method"]
+
+
+@pytest.mark.parametrize(
+    ("free", "value", "message"),
+    [
+        (["false", "FALSE", "True"], 2, "m is 2"),
+        ([0, 0, 1], 2, "m is 2"),
+        ([0, 0, "NA"], None, "truth.csv:4: `free` is empty; every row needs a number"),
+        (["false", "", "true"], None, "truth.csv:3: `free` is empty; every row needs true or false"),
+    ],
+)
+def test_a_column_of_flags_is_not_given_as_text(project, free, value, message):
+    project.write("own.py", "import numpy\ndef m(y, p, free): return numpy.where(free, 0, y != p).sum()")
+    metric = {"id": "m", "direction": "higher", "function": "own.py:m", "columns": ["free"]}
+    run = compare(project, [0, 1, 0], [0, 1, 0], [1, 0, 1], metric=metric, columns={"free": free})
+    assert run.value("pr", "m") == value
+    assert message in run.check("pr", "metric:m")["message"]
+
+
+def test_a_function_cannot_drop_the_weights_unseen(project):
+    project.write("own.py", "def m(y_true, y_pred, **kwargs): return (y_true == y_pred).mean()")
+    metric = {"id": "m", "direction": "higher", "function": "own.py:m"}
+    run = compare(project, [0, 1], [0, 1], [0, 0], metric=metric, data={"weight": "w"}, columns={"w": [1, 9]})
+    assert "the function must take `sample_weight` by that name" in run.text

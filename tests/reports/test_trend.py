@@ -213,3 +213,19 @@ def test_bad_input_is_refused(project, trend):
     assert "no report.json in empty" in trend("v1", "empty", code=2)
     assert "cut/report.json is truncated" in trend("v1", "cut", code=2)
     assert "would replace v1/report.json" in trend("v1", "--eval-html=v1/report.json", code=2)
+
+
+def test_a_replay_gives_no_value_and_another_contracts_failure_is_not_counted(project, trend):
+    project.csv("data.csv", x=[0, 1], label=[0, 1])
+    project.write("model.py", "def predict(rows): return rows['x']")
+    contract = "metric: {id: accuracy}\ndata: {path: data.csv, label: label}\n"
+    project.write("task.yaml", contract + 'candidates: {model: {predict: "model.py:predict"}}')
+    project.csv("other/data.csv", label=[1, 0])
+    project.write("other/task.yaml", contract + "candidates: {model: {predictions: gone.csv}}")
+    record(project)
+    shutil.copytree(project.path / "evalcontract-report", project.path / "first")
+    record(project, "--eval-replay=first")
+    said = trend().partition("\ntask.yaml")[2]
+    assert re.findall(r"run (\d) .*passed 1", said) == ["1"]
+    assert "used in 2 runs" in said
+    assert not re.search("[1-9] did not pass", said)

@@ -140,7 +140,8 @@ def test_the_seeds_and_who_runs_them_are_protected(project):
     project.commit()
     for file, old, new, change in (
         ("task.yaml", "[0, 1, 2]", "[0, 1]", "seeds [0, 1, 2] -> [0, 1]"),
-        ("task.yaml", '"{seed}"', '"best"', "candidate pr: runs once for each seed -> (none)"),
+        ("task.yaml", '"{seed}"', '"best"', 'candidate pr: {seed} in ["produced_by"] -> (none)'),
+        ("task.yaml", '"pr.csv", "produced_by": "{seed}"', '"run{seed}.csv"', '["produced_by"] -> ["predictions"]'),
         ("run2.csv", "\n9,1", "\n9,0", "run2.csv is changed (the baseline's"),
     ):
         project.write(file, (project.path / file).read_text().replace(old, new))

@@ -79,6 +79,9 @@ def test_a_group_that_falls_behind_the_worst_is_named(project):
         ({"id": "accuracy", "key": "value"}, 930, "but accuracy is at most 100"),
         ({"id": "accuracy", "key": "value"}, 93, None),
         ({"id": "r2"}, -40, None),
+        ({"id": "exact_match"}, 12.5, "but exact_match is at most 1; if that is a percentage"),
+        ({"id": "wer"}, -1, "but wer is at least 0"),
+        ({"id": "exact_match", "direction": "higher"}, 12.5, None),
         ({"id": "rmse", "key": "value", "direction": "higher"}, -40, None),
     ],
 )
@@ -98,6 +101,17 @@ def test_a_percentage_against_a_share_gets_a_warning(project):
     assert "one `accuracy` is 55 and the other 0.9; if only one is a percentage" in run.text
     run = compare(project, [0, 1], [0, 1], [0, 1], SURE, metric={"id": "accuracy", "key": "acc"}, candidates=files)
     assert "it has only a finished value (json: acc); have the metric computed from predictions" in run.text
+    run = compare(
+        project, [0, 1], [0, 1], [0, 1], {"threshold": 0.8}, {"id": "accuracy", "key": "acc"}, candidates=files
+    )
+    assert "`accuracy >= 0.8` limits a share, but the value, 55, is a percentage" in run.text
+
+
+def test_a_function_of_the_last_rows_gets_no_interval(project):
+    truth, noise = np.random.default_rng(0).normal(size=(2, 100))
+    metric = own(project, "return abs(y_true - y_pred)[-10:].mean()")
+    run = compare(project, truth, truth + noise, truth + noise, SURE | {"op": "<="}, metric)
+    assert "its function depends on the order of the rows" in run.text
 
 
 @pytest.mark.parametrize(

@@ -98,3 +98,12 @@ def test_the_manuals_example(project, loss, code):
     run = project.run()
     assert (run.code, run.check("pr", "accuracy>=baseline")["outcome"]) == (code, "passed")
     assert ("does not hold (worst in language = tamil)" in run.text) == bool(loss)
+
+
+@pytest.mark.parametrize("data", [{}, {"cluster": "patient"}])
+def test_a_slice_that_is_too_small_to_pass_fails_if_it_collapses(project, data):
+    columns = {"site": ["small"] * 18 + ["large"] * 42, "patient": [row // 3 for row in range(60)]}
+    run = compare(
+        project, TRUTH, TRUTH, with_mistakes(TRUTH, range(18)), WARN | {"each": "site"}, data=data, columns=columns
+    )
+    assert (run.code, table(run)[0][0], table(run)[0][-1]) == (1, "site = small", "failed")

@@ -23,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     try:
         return int(arguments.run(arguments))
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        return 2
     except (store.ReportError, EvidenceError, OSError) as error:
         print(printable(f"evalcontract: {error}"), file=sys.stderr)
         return 2

@@ -8,6 +8,7 @@ from .errors import format_path
 from .identity import digest
 from .model import Contract, TaskContract, ValidationContract
 from .protected import further_keys, without_free_keys
+from .task.seeds import keys_with_seed
 
 Statements = dict[str, str]
 _PROSE = {"meaning", "reason", "description", "tags", "notes", "task", "outcome", "validators", "verdicts", "dead_ends"}
@@ -65,7 +66,7 @@ def _standing(contract: Contract, name: str) -> dict[str, Any]:
     if isinstance(contract, TaskContract):
         entry = contract.candidates[name]
         source = {"source": " + ".join(entry.sources) or "checkpoint", "git": entry.git}
-        return source | {"runs": "once for each seed" if contract.seeds_of(name) else None} | further_keys(entry)
+        return source | {"{seed} in": keys_with_seed(entry) if contract.seeds_of(name) else None} | further_keys(entry)
     arm = contract.candidates[name]
     return {"source": "revision" if arm.git else "working tree"} | _without(arm.written(), {"timeout_seconds"})
 

@@ -234,6 +234,6 @@ def _unguarded_rows(contract: Contract) -> list[str]:
     if not isinstance(contract, TaskContract) or contract.has_data_file:
         return []
     with_scores = [name for name, entry in contract.candidates.items() if entry.scores]
-    if not with_scores or contract.baseline in with_scores:
+    if not with_scores or set(contract.yardsticks) & set(with_scores):
         return []
     return ["--eval-protect cannot guard which rows `scores` holds; add `data.path`, or a baseline with `scores`"]

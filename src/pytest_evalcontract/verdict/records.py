@@ -161,6 +161,7 @@ class Details(Frozen):
     device: str | None = None
     tier: str | None = None  # the highest threshold that an experiment reached
     commit: str | None = None
+    replayed: bool = False  # the predictions are an earlier run's
 
     @classmethod
     def of(cls, **fields: Any) -> Self:

@@ -11,8 +11,13 @@ PLACEHOLDER = "{seed}"
 _LEAST_FOR_CONFIDENCE = 3
 
 
+def keys_with_seed(entry: Candidate) -> list[str]:
+    filled = with_seed(entry, 0).written()
+    return sorted(key for key, value in entry.written().items() if filled[key] != value)
+
+
 def holds_seed(entry: Candidate) -> bool:
-    return with_seed(entry, 0).written() != entry.written()
+    return bool(keys_with_seed(entry))
 
 
 def with_seed(entry: Candidate, seed: int) -> Candidate:

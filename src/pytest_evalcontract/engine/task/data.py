@@ -59,14 +59,14 @@ class TaskData:
         return Dataset.read(self._run.hashed(self._today, name)[0], name, self.spec)
 
     def _of_score_tables(self) -> Dataset:
-        """The baseline's `scores` say which rows there are. Without a baseline, the longest table does."""
+        """The baseline's `scores` say which rows there are. Without one, a reference's or the longest do."""
         contract = self._contract
         names = [name for name, entry in contract.candidates.items() if entry.scores]
-        if contract.baseline in names:
+        if yardstick := next((name for name in contract.yardsticks if name in names), None):
             try:
-                return self._of_score_table(str(contract.baseline))
+                return self._of_score_table(yardstick)
             except EvidenceError as error:
-                raise EvidenceError(f"the rows come from the baseline's `scores`: {error}") from None
+                raise EvidenceError(f"the rows come from the `scores` of `{yardstick}`: {error}") from None
         datasets: list[Dataset] = []
         faults = []
         for name in names:

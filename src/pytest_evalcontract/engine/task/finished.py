@@ -10,7 +10,7 @@ from pytest_evalcontract.evidence.data.dataset import Dataset
 from pytest_evalcontract.evidence.data.frames import series_of
 from pytest_evalcontract.evidence.data.rows import Rows
 from pytest_evalcontract.evidence.data.tables import KEY, Table
-from pytest_evalcontract.evidence.metrics.registry import RESERVED
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, RESERVED
 from pytest_evalcontract.evidence.scores.reported import Scores
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.numbers import format_number
@@ -26,7 +26,8 @@ def require_possible(entry: MetricEntry, value: float, *, is_flat: bool) -> None
 
     In a flat file, `key` says that a share may be a percentage. With the opposite `direction`, it may be negated.
     """
-    built_in = RESERVED.get(entry.name)
+    # With a `direction`, an id that is not reserved may be a metric of the user's own.
+    built_in = (RESERVED if entry.direction else BUILT_IN).get(entry.name)
     if (
         built_in is None
         or entry.statistic == "sum"

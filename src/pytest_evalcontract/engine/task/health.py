@@ -55,7 +55,7 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
     is_used = readings or files.contract.evaluator or files.entry.names_predictions
     delivery = sources.predictions.delivery() if sources.predictions and is_used else None
     if run.replay:
-        is_replayed = delivery and delivery.is_replayed
+        is_replayed = details["replayed"] = bool(delivery and delivery.is_replayed)
         warnings.append(
             "replayed from saved predictions" if is_replayed else "not replayed: its files are read as they are now"
         )

@@ -22,6 +22,7 @@ from .columns import (
     find_twins,
     flag_spellings,
     infer_type,
+    is_blank,
     loose_spelling,
     read_numbers,
     recode,
@@ -85,7 +86,10 @@ class Dataset:
         key = self.table.need(self.spec.label)
         texts = as_comparable_text(self.table.read([key])[key]).fill_null("")
         markers = {canonical_label(marker).casefold() for marker in self.spec.ignore}
-        is_ignored = texts.is_in([text for text in texts.unique() if canonical_label(text).casefold() in markers])
+        labels = {text: canonical_label(text).casefold() for text in texts.unique()}
+        flags = flag_spellings(set(labels.values()))
+        markers = {flags.get(marker, marker) for marker in markers}
+        is_ignored = texts.is_in([text for text, label in labels.items() if flags.get(label, label) in markers])
         if is_ignored.all():
             raise EvidenceError(f"{self.table.name}: `data.ignore` leaves no row to score")
         return (~is_ignored).arg_true().to_numpy() if is_ignored.any() else None
@@ -129,8 +133,20 @@ class Dataset:
         return recode(codes, names, sorted(set(names.values())))
 
     def values_for_user(self, name: str) -> Array:
-        """A column as the user's function receives it."""
-        return infer_type(self.table, self.column(name)).to_numpy()
+        """A column as the user's function receives it, with the same type whichever format stored it."""
+        column = infer_type(self.table, self.column(name))
+        if column.dtype == pl.String:
+            words = column.str.strip_chars().str.to_lowercase().replace("", None)
+            present = words.replace([word for word in words.drop_nulls().unique() if is_blank(word)], None)
+            if present.is_not_null().any() and present.drop_nulls().is_in(["true", "false"]).all():
+                column = present == "true"
+            elif present.is_not_null().any() and (numbers := infer_type(self.table, present)).dtype.is_numeric():
+                column = numbers
+        if column.dtype == pl.Boolean:
+            refuse_rows(self.table, column, column.is_null(), "every row needs true or false")
+        elif column.dtype.is_numeric():
+            refuse_rows(self.table, column, column.is_nan().fill_null(value=True), "every row needs a number")
+        return column.to_numpy()
 
     def groups(self, name: str, *, may_be_empty: bool = False) -> tuple[Array, list[str]]:
         """Each row's position among the column's values, and those values. Private ones are only numbered."""

@@ -6,6 +6,7 @@ import numbers
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ class UserFunction(Metric[Rows]):
     may_depend_on_order = True
 
     def value(self, rows: Rows) -> Score:
+        if rows.weights is not None and "sample_weight" not in self._parameters:  # `**kwargs` could drop it unseen
+            raise EvidenceError(
+                "with `data.weight`, the function must take `sample_weight` by that name, or give one number a row "
+                "under `per_row`"
+            )
         value = self._call(rows, {} if rows.weights is None else {"sample_weight": rows.weights.copy()})
         if math.prod(getattr(value, "shape", (0,))) == 1:
             value = value.item()
@@ -71,15 +77,11 @@ class UserFunction(Metric[Rows]):
         try:
             return self.function(truth, predicted, **self.entry.kwargs, **columns, **weights)
         except (TypeError, ValueError) as error:
-            if hint := self._likely_cause(rows, predicted, bool(weights)):
+            if hint := self._likely_cause(rows, predicted):
                 raise EvidenceError(f"{describe_error(error)}; {hint}") from None
             raise
 
-    def _likely_cause(self, rows: Rows, predicted: Array, is_weighted: bool) -> str | None:
-        if is_weighted and "sample_weight" not in self._parameters():
-            return (
-                "with `data.weight`, the function must take `sample_weight`, or give one number a row under `per_row`"
-            )
+    def _likely_cause(self, rows: Rows, predicted: Array) -> str | None:
         if not isinstance(rows, LabelRows):
             return None
         if rows.classes == 2 and (self.entry.input == "probabilities" or self._takes_scores()):
@@ -90,8 +92,9 @@ class UserFunction(Metric[Rows]):
         return None
 
     def _takes_scores(self) -> bool:
-        return any(name in _TAKES_SCORES for name in self._parameters()[1:2])
+        return any(name in _TAKES_SCORES for name in self._parameters[1:2])
 
+    @cached_property
     def _parameters(self) -> list[str]:
         with suppress(TypeError, ValueError):
             return list(inspect.signature(self.function).parameters)

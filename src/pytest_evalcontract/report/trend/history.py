@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from pytest_evalcontract.report.model import Report
+from pytest_evalcontract.verdict.decide import CheckResult
 from pytest_evalcontract.verdict.records import Component
 
 from .steps import Reading, SavedRun, Step, step_between
@@ -96,12 +97,19 @@ def _series(runs: Sequence[SavedRun]) -> dict[str, list[Series]]:
     readings: dict[str, dict[str, list[Reading]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
         for candidate in run.contract.candidates:
+            if any(map(_is_replayed, candidate.checks)):
+                continue  # its values are those of the code that was run earlier, and not of this commit
             for component in run.contract.rules.components:
                 found = candidate.values.get(component.id)
                 if found and found.value is not None:
                     reading = Reading(run, component, found.value, found.support, found.source)
                     readings[candidate.name][component.id].append(reading)
     return {name: [Series(own) for own in components.values()] for name, components in readings.items()}
+
+
+def _is_replayed(check: CheckResult) -> bool:
+    """The first reports said so only in a warning."""
+    return check.details.replayed or "replayed from saved predictions" in check.details.warnings
 
 
 def _uses(runs: Sequence[SavedRun], reports: Sequence[Report]) -> list[Use]:
@@ -114,5 +122,11 @@ def _uses(runs: Sequence[SavedRun], reports: Sequence[Report]) -> list[Use]:
     for sha256, name in names.items():
         users = [report for report in reports if sha256 in report.provenance.files.values()]
         commits = {report.provenance.git_commit for report in users} - {None}
-        uses.append(Use(name, sha256, len(users), len(commits), sum(report.status != "passed" for report in users)))
+        uses.append(Use(name, sha256, len(users), len(commits), sum(_failed_on(sha256, report) for report in users)))
     return uses
+
+
+def _failed_on(test_set: str, report: Report) -> bool:
+    """Whether a contract that used it did not pass. One that does not say what its data is may have used it."""
+    runs = (SavedRun(0, contract, report.provenance) for contract in report.contracts if contract.status != "passed")
+    return any(run.test_set == test_set or not run.definitions.components for run in runs)

@@ -54,9 +54,10 @@ def arms_of(constraint: Constraint, ours: Measured, theirs: Measured | None, key
     """`theirs` is None against a fixed threshold. `key` is the one that asks for rows."""
     lacking = [name for name, arm in (("it", ours), (f"`{constraint.threshold}`", theirs)) if arm and not arm.runs]
     if lacking:
+        whose = "both arms' results" if theirs else "its results"
         source = ours.source if lacking[0] == "it" or theirs is None else theirs.source
         raise EvidenceError(
-            f"`{key}` needs both arms' results row by row, and {lacking[0]} has only a finished value ({source}); "
+            f"`{key}` needs {whose} row by row, and {lacking[0]} has only a finished value ({source}); "
             f"have the metric computed from predictions or read from `scores`, or remove `{key}`"
         )
     if theirs and ours.samples != theirs.samples:

@@ -1,6 +1,9 @@
 """A value against a fixed threshold."""
 
+from collections.abc import Iterator
+
 from pytest_evalcontract.engine.evaluation import Finding
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.verdict.limits import Limit, rule_exactly
 
 from .rule import Rule
@@ -15,4 +18,13 @@ class FixedLimit(Rule):
         if measured.number is None:
             return self.without_value(measured)
         note = measured.remark(self.quantity)
-        return Finding.of(rule_exactly(Limit(self.constraint), float(measured.number), note, measured.support))
+        value = float(measured.number)
+        finding = Finding.of(rule_exactly(Limit(self.constraint), value, note, measured.support))
+        return finding.with_warnings(*self._other_scale(value))
+
+    def _other_scale(self, value: float) -> Iterator[str]:
+        """`key` lets a share be a percentage, and the threshold may not have been written as one."""
+        metric, threshold = self.quantity.metric, float(self.constraint.threshold)
+        is_share = metric and metric.key and metric.name in BUILT_IN and BUILT_IN[metric.name].range[1] == 1
+        if is_share and self.constraint.is_floor and 0 < threshold <= 1 < value:
+            yield f"`{self.constraint}` limits a share, but the value, {value:g}, is a percentage"

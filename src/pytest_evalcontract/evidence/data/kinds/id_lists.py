@@ -58,6 +58,8 @@ def _split(text: str, separator: str | None) -> IdList:
     if is_blank(text.strip()):
         raise ValueError(_MISSING)
     parts = [part.strip() for part in (text.split(separator) if separator else [text])]
+    if separator == " " and len(words := text.split()) > 1 and not all(re.search(r"[\d_]", word) for word in words):
+        raise ValueError('it may be one id with a space, or several ids; write a JSON list such as ["New York"]')
     # pandas writes whole numbers with `.0` once their column has held a missing value.
     return IdList([part.removesuffix(".0") if _WHOLE.fullmatch(part) else part for part in parts if part])
 

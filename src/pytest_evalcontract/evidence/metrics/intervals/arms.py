@@ -61,9 +61,9 @@ class Arms:
     def has_too_few_clusters(self) -> bool:
         return self.clusters is not None and self.units.count < LEAST_CLUSTERS
 
-    def noise(self, *, ours: float = 1.0, theirs: float = 1.0) -> Noise:
+    def noise(self, *, ours: float = 1.0, theirs: float = 1.0, of_few_clusters: bool = False) -> Noise:
         """Of the difference. An arm whose share is 0 is left out, which gives the noise of the other alone."""
-        if self.has_too_few_clusters or self.units.count < 2:
+        if (self.has_too_few_clusters and not of_few_clusters) or self.units.count < 2:
             return Noise(np.inf)
         candidate, baseline, step, worth = self._jackknife
         candidate, baseline = candidate.times(ours), baseline.times(theirs * self.factor)

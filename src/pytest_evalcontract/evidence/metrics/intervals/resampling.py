@@ -24,7 +24,7 @@ def resample(ours: Scored, theirs: Scored, factor: float, confidence: float) -> 
 def require_any_order(scored: Scored) -> None:
     """An interval takes rows apart, so it says nothing of a value that depends on their order.
 
-    A function that only breaks ties by order passes, since the order given is then like any other.
+    Where predictions tie, a function may break the ties by order. It passes if the order given is like any other.
     """
     rng, value = np.random.default_rng(SEED), float(scored.value)
 
@@ -34,7 +34,10 @@ def require_any_order(scored: Scored) -> None:
     if math.isclose(shuffled(), value, rel_tol=_ROUNDING):
         return
     others = np.array([shuffled() for _ in range(_SHUFFLES)])
-    if np.isfinite(others).all() and abs(others.mean() - value) > 4 * others.std() + _ROUNDING * abs(value):
+    predicted = scored.rows.predicted
+    can_tie = predicted.dtype.kind != "f" or len(np.unique(predicted)) < len(predicted)
+    stands_out = abs(others.mean() - value) > 4 * others.std() + _ROUNDING * abs(value)
+    if np.isfinite(others).all() and (stands_out or not can_tie):
         raise EvidenceError(
             f"its function depends on the order of the rows: it gives {format_number(value)}, but about "
             f"{format_number(float(others.mean()))} when they are shuffled, so `confidence` cannot resample them; "

@@ -102,8 +102,9 @@ def _judge(constraint: Constraint, piece: Slice, arms: Arms) -> SliceResult:
     distance = limit.distance(value if arms.theirs else float(value))
     inside = distance - limit.allowance()
     result = SliceResult(piece, "inconclusive", value, limit, nearest_float(inside if constraint.is_floor else -inside))
-    if piece.is_too_small:
-        return result
+    if piece.is_too_small:  # it cannot pass, but a collapse can still be shown
+        can_be_tested = constraint.confidence and arms.ours[0].metric.can_leave_rows_out
+        return replace(result, noise=arms.noise(of_few_clusters=True)) if can_be_tested else result
     if constraint.confidence is None:
         return replace(result, outcome="passed" if limit.admits(distance) else "failed")
     noise = arms.noise()
