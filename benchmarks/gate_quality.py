@@ -2,19 +2,16 @@
 
 import argparse
 import json
-import multiprocessing
-import random
 import re
 import statistics
 import subprocess
 import sys
-import time
 import xml.etree.ElementTree as ElementTree
 from collections import Counter
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 
-import numpy as np
 from harness import ENV, OURS, PYTEST, folder, report
+from load import hog
 
 DECISIONS_A_PROCESS = 10
 MODELS = """
@@ -45,28 +42,6 @@ def test_latency(benchmark, kind):
     with torch.inference_mode():
         benchmark(model, batch)
 """
-
-
-def stream(seed):
-    """Streams through memory, and rests, for 0.2 to 2 seconds at a time."""
-    rng, block = random.Random(seed), np.ones(2**24)
-    while True:
-        end = time.monotonic() + rng.uniform(0.2, 2)
-        while time.monotonic() < end:
-            block += 1
-        time.sleep(rng.uniform(0.2, 2))
-
-
-@contextmanager
-def hog():
-    processes = [multiprocessing.Process(target=stream, args=(seed,), daemon=True) for seed in range(2)]
-    for process in processes:
-        process.start()
-    try:
-        yield
-    finally:
-        for process in processes:
-            process.kill()
 
 
 def ours(decisions, git):

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import ValidationError
 
-from .contract.validation.schema import Closeness
+from .contract.common import Closeness
 from .verdict.closeness import Advice, ArrayComparison, shape_fault
 from .verdict.distances import Array
 from .verdict.labels import attributes_of, label_fault

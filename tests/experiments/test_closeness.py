@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_evalcontract.contract.validation.schema import CheckTolerance, Closeness
+from pytest_evalcontract.contract.common import Closeness
+from pytest_evalcontract.contract.validation.schema import CheckTolerance
 from pytest_evalcontract.verdict.closeness import ArrayComparison, mismatch
 from pytest_evalcontract.verdict.payload import compare_payloads, parse_payload
 

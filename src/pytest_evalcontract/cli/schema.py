@@ -17,6 +17,13 @@ _NAMES_NEED_REFERENCES = {
     "if": {"not": {"required": ["references"]}},
     "then": {"properties": {"evaluation": {"properties": {"constraints": {"items": _PLAIN_THRESHOLD}}}}},
 }
+_CONSTRAINS_OUTPUTS = {
+    "required": ["constraints"],
+    "properties": {"constraints": {"contains": {"required": ["outputs"]}}},
+}
+_METRIC_UNLESS_OUTPUTS = {
+    "anyOf": [{"required": ["metric"]}, {"required": ["evaluation"], "properties": {"evaluation": _CONSTRAINS_OUTPUTS}}]
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     schema = json.loads(json.dumps(_SCHEMAS[arguments.kind].model_json_schema()), object_hook=_with_bounds)
     if arguments.kind == "task":
-        schema |= _NAMES_NEED_REFERENCES
+        schema |= _NAMES_NEED_REFERENCES | _METRIC_UNLESS_OUTPUTS
     print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}, indent=2))
     return 0
 

@@ -49,6 +49,12 @@ class Tolerance(Node):
         return joiner.join(f"{name} {bound}" for name, bound in self.bounds().items())
 
 
+class Closeness(Tolerance):
+    """A tolerance between a result and its reference."""
+
+    non_finite: Literal["fail", "match"] = Field(default="fail", alias="nonFinite")
+
+
 class BaseCandidate(Node):
     """Where a candidate's code comes from, and what its commands are given."""
 
@@ -106,6 +112,20 @@ class Candidate(BaseCandidate):
         return bool(self.predictions or self.predict or self.command)
 
     @property
+    def is_onnx(self) -> bool:
+        """Whether ONNX Runtime runs its checkpoint, which it does if nothing else gives results."""
+        return not self.sources and (self.checkpoint or "").lower().endswith(".onnx")
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self.model) or self.is_onnx
+
+    @property
+    def is_runnable(self) -> bool:
+        """Whether there is a model or a function to call."""
+        return self.has_model or bool(self.predict)
+
+    @property
     def uses_fixture(self) -> bool:
         return any(reference and reference.startswith("fixture:") for reference in (self.model, self.predict))
 
@@ -117,7 +137,7 @@ class Candidate(BaseCandidate):
     @property
     def runs_in_worker(self) -> bool:
         """Whether its `model` or `predict` gets a process of its own."""
-        if self.uses_fixture or not (self.model or self.predict):
+        if self.uses_fixture or not self.is_runnable:
             return False
         return bool(self.git) or self.isolate or self.has_timeout
 
@@ -125,7 +145,7 @@ class Candidate(BaseCandidate):
     def _can_be_isolated(self) -> Self:
         if "isolate" not in self.model_fields_set:
             return self
-        if not (self.model or self.predict):
+        if not self.is_runnable:
             raise ValueError("has `isolate`, which needs `model` or `predict`")
         if self.isolate and self.uses_fixture:
             raise ValueError("cannot combine `fixture:` with `isolate`: a fixture lives in pytest's own process")

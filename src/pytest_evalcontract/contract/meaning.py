@@ -94,7 +94,29 @@ def _task_rules(contract: TaskContract) -> dict[str, Any]:
         while label in said:
             label += "'"
         said[label] = _without(constraint.written(), {"component", "op"})
+    return said | _parity_rules(contract) | _calls_of_tails(contract)
+
+
+def _parity_rules(contract: TaskContract) -> dict[str, Any]:
+    said: dict[str, Any] = {}
+    for parity in sorted(contract.parities, key=lambda rule: json.dumps(rule.written())):
+        label = f"constraint {parity}"
+        while label in said:
+            label += "'"
+        said[label] = parity.written()
     return said
+
+
+def _calls_of_tails(contract: TaskContract) -> dict[str, Any]:
+    """Where a tail is compared, `repeats: 50` is not the default that it is elsewhere, so writing it is a change."""
+    protocols = {
+        rule.component: contract.quantities[rule.component].protocol for rule in contract.constraints if rule.is_paired
+    }
+    return {
+        f"component {name}: repeats": protocol.chosen_repeats
+        for name, protocol in protocols.items()
+        if protocol and protocol.is_tail
+    }
 
 
 def _without(mapping: Mapping[str, Any], keys: set[str]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from .common import BaseCandidate, Candidate, ValidationCandidate
 from .discovery import root_of
 from .errors import Fault, Location
 from .task.health_schema import HealthGate
-from .task.schema import LATENCY, Constraint, Data, Evaluator, MetricEntry, Protocol, Rubric, TaskFile, Term
+from .task.schema import LATENCY, Constraint, Data, Evaluator, MetricEntry, Parity, Protocol, Rubric, TaskFile, Term
 from .task.seeds import holds_seed, with_seed
 from .validation.schema import ValidationFile
 from .yaml.fields import Direction
@@ -71,15 +71,17 @@ class TaskContract(Contract):
     roster: tuple[HealthGate, ...]
     symbol_cardinality: int | None
     quantities: Mapping[str, Quantity]
-    primary: str
+    primary: str | None  # a contract that compares outputs may rank nothing
     constraints: tuple[Constraint, ...]
+    parities: tuple[Parity, ...]
     terms: tuple[Term, ...]
     rubrics: Mapping[tuple[str, str], Rubric]
 
     @property
     def needed(self) -> set[str]:
         """The components on which eligibility or the ranking depends."""
-        return {self.primary, *(term.component for term in self.terms), *(rule.component for rule in self.constraints)}
+        named = {*(term.component for term in self.terms), *(rule.component for rule in self.constraints)}
+        return named | {self.primary} if self.primary else named
 
     def seeds_of(self, name: str) -> list[int]:
         """Empty for a candidate that is one fixed system."""

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pytest_evalcontract.contract.validation.schema import Closeness
+from pytest_evalcontract.contract.common import Closeness
 
 from .distances import Array, absolute_distance, relative_distance, same_or_both_nan, ulp_distance
 from .numbers import format_block, format_number

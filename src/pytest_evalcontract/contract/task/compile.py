@@ -17,6 +17,7 @@ from .data import checked_data
 from .evaluation import check_constraints, check_references, check_rubric, quantities_of, terms_of
 from .health import check_health
 from .includes import with_includes, with_template_defaults, without_custom_fields
+from .parity import check_parities
 from .schema import MetricEntry, Rubric, TaskFile
 from .seeds import check_seeds
 from .siderius import Declaration
@@ -32,7 +33,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     if reading.known.candidates:
         tree = reading.merged(tree, as_tree({"candidates": reading.known.candidates}, tree.at))
     file = reading.required(TaskFile, without_custom_fields(with_template_defaults(tree)))
-    if any(metric.id is None for metric in [file.metric, *(file.secondary_metrics or [])]):
+    if any(metric.id is None for metric in file.metric_entries):
         reading.stop_on_faults()  # a declaration was unreadable, so every mention of its id would be a false fault
 
     rubrics = _rubrics(file, root, reading)
@@ -48,6 +49,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     data = checked_data(file, metrics, reading)
     _check_sources(file, reading)
     check_references(file, reading)
+    check_parities(file, reading)
     check_seeds(file, reading)
     check_two_arms(file, quantities, reading)
     reading.stop_on_faults()
@@ -72,8 +74,9 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
         roster=tuple(health.roster) if health else (),
         symbol_cardinality=health.facts.symbol_cardinality if health and health.facts else None,
         quantities=quantities,
-        primary=next(name for name, quantity in quantities.items() if quantity.metric is file.metric),
-        constraints=tuple(file.evaluation.constraints) if file.evaluation else (),
+        primary=next((name for name, q in quantities.items() if q.metric and q.metric is file.metric), None),
+        constraints=tuple(file.evaluation.limits) if file.evaluation else (),
+        parities=tuple(file.evaluation.parities) if file.evaluation else (),
         terms=terms,
         rubrics=rubrics,
     )
@@ -91,7 +94,7 @@ def _rubrics(file: TaskFile, root: Path, reading: Reading) -> dict[tuple[str, st
 
 def _metrics(file: TaskFile, rubrics: Mapping[tuple[str, str], Rubric], reading: Reading) -> dict[str, MetricEntry]:
     metrics: dict[str, MetricEntry] = {}
-    for metric in [file.metric, *(file.secondary_metrics or [])]:
+    for metric in file.metric_entries:
         if metrics.setdefault(str(metric.id), metric) is not metric:
             reading.fault(metric.at, f"the metric `{metric.id}` is declared twice")
         if metric.judge:

@@ -15,6 +15,7 @@ from .schema import (
     COMPONENT_KINDS,
     LATENCY,
     NEEDS_PROTOCOL,
+    PEAK_RSS,
     UNITS,
     Component,
     Constraint,
@@ -115,6 +116,12 @@ def _quantity(component: Component, metrics: Mapping[str, MetricEntry], reading:
         reading.fault(protocol.place("device"), "`peak_memory_bytes` is measured on CUDA only")
     elif name != LATENCY and protocol and protocol.rows:
         reading.fault(protocol.place("rows"), f"`rows` is for `{LATENCY}`; `{name}` is measured on one batch")
+    elif (
+        name == PEAK_RSS
+        and protocol
+        and (idle := sorted(protocol.model_fields_set & {"repeats", "statistic", "warmup"}))
+    ):
+        reading.fault(protocol.place(idle[0]), f"`{idle[0]}` is for `{LATENCY}`, and has no effect on `{name}`")
     unit = UNITS.get(str(name), "")
     return Quantity(component.id, component.direction or "lower", component.at, meaning, unit, None, name, protocol)
 
@@ -132,7 +139,7 @@ def _named(
 def check_constraints(
     evaluation: EvaluationSection, quantities: Mapping[str, Quantity], data: Data | None, reading: Reading
 ) -> None:
-    for constraint in evaluation.constraints:
+    for constraint in evaluation.limits:
         quantity = _named(constraint.component, constraint.place("component"), evaluation, quantities, reading)
         if quantity is None:
             continue
@@ -143,7 +150,7 @@ def check_constraints(
             _check_baseline_rule(constraint, quantity, reading)
         if constraint.each and (fault := _slicing_fault(constraint, quantity, data)):
             reading.fault(constraint.place("each"), fault)
-    fixed = [(rule, rule.threshold) for rule in evaluation.constraints if not isinstance(rule.threshold, str)]
+    fixed = [(rule, rule.threshold) for rule in evaluation.limits if not isinstance(rule.threshold, str)]
     for (floor, low), (ceiling, high) in product(fixed, repeat=2):
         if floor.component == ceiling.component and floor.is_floor and not ceiling.is_floor:
             inclusive = (floor.op, ceiling.op) == (">=", "<=")
@@ -168,7 +175,7 @@ def _slicing_fault(constraint: Constraint, quantity: Quantity, data: Data | None
 
 def check_references(file: TaskFile, reading: Reading) -> None:
     """Each threshold that is a name must name something, and each reference must be named by one."""
-    constraints = file.evaluation.constraints if file.evaluation else []
+    constraints = file.evaluation.limits if file.evaluation else []
     for constraint in constraints:
         name = constraint.threshold
         if name == "baseline" and file.baseline is None:
@@ -178,10 +185,11 @@ def check_references(file: TaskFile, reading: Reading) -> None:
             hint = f"; to compare with that candidate, add `references: [{name}]`" if is_other else ""
             message = f"`threshold` must be a number or `baseline`, not the text `{name[:80]}`"
             reading.fault(constraint.place("threshold"), message + (hint or suggest_name(name, file.references)))
+    compared = {parity.outputs for parity in file.evaluation.parities} if file.evaluation else set()
     for name in file.references:
         if name in ("baseline", file.baseline):
             reading.fault(file.place("references"), f"`{name}` stands for the baseline, so it cannot be a reference")
-        elif all(constraint.threshold != name for constraint in constraints):
+        elif name not in compared and all(constraint.threshold != name for constraint in constraints):
             reading.fault(file.place("references"), f"no constraint has `threshold: {name}`, so it has no effect")
 
 
@@ -189,8 +197,12 @@ def _check_baseline_rule(constraint: Constraint, quantity: Quantity, reading: Re
     if quantity.timed:
         if constraint.tolerance is None:
             reading.fault(constraint.at, "a timing against `baseline` needs a `tolerance`, such as {relative: 0.05}")
-        if quantity.protocol and quantity.protocol.statistic == "p95":
-            reading.fault(constraint.at, "`p95` cannot be compared with `baseline`; use the median, or a fixed limit")
+    elif quantity.measurement == PEAK_RSS:
+        if constraint.tolerance is None:
+            message = f"`{PEAK_RSS}` differs from run to run, so it needs a `tolerance`, such as {{relative: 0.05}}"
+            reading.fault(constraint.at, message)
+        if constraint.confidence is not None:
+            reading.fault(constraint.place("confidence"), f"`{quantity.id}` is measured once; remove `confidence`")
     elif constraint.confidence is not None and quantity.measurement:
         reading.fault(constraint.place("confidence"), f"`{quantity.id}` is counted exactly; remove `confidence`")
 

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
-from pytest_evalcontract.contract.common import Candidate, Device, Gate, Tolerance
+from pytest_evalcontract.contract.common import Candidate, Closeness, Device, Gate, Tolerance
 from pytest_evalcontract.contract.yaml.fields import (
     SIDERIUS_ONLY,
     Argv,
@@ -38,6 +38,7 @@ Prose = Annotated[Text, Field(max_length=1000)]
 Version = Annotated[Text, Matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}", "up to 40 letters, digits, dots, _ or -")]
 LATENCY = "inference_latency_ms"
 CALL_MS = "call_ms"
+PEAK_RSS = "peak_rss_bytes"
 UNITS = {
     "total_parameter_count": "parameters",
     "trainable_parameter_count": "parameters",
@@ -45,8 +46,9 @@ UNITS = {
     LATENCY: "ms",
     "forward_flops": "FLOPs",
     "peak_memory_bytes": "bytes",
+    PEAK_RSS: "bytes",
 }
-NEEDS_PROTOCOL = (LATENCY, "forward_flops", "peak_memory_bytes")
+NEEDS_PROTOCOL = (LATENCY, "forward_flops", "peak_memory_bytes", PEAK_RSS)
 
 
 class Criterion(Node):
@@ -238,18 +240,27 @@ class Protocol(Node):
     inputs: Reference | None = None
     batch_size: Count | None = None
     warmup: Annotated[Index, Field(le=1000)] = 10
-    repeats: Annotated[Count, Field(le=10000)] = 50
+    repeats: Annotated[Count, Field(le=1_000_000)] = 50
     timeout_seconds: Annotated[Positive, Field(le=3600)] = 300.0
     device: Device = "auto"
     dtype: Literal["float16", "bfloat16", "float32", "float64", "int32", "int64"] | None = None
     threads: Count | None = None
-    statistic: Literal["median", "p95"] = "median"
+    statistic: Literal["median", "p95", "p99"] = "median"
     rows: Literal["first", "all"] | None = None
+
+    @property
+    def is_tail(self) -> bool:
+        return self.statistic != "median"
+
+    @property
+    def chosen_repeats(self) -> int | None:
+        """`repeats` if it is written. The comparison of a tail has a default of its own."""
+        return self.repeats if "repeats" in self.model_fields_set else None
 
     @property
     def walks_all_rows(self) -> bool:
         """By default only a tail does, since it is made of the slow rows."""
-        return self.rows == "all" if self.rows else self.statistic != "median"
+        return self.rows == "all" if self.rows else self.is_tail
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
@@ -345,6 +356,29 @@ class Constraint(Node):
         return self
 
 
+class Parity(Node):
+    """The constraint that a candidate's outputs are those of the baseline or of a reference."""
+
+    refuses_null = True
+    example = "{outputs: baseline, tolerance: {absolute: 1e-4}}"
+
+    outputs: Text
+    tolerance: Closeness | None = None
+
+    def __str__(self) -> str:
+        return f"outputs == {self.outputs}"
+
+
+def _sort_of_constraint(value: Any) -> str:
+    is_parity = isinstance(value, Parity) or (isinstance(value, dict) and "outputs" in value)
+    return "Parity" if is_parity else "Constraint"
+
+
+AnyConstraint = Annotated[
+    Annotated[Constraint, Tag("Constraint")] | Annotated[Parity, Tag("Parity")], Discriminator(_sort_of_constraint)
+]
+
+
 class Term(Range):
     component: Text
     weight: Positive
@@ -389,9 +423,18 @@ class EvaluationSection(Node):
 
     schema_version: Literal["siderius.evaluation/v1"] = "siderius.evaluation/v1"
     components: Annotated[list[Component], Field(min_length=1, max_length=32)] = Field(default=[])
-    constraints: Annotated[list[Constraint], Field(max_length=64)] = Field(default=[])
+    constraints: Annotated[list[AnyConstraint], Field(max_length=64)] = Field(default=[])
     selection: Selection | None = None
     component_kinds: dict[str, Code] = Field(default={})
+
+    @property
+    def limits(self) -> list[Constraint]:
+        """The constraints on a component's value."""
+        return [constraint for constraint in self.constraints if isinstance(constraint, Constraint)]
+
+    @property
+    def parities(self) -> list[Parity]:
+        return [constraint for constraint in self.constraints if isinstance(constraint, Parity)]
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -405,7 +448,7 @@ class TaskFile(SideriusKeys):
 
     without_rule = dict.fromkeys(SideriusKeys.model_fields, SIDERIUS_ONLY)
 
-    metric: MetricEntry
+    metric: MetricEntry | None = None
     secondary_metrics: list[MetricEntry] | None = None
     data: Data | None = None
     task_health: Health | None = None
@@ -418,6 +461,19 @@ class TaskFile(SideriusKeys):
     seeds: Annotated[list[Index], Field(min_length=1, max_length=1000), Distinct] = Field(default=[])
     gate: Gate = "all"
     pass_env: list[Variable] = Field(default=[])
+
+    @property
+    def metric_entries(self) -> list[MetricEntry]:
+        return [self.metric, *(self.secondary_metrics or [])] if self.metric else []
+
+    @model_validator(mode="after")
+    def _has_a_metric(self) -> Self:
+        """Only a contract that compares outputs and ranks nothing can do without: its data may have no labels."""
+        section = self.evaluation
+        can_do_without = section and section.parities and not (section.selection or self.secondary_metrics)
+        if self.metric is None and not can_do_without:
+            raise ValueError("needs the key `metric`")
+        return self
 
     @field_validator("evaluation", "task_health", mode="before")
     @classmethod

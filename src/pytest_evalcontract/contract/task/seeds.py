@@ -40,7 +40,7 @@ def check_seeds(file: TaskFile, reading: Reading) -> None:
         return
     if file.candidates and not any(map(holds_seed, file.candidates.values())):
         reading.fault(file.place("seeds"), f'`seeds` has no effect: no candidate\'s entry holds "{PLACEHOLDER}"')
-    for constraint in file.evaluation.constraints if file.evaluation else []:
+    for constraint in file.evaluation.limits if file.evaluation else []:
         if constraint.confidence and len(file.seeds) < _LEAST_FOR_CONFIDENCE:
             message = f"`confidence` needs {_LEAST_FOR_CONFIDENCE} `seeds` at least, to tell how much they differ"
             reading.fault(constraint.place("confidence"), message)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from pytest_evalcontract.contract.common import Gate, Tolerance, ValidationCandidate
+from pytest_evalcontract.contract.common import Closeness, Gate, Tolerance, ValidationCandidate
 from pytest_evalcontract.contract.yaml.document import Map, Seq, as_tree
 from pytest_evalcontract.contract.yaml.fields import (
     PROSE,
@@ -64,12 +64,6 @@ Program = Annotated[Argv, AfterValidator(_no_shell)]
 
 class Strict(Node):
     refuses_null = True
-
-
-class Closeness(Tolerance):
-    """A tolerance between a result and its reference."""
-
-    non_finite: Literal["fail", "match"] = Field(default="fail", alias="nonFinite")
 
 
 class CheckTolerance(Closeness):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from importlib.util import find_spec
 
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
@@ -22,7 +23,7 @@ from .changes import Explainer
 from .health import check_evidence, check_gate, check_seeds_differ
 from .routing import Offer, Route, route
 from .rules import rules_of
-from .rules.rule import Rule
+from .rules.rule import AnyRule
 
 
 class TaskEvaluation(Evaluation):
@@ -78,27 +79,29 @@ class TaskEvaluation(Evaluation):
             return self.contract.quantities
         compared = {
             self.contract.primary,
-            *(rule.quantity.id for rule in self._rules.values() if rule.rival == candidate),
+            *(rule.quantity.id for rule in self._rules.values() if rule.quantity and rule.rival == candidate),
         }
         return {name: quantity for name, quantity in self.contract.quantities.items() if name in compared}
 
-    def _arms_behind(self, candidate: str, quantity: Quantity) -> list[str]:
+    def _arms_behind(self, candidate: str, quantity: Quantity | None) -> list[str]:
         """The candidates whose runs its value may need."""
-        metric, baseline = quantity.metric, self.contract.baseline
+        metric, baseline = quantity.metric if quantity else None, self.contract.baseline
         is_of_two = metric is not None and (metric.judge.pairwise if metric.judge else is_agreement(metric))
         return [candidate, baseline] if is_of_two and baseline else [candidate]
 
-    def _step_of(self, name: str, rule: Rule, candidate: str) -> Step:
+    def _step_of(self, name: str, rule: AnyRule, candidate: str) -> Step:
         arms = self._arms_behind(candidate, rule.quantity) + ([] if rule.rival is None else [rule.rival])
+        quantity = rule.quantity
         return Step(
             name,
             "constraint",
             rule.constraint.at,
             partial(self._judge, rule, candidate),
-            component=rule.quantity.id,
-            timed=rule.quantity.timed,
-            cuda=rule.quantity.cuda or any(self.contract.candidates[arm].device == "cuda" for arm in arms),
-            waived=rule.constraint.on_inconclusive == "warn",
+            component=quantity.id if quantity else None,
+            timed=bool(quantity and quantity.timed),
+            cuda=bool(quantity and quantity.cuda)
+            or any(self.contract.candidates[arm].device == "cuda" for arm in arms),
+            waived=rule.is_waived,
             joins_seeds=any(map(self.contract.seeds_of, arms)),
         )
 
@@ -121,12 +124,15 @@ class TaskEvaluation(Evaluation):
             if not gate.function and gate.check not in HEALTH_CHECKS
         ]
         needs += [f"the file {name}" for name in self._named_files() if not resolve_path(contract.root, name).exists()]
+        if any(entry.is_onnx for entry in contract.candidates.values()) and not find_spec("onnxruntime"):
+            needs.append("ONNX Runtime, from the `onnx` extra")
         if any(check.cuda and check.needed for check in self.rules.checks):
             needs.append("a CUDA GPU")
         return needs
 
     def blockers(self) -> Iterator[str]:
-        yield f"broken or mismatched evidence, or no finite {self.contract.primary}"
+        primary = self.contract.primary
+        yield "broken or mismatched evidence" + (f", or no finite {primary}" if primary else "")
         for gate in self.contract.roster:
             if gate.disposition == "blocking":
                 yield f"health {gate.gate_id} ({gate.function or gate.check})"

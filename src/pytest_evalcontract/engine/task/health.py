@@ -22,6 +22,7 @@ from pytest_evalcontract.verdict.records import Details
 from .routing import Route
 from .sources import Sources
 from .sources.files import CandidateFiles
+from .sources.systems import ModelRun
 from .staleness import stale_metrics
 from .values import rows_for
 
@@ -52,7 +53,7 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
         said.append(f"finished values ({scores.format})")
         details["scores"] = scores.details
         warnings += [*scores.warnings, *stale_metrics(files)]
-    is_used = readings or files.contract.evaluator or files.entry.names_predictions
+    is_used = readings or files.contract.evaluator or (files.entry.names_predictions and not _is_only_compared(sources))
     delivery = sources.predictions.delivery() if sources.predictions and is_used else None
     if run.replay:
         is_replayed = details["replayed"] = bool(delivery and delivery.is_replayed)
@@ -63,13 +64,15 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
         files.checkpoint()
         if isinstance(tree := files.tree(), Checkout):
             details["commit"] = tree.commit
-        if files.entry.model and not (delivery and delivery.settings):
+        if (files.entry.has_model or _is_only_compared(sources)) and not (delivery and delivery.settings):
             sources.model.built()
             said.append("the model builds")
     warnings += _unused_arguments(sources) + _sameness(files, baseline)
     details |= delivery.settings if delivery else {}
     return Finding(
-        "passed", "; ".join(said) or "the checkpoint exists", details=Details.of(**details).with_warnings(*warnings)
+        "passed",
+        "; ".join(said) or f"the {'predictions exist' if delivery else 'checkpoint exists'}",
+        details=Details.of(**details).with_warnings(*warnings),
     )
 
 
@@ -87,9 +90,24 @@ def check_seeds_differ(runs: Sequence[Sources]) -> Finding:
 def _results(sources: Sources) -> list[Path]:
     files, entry = sources.files, sources.files.entry
     paths = [files.file(name) for name in (entry.metrics, entry.scores) if name]
-    if sources.predictions and (entry.names_predictions or not paths):
+    if sources.predictions and (entry.names_predictions or not paths) and not _is_only_compared(sources):
         paths.append(sources.predictions.delivery().path)
     return paths
+
+
+def _is_only_compared(sources: Sources) -> bool:
+    """Whether only `outputs` asks for its model's results. They need not make a table then, and are never all held."""
+    return isinstance(sources.predictions, ModelRun) and _needs_only_outputs(sources)
+
+
+def _needs_only_outputs(sources: Sources) -> bool:
+    contract = sources.files.contract
+    if not contract.parities or contract.roster or contract.evaluator:
+        return False
+    try:
+        return all(sources.route(metric) in (Route.FINISHED, Route.SCORES) for metric in contract.metrics)
+    except EvidenceError:
+        return False
 
 
 def _check_scores(sources: Sources, table: ScoreTable) -> str:
@@ -117,7 +135,7 @@ def _needed_rows(sources: Sources) -> list[Rows]:
     A model is not run if a `metrics` file gives all that it would. An evaluator's predictions may be any document, so
     they are read as a table only if a rule needs rows.
     """
-    if sources.predictions is None:
+    if sources.predictions is None or _needs_only_outputs(sources):
         return []
     contract, entry = sources.files.contract, sources.files.entry
     has_finished = bool(sources.finished or entry.scores)

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from pytest_evalcontract.contract.task.schema import LATENCY, Protocol
-from pytest_evalcontract.evidence.models import timing
+from pytest_evalcontract.contract.task.schema import LATENCY, PEAK_RSS, Protocol
 from pytest_evalcontract.evidence.models.batches import Batch, Feed
-from pytest_evalcontract.evidence.models.checkpoints import side_files
 from pytest_evalcontract.evidence.models.feeding import feed_of
+from pytest_evalcontract.evidence.models.measuring import timing
 from pytest_evalcontract.evidence.models.model_host import ModelHost
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.files import list_files
@@ -21,7 +20,7 @@ from pytest_evalcontract.verdict.stats.sequential import quantile, spread
 from .measured import Measured
 from .sources import Sources
 
-_QUANTILES = {"median": 0.5, "p95": 0.95}
+_QUANTILES = {"median": 0.5, "p95": 0.95, "p99": 0.99}
 
 
 def measure(sources: Sources, measurement: str, protocol: Protocol | None) -> Measured:
@@ -34,18 +33,27 @@ def measure(sources: Sources, measurement: str, protocol: Protocol | None) -> Me
     feed = feed_for(sources, protocol)
     if measurement == LATENCY:
         return _latency(sources, protocol, feed)
+    if measurement == PEAK_RSS:
+        return _peak_rss(sources, protocol, feed.batch(0))
     host, batch, flops = sources.model.built(), feed.batch(0), measurement == "forward_flops"
     with timing.opened(host, protocol if flops else protocol.model_copy(update={"device": "cuda"})) as (device, _):
         number = host.flops(protocol, batch) if flops else host.peak_memory(protocol, batch)
     return Measured(number, measurement, details=Details(device=device))
 
 
-def _checkpoint_bytes(sources: Sources, checkpoint: Path) -> int:
-    folder = Path(str(sources.files.entry.checkpoint)).parent
+def _peak_rss(sources: Sources, protocol: Protocol, batch: Batch) -> Measured:
+    worker = sources.model.new_worker(is_bare=True)
     try:
-        others = [sources.files.file(str(folder / name)) for name in side_files(checkpoint)]
+        return Measured(worker.peak_rss(protocol, batch), "peak of a new process")
+    finally:
+        worker.release()
+
+
+def _checkpoint_bytes(sources: Sources, checkpoint: Path) -> int:
+    try:
+        others = sources.files.checkpoint_parts()
     except EvidenceError as error:
-        raise EvidenceError(f"cannot measure: {checkpoint.name} keeps weights in another file, and {error}") from None
+        raise EvidenceError(f"cannot measure: {error}") from None
     return sum(file.stat().st_size for file in {*list_files(checkpoint), *others})
 
 
@@ -53,7 +61,7 @@ def require_runnable(sources: Sources, *, timed: bool) -> None:
     files = sources.files
     if timed and files.run.no_timing:
         raise NotMeasured(files.run.no_timing)
-    if not (files.entry.model or files.entry.predict):
+    if not files.entry.is_runnable:
         raise EvidenceError(f"cannot measure `{files.name}`: it has no `model`")
 
 

@@ -58,7 +58,7 @@ def takes_checkpoint(function: Any) -> bool:
 def doubts_about_code(candidate: Candidate, loader: Any) -> list[str]:
     """Why the weights that were scored may not be the checkpoint's. `loader` is the builder, or else `predict`."""
     reference = candidate.model or candidate.predict
-    if not candidate.checkpoint or _mentions_checkpoint(candidate, candidate.kwargs):
+    if not candidate.checkpoint or candidate.is_onnx or _mentions_checkpoint(candidate, candidate.kwargs):
         return []
     if takes_checkpoint(loader):
         cause = f"`{reference}` never reads its `checkpoint` parameter"

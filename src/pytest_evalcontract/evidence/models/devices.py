@@ -10,6 +10,8 @@ from typing import Any
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.gpu import has_cuda, require_cuda, torch
 
+from .onnx_models import OnnxModel
+
 
 def is_module(model: Any) -> bool:
     return "torch" in sys.modules and isinstance(model, torch().nn.Module)
@@ -88,27 +90,32 @@ def moved(value: Any, device: str, model: Any) -> Any:
 
 
 @contextmanager
-def placed(model: Any, device: str, threads: int | None = None) -> Iterator[None]:
-    """The model in evaluation mode on the device; afterwards it, and torch's settings, are as they were."""
+def placed(model: Any, device: str, threads: int | None = None, *, is_last_use: bool = False) -> Iterator[None]:
+    """The model in evaluation mode on the device; afterwards it, and torch's settings, are as they were.
+
+    For its last use, its buffers are not copied first.
+    """
     with ExitStack() as undo:
         if threads and "torch" in sys.modules and threads != torch().get_num_threads():
             undo.callback(torch().set_num_threads, torch().get_num_threads())
             torch().set_num_threads(threads)
         if is_module(model):
-            _evaluating(model, undo)
+            _evaluating(model, undo, copies_buffers=not is_last_use)
             _move(model, device, undo)
+        elif isinstance(model, OnnxModel):
+            model.prepare(device, threads)
         elif threads and find_spec("threadpoolctl"):  # comes with scikit-learn, and reaches BLAS and OpenMP
             undo.enter_context(import_module("threadpoolctl").threadpool_limits(threads))
         yield
 
 
-def _evaluating(model: Any, undo: ExitStack) -> None:
+def _evaluating(model: Any, undo: ExitStack, *, copies_buffers: bool) -> None:
     """Its buffers are lent as copies, since a forward pass may count, cache or observe in them."""
     parts = list(model.modules())
     modes = [(part, part.training) for part in parts if hasattr(part, "training")]
     buffers = [(part, name, buffer) for part in parts for name, buffer in part._buffers.items() if buffer is not None]
     undo.callback(_restore, modes, buffers)
-    for part, name, buffer in buffers:
+    for part, name, buffer in buffers if copies_buffers else ():
         part._buffers[name] = buffer.clone()
     if any(training for _, training in modes):
         with suppress(NotImplementedError):  # an exported program's mode was fixed when it was exported

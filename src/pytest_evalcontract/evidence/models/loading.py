@@ -12,10 +12,13 @@ from pytest_evalcontract.host.user_code import fixture_of
 
 from . import devices
 from .checkpoints import takes_checkpoint
+from .onnx_models import OnnxModel
 
 
 def model_of(candidate: Candidate, model: Any, checkpoint: Path | None) -> Any:
     """`model` is what the entry's `model` names: a builder, or a fixture's value."""
+    if candidate.is_onnx and checkpoint:
+        return OnnxModel(checkpoint)
     if candidate.model is None:
         return None
     if fixture_of(candidate.model):

@@ -19,17 +19,22 @@ from pytest_evalcontract.host import gpu
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.host.user_code import Fixtures, fixture_of, forget_marked_modules, resolve
+from pytest_evalcontract.verdict.stats.tails import Call
 
 from . import devices
 from .batches import Batch, features_for, finish, random_input
 from .checkpoints import doubts_about_code
 from .loading import function_of, model_of
+from .measuring.usage import ThreadUsage, peak_resident_bytes
 from .model_host import Built, Call, ModelHost, Opened
+from .onnx_models import OnnxModel
+from .parity.returned import named_outputs
 from .process_settings import TORCH_THREADS, OwnSettings, restored
-from .results import Output, classifier_output, first_output, output_of
+from .results import Output, classifier_output, first_output, index_of, output_of
 from .time_limit import TimeLimit
 
 COPY_LIMIT = 2**29
+_CALLS_FOR_MEMORY = 3  # libraries take workspaces and compile in the first calls
 _LEAST_MS = 1e-6  # a ratio needs a time above zero
 
 
@@ -56,6 +61,7 @@ class LocalHost(ModelHost):
         self._function: Callable[..., Any] | None = None
         # These hold from `open` to `close`.
         self._open = ExitStack()
+        self._limit_of_pass = TimeLimit(candidate)  # `all_outputs` goes over the rows again, with as much time again
         self._running: Any = None
         self._device = "cpu"
         self._threads: int | None = None
@@ -93,7 +99,7 @@ class LocalHost(ModelHost):
 
     def open(self, device: str, threads: int | None = None, *, fresh: bool = False, own_input: bool = False) -> Opened:
         self.build()
-        self._threads = threads
+        self._threads, self._limit_of_pass = threads, TimeLimit(self._candidate)
         self._open.enter_context(restored())
         self._running = self._copy() if fresh else None
         copied = self._running is not None
@@ -108,10 +114,16 @@ class LocalHost(ModelHost):
         self._open.close()
 
     def predict(self, batch: Batch) -> Output:
+        return self._answer(self._output, batch, self._limit)
+
+    def all_outputs(self, batch: Batch) -> Output:
+        return self._answer(self._all_outputs, batch, self._limit_of_pass)
+
+    def _answer(self, read: Callable[[Batch], Output], batch: Batch, limit: TimeLimit) -> Output:
         if not self._settings.are_applied:  # once for all batches, of which there may be one a row
             self._open.enter_context(self._own_settings())
-        with self._limit.counting(), self._no_gradients()():
-            return self._output(batch)
+        with limit.counting(), self._no_gradients()():
+            return read(batch)
 
     def start_calls(self, batches: Sequence[Batch]) -> None:
         from .concurrent_calls import ConcurrentCalls  # asyncio is slow to import
@@ -148,6 +160,23 @@ class LocalHost(ModelHost):
             finally:
                 if collecting:
                     gc.enable()
+
+    def watched_sample(self, calls: int) -> list[Call]:
+        watched = []
+        for _ in range(calls):
+            before = ThreadUsage.now()
+            (ms,) = self.sample(1)
+            watched.append(Call(ms, ThreadUsage.now().share_lost_since(before)))
+        return watched
+
+    def peak_rss(self, protocol: Protocol, batch: Batch) -> int:
+        self.build()
+        self._running, self._threads = self._model, protocol.threads
+        is_movable = protocol.batch_size is None or self._function is None
+        self._device = devices.chosen(protocol.device, self._model, movable=is_movable)
+        with devices.placed(self._model, self._device, protocol.threads, is_last_use=True):
+            self.warm_up(protocol, [batch], _CALLS_FOR_MEMORY)
+            return peak_resident_bytes()
 
     def flops(self, protocol: Protocol, batch: Batch) -> int:
         module = self._module()
@@ -188,11 +217,21 @@ class LocalHost(ModelHost):
             raise EvidenceError("the call is asynchronous, which needs a `predict` with `concurrency`, such as 1")
         if self._function is not None:
             return output_of(result, forward=False)
-        if hasattr(model, "predict_proba") and hasattr(model, "classes_"):
+        if isinstance(model, OnnxModel):
+            return output_of(result.get("logits", next(iter(result.values()))), forward=True)
+        if _is_classifier(model):
             return classifier_output(result, model.classes_, model.predict_proba(features_for(model, batch)))
         if devices.is_module(model):
             return output_of(result, forward=True)
         return output_of(first_output(result), forward=False)
+
+    def _all_outputs(self, batch: Batch) -> Output:
+        if self._function is None and _is_classifier(self._running):
+            output = self._output(batch)
+            return Output(named_outputs(output.values, len(batch.features)), index=output.index)
+        result = self._bound(batch, None)()
+        rows = len(batch.features if batch.rows is None else batch.rows)
+        return Output(named_outputs(result, rows, is_list_of_rows=self._function is not None), index=index_of(result))
 
     def _time_calls(self, calls: int) -> list[float]:
         clock, context, samples = self._clock, self._no_gradients(), []
@@ -245,6 +284,8 @@ class LocalHost(ModelHost):
             inputs = features_for(model, batch)
         elif protocol and protocol.input_shape:
             inputs = random_input(protocol.input_shape, protocol.dtype or "float32", tensor=module)
+        if isinstance(model, OnnxModel):
+            return model.bound(inputs)
         inputs = devices.moved(inputs, self._device, model)
         run = model if module or not hasattr(model, "predict") else model.predict
         if not callable(run):
@@ -256,6 +297,10 @@ class LocalHost(ModelHost):
             return partial(run, **inputs)
         are_arguments = isinstance(inputs, tuple) and not devices.is_packed_sequence(inputs)
         return partial(run, *inputs) if are_arguments else partial(run, inputs)
+
+
+def _is_classifier(model: Any) -> bool:
+    return hasattr(model, "predict_proba") and hasattr(model, "classes_")
 
 
 def _weak_reference(model: Any) -> Callable[[], Any]:

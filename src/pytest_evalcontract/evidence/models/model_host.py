@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_evalcontract.contract.task.schema import Protocol
+from pytest_evalcontract.verdict.stats.tails import Call
 
 from .batches import Batch
 from .results import Output
@@ -56,6 +57,10 @@ class ModelHost(ABC):
     def predict(self, batch: Batch) -> Output: ...
 
     @abstractmethod
+    def all_outputs(self, batch: Batch) -> Output:
+        """Like `predict`, but its values are everything that the call returned, by name and in its own precision."""
+
+    @abstractmethod
     def start_calls(self, batches: Sequence[Batch]) -> None:
         """Starts to call `predict` on each batch, with the candidate's `concurrency`. `close` gives up what is left."""
 
@@ -70,6 +75,14 @@ class ModelHost(ABC):
     @abstractmethod
     def sample(self, calls: int) -> list[float]:
         """Milliseconds of each call, with the wait for the GPU inside."""
+
+    @abstractmethod
+    def watched_sample(self, calls: int) -> list[Call]:
+        """Like `sample`, with how much of each call the machine spent on other work."""
+
+    @abstractmethod
+    def peak_rss(self, protocol: Protocol, batch: Batch) -> int:
+        """Runs the model, and gives the most memory that its process has held. The host must be new, and not open."""
 
     @abstractmethod
     def flops(self, protocol: Protocol, batch: Batch) -> int: ...

@@ -58,7 +58,7 @@ def _joined(outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows)
             if part.height != size:
                 raise EvidenceError(f"it gave {part.height:,} predictions for {size:,} rows")
             if output.index:
-                part = _ordered_by_index(part, output.index, public.frame.slice(start, size))
+                part = ordered_by_index(part, output.index, public.frame.slice(start, size))
         parts.append(part)
         start += size
     frame = pl.concat(parts, how="vertical_relaxed")
@@ -107,7 +107,7 @@ def _with_scores_as_logits(frame: pl.DataFrame, id_count: int) -> pl.DataFrame:
     return frame.rename({VALUE: LOGITS}) if are_scores and not has_other_scores and stand_alone else frame
 
 
-def _ordered_by_index(answers: pl.DataFrame, index: Sequence[IndexLevel], rows: pl.DataFrame) -> pl.DataFrame:
+def ordered_by_index(answers: pl.DataFrame, index: Sequence[IndexLevel], rows: pl.DataFrame) -> pl.DataFrame:
     """A pandas result in the order of the rows that were asked about.
 
     An index that holds a column's distinct values says which row each answer is for. One that shows another order

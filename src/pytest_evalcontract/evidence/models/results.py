@@ -27,9 +27,9 @@ class Output:
 def output_of(result: Any, *, forward: bool) -> Output:
     """`forward`: the result is a torch module's own, not that of a `predict` function."""
     if isinstance(result, Mapping) and "logits" in result:
-        return Output(_plain(result["logits"]), logits=True)
+        return Output(plain_value(result["logits"]), logits=True)
     if hasattr(result, "logits") and not _is_from("pandas", result):
-        return Output(_plain(result.logits), logits=True)
+        return Output(plain_value(result.logits), logits=True)
     if forward and isinstance(result, Mapping) and "prediction" not in result:
         raise EvidenceError(
             f"the model gave {', '.join(f'`{key}`' for key in result)} but no `logits`; "
@@ -37,10 +37,10 @@ def output_of(result: Any, *, forward: bool) -> Output:
         )
     if forward and isinstance(result, tuple):
         result = result[0]
-    values = _plain(result)
+    values = plain_value(result)
     if isinstance(values, str) and not isinstance(result, str | Enum):
         raise EvidenceError(f"it gave {repr(result)[:80]}; return one prediction a row, as a list, an array or a frame")
-    return Output(values, forward, _index_of(result))
+    return Output(values, forward, index_of(result))
 
 
 def first_output(result: Any) -> Any:
@@ -57,11 +57,11 @@ def classifier_output(predictions: Any, classes: Any, probabilities: Any) -> Out
             f"`predict_proba` gave the shape {shares.shape}, but `classes_` lists {len(classes)} classes; "
             "it must give a row of probabilities for each row"
         )
-    columns = {f"proba_{label}": share for label, share in zip(_plain(classes), shares.T, strict=True)}
-    return Output({"prediction": _plain(predictions)} | columns, index=_index_of(predictions))
+    columns = {f"proba_{label}": share for label, share in zip(plain_value(classes), shares.T, strict=True)}
+    return Output({"prediction": plain_value(predictions)} | columns, index=index_of(predictions))
 
 
-def _index_of(result: Any) -> tuple[IndexLevel, ...]:
+def index_of(result: Any) -> tuple[IndexLevel, ...]:
     if isinstance(result, Mapping):
         result = result.get("prediction")
     if not (_is_from("pandas", result) and hasattr(result, "index")):
@@ -70,19 +70,19 @@ def _index_of(result: Any) -> tuple[IndexLevel, ...]:
     if list(index.names) == [None] and index.tolist() == list(range(len(index))):
         return ()
     return tuple(
-        (None if name is None else str(name), _plain(index.get_level_values(level)))
+        (None if name is None else str(name), plain_value(index.get_level_values(level)))
         for level, name in enumerate(index.names)
     )
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """Always a copy, since a model may write its next answer into the same buffer."""
     if type(value) in _SCALARS:
         return value
     if isinstance(value, Enum):
-        return _plain(value.value)
+        return plain_value(value.value)
     if isinstance(value, Mapping):
-        return {_plain_key(key): _plain(item) for key, item in value.items()}
+        return {_plain_key(key): plain_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range | Iterator):
         items = list(value)
         return items if set(map(type, items)) <= _SCALARS else [_plain_item(item) for item in items]
@@ -94,7 +94,7 @@ def _plain_key(key: Any) -> Any:
 
 
 def _plain_item(item: Any) -> Any:
-    plain = _plain(item)
+    plain = plain_value(item)
     return plain.tolist() if isinstance(plain, np.ndarray) else plain
 
 
@@ -105,9 +105,9 @@ def _plain_from_library(value: Any) -> Any:
     if _is_from("polars", value):
         return value.collect() if hasattr(value, "collect") else value
     if _is_from("pandas", value) and hasattr(value, "ndim"):
-        return _plain(value.to_dict("records") if value.ndim == 2 else value.tolist())
+        return plain_value(value.to_dict("records") if value.ndim == 2 else value.tolist())
     if hasattr(value, "to_pylist"):  # Arrow
-        return _plain(value.to_pylist())
+        return plain_value(value.to_pylist())
     if isinstance(value, np.generic):
         return value.item()
     if hasattr(value, "__array__"):
@@ -119,7 +119,7 @@ def _plain_array(value: Any) -> Any:
     if isinstance(value, np.ma.MaskedArray):
         return value.tolist()  # what is masked becomes a missing value, and not the number under the mask
     array = np.asarray(value)
-    return _plain(array.tolist()) if array.dtype == object else array.copy()
+    return plain_value(array.tolist()) if array.dtype == object else array.copy()
 
 
 def _plain_object(value: Any) -> Any:

@@ -28,6 +28,7 @@ from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.host.commands import format_tail
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.guard.sitecustomize import Guard
+from pytest_evalcontract.verdict.stats.tails import Call
 
 from .batches import Batch
 from .local import LocalHost
@@ -62,7 +63,8 @@ class WorkerHost(ModelHost):
         self, connection: Connection, log: Any, job: Job, cpu: int | None, on_built: Callable[[Built], None]
     ) -> None:
         self._connection, self._log, self._on_built = connection, log, on_built
-        self._limit = TimeLimit(job.candidate)
+        self._candidate = job.candidate
+        self._limit, self._limit_of_pass = TimeLimit(job.candidate), TimeLimit(job.candidate)
         self._measuring_seconds = job.candidate.timeout_seconds
         self._pid: int | None = None
         self._built: Built | None = None
@@ -82,6 +84,7 @@ class WorkerHost(ModelHost):
         return int(self._call("count", measurement))
 
     def open(self, device: str, threads: int | None = None, *, fresh: bool = False, own_input: bool = False) -> Opened:
+        self._limit_of_pass = TimeLimit(self._candidate)
         return Opened(*self._call("open", device, threads, fresh=fresh, own_input=own_input))
 
     def close(self) -> None:
@@ -90,6 +93,10 @@ class WorkerHost(ModelHost):
 
     def predict(self, batch: Batch) -> Output:
         output: Output = self._within_limit("predict", batch)
+        return output
+
+    def all_outputs(self, batch: Batch) -> Output:
+        output: Output = self._within_limit("all_outputs", batch, limit=self._limit_of_pass)
         return output
 
     def start_calls(self, batches: Sequence[Batch]) -> None:
@@ -104,6 +111,13 @@ class WorkerHost(ModelHost):
 
     def sample(self, calls: int) -> list[float]:
         return list(self._call("sample", calls))
+
+    def watched_sample(self, calls: int) -> list[Call]:
+        return list(self._call("watched_sample", calls))
+
+    def peak_rss(self, protocol: Protocol, batch: Batch) -> int:
+        self._allow_time_for(protocol)
+        return int(self._call("peak_rss", protocol, batch))
 
     def flops(self, protocol: Protocol, batch: Batch) -> int:
         self._allow_time_for(protocol)
@@ -124,12 +138,13 @@ class WorkerHost(ModelHost):
         """A measurement makes many calls, so a short limit on the predictions must not end it."""
         self._measuring_seconds = max(self._measuring_seconds, protocol.timeout_seconds)
 
-    def _within_limit(self, method: str, *args: Any) -> Any:
+    def _within_limit(self, method: str, *args: Any, limit: TimeLimit | None = None) -> Any:
         """A call whose time counts against `timeout_seconds`."""
         self.build()
-        with self._limit.counting():
+        limit = limit or self._limit
+        with limit.counting():
             self._send((method, args, {}))
-            return self._receive(self._limit.seconds_left, self._limit.complaint)
+            return self._receive(limit.seconds_left, limit.complaint)
 
     def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
         self.build()
@@ -176,9 +191,10 @@ class Server:
         self._forkers: dict[bool, _Forker] = {}  # by whether it has torch loaded
         self._needs_torch: dict[tuple[Path, str], bool] = {}
 
-    def fork(self, job: Job, cpu: int | None = None) -> WorkerHost:
+    def fork(self, job: Job, cpu: int | None = None, *, is_bare: bool = False) -> WorkerHost:
+        """`is_bare`: the worker loads torch itself if it needs it, so that its memory owes nothing to earlier ones."""
         system = job.root, repr(job.candidate.written())
-        with_torch = self._needs_torch.get(system, False)
+        with_torch = not is_bare and self._needs_torch.get(system, False)
         if with_torch not in self._forkers:
             self._forkers[with_torch] = _Forker(with_torch=with_torch)
 

@@ -8,7 +8,8 @@ from pytest_evalcontract.engine.task.candidates import Candidates
 from .comparison import PairedValues
 from .each import EachSlice
 from .fixed_limit import FixedLimit
-from .rule import Rule
+from .parity import SameOutputs
+from .rule import AnyRule, Rule
 from .timing import PairedTiming
 
 # A constraint belongs to the first that fits it.
@@ -17,11 +18,14 @@ RULES: tuple[type[Rule], ...] = (EachSlice, PairedTiming, PairedValues, FixedLim
 
 def rules_of(
     contract: TaskContract, candidates: Candidates, require_valid: Callable[[str | None], str]
-) -> dict[str, Rule]:
+) -> dict[str, AnyRule]:
     """The contract's rules, by the ids of their checks."""
-    named: dict[str, Rule] = {}
-    for number, constraint in enumerate(contract.constraints, 1):
+    rules: list[AnyRule] = []
+    for constraint in contract.constraints:
         sorts = (sort(constraint, contract, candidates, require_valid) for sort in RULES)
-        rule = next(rule for rule in sorts if rule.fits())
+        rules.append(next(rule for rule in sorts if rule.fits()))
+    rules += [SameOutputs(parity, contract, candidates, require_valid) for parity in contract.parities]
+    named: dict[str, AnyRule] = {}
+    for number, rule in enumerate(rules, 1):
         named[f"{rule.name}#{number}" if rule.name in named else rule.name] = rule
     return named

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from pytest_evalcontract.contract.model import Quantity, TaskContract
-from pytest_evalcontract.contract.task.schema import Constraint
+from pytest_evalcontract.contract.task.schema import Constraint, Parity
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.candidates import Candidates
 from pytest_evalcontract.engine.task.measured import Measured
@@ -13,10 +14,12 @@ from pytest_evalcontract.host.errors import EvidenceError
 
 from .comparable import warnings_of_comparing
 
+Written = TypeVar("Written", Constraint, Parity)
+
 
 @dataclass(frozen=True)
-class Rule(ABC):
-    constraint: Constraint
+class BaseRule(ABC, Generic[Written]):
+    constraint: Written
     contract: TaskContract
     candidates: Candidates
     require_valid: Callable[
@@ -24,11 +27,43 @@ class Rule(ABC):
     ]  # gives the name back, or raises if that candidate cannot be compared with
 
     @abstractmethod
+    def judge(self, candidate: str) -> Finding: ...
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """What its items are called."""
+
+    @property
+    @abstractmethod
+    def rival(self) -> str | None:
+        """The candidate that it compares with."""
+
+    @abstractmethod
+    def explain(self) -> str:
+        """The rule in words, for `evalcontract check`."""
+
+    @property
+    def quantity(self) -> Quantity | None:
+        """The component that it limits, if any."""
+        return None
+
+    @property
+    def is_waived(self) -> bool:
+        """Whether an inconclusive outcome only warns."""
+        return False
+
+
+class Rule(BaseRule[Constraint]):
+    """A rule on a component's value."""
+
+    @abstractmethod
     def fits(self) -> bool:
         """Whether the constraint is of this rule's sort."""
 
-    @abstractmethod
-    def judge(self, candidate: str) -> Finding: ...
+    @property
+    def is_waived(self) -> bool:
+        return self.constraint.on_inconclusive == "warn"
 
     @property
     def quantity(self) -> Quantity:
@@ -36,16 +71,13 @@ class Rule(ABC):
 
     @property
     def name(self) -> str:
-        """What its items are called."""
         return f"{self.constraint.component}{self.constraint.op}{self.constraint.limit_text}"
 
     @property
     def rival(self) -> str | None:
-        """The candidate that it compares with."""
         return self.contract.rival_in(self.constraint)
 
     def explain(self) -> str:
-        """The rule in words, for `evalcontract check`."""
         constraint = self.constraint
         parts = [str(constraint)]
         if constraint.tolerance:
@@ -67,3 +99,6 @@ class Rule(ABC):
             raise EvidenceError(f"no usable {role}: for `{self.rival}`, {theirs.lack(self.quantity)}")
         our_runs, their_runs = self.candidates.runs(candidate), self.candidates.runs(str(self.rival))
         return theirs, warnings_of_comparing(self.constraint, self.quantity, (our_runs, ours), (their_runs, theirs))
+
+
+AnyRule = BaseRule[Constraint] | BaseRule[Parity]

@@ -4,8 +4,9 @@ from functools import partial
 
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.measurements import feed_for, hosts_for_timing, require_runnable
-from pytest_evalcontract.evidence.models.timing import Pairing
+from pytest_evalcontract.evidence.models.measuring.timing import Pairing
 from pytest_evalcontract.verdict.stats.latency import rule_on_blocks
+from pytest_evalcontract.verdict.stats.tails import TAILS, rule_on_tail
 
 from .rule import Rule
 
@@ -23,7 +24,12 @@ class PairedTiming(Rule):
         in_workers = any(arm.files.entry.runs_in_worker for arm in arms)
         hosts = partial(hosts_for_timing, arms, protocol, in_workers=in_workers)
         pairing = Pairing(hosts, protocol, (feed_for(arms[0], protocol), feed_for(arms[1], protocol)), in_workers)
-        ruling = rule_on_blocks(self.constraint, pairing.blocks(), protocol.repeats, lambda: pairing.arrangement)
+        if tail := TAILS.get(protocol.statistic):
+            calls = protocol.chosen_repeats or tail.default_calls
+            blocks = pairing.tail_blocks(calls)
+            ruling = rule_on_tail(self.constraint, tail, blocks, calls, pairing.arrangement)
+        else:
+            ruling = rule_on_blocks(self.constraint, pairing.blocks(), protocol.repeats, lambda: pairing.arrangement)
         for arm in arms:
             if arm.files.seed is not None:  # a seed changes the weights, not the work, so the first stands for all
                 arm.release_model()

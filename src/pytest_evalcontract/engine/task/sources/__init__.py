@@ -126,7 +126,7 @@ class Sources:
         files, entry = self.files, self.files.entry
         if entry.predictions:
             return NamedFile(files, self.data, entry.predictions)
-        if not (entry.names_predictions or (entry.model and files.contract.has_data_file)):
+        if not (entry.names_predictions or (entry.has_model and files.contract.has_data_file)):
             return None
         if files.run.replay:
             return Replay(files, self.data)

@@ -6,7 +6,9 @@ from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.task.seeds import with_seed
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.evidence.models.checkpoints import side_files
 from pytest_evalcontract.host.checkouts import Tree
+from pytest_evalcontract.host.errors import EvidenceError
 
 
 class CandidateFiles:
@@ -28,6 +30,14 @@ class CandidateFiles:
 
     def checkpoint(self) -> Path | None:
         return self.file(self.entry.checkpoint) if self.entry.checkpoint else None
+
+    def checkpoint_parts(self) -> list[Path]:
+        """The other files that hold the checkpoint's weights."""
+        checkpoint, folder = self.file(str(self.entry.checkpoint)), Path(str(self.entry.checkpoint)).parent
+        try:
+            return [self.file(str(folder / name)) for name in side_files(checkpoint)]
+        except EvidenceError as error:
+            raise EvidenceError(f"{checkpoint.name} keeps weights in another file, and {error}") from None
 
     def digests(self) -> list[str]:
         """Of the results and weights that it names, which git need not track."""

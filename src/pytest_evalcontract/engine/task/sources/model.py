@@ -29,7 +29,7 @@ class CandidateModel:
             self._host.release()
             self._host = None
 
-    def new_worker(self, cpu: int | None = None) -> ModelHost:
+    def new_worker(self, cpu: int | None = None, *, is_bare: bool = False) -> ModelHost:
         """The caller releases it."""
         from pytest_evalcontract.evidence.models.workers import Job
 
@@ -44,7 +44,7 @@ class CandidateModel:
             guard=tree.guard(),
             fixtures=self._pickled_fixtures(),
         )
-        return self._run.server().fork(job, cpu)
+        return self._run.server().fork(job, cpu, is_bare=is_bare)
 
     def _in_this_process(self) -> ModelHost:
         run, root = self._run, self._files.contract.root
@@ -60,6 +60,8 @@ class CandidateModel:
             raise NotMeasured("not measured: --eval-replay runs no system")
         for name in filter(None, map(file_of, (self._entry.model, self._entry.predict))):
             self._files.file(name)
+        if self._entry.is_onnx:
+            self._files.checkpoint_parts()  # so that the digests of its weights are in the report
         return self._files.checkpoint()
 
     @cached_outcome
@@ -70,6 +72,7 @@ class CandidateModel:
             return pickle.dumps(values)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise EvidenceError(
-                "beside a candidate with `git`, `isolate` or `timeout_seconds` it is timed in a worker, "
+                "for `peak_rss_bytes`, and beside a candidate with `git`, `isolate` or `timeout_seconds`, "
+                "it is measured in a worker, "
                 f"but its fixture cannot be pickled ({error}); use `file.py:name`"
             ) from None

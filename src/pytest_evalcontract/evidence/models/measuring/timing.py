@@ -9,15 +9,18 @@ from functools import partial
 from itertools import count, islice
 
 from pytest_evalcontract.contract.task.schema import Protocol
+from pytest_evalcontract.evidence.models.batches import Batch, Feed
+from pytest_evalcontract.evidence.models.model_host import ModelHost, Opened
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.verdict.stats.bootstrap import SEED
 from pytest_evalcontract.verdict.stats.latency import PAIRS, Block
+from pytest_evalcontract.verdict.stats.tails import BLOCKS, Call, TailBlock
 
-from .batches import Batch, Feed
-from .model_host import ModelHost, Opened
 from .tracing import untraced
 
 _REWARM = 3  # calls for a copy of a model that this process has already warmed
+_LONGEST_TURN = 8  # timed calls in a row, where a tail is taken in workers
 
 
 @contextmanager
@@ -91,14 +94,63 @@ class Pairing:
         return 2 if self.in_workers else 1
 
     def _block(self, rng: random.Random, arms: tuple[int, int], warmup: int, batches: list[list[Batch]]) -> Block:
+        with self._warm_hosts(rng, arms, warmup, batches) as hosts:
+            pairs = []
+            for first in rng.sample(arms * (PAIRS // 2), PAIRS):
+                times = {arm: hosts[arm].sample(self._calls_a_turn)[-1] for arm in (first, 1 - first)}
+                pairs.append((times[0], times[1]))
+        return pairs
+
+    def tail_blocks(self, calls: int) -> list[TailBlock]:
+        """Blocks that together hold so many calls of each arm, or as many as there was time for."""
+        deadline = time.monotonic() + self.protocol.timeout_seconds
+        walks = [feed.walk(SEED) for feed in self.feeds]
+        count_of_blocks, blocks = min(BLOCKS, calls), []
+        with progress(f"timing {self.protocol.statistic}", count_of_blocks) as advance:
+            for number in range(count_of_blocks):
+                rng, arms = random.Random(SEED + number // 2), (1, 0) if number % 2 else (0, 1)
+                turns = self._turns(len(range(number, calls, count_of_blocks)), rng)
+                needed = self.protocol.warmup + sum(turns) + len(turns) * (self._calls_a_turn - 1)
+                batches = [list(islice(walk, needed if self.feeds[0].count > 1 else 1)) for walk in walks]
+                blocks.append(untraced(partial(self._tail_block, rng, arms, turns, batches, deadline)))
+                advance(1)
+                if time.monotonic() > deadline:
+                    break
+        return blocks
+
+    def _turns(self, calls: int, rng: random.Random) -> list[int]:
+        """How many calls an arm is timed for in each of its turns.
+
+        A worker's turn begins with a call that is left out. Were the turns of one length, every slow call of a model
+        that is slow at regular intervals could be such a call.
+        """
+        turns = []
+        while calls:
+            turns.append(min(calls, rng.randint(1, _LONGEST_TURN)) if self.in_workers else 1)
+            calls -= turns[-1]
+        return turns
+
+    def _tail_block(
+        self, rng: random.Random, arms: tuple[int, int], turns: list[int], batches: list[list[Batch]], deadline: float
+    ) -> TailBlock:
+        taken: tuple[list[Call], list[Call]] = [], []
+        left_out = self._calls_a_turn - 1
+        with self._warm_hosts(rng, arms, self.protocol.warmup, batches) as hosts:
+            for turn in turns:
+                for arm in rng.sample(arms, 2):
+                    taken[arm].extend(hosts[arm].watched_sample(left_out + turn)[left_out:])
+                if time.monotonic() > deadline:
+                    break
+        return TailBlock(*taken)
+
+    @contextmanager
+    def _warm_hosts(
+        self, rng: random.Random, arms: tuple[int, int], warmup: int, batches: list[list[Batch]]
+    ) -> Iterator[tuple[ModelHost, ...]]:
         """A model's place in memory and its process both bias its speed, so each block draws them anew."""
         with self.arms() as hosts, ExitStack() as stack:
             for arm in rng.sample(arms, 2):
                 self.copied &= stack.enter_context(opened(hosts[arm], self.protocol, fresh=not self.in_workers)).is_copy
             for arm in rng.sample(arms, 2):
                 hosts[arm].warm_up(self.protocol, batches[arm], warmup)
-            pairs = []
-            for first in rng.sample(arms * (PAIRS // 2), PAIRS):
-                times = {arm: hosts[arm].sample(self._calls_a_turn)[-1] for arm in (first, 1 - first)}
-                pairs.append((times[0], times[1]))
-        return pairs
+            yield hosts

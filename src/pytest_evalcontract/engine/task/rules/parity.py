@@ -1,0 +1,86 @@
+"""A candidate's outputs against the baseline's or a reference's, row by row."""
+
+from contextlib import closing
+from functools import partial
+
+from pytest_evalcontract.contract.common import Closeness
+from pytest_evalcontract.contract.task.schema import Parity
+from pytest_evalcontract.engine.evaluation import Finding
+from pytest_evalcontract.engine.task.sources import Sources
+from pytest_evalcontract.engine.task.sources.outputs import StoredOutputs, name_row, outputs_of
+from pytest_evalcontract.evidence.models.parity.scores import LABELS_ALONE
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from pytest_evalcontract.verdict.numbers import format_block
+from pytest_evalcontract.verdict.parity import OutputComparison, describe_differences
+from pytest_evalcontract.verdict.records import Details
+
+from .rule import BaseRule
+
+
+class SameOutputs(BaseRule[Parity]):
+    @property
+    def name(self) -> str:
+        return f"outputs=={self.constraint.outputs}"
+
+    @property
+    def rival(self) -> str | None:
+        return self.contract.baseline if self.constraint.outputs == "baseline" else self.constraint.outputs
+
+    def explain(self) -> str:
+        return f"{self.constraint} on every row; {self._allowed}"
+
+    def judge(self, candidate: str) -> Finding:
+        """Each seed is compared with the same seed, or with the only run of a candidate that has none."""
+        our_runs, their_runs = self.candidates.runs(candidate), self.candidates.runs(self.require_valid(self.rival))
+        numbers, pairs = 0, max(len(our_runs), len(their_runs))
+        for index in range(pairs):
+            ours, theirs = our_runs[index % len(our_runs)], their_runs[index % len(their_runs)]
+            comparison = self._compared(ours, theirs)
+            if differences := comparison.differences():
+                seed = theirs.files.seed if ours.files.seed is None else ours.files.seed
+                headline = f"{self.constraint} does not hold" + ("" if seed is None else f" for seed {seed}")
+                name = partial(name_row, ours.data)
+                worst = [name(difference.row) for difference in differences if difference.row is not None]
+                message = f"{headline}\n{describe_differences(differences, name)}"
+                return Finding("failed", message, details=Details.of(worst_rows=worst))
+            numbers += comparison.count
+        seeds = f" and {pairs} seeds" if pairs > 1 else ""
+        compared = "compared", f"{numbers:,} numbers of {comparison.rows:,} rows{seeds}"
+        return Finding("passed", format_block(f"{self.constraint} holds", compared, ("allowed", self._allowed)))
+
+    @property
+    def _allowed(self) -> str:
+        return f"tolerance {self.constraint.tolerance}" if self.constraint.tolerance else "no tolerance"
+
+    def _compared(self, ours: Sources, theirs: Sources) -> OutputComparison:
+        comparison = OutputComparison(self.constraint.tolerance or Closeness.model_validate({"absolute": 0}))
+        stored = self._stored(theirs)
+        try:
+            with closing(outputs_of(ours)) as our_batches, closing(stored.read()) as their_batches:
+                comparison.take(our_batches, their_batches)
+        finally:
+            _release_if_seeded(ours)
+        if comparison.count and comparison.could_be_labels and ours.data.spec.task != "regression":
+            raise EvidenceError(LABELS_ALONE)
+        if not (comparison.count or comparison.differences()):
+            raise EvidenceError("the outputs are empty, so there is nothing to compare")
+        return comparison
+
+    def _stored(self, theirs: Sources) -> StoredOutputs:
+        stored = self.candidates.stored_outputs(theirs)
+        try:
+            stored.store()
+        except NotMeasured:
+            raise
+        except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code may raise anything)
+            role = "baseline" if self.rival == self.contract.baseline else "reference"
+            raise EvidenceError(f"no usable {role}: for `{theirs.files.run_name}`, {describe_error(error)}") from None
+        finally:
+            _release_if_seeded(theirs)
+        return stored
+
+
+def _release_if_seeded(sources: Sources) -> None:
+    """No two seeds' models are ever held at once."""
+    if sources.files.seed is not None:
+        sources.release_model()
