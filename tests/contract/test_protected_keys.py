@@ -31,7 +31,9 @@ task_health:
 evaluation:
   components:
     - {kind: measurement, id: ms, measurement: inference_latency_ms, direction: lower, protocol: {batch_size: 1}}
-  constraints: [{component: accuracy, op: ">=", threshold: baseline, tolerance: {absolute: 0.01}}]
+  constraints:
+    - {component: accuracy, op: ">=", threshold: baseline, tolerance: {absolute: 0.01}}
+    - {outputs: baseline, tolerance: {relative: 0.001}}
   selection:
     kind: rubric_balance
     rubric: {id: r, version: v1}

@@ -109,13 +109,11 @@ def _parity_rules(contract: TaskContract) -> dict[str, Any]:
 
 def _calls_of_tails(contract: TaskContract) -> dict[str, Any]:
     """Where a tail is compared, `repeats: 50` is not the default that it is elsewhere, so writing it is a change."""
-    protocols = {
-        rule.component: contract.quantities[rule.component].protocol for rule in contract.constraints if rule.is_paired
-    }
+    compared = {rule.component for rule in contract.constraints if rule.is_paired}
     return {
-        f"component {name}: repeats": protocol.chosen_repeats
-        for name, protocol in protocols.items()
-        if protocol and protocol.is_tail
+        f"component {name}: repeats": quantity.protocol.chosen_repeats
+        for name, quantity in contract.quantities.items()
+        if name in compared and quantity.protocol and quantity.protocol.is_tail
     }
 
 
