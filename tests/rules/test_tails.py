@@ -139,7 +139,8 @@ def test_waits_that_both_arms_share_do_not_bury_a_slower_tail():
     assert slower.comparison.value < 1.05 * slower.comparison.baseline  # by the wall clock, it is no slower
     assert slower.outcome == "inconclusive"
     assert "machine    it is loaded: 20." in slower.message or "machine    it is loaded: 19." in slower.message
-    assert simulated(rng, "p95", held_up=0.2).outcome == "passed"
+    assert simulated(rng, "p95", held_up=0.2).outcome == "inconclusive"
+    assert simulated(rng, "p95", factor=0.5, held_up=0.02).outcome == "passed"
     assert "machine" not in simulated(rng, "p95", doubled=0.1).message
 
 

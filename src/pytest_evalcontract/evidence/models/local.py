@@ -166,7 +166,8 @@ class LocalHost(ModelHost):
         for _ in range(calls):
             before = ThreadUsage.now()
             (ms,) = self.sample(1)
-            watched.append(Call(ms, ThreadUsage.now().share_lost_since(before)))
+            lost = ThreadUsage.now().share_lost_since(before)
+            watched.append(Call(ms, lost if self._clock is time.perf_counter else 0.0))  # another may count no waits
         return watched
 
     def peak_rss(self, protocol: Protocol, batch: Batch) -> int:

@@ -64,6 +64,10 @@ def rule_on_tail(
         own = _ratio(tail, blocks, confidence, lambda call: call.ms * (1 - call.share_lost))[1]
         widened = Interval(ratio.estimate, min(ratio.low, own.low), max(ratio.high, own.high))
         interval = _from_limit(widened, constraint.factor, baseline)
+        # Load also cools the caches, which no clock shows. So the tolerance is not to be relied on then.
+        strict = Limit(constraint.model_copy(update={"tolerance": None}), baseline)
+        if strict.outcome(interval, final=False) != "passed":
+            interval = Interval(interval.estimate, -math.inf, math.inf)
 
     ruling = rule_on_interval(
         limit,
