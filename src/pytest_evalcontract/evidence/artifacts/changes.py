@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_evalcontract.contract.validation.schema import Artifact, CheckTolerance, Closeness
+from pytest_evalcontract.contract.common import Closeness
+from pytest_evalcontract.contract.validation.schema import Artifact, CheckTolerance
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.closeness import ArrayComparison
 from pytest_evalcontract.verdict.distances import Array

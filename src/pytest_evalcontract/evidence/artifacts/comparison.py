@@ -1,6 +1,7 @@
 """Comparing every variable of an artifact with its reference's."""
 
-from pytest_evalcontract.contract.validation.schema import Artifact, CheckTolerance, Closeness
+from pytest_evalcontract.contract.common import Closeness
+from pytest_evalcontract.contract.validation.schema import Artifact, CheckTolerance
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.closeness import ArrayComparison

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_evalcontract.contract.validation.schema import Closeness
+from pytest_evalcontract.contract.common import Closeness
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.closeness import ArrayComparison, shape_fault
 from pytest_evalcontract.verdict.distances import Array
