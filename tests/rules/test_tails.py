@@ -13,7 +13,7 @@ from pytest_evalcontract.evidence.models.batches import Batch, Feed
 from pytest_evalcontract.evidence.models.local import LocalHost
 from pytest_evalcontract.evidence.models.measuring.timing import Pairing
 from pytest_evalcontract.evidence.models.measuring.usage import ThreadUsage
-from pytest_evalcontract.verdict.stats.tails import BLOCKS, TAILS, Call, TailBlock, ratio_bounds, rule_on_tail
+from pytest_evalcontract.verdict.stats.tails import BLOCKS, TAILS, TailBlock, TimedCall, ratio_bounds, rule_on_tail
 
 from support.timed_project import CLOCK, FAKE
 
@@ -69,7 +69,7 @@ def test_a_tail_against_the_baseline(project, protocol, long_ms, outcome, words)
 
 
 def test_a_timeout_ends_the_measurement_and_decides_nothing():
-    blocks = [TailBlock([Call(1.0)] * 100, [Call(1.0)] * 100)] * 3
+    blocks = [TailBlock([TimedCall(1.0)] * 100, [TimedCall(1.0)] * 100)] * 3
     ruling = rule_on_tail(RULE, TAILS["p95"], blocks, 2000, "")
     assert ruling.outcome == "inconclusive"
     assert "the timeout ended the measurement after 300 of 2,000 calls" in ruling.message
@@ -113,7 +113,7 @@ def simulated(rng, statistic, *, factor=1.0, doubled=0.0, held_up=0.0):
     times[0] *= factor * (1 + (rng.random(shape[1:]) < doubled))
     waits = (rng.random(shape) < held_up) * 40
     ms, lost = (times + waits).tolist(), (waits / (times + waits)).tolist()
-    blocks = [TailBlock(*(list(map(Call, ms[arm][n], lost[arm][n])) for arm in (0, 1))) for n in range(BLOCKS)]
+    blocks = [TailBlock(*(list(map(TimedCall, ms[arm][n], lost[arm][n])) for arm in (0, 1))) for n in range(BLOCKS)]
     return rule_on_tail(RULE, tail, blocks, tail.default_calls, "")
 
 

@@ -10,7 +10,7 @@ from .schema import CALL_MS, Constraint, MetricEntry, TaskFile
 
 
 def check_two_arms(file: TaskFile, quantities: Mapping[str, Quantity], reading: Reading) -> None:
-    constraints = file.evaluation.constraints if file.evaluation else []
+    constraints = file.evaluation.limits if file.evaluation else []
     for quantity in quantities.values():
         if quantity.metric is None:
             continue

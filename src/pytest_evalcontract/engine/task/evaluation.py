@@ -23,7 +23,7 @@ from .changes import Explainer
 from .health import check_evidence, check_gate, check_seeds_differ
 from .routing import Offer, Route, route
 from .rules import rules_of
-from .rules.rule import AnyRule
+from .rules.rule import AnyRule, Rule
 
 
 class TaskEvaluation(Evaluation):
@@ -172,8 +172,9 @@ class TaskEvaluation(Evaluation):
     def _gate(self, name: str, gate: HealthGate) -> Finding:
         return check_gate(self._candidates.runs(name), gate)
 
-    def _judge(self, rule: Rule, candidate: str) -> Finding:
-        return self._explainer.explained(rule.judge(candidate), rule, candidate)
+    def _judge(self, rule: AnyRule, candidate: str) -> Finding:
+        finding = rule.judge(candidate)
+        return self._explainer.explained(finding, rule, candidate) if isinstance(rule, Rule) else finding
 
     def _value(self, name: str, quantity: Quantity) -> Finding:
         measured = self._candidates.measured(name, quantity)

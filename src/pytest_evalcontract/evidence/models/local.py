@@ -19,7 +19,7 @@ from pytest_evalcontract.host import gpu
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.host.user_code import Fixtures, fixture_of, forget_marked_modules, resolve
-from pytest_evalcontract.verdict.stats.tails import Call
+from pytest_evalcontract.verdict.stats.tails import TimedCall
 
 from . import devices
 from .batches import Batch, features_for, finish, random_input
@@ -161,13 +161,15 @@ class LocalHost(ModelHost):
                 if collecting:
                     gc.enable()
 
-    def watched_sample(self, calls: int) -> list[Call]:
+    def watched_sample(self, calls: int) -> list[TimedCall]:
         watched = []
         for _ in range(calls):
             before = ThreadUsage.now()
             (ms,) = self.sample(1)
             lost = ThreadUsage.now().share_lost_since(before)
-            watched.append(Call(ms, lost if self._clock is time.perf_counter else 0.0))  # another may count no waits
+            watched.append(
+                TimedCall(ms, lost if self._clock is time.perf_counter else 0.0)
+            )  # another may count no waits
         return watched
 
     def peak_rss(self, protocol: Protocol, batch: Batch) -> int:
@@ -231,6 +233,9 @@ class LocalHost(ModelHost):
             output = self._output(batch)
             return Output(named_outputs(output.values, len(batch.features)), index=output.index)
         result = self._bound(batch, None)()
+        if inspect.iscoroutine(result):
+            result.close()
+            raise EvidenceError("`outputs` cannot call an `async` function; wrap it in `asyncio.run`")
         rows = len(batch.features if batch.rows is None else batch.rows)
         return Output(named_outputs(result, rows, is_list_of_rows=self._function is not None), index=index_of(result))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pytest_evalcontract.contract.task.schema import Protocol
-from pytest_evalcontract.verdict.stats.tails import Call
+from pytest_evalcontract.verdict.stats.tails import TimedCall
 
 from .batches import Batch
 from .results import Output
@@ -77,7 +77,7 @@ class ModelHost(ABC):
         """Milliseconds of each call, with the wait for the GPU inside."""
 
     @abstractmethod
-    def watched_sample(self, calls: int) -> list[Call]:
+    def watched_sample(self, calls: int) -> list[TimedCall]:
         """Like `sample`, with how much of each call the machine spent on other work."""
 
     @abstractmethod

@@ -28,7 +28,7 @@ from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.host.commands import format_tail
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.guard.sitecustomize import Guard
-from pytest_evalcontract.verdict.stats.tails import Call
+from pytest_evalcontract.verdict.stats.tails import TimedCall
 
 from .batches import Batch
 from .local import LocalHost
@@ -112,7 +112,7 @@ class WorkerHost(ModelHost):
     def sample(self, calls: int) -> list[float]:
         return list(self._call("sample", calls))
 
-    def watched_sample(self, calls: int) -> list[Call]:
+    def watched_sample(self, calls: int) -> list[TimedCall]:
         return list(self._call("watched_sample", calls))
 
     def peak_rss(self, protocol: Protocol, batch: Batch) -> int:

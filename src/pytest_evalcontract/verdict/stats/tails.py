@@ -35,7 +35,7 @@ class Tail:
 TAILS = {tail.name: tail for tail in (Tail("p95", 0.95, 2_000, 500), Tail("p99", 0.99, 20_000, 2_500))}
 
 
-class Call(NamedTuple):
+class TimedCall(NamedTuple):
     ms: float
     share_lost: float = 0.0  # of that time, spent waiting for a processor
 
@@ -43,8 +43,8 @@ class Call(NamedTuple):
 class TailBlock(NamedTuple):
     """Equally many calls of each arm."""
 
-    candidate: Sequence[Call]
-    baseline: Sequence[Call]
+    candidate: Sequence[TimedCall]
+    baseline: Sequence[TimedCall]
 
 
 def rule_on_tail(
@@ -108,7 +108,7 @@ def _from_limit(ratio: Interval, factor: float, baseline: float) -> Interval:
 
 
 def _ratio(
-    tail: Tail, blocks: Sequence[TailBlock], confidence: float, time_of: Callable[[Call], float]
+    tail: Tail, blocks: Sequence[TailBlock], confidence: float, time_of: Callable[[TimedCall], float]
 ) -> tuple[float, Interval]:
     """The baseline's quantile, and the candidate's as a multiple of it."""
     ours = np.array([time_of(call) for block in blocks for call in block.candidate])

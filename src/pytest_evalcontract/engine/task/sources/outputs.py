@@ -41,7 +41,10 @@ def outputs_of(sources: Sources) -> Generator[Outputs, None, None]:
 def _of_model(sources: Sources) -> Iterator[Outputs]:
     """The model is run again, as saved predictions hold only its first output. So a replay leaves a gap."""
     entry, public, host = sources.files.entry, sources.data.public(), sources.model.built()
-    size, id_names = entry.batch_size or _BATCH, [column.name for column in public.id_columns]
+    size, id_names = (
+        entry.batch_size or (1 if entry.concurrency else _BATCH),
+        [column.name for column in public.id_columns],
+    )
     _data_rows_in_public_order(sources.data)  # refuses public rows that are not the data's
     try:
         host.open(entry.device)

@@ -15,7 +15,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.verdict.stats.bootstrap import SEED
 from pytest_evalcontract.verdict.stats.latency import PAIRS, Block
-from pytest_evalcontract.verdict.stats.tails import BLOCKS, Call, TailBlock
+from pytest_evalcontract.verdict.stats.tails import BLOCKS, TailBlock, TimedCall
 
 from .tracing import untraced
 
@@ -133,7 +133,7 @@ class Pairing:
     def _tail_block(
         self, rng: random.Random, arms: tuple[int, int], turns: list[int], batches: list[list[Batch]], deadline: float
     ) -> TailBlock:
-        taken: tuple[list[Call], list[Call]] = [], []
+        taken: tuple[list[TimedCall], list[TimedCall]] = [], []
         left_out = self._calls_a_turn - 1
         with self._warm_hosts(rng, arms, self.protocol.warmup, batches) as hosts:
             for turn in turns:
