@@ -104,6 +104,10 @@ def _garbage_collection_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():
+            # This moves them to the oldest generation at once. Otherwise they would be searched twice on the way.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 

@@ -385,3 +385,16 @@ def test_the_users_asserts_are_rewritten_and_the_plugins_are_not(sized):
     run = sized.run("-rA", process=True)
     assert "PASSED test_unit.py::test_ours" in run.text
     assert "assert (1 + 1) == 3" in run.text
+
+
+def test_start_up_leaves_the_collector_and_the_import_hooks_as_they_were(sized):
+    sized.write("conftest.py", "import gc, sys\nsys.before = gc.isenabled(), gc.get_freeze_count(), sys.meta_path[0]")
+    sized.write(
+        "test_unit.py",
+        """
+        import gc, sys
+        def test_process():
+            assert (gc.isenabled(), gc.get_freeze_count(), sys.meta_path[0]) == sys.before
+        """,
+    )
+    assert "PASSED test_unit.py::test_process" in sized.run("-rA", process=True).text
