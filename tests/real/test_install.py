@@ -36,7 +36,7 @@ def test_it_gates_predictions_without_torch(environment, source, tmp_path):
     here.mkdir()
     assert run(environment / "evalcontract", "init", cwd=here).returncode == 0
     result = run(environment / "pytest", "--eval-contract", cwd=here)
-    assert (result.returncode, "task.yaml: passed, winner:" in result.stdout) == (0, True), result.stdout
+    assert (result.returncode, "task.yaml: passed, " in result.stdout) == (0, True), result.stdout
 
     (here / "task.pytest.yaml").write_text(
         'evaluation: {constraints: [{component: errors, op: "<=", threshold: 0}]}\n'

@@ -1,17 +1,34 @@
 """The page, in a real browser."""
 
 import shutil
+from itertools import repeat
 
 import pytest
 
 from pytest_evalcontract.cli import main
+from pytest_evalcontract.contract.validation.schema import Objective, Threshold
+from pytest_evalcontract.report.model import Provenance, contract_report, report_of
 from pytest_evalcontract.report.page.html import render
 from pytest_evalcontract.report.text import one_line
+from pytest_evalcontract.verdict.experiment import Design
+from pytest_evalcontract.verdict.records import Check, Component, Record, Rules, Value
 
 from support.reporting import AWKWARD, awkward_project, sweep
+from support.reviews import FORMULA, crowd, review, write_regional_gate
 
 playwright = pytest.importorskip("playwright.sync_api")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+SCREENS = ({"width": 1280, "height": 800}, {"width": 390, "height": 844})
+# The cells and figures that stick out sideways of any box around them, and the numbers that take two lines.
+CUT = """() => [...document.querySelectorAll("td, th, .n")].filter(node => {
+    const box = node.getBoundingClientRect(), range = document.createRange();
+    if (!box.width) return false;
+    for (let outer = node.closest(".fit, .card"); outer; outer = outer.parentElement)
+        if (box.right > outer.getBoundingClientRect().right + 1) return true;
+    if (!node.matches("td.n:not(.range), b.n")) return false;
+    range.selectNode(node.firstChild);
+    return range.getClientRects().length > 1 || node.scrollWidth > box.width + 1 && node.matches("td");
+}).map(node => node.textContent)"""
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +58,35 @@ def visit(browser, tmp_path):
     page.close()
 
 
+@pytest.fixture
+def screens(visit):
+    """Gives a page on a desktop's screen and then on a phone's. On neither may anything be cut."""
+
+    def screens(source):
+        page = visit(source)
+        for size in SCREENS:
+            page.set_viewport_size(size)
+            assert page.evaluate(CUT) == []
+            yield page
+
+    return screens
+
+
+def is_on_first_screen(page, selector):
+    bottom = page.locator(selector).last.evaluate("node => node.getBoundingClientRect().bottom")
+    return 0 < bottom <= page.viewport_size["height"]
+
+
+def words(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
+
+
+def page_of_run(project):
+    run = project.run("--eval-html=page.html")
+    assert run.report is not None, run.text
+    return (project.path / "page.html").read_text()
+
+
 def contrast(page, selector, ink):
     def luminance(target, name):
         colour = page.locator(target).first.evaluate(f"node => getComputedStyle(node).{name}")
@@ -57,9 +103,9 @@ def test_the_page_shows_each_part_in_light_and_dark(visit):
     assert page.locator("h3").all_inner_texts() == [
         "Why",
         "Ranking",
-        "Trade-offs",
-        "Why candidates are out",
+        "How the ranking was decided",
         "Margins",
+        "Trade-offs",
         "Each term's share of the score",
         "Distribution of latency",
         "Confusion matrices",
@@ -84,7 +130,7 @@ def test_a_thousand_candidates(visit):
     page = visit(source)
     assert page.locator(".ranking tbody tr").count() == 1000
     assert page.locator(".ranking tbody tr").first.get_attribute("class") == "winner"
-    assert "Of 1,000 candidates, the first 12 are shown" in page.inner_text("main")
+    assert "Of 1,000 candidates, 12 are shown" in page.inner_text("main")
     assert page.evaluate("document.body.scrollHeight") < 10 * 700
     assert len(source) < 2_000_000
 
@@ -98,7 +144,7 @@ def test_users_text_stays_text(project, visit):
     for name in AWKWARD:
         assert one_line(name).replace("\\n", "\n") in page.text_content(".ranking")
     assert AWKWARD[0] in page.text_content(".matrix")
-    assert AWKWARD[0] in page.text_content(".notes >> nth=1")
+    assert AWKWARD[0] in page.text_content(".why")
 
 
 def test_a_plot_shows_names_as_they_are_written(visit):
@@ -114,3 +160,117 @@ def test_an_experiment_beside_a_broken_contract(project, visit):
     assert "broken/task.yaml:2: unknown key `basline`" in broken
     for said in ("confirmed (target)", "Distribution of steps", "Advice (not checked)", "check:bench"):
         assert said in experiment
+
+
+def test_each_failure_comes_first_and_a_by_rule_names_both_groups(project, screens):
+    names = "accuracy", "macro_f1", "worst_region"
+    write_regional_gate(project, *(f'component: {name}, op: ">=", threshold: baseline' for name in names))
+    for page in screens(page_of_run(project)):
+        accuracy, _, region = words(page, ".figures")
+        assert accuracy == "value 0.83 200 rows baseline 0.88 allowed >= 0.88 short by 0.05"
+        assert is_on_first_screen(page, ".figures")
+        for text in (region, words(page, ".margins tbody tr")[2]):
+            assert "0.76 worst group: region = east" in text
+            assert "0.8 worst group: region = west" in text
+        assert "winner" not in page.inner_text("main")
+
+
+def test_slices_references_and_seeds(project, screens):
+    more = """
+seeds: [0, 1]
+references: [last_release]
+candidates: {main: {predictions: main.csv}, last_release: {predictions: main.csv}, pr: {predictions: "pr{seed}.csv"}}
+"""
+    rule = 'component: accuracy, op: ">=", threshold: '
+    write_regional_gate(project, rule + "last_release", rule + "baseline, each: region", more=more, seeds=(0, 1))
+    for page in screens(page_of_run(project)):
+        reference, each = words(page, ".figures")
+        assert reference.startswith("value 0.8275 mean of 2 seeds; 200 rows last_release 0.88")
+        assert each.startswith("value 0.755 region = east, 100 rows baseline 0.96")
+        assert "region = east 100 0.755 0.96 failed" in words(page, ".rows tr")
+        assert "pr accuracy 0.83 0.825" in words(page, ".rows tr")
+        assert words(page, ".caption")[0] == "pr[seed=0]"
+
+
+def test_the_required_candidate_comes_first_and_in_full(screens):
+    for page in screens(render(crowd())):
+        assert "pr must be eligible" in page.inner_text(".gate")
+        assert "60 eligible, 1 rejected" in page.inner_text(".gate")
+        assert "pr (required)" in words(page, ".ranking tbody tr")[0]
+        assert is_on_first_screen(page, ".ranking .rejected")
+        assert page.locator(".star, .winner").count() == 0
+        assert words(page, ".caption")[0] == page.text_content("details h4") == "pr"
+        assert "pr" in page.locator("svg").first.locator("text").all_text_contents()
+
+
+def test_matrices_that_are_left_out_say_so(project, screens):
+    project.csv("data.csv", id=range(40), label=[f"c{number}" for number in range(40)])
+    project.csv("pr.csv", id=range(40), prediction=[f"c{number}" for number in range(40)])
+    contract = "metric: {id: accuracy}\ndata: {path: data.csv, id: id, label: label}\n"
+    project.write("task.yaml", contract + "candidates: {pr: {predictions: pr.csv}}")
+    for page in screens(page_of_run(project)):
+        assert "There is no matrix for pr: 40 labels are too many to draw." in page.inner_text("main")
+
+
+def test_a_matrix_that_is_too_wide_gives_way_to_its_mistakes(screens):
+    counts = [[1200 if row == column else row * (column == 0) for column in range(16)] for row in range(16)]
+    confusion = {"labels": [f"class {number}" for number in range(16)], "counts": counts}
+    for page in screens(render(review({"pr": (0.9, 1)}, details={"confusion": confusion}))):
+        is_phone = page.viewport_size["width"] == 390
+        assert page.is_visible(".matrix") != is_phone
+        assert ("15 of class 15 became class 0" in page.inner_text("main")) == is_phone
+
+
+def test_a_formula_says_why_the_less_accurate_model_won(screens):
+    for page in screens(render(review({"fast": (0.85, 14), "exact": (0.95, 49.87)}, terms=FORMULA))):
+        assert words(page, ".prose pre")[1:] == [
+            "fast leads exact by 0.225: 0.675 against 0.45",
+            "to win, exact would need latency below 22 (it has 49.87)",
+            "exact has a better accuracy than fast (0.95 against 0.85), but only the score ranks",
+            "the latency of exact is 49.87, which is clipped and counts as 40",
+        ]
+        assert "ranked by a score, the weighted mean of accuracy (weight 1" in page.inner_text(".prose")
+        assert "49.87" in words(page, ".ranking .n")
+
+
+def test_a_tie_gives_its_rule_and_a_near_tie_its_digits(screens):
+    for page in screens(render(review({"a": (0.90000002, 1), "b": (0.90000002, 2), "c": (0.90000001, 3)}))):
+        assert words(page, ".ranking [data-label=accuracy]") == ["0.90000002", "0.90000002", "0.90000001"]
+        assert "a, b tie exactly" in page.inner_text(".prose")
+        assert "a wins because it is declared first" in page.inner_text(".prose")
+
+
+def test_long_names_stay_distinct_and_wrap(screens):
+    names = [f"resnet50_imagenet_finetuned_lr{rate}_warmup500_cosine_batch256_augmented_final" for rate in (1, 3, 5)]
+    values = {name: (0.85 + number / 50, 10 + 9 * number) for number, name in enumerate(names)}
+    for page in screens(render(review(values, terms=FORMULA))):
+        for plot in page.locator("svg").all():
+            labels = [text for text in plot.locator("text").all_text_contents() if "…" in text]
+            assert sorted(labels) == [f"…d_lr{rate}_war…" for rate in (1, 3, 5)]
+
+
+def test_a_candidate_that_lacks_a_gpu_is_marked_as_not_run(screens):
+    for page in screens(render(review({"cpu": (0.9, 5), "gpu": (0.95, None)}))):
+        assert words(page, ".ranking .pill") == ["eligible", "not run"]
+        assert "○ not run" in words(page, ".key span")
+        assert "✕ out" not in words(page, ".key span")
+        assert page.locator("main .rejected, svg use[style*='--failed']").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("minimum", "gain", "allowed"),
+    [(Threshold("ratio", 5, "5x"), "467x", ">= 5x"), (Threshold("improvement", 0.1, "10%"), "99.8%", ">= 10%")],
+)
+def test_a_gain_has_its_unit(screens, monkeypatch, minimum, gain, allowed):
+    monkeypatch.setattr(Design, "tiers", {"minimum": minimum})
+    objective = Objective.model_construct(metric="solve_ms", direction="lower", trials=8, max_trials=None)
+    found = Design(objective, None).run(repeat((2.0, 934.2)))
+    check = Check(candidate="new", id="objective", stage="constraint", component="solve_ms", file="v.yaml", line=1)
+    ruling = {"outcome": found.outcome, "message": found.message, "comparison": found.comparison}
+    record = Record(candidate="new", check="objective", value=Value(value=2), **ruling)
+    ranking = {"primary": "solve_ms", "components": [Component(id="solve_ms", direction="lower")]}
+    rules = Rules(path="v.yaml", kind="validation", candidates=["new"], required=["new"], checks=[check], **ranking)
+    for page in screens(render(report_of([contract_report(rules, [record])], Provenance()))):
+        assert words(page, ".margins [data-label=value]")[0].split()[0] == gain
+        assert words(page, ".margins [data-label=allowed]") == [allowed]
+        assert page.inner_text(".answer").endswith(f"at {gain}")

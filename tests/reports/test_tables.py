@@ -21,4 +21,4 @@ def test_each_format_draws_it():
     assert lines[lines.index("pr: slices:") + 1 :][:2] == ["slice rows value", "<b>a|b\\x1b 1,200 0.25"]
     assert "and 289 more rows, in report.json" in lines
     assert "|---|--:|--:|\n| &lt;b>a\\|b\\\\x1b | 1,200 | 0.25 |" in markdown.render(report)
-    assert '<td>&lt;b&gt;a|b\\x1b</td><td class="n">1,200</td>' in render(report)
+    assert '>&lt;b&gt;a|b\\x1b</td><td class="n" data-label="rows">1,200</td>' in render(report)

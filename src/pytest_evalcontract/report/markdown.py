@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from . import summary
+from . import headline, standing, summary
 from .model import ContractReport, Report
 from .places import TITLE
 from .text import one_line, printable
@@ -36,9 +36,9 @@ def _lines(report: Report, most: int) -> Iterator[str]:
     yield f"{TITLE}{report.status}\n"
     contracts = sorted(report.contracts, key=lambda contract: contract.status == "passed")
     if len(contracts) > 1:
-        yield from (f"- {_text(one_line(summary.title(contract)))}" for contract in contracts)
+        yield from (f"- {_text(one_line(headline.title(contract, report)))}" for contract in contracts)
     for contract in contracts:
-        yield from _contract(contract, most)
+        yield from _contract(contract, report, most)
     if report.passed_over:
         yield f"\nPassed over, as other tools' files: {_text(one_line(', '.join(report.passed_over)))}"
     origin = report.provenance
@@ -46,19 +46,37 @@ def _lines(report: Report, most: int) -> Iterator[str]:
     yield "\n" + _text(one_line("; ".join(f"{key} {value}" for key, value in facts.items() if value)))
 
 
-def _contract(contract: ContractReport, most: int) -> Iterator[str]:
-    yield f"\n## {_text(one_line(summary.title(contract)))}\n"
-    if contract.rules.checks and not contract.rules.problems:
-        yield from _table(summary.ranking(contract, most))
+def _contract(contract: ContractReport, report: Report, most: int) -> Iterator[str]:
+    yield f"\n## {_text(one_line(contract.path))}: {contract.status}"
+    if answer := headline.answer(contract, report):
+        yield f"\n**{_text(one_line(answer))}**"
+    if gate := headline.gate(contract):
+        yield f"\nGate: {_text(one_line(gate))}."
+    # Messages are long, so the figures of several failures stand together before them.
+    if len((shortfalls := summary.shortfalls(contract, most)).rows) > 1:
+        yield ""
+        yield from _table(shortfalls)
+    if why := summary.why(contract):
+        yield from _section("why", why, most)
+    if standing.has_run(contract):
+        yield from _titled(summary.ranking(contract, most))
     for name, entries in summary.sections(contract):
-        yield f"\n**{name.capitalize()}**\n"
-        for entry in entries[:most]:
-            yield "- " + "<br>".join(_text(line) for line in printable(entry[:_ENTRY]).split("\n"))
-        if len(entries) > most:
-            yield f"- *{len(entries) - most:,} more are in report.json.*"
+        yield from _section(name, entries, most)
     for table in islice(summary.tables(contract, most), most):
-        yield f"\n**{_text(one_line(table.title))}**\n"
-        yield from _table(table)
+        yield from _titled(table)
+
+
+def _section(name: str, entries: list[str], most: int) -> Iterator[str]:
+    yield f"\n**{name.capitalize()}**\n"
+    for entry in entries[:most]:
+        yield "- " + "<br>".join(_text(line) for line in printable(entry[:_ENTRY]).split("\n"))
+    if len(entries) > most:
+        yield f"- *{len(entries) - most:,} more are in report.json.*"
+
+
+def _titled(table: summary.TextTable) -> Iterator[str]:
+    yield f"\n**{_text(one_line(table.title))}**\n"
+    yield from _table(table)
 
 
 def _table(table: summary.TextTable) -> Iterator[str]:

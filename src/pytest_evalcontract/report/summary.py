@@ -1,14 +1,14 @@
-"""What the terminal and the Markdown report both say of a contract, as plain text."""
+"""The tables and lists that every format shows of a contract, as plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_evalcontract.verdict.decide import CandidateResult, CheckResult, consequence
-from pytest_evalcontract.verdict.numbers import format_number, format_signed
+from pytest_evalcontract.verdict.decide import CandidateResult
+from pytest_evalcontract.verdict.numbers import format_number
 
+from . import choice, standing
+from .figures import figures_of, how_it_held, short_unit
 from .model import ContractReport
-
-_NUMBERS_FROM = 3  # columns before this one hold text
 
 
 @dataclass(frozen=True)
@@ -23,76 +23,85 @@ class TextTable:
     noun: str = "rows"
 
 
-def title(contract: ContractReport) -> str:
-    winner = f"winner: {contract.winner}" if contract.winner else "no winner"
-    return f"{contract.path}: {contract.status}" + (f", {winner}" if contract.rules.primary else "")
-
-
 def ranking(contract: ContractReport, most: int) -> TextTable:
-    """Up to `most` candidates, with their values."""
-    rules = contract.rules
-    header = ["rank", "candidate", "status"]
-    if rules.terms:
-        header.append("score")
-    header += [c.id + (f" ({c.unit})" if c.unit and len(c.unit) <= 5 else "") for c in rules.components]
-    roles = {rules.baseline or "": " (baseline)", **dict.fromkeys(rules.references, " (reference)")}
+    """The candidates with their values, in the order of `standing.in_order`."""
+    rules, results, roles = contract.rules, standing.in_order(contract, most), standing.roles(contract)
+    is_ranking = standing.is_ranking(contract)
+    texts = [("rank", [str(result.rank or "-") for result in results])] if is_ranking else []
+    texts += [
+        ("candidate", [c.name + (f" ({roles[c.name]})" if c.name in roles else "") for c in results]),
+        ("status", [standing.status_words(result) for result in results]),
+    ]
+    numbers = [("score", [text or "-" for text in _told_apart([c.score for c in results])])] if rules.terms else []
+    for component in rules.components:
+        values = [result.values[component.id].value for result in results]
+        if component.id == rules.primary:
+            shown = _told_apart(values)
+        else:
+            shown = [None if value is None else format_number(value) for value in values]
+        cells = [text or _lacking(contract, result, component.id) for text, result in zip(shown, results, strict=True)]
+        numbers.append((component.id + (f" ({unit})" if (unit := short_unit(component)) else ""), cells))
+    header = [name for name, _ in texts + numbers]
+    rows = [list(row) for row in zip(*(cells for _, cells in texts + numbers), strict=True)]
+    numeric, left_out = set(range(len(texts), len(header))), len(contract.candidates) - len(rows)
+    return TextTable("Ranking" if is_ranking else "Values", header, rows, numeric, left_out, noun="candidates")
+
+
+def _told_apart(values: Sequence[float | None]) -> list[str | None]:
+    """With as many digits as keep unequal values from looking equal."""
+    ordered = sorted({value for value in values if value is not None})
+    texts = {value: format_number(value, *ordered[max(0, at - 1) : at + 2]) for at, value in enumerate(ordered)}
+    return [None if value is None else texts[value] for value in values]
+
+
+def _lacking(contract: ContractReport, result: CandidateResult, component: str) -> str:
+    is_skipped = any(check.component == component and check.outcome == "skipped" for check in result.checks)
+    return "-" if is_skipped or result.name in contract.rules.references else "null"
+
+
+def shortfalls(contract: ContractReport, most: int) -> TextTable:
+    """One row for each comparison that made the contract fail."""
     rows = []
-    for result in contract.in_rank_order()[:most]:
-        name = result.name + roles.get(result.name, "")
-        cells = [str(result.rank or "-"), name, _status(result)]
-        if rules.terms:
-            cells.append("-" if result.score is None else format_number(result.score))
-        skipped = {check.component for check in result.checks if check.outcome == "skipped"}
-        for component in rules.components:
-            value = result.values[component.id].value
-            cells.append(
-                "-"
-                if value is None and (component.id in skipped or result.name in rules.references)
-                else format_number(value)
-            )
-        rows.append(cells)
-    numeric = set(range(_NUMBERS_FROM, len(header)))
-    return TextTable("ranking", header, rows, numeric, len(contract.candidates) - len(rows), noun="candidates")
+    for fault in standing.faults(contract):
+        if fault.blocks and (figures := figures_of(fault.check, contract.rules)):
+            rival = f"{figures.rival.label} {figures.rival.with_note}" if figures.rival else "-"
+            gap = f"{figures.gap.label} {figures.gap.text}" if figures.gap else "-"
+            rule = fault.check.message.partition("\n")[0]
+            rows.append([fault.candidate, rule, figures.value.with_note, rival, figures.allowed.text, gap])
+    header = ["candidate", "rule", "value", "against", "allowed", "gap"]
+    return TextTable("shortfalls", header, rows[:most], set(), len(rows[most:]), noun="failures")
 
 
-def _status(result: CandidateResult) -> str:
-    tier = next((check.details.tier for check in result.checks if check.details.tier), None)
-    if result.verdict is None:
-        return result.status
-    return f"{result.verdict} ({tier if tier and result.verdict == 'confirmed' else result.status})"
+def other_reasons(contract: ContractReport) -> list[str]:
+    """Why the contract has not passed, less what a check that blocks says in full."""
+    shown = {fault.candidate for fault in standing.faults(contract) if fault.blocks}
+    said = tuple(f"{result.name} is {result.status}: " for result in contract.candidates if result.name in shown)
+    return [reason for reason in contract.reasons if not reason.startswith(said)]
+
+
+def why(contract: ContractReport) -> list[str]:
+    """Every reason why the contract has not passed. Each format puts these first."""
+    return [*other_reasons(contract), *(str(fault) for fault in standing.faults(contract) if fault.blocks)]
 
 
 def sections(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:
-    """Titled lists, the most pressing first; the empty ones are left out."""
-    rules = contract.rules
-    planned = {(check.candidate, check.id): check for check in rules.checks}
-    required = set(rules.required)
-    results = sorted(contract.candidates, key=lambda result: result.name not in required)
-    own = tuple(f"{result.name} is {result.status}: " for result in results if result.status != "eligible")
-    out: list[str] = []
-    tolerated: list[str] = []
-    compared = []
+    """The titled lists that follow the candidates' values, the most pressing first; the empty ones are left out."""
+    rules, results, faults = contract.rules, standing.in_order(contract), standing.faults(contract)
+    explained = {fault.candidate for fault in faults if fault.counts} | standing.blocking(contract)
+    unscored = [result for result in results if result.status == "unscoreable" and result.name not in explained]
     warnings: dict[str, list[str]] = {}
     for result in results:
-        faulted = False
-        for check in result.checks:
-            place = f"{check.file}:{check.line}: {result.name}: {check.message}"
-            if check.outcome not in ("passed", "skipped"):
-                counts = consequence(planned[result.name, check.id], check.outcome) != "eligible"
-                faulted |= counts
-                (out if counts else tolerated).append(place)
-            elif check.comparison and check.comparison.difference is not None:
-                compared.append(f"{result.name}: {_compared(check)}")
-            for warning in check.details.warnings:
-                warnings.setdefault(warning, []).append(result.name)
-        if not faulted and result.status == "unscoreable":
-            out += [f"{result.name}: {reason}" for reason in result.reasons]
+        for warning in (warning for check in result.checks for warning in check.details.warnings):
+            warnings.setdefault(warning, []).append(result.name)
     lists = {
-        "why": [reason.partition("\n")[0] if reason.startswith(own) else reason for reason in contract.reasons],
-        "out": out,
         "not run": list(contract.not_run),
-        "against the baseline": compared,
-        "did not hold, and does not block": tolerated,
+        "how the ranking was decided": choice.reasons(contract),
+        "out": [
+            *(str(fault) for fault in faults if fault.counts and not fault.blocks),
+            *(f"{result.name}: {reason}" for result in unscored for reason in result.reasons),
+        ],
+        "held": list(_held(contract)),
+        "did not hold, and does not block": [str(fault) for fault in faults if not fault.counts],
         "warnings": [
             *rules.warnings,
             *(f"{', '.join(dict.fromkeys(names[:5]))}: {text}" for text, names in warnings.items()),
@@ -104,28 +113,26 @@ def sections(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:
     return ((name, lines) for name, lines in lists.items() if lines)
 
 
+def _held(contract: ContractReport) -> Iterator[str]:
+    """Each comparison that passed. Fixed limits are listed only for the candidates that the verdict rests on."""
+    rules = contract.rules
+    deciding = set(rules.required) if rules.gate == "all" else {contract.winner, *standing.singled_out(contract)}
+    for result in standing.in_order(contract):
+        for check in result.checks:
+            figures = figures_of(check, rules) if check.outcome == "passed" else None
+            if figures and (figures.difference or result.name in deciding):
+                yield f"{result.name}: {how_it_held(check, figures)}"
+
+
 def tables(contract: ContractReport, most: int) -> Iterator[TextTable]:
     """The tables that checks carry, those of checks that did not pass first, each with up to `most` rows."""
-    carried = [(result.name, check) for result in contract.candidates for check in result.checks]
+    carried = [(result.name, check) for result in standing.in_order(contract) for check in result.checks]
     for name, check in sorted(carried, key=lambda entry: entry[1].outcome == "passed"):
         for table in check.details.tables:
-            rows = [
-                [cell if isinstance(cell, str) else format_number(cell) for cell in row] for row in table.rows[:most]
-            ]
+            rows = [[_cell(cell) for cell in row] for row in table.rows[:most]]
             numeric = {column for row in table.rows for column, cell in enumerate(row) if isinstance(cell, int | float)}
             yield TextTable(f"{name}: {table.title}", list(table.columns), rows, numeric, len(table.rows) - len(rows))
 
 
-def _compared(check: CheckResult) -> str:
-    comparison = check.comparison
-    if comparison is None or comparison.baseline is None or comparison.difference is None:
-        return check.message
-    values = f"{format_number(comparison.value)} beside {format_number(comparison.baseline)}"
-    text = f"{check.id}: {values}"
-    if comparison.margin is not None and comparison.margin >= 0:
-        text += f", with {format_signed(comparison.margin).removeprefix('+')} to spare"
-    if comparison.confidence is None:
-        return text
-    low, high = ("unbounded" if bound is None else format_signed(bound) for bound in (comparison.low, comparison.high))
-    difference = f"difference {format_signed(comparison.difference)}, interval {low} to {high}"
-    return f"{text} ({difference}, n = {comparison.support:,}; {comparison.method})"
+def _cell(cell: str | float | None) -> str:
+    return cell if isinstance(cell, str) else format_number(cell)

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from . import summary
+from . import headline, standing, summary
 from .model import Report
 from .text import one_line, printable
 
@@ -22,15 +22,15 @@ COLOURS = {"passed": "green", "failed": "red", "partial": "yellow"}
 def lines(report: Report) -> Iterator[tuple[str, str | None]]:
     """Each line, and its colour."""
     for contract in report.contracts:
-        yield one_line(summary.title(contract)), COLOURS[contract.status]
-        if contract.rules.checks and not contract.rules.problems:
+        yield one_line(headline.title(contract, report)), COLOURS[contract.status]
+        if gate := headline.gate(contract):
+            yield f"  gate: {one_line(gate)}", None
+        if why := summary.why(contract):
+            yield from _section("why", why)
+        if standing.has_run(contract):
             yield from ((line, None) for line in table_lines(summary.ranking(contract, _ROWS)))
         for name, entries in summary.sections(contract):
-            yield f"  {name}:", None
-            for entry in entries[:_ENTRIES]:
-                yield from ((f"    {line}", None) for line in printable(entry).split("\n"))
-            if len(entries) > _ENTRIES:
-                yield f"    and {len(entries) - _ENTRIES:,} more, in report.json", None
+            yield from _section(name, entries)
         for table in islice(summary.tables(contract, _ENTRIES), _TABLES):
             yield f"  {one_line(table.title)}:", None
             yield from ((f"  {line}", None) for line in table_lines(table))
@@ -41,6 +41,14 @@ def lines(report: Report) -> Iterator[tuple[str, str | None]]:
         yield one_line(f"clock: {clock}, and not the default time.perf_counter"), "yellow"
     if scheduler := report.provenance.scheduler:
         yield one_line("scheduler: " + ", ".join(f"{key} {value}" for key, value in scheduler.items())), None
+
+
+def _section(name: str, entries: list[str]) -> Iterator[tuple[str, None]]:
+    yield f"  {name}:", None
+    for entry in entries[:_ENTRIES]:
+        yield from ((f"    {line}", None) for line in printable(entry).split("\n"))
+    if len(entries) > _ENTRIES:
+        yield f"    and {len(entries) - _ENTRIES:,} more, in report.json", None
 
 
 def table_lines(content: summary.TextTable) -> list[str]:

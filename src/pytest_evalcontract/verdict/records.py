@@ -162,6 +162,8 @@ class Details(Frozen):
     tier: str | None = None  # the highest threshold that an experiment reached
     commit: str | None = None
     replayed: bool = False  # the predictions are an earlier run's
+    seeds: dict[str, float] = {}  # the values of which the mean was taken
+    too_many_labels: int | None = None  # how many there are, where that leaves out `confusion`
 
     @classmethod
     def of(cls, **fields: Any) -> Self:

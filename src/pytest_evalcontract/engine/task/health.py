@@ -156,7 +156,7 @@ def _needed_rows(sources: Sources) -> list[Rows]:
 
 def _confusion(rows: LabelRows) -> dict[str, Any]:
     if rows.confusion is None or len(rows.labels) > _CONFUSION_LABELS:
-        return {}
+        return {"too_many_labels": len(rows.labels)}
     return {"confusion": {"labels": rows.labels, "counts": rows.confusion.tolist()}}
 
 

@@ -6,12 +6,13 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from pytest_evalcontract.report import summary
+from pytest_evalcontract.report import figures, headline, standing, summary
 from pytest_evalcontract.report.model import Report
-from pytest_evalcontract.report.text import headline, printable
+from pytest_evalcontract.report.text import headline as first_line
+from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
-from . import differences, plots, views
+from . import differences, fitting, margins, matrices, plots, trade_offs, views
 from .changes import ChangesView
 
 
@@ -33,8 +34,9 @@ def template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(shown=format_number, signed=format_signed, headline=headline)
-    environment.globals.update(differences=differences)
+    environment.filters.update(shown=format_number, signed=format_signed, headline=first_line)
+    environment.globals.update(figures=figures, headline=headline, standing=standing, differences=differences)
+    environment.globals.update(fitting=fitting, margins=margins, matrices=matrices, trade_offs=trade_offs)
     return environment.get_template(name)
 
 

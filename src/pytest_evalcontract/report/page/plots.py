@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from pytest_evalcontract.report.text import one_line
 from pytest_evalcontract.report.trend.history import Series
 from pytest_evalcontract.verdict.records import Component
 
-from .views import Point, pareto_front
+from .fitting import distinct_labels, shortened
+from .trade_offs import Point, pareto_front
 
 # Matplotlib knows no CSS variables, so it draws in these stand-ins, which are then replaced.
 _INK = {name: f"#0000a{n}" for n, name in enumerate(("text", "muted", "line", "card", "accent", "passed", "failed"))}
@@ -39,6 +41,7 @@ _STYLE = {
 _WIDTH = 4.8  # inches: at a phone's width, the text is still near its own size
 _LABELS = 10
 _DOTS = 120
+_PLACES = ((1, 1), (1, -1), (-1, 1), (-1, -1), (1, 0), (-1, 0), (0, 2), (0, -2))
 
 
 def trade_off(points: Sequence[Point], x: Component, y: Component, limits: Mapping[str, Sequence[float]]) -> Markup:
@@ -52,16 +55,21 @@ def trade_off(points: Sequence[Point], x: Component, y: Component, limits: Mappi
         axes.plot([p.x for p in front], [p.y for p in front], drawstyle="steps-post", color=_INK["accent"])
         size = 46 if len(points) <= 50 else 12
         for chosen, look in (
-            ([p for p in points if not p.eligible], {"marker": "x", "c": _INK["failed"], "s": size * 0.8}),
+            (
+                [p for p in points if not (p.eligible or p.not_run)],
+                {"marker": "x", "c": _INK["failed"], "s": size * 0.8},
+            ),
+            ([p for p in points if p.not_run], {"fc": "none", "ec": _INK["muted"], "s": size}),
             ([p for p in points if p.eligible], {"c": _INK["muted"], "s": size, "linewidths": 0}),
             (front, {"c": _INK["accent"], "s": max(size, 24)}),
             ([p for p in points if p.winner], {"marker": "*", "c": _INK["passed"], "s": 260, "ec": _INK["card"]}),
         ):
-            axes.scatter([p.x for p in chosen], [p.y for p in chosen], zorder=3, **look)
+            if chosen:
+                axes.scatter([p.x for p in chosen], [p.y for p in chosen], zorder=3, **look)
         axes.margins(0.12)
         axes.set_xlabel(_scale(axes, "x", x, [*(p.x for p in points), *limits.get(x.id, ())]))
         axes.set_ylabel(_scale(axes, "y", y, [*(p.y for p in points), *limits.get(y.id, ())]))
-        named = [p for p in points if p.winner] + front + (list(points) if len(points) <= _LABELS else [])
+        named = [p for p in points if p.required or p.winner] + front + (list(points) if len(points) <= _LABELS else [])
         _label(axes, list(dict.fromkeys(named))[:_LABELS], points)
         return _svg(axes.figure)
 
@@ -77,7 +85,7 @@ def distributions(samples: Mapping[str, Sequence[float]], component: Component) 
             axes.barh(row, high - low, 0.56, low, fill=False, edgecolor=_INK["muted"], linewidth=0.8)
             axes.plot([median] * 2, [row - 0.34, row + 0.34], color=_INK["text"], linewidth=1.6)
         axes.use_sticky_edges = False
-        axes.set_yticks(range(len(samples)), [_short(name, 18) for name in samples])
+        axes.set_yticks(range(len(samples)), list(distinct_labels(samples, 18).values()))
         axes.set_ylim(len(samples) - 0.4, -0.6)
         axes.set_xlabel(_scale(axes, "x", component, [value for values in samples.values() for value in values]))
         return _svg(axes.figure)
@@ -121,7 +129,7 @@ def _scale(axes: Any, name: str, component: Component, values: Sequence[float]) 
     large = max(map(abs, values)) >= 10_000
     axis.set_major_formatter(ticker.EngFormatter(sep="") if large else ticker.StrMethodFormatter("{x:g}"))
     unit = f" ({component.unit})" if 0 < len(component.unit) <= 5 else ""
-    title = _short(component.id, 30) + one_line(unit)
+    title = shortened(component.id, 30) + one_line(unit)
     return title + ("\n" if name == "y" and len(title) > 20 else ", ") + f"{component.direction} is better"
 
 
@@ -130,30 +138,27 @@ def _label(axes: Any, named: Sequence[Point], avoided: Sequence[Point]) -> None:
     axes.figure.draw_without_rendering()
     frame = axes.get_window_extent()
     taken: list[Any] = []
+    labels = distinct_labels((point.name for point in avoided), 22)
     dots = axes.transData.transform([(p.x, p.y) for p in avoided])
     for point in named:
-        for dx, dy in ((1, 1), (1, -1), (-1, 1), (-1, -1), (1, 0), (-1, 0), (0, 2), (0, -2)):
+        # A required candidate is named even in a crowd, at the cost of covering a dot.
+        for may_cover, (dx, dy) in product((False, True) if point.required else (False,), _PLACES):
             text = axes.annotate(
-                _short(point.name, 22),
+                labels[point.name],
                 (point.x, point.y),
                 (dx * (6 if dy else 10), dy * 5),
                 textcoords="offset points",
                 ha=("center", "left", "right")[dx],
                 va=("center", "bottom", "top")[np.sign(dy)],
-                fontweight="bold" if point.winner else "normal",
+                fontweight="bold" if point.winner or point.required else "normal",
                 in_layout=False,
             )
             box = text.get_window_extent()
             inside = frame.contains(box.x0, box.y0) and frame.contains(box.x1, box.y1)
-            if inside and not box.count_overlaps(taken) and not box.padded(3).count_contains(dots):
+            if inside and not box.count_overlaps(taken) and (may_cover or not box.padded(3).count_contains(dots)):
                 taken.append(box)
                 break
             text.remove()
-
-
-def _short(text: str, most: int) -> str:
-    text = one_line(text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def _svg(figure: Figure) -> Markup:
