@@ -1,11 +1,16 @@
 """The log and the Markdown answer a reviewer's questions in the order in which they come."""
 
+import runpy
+import shutil
+
 import pytest
 
 from pytest_evalcontract.report import choice, markdown, terminal
 from pytest_evalcontract.report.model import Provenance, report_of
 from pytest_evalcontract.report.page.fitting import distinct_labels
 
+from support import ROOT
+from support.manual import blocks_in
 from support.reviews import FORMULA, contract_of, crowd, review, write_regional_gate
 
 
@@ -79,3 +84,12 @@ def test_labels_differ_wherever_the_names_do():
     labels = set(distinct_labels([*names, "a\n", "a\\n"], 18).values())
     assert len(labels) == 10
     assert max(map(len, labels)) <= 22
+
+
+def test_the_red_gate_of_the_manual_explains_itself(project):
+    for name in ("make_data.py", "task.yaml"):
+        shutil.copy(ROOT / "examples/red-gate" / name, project.path)
+    runpy.run_path("make_data.py")
+    run = project.run()
+    assert run.code == 1
+    assert blocks_in("reference/reports.md", "text")[0] in run.text

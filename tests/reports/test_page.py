@@ -111,7 +111,8 @@ def test_the_page_shows_each_part_in_light_and_dark(visit):
         "Confusion matrices",
     ]
     assert "does not hold" in page.inner_text(".ranking tr:has(.rejected)")
-    cells = page.locator(".margins tbody tr").first.locator(".n").all_inner_texts()
+    assert page.inner_text(".margins tbody .name") == "c"  # it blocks, so it comes first
+    cells = page.locator(".margins tbody tr").nth(1).locator(".n").all_inner_texts()
     assert cells == ["+0.02", "0.85", "0.84", ">= 0.83", "+0.01", "0 to +0.03"]
     for outcome, allowed in (("passed", True), ("failed", False)):
         left = page.locator(f".gauge.{outcome} i").first.evaluate("node => parseFloat(node.style.left)")
@@ -143,7 +144,8 @@ def test_users_text_stays_text(project, visit):
     assert page.locator("script, img, [onmouseover]").count() == 0
     for name in AWKWARD:
         assert one_line(name).replace("\\n", "\n") in page.text_content(".ranking")
-    assert AWKWARD[0] in page.text_content(".matrix")
+    assert AWKWARD[0] in page.locator(".matrix th").evaluate_all("nodes => nodes.map(node => node.title)")
+    assert "<script>d…c=x.png>" in page.text_content(".matrix")
     assert AWKWARD[0] in page.text_content(".why")
 
 

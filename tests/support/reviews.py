@@ -29,7 +29,7 @@ def contract_of(values, *, floor=0.8, details=None, path="task.yaml", **rules):
             ("evidence", "health", None, {"details": details or {"confusion": confusion}}),
             ("metric:accuracy", "measurement", "accuracy", {"value": Value(value=accuracy)}),
             ("measure:latency", "measurement", "latency", timing),
-            ("measure:bytes", "measurement", "bytes", {"value": Value(value=1_234_567 + len(checks))}),
+            ("metric:bytes", "measurement", "bytes", {"value": Value(value=1_234_567 + len(checks))}),
             (f"accuracy>={floor}", "constraint", "accuracy", ruling),
         ):
             checks.append(Check(candidate=name, id=check, stage=stage, component=component, file=path, line=7))

@@ -9,6 +9,7 @@ from pytest_evalcontract.verdict.records import Comparison, Component, Rules
 
 _LINE = re.compile(r"^  (\S.{9}\S*) (.*)$", re.MULTILINE)  # as `format_block` writes it
 _GAIN = re.compile(r"order statistics of the paired (ratio|improvement)")  # an experiment's method
+_COUNT = re.compile(r"[\d,]+ rows|support [\d,]+")
 _REMARKS = ("slices", "undecided", "difference", "result", "to decide", "note")
 _LONGEST_UNIT = 5
 
@@ -18,6 +19,11 @@ class Figure:
     label: str
     text: str
     note: str = ""  # the rows, group or seeds that it is of
+
+    @property
+    def subject(self) -> str:
+        """The note, unless it is a bare count, which says nothing of what was compared."""
+        return "" if _COUNT.fullmatch(self.note) else self.note
 
     @property
     def with_note(self) -> str:
@@ -86,14 +92,14 @@ def figures_of(check: CheckResult, rules: Rules) -> Figures | None:
     rival = None
     if comparison.baseline is not None:
         rival = Figure(rival_name, unit.plain(comparison.baseline, comparison.value), _note(of_rival))
-    note = f"the median {gain[1]} over the baseline" if gain else _note(of_value)
+    note = f"the median {gain[1]}" if gain else _note(of_value)
     rivals = [number for number in (comparison.allowed, comparison.baseline) if number is not None]
     bounds = " to ".join(unit.signed(bound, "unbounded") for bound in (comparison.low, comparison.high))
     return Figures(
         value=Figure("value", unit.plain(comparison.value, *rivals), ", ".join(filter(None, (worst_slice, note)))),
         rival=rival,
         allowed=Figure("allowed", f"{comparison.op} {unit.plain(comparison.allowed, comparison.value)}"),
-        gap=_gap(comparison, unit),
+        gap=_gap(comparison, unit, has_held=check.outcome == "passed"),
         margin=unit.signed(comparison.margin),
         difference=None if comparison.difference is None else unit.signed(comparison.difference),
         bounds=bounds if comparison.confidence else None,
@@ -105,25 +111,23 @@ def _note(text: str) -> str:
     return text.partition(" (")[2].removesuffix(")")
 
 
-def _gap(comparison: Comparison, unit: _Unit) -> Figure | None:
+def _gap(comparison: Comparison, unit: _Unit, *, has_held: bool) -> Figure | None:
     if comparison.margin is None:
         return None
     size = unit.signed(abs(comparison.margin)).removeprefix("+")
     if comparison.margin >= 0:
-        return Figure("to spare", size)
+        return Figure("to spare" if has_held else "inside by", size)
     return Figure("short by" if comparison.op.startswith(">") else "over by", size)
 
 
 def how_it_held(check: CheckResult, figures: Figures) -> str:
-    """One line. A value's note is left out if it is a bare count, which says nothing of what was compared."""
-    value, rival = (
-        figure and (figure.text if re.fullmatch(r"[\d,]+ rows|support [\d,]+", figure.note) else figure.with_note)
-        for figure in (figures.value, figures.rival)
-    )
-    text = f"{check.id}: {value}" + (f" beside {rival}" if rival else "")
-    if figures.gap and figures.gap.label == "to spare":
-        text += f", with {figures.gap.text} to spare"
+    """In one line, the value, what it was compared with and what it has to spare."""
     comparison = check.comparison
+    spare = f", with {figures.gap.text} to spare" if figures.gap and figures.gap.label == "to spare" else ""
+    if result := dict(figures.remarks).get("result"):  # an experiment's, which has its own interval
+        return f"{check.id}: {result}{spare}"
+    sides = (f"{f.text} ({f.subject})" if f.subject else f.text for f in (figures.value, figures.rival) if f)
+    text = f"{check.id}: {' beside '.join(sides)}{spare}"
     if comparison and figures.bounds and figures.difference:
         support = format_number(comparison.support)
         text += f" (difference {figures.difference}, interval {figures.bounds}, n = {support}; {comparison.method})"

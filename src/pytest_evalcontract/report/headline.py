@@ -21,7 +21,8 @@ def answer(contract: ContractReport, report: Report) -> str:
     """Whether the change may merge and why, and the winner if the contract ranks. Empty if nothing ran."""
     if not standing.has_run(contract):
         return ""
-    required = [result for result in contract.candidates if result.name in set(contract.rules.required)]
+    names = set(contract.rules.required)
+    required = [result for result in contract.candidates if result.name in names]
     parts = [_of_one(contract, required[0], report) if len(required) == 1 else _of_several(contract, required)]
     if standing.is_ranking(contract):
         crown = "ranked first" if contract.status == "failed" else "winner"
@@ -47,17 +48,17 @@ def _of_one(contract: ContractReport, result: CandidateResult, report: Report) -
 
 def _of_several(contract: ContractReport, required: list[CandidateResult]) -> str:
     if contract.status == "passed":
-        return "" if standing.is_ranking(contract) else _count(required, set(), "eligible")
+        eligible = [result.name for result in required if result.status == "eligible"]
+        return "" if standing.is_ranking(contract) else _count(eligible, len(required), "eligible")
     blockers = standing.blocking(contract)
-    if any(result.name in blockers for result in required):
-        return _count(required, blockers, "out")
+    if out := [result.name for result in required if result.name in blockers]:
+        return _count(out, len(required), "out")
     return _first_lines(list(contract.reasons))
 
 
-def _count(required: list[CandidateResult], blockers: set[str], state: str) -> str:
-    names = [c.name for c in required if (c.name in blockers if blockers else c.status == "eligible")]
+def _count(names: list[str], required: int, state: str) -> str:
     verb = "is" if len(names) == 1 else "are"
-    return f"{len(names):,} of {len(required):,} required candidates {verb} {state} ({join_names(names, 3)})"
+    return f"{len(names):,} of {required:,} required candidates {verb} {state} ({join_names(names, 3)})"
 
 
 def _what_held(result: CandidateResult) -> str:

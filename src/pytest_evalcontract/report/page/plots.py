@@ -128,6 +128,9 @@ def _scale(axes: Any, name: str, component: Component, values: Sequence[float]) 
         axis.set_major_locator(ticker.MaxNLocator(7 if name == "y" else 5, steps=[1, 2, 5, 10]))
     large = max(map(abs, values)) >= 10_000
     axis.set_major_formatter(ticker.EngFormatter(sep="") if large else ticker.StrMethodFormatter("{x:g}"))
+    if 0 < max(values) - min(values) < 1e-4 * max(map(abs, values)):  # six digits would make all ticks alike
+        axis.set_major_locator(ticker.MaxNLocator(3))
+        axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.12g}"))
     unit = f" ({component.unit})" if 0 < len(component.unit) <= 5 else ""
     title = shortened(component.id, 30) + one_line(unit)
     return title + ("\n" if name == "y" and len(title) > 20 else ", ") + f"{component.direction} is better"
