@@ -27,7 +27,8 @@ CUT = """() => [...document.querySelectorAll("td, th, .n")].filter(node => {
         if (box.right > outer.getBoundingClientRect().right + 1) return true;
     if (!node.matches("td.n:not(.range), b.n")) return false;
     range.selectNode(node.firstChild);
-    return range.getClientRects().length > 1 || node.scrollWidth > box.width + 1 && node.matches("td");
+    const lines = new Set([...range.getClientRects()].map(line => line.top));
+    return lines.size > 1 || node.scrollWidth > box.width + 1 && node.matches("td");
 }).map(node => node.textContent)"""
 
 
@@ -233,6 +234,8 @@ def test_a_formula_says_why_the_less_accurate_model_won(screens):
         ]
         assert "ranked by a score, the weighted mean of accuracy (weight 1" in page.inner_text(".prose")
         assert "49.87" in words(page, ".ranking .n")
+    page.add_style_tag(content=".fit { container: none }")  # without stacking, the phone does cut a number
+    assert "1,234,567" in page.evaluate(CUT)
 
 
 def test_a_tie_gives_its_rule_and_a_near_tie_its_digits(screens):
