@@ -210,11 +210,12 @@ def test_systems_give_rankings_that_are_replayed(project):
         pairs = lambda rows: [list(own.items()) for own in scores(rows)]
         by_query = lambda rows: dict(zip(rows["id"], scores(rows)))
         column = lambda rows: {{"prediction": scores(rows)}}
+        named = lambda rows: [{{"id": query, "hits": SCORES[query]}} for query in rows["id"]]
         """,
     )
     candidates = {
         f"{name}{size}": {"predict": f"systems.py:{name}", "batch_size": size}
-        for name in ("scores", "lists", "pairs", "by_query", "column")
+        for name in ("scores", "lists", "pairs", "by_query", "column", "named")
         for size in (1, 3)
     }
     candidates["command"] = {"command": [sys.executable, "write_run.py", "{input}", "{output}"]}
@@ -223,6 +224,14 @@ def test_systems_give_rankings_that_are_replayed(project):
         run = project.run(*options, report="again" if options else "evalcontract-report")
         assert run.code == 0, run.text
         assert {name: run.value(name, "ndcg") for name in candidates} == dict.fromkeys(candidates, pytest.approx(NDCG))
+
+
+def test_a_system_that_gives_sets_gives_no_rankings(project):
+    project.write("system.py", "def predict(rows):\n    return [{'1', '2'}] * len(rows)")
+    contract(project, {"own": {"predict": "system.py:predict"}})
+    run = project.run()
+    assert run.statuses == {"own": "invalid"}
+    assert "a set has no order; return a list" in run.text
 
 
 def test_rankings_take_weights_slices_clusters_health_checks_and_functions(project):

@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.kinds.id_lists import IdList, read_id_lists
-from pytest_evalcontract.evidence.data.kinds.printed_cells import is_printed
+from pytest_evalcontract.evidence.data.kinds.id_lists import IdList, is_printed, read_id_lists
 from pytest_evalcontract.evidence.data.kinds.rankings import RankingRows
 from pytest_evalcontract.evidence.data.readers import read_table
 from pytest_evalcontract.evidence.data.readers.reader import RankedColumn

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pytest_evalcontract.host.errors import EvidenceError
 
-from .printed_lists import parse_number_lists
+from .printed_values import parse_number_lists
 from .tables import Table, fold_case
 
 Array = NDArray[Any]

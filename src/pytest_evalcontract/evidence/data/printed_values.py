@@ -1,18 +1,20 @@
 """Lists and records that a column holds as text: printed into a cell, or mixed with other values in JSON."""
 
-import ast
-import io
 import json
-import tokenize
-import warnings
 from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
+from pytest_evalcontract.text.printed import Unquoted, parse_printed
+from pytest_evalcontract.text.strict_json import parse_json
+
 from .tables import Table
 
-_NOT_A_LITERAL = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, tokenize.TokenError)
+_WRAPPED_NUMBER = r"np\.\w+\(([^()]*)\)"  # how NumPy 2 prints a number within a list
+_NUMBER = r"(?:[-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf)|None|null|\.\.\.)"
+# A tuple needs two items, since an accountant writes -3 as (3).
+_LIST = rf"^\s*(?:\[\s*{_NUMBER}(?:[\s,]+{_NUMBER})*\s*\]|\({_NUMBER}(?:, {_NUMBER})+\))\s*$"
 
 
 def python_values(table: Table, column: pl.Series) -> list[Any]:
@@ -25,10 +27,13 @@ def python_values(table: Table, column: pl.Series) -> list[Any]:
 
 def as_text(value: Any) -> str:
     """A string as it is, and any other value as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=_for_json)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=for_json)
 
 
-def _for_json(value: Any) -> Any:
+def for_json(value: Any) -> Any:
+    """What stands in JSON for a value that it has no type for."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
@@ -37,23 +42,25 @@ def read_back(cell: str, *, may_be_python: bool) -> Any:
     text = cell.strip()
     if (text[:1], text[-1:]) not in (("[", "]"), ("{", "}")):
         return cell
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    if may_be_python:
-        with suppress(*_NOT_A_LITERAL), warnings.catch_warnings(action="ignore"):
-            if isinstance(value := ast.literal_eval(_with_commas(text)), list | dict):
-                return value
+    with suppress(ValueError):
+        value = parse_printed(text, Unquoted.LITERAL) if may_be_python else parse_json(text)
+        if isinstance(value, list | dict):
+            return value
     return cell
 
 
-def _with_commas(text: str) -> str:
-    """NumPy prints `['a' 'b']`, which Python would read as the one string `ab`."""
-    parts, follows_item = [], False
-    for token in tokenize.generate_tokens(io.StringIO(text).readline):
-        if not token.string.strip():
-            continue
-        is_item = token.type in (tokenize.STRING, tokenize.NUMBER)
-        is_sign = token.string == "-"
-        parts.append(f",{token.string}" if follows_item and (is_item or is_sign) else token.string)
-        follows_item = is_item
-    return " ".join(parts)
+def parse_number_lists(column: pl.Series) -> pl.Series | None:
+    """`[0.1, 0.9]` or `[0.1 0.9]`, as pandas writes a list or an array into CSV. None if the column holds no lists.
+
+    A cell that is no such list is null, and so is an item that is no number, such as the `...` of a shortened array.
+    Scores fill millions of cells, so this reads the whole column at once; a test holds it to `parse_printed`.
+    """
+    if column.dtype != pl.String or not _are_lists(column.head(1)).any():
+        return None
+    items = column.str.replace_all(_WRAPPED_NUMBER, "$1").str.extract_all(r"[^\s,\[\]()]+")
+    lists = items.cast(pl.List(pl.Float64), strict=False)
+    return pl.select(pl.when(_are_lists(column)).then(lists)).to_series().alias(column.name)
+
+
+def _are_lists(column: pl.Series) -> pl.Series:
+    return column.str.replace_all(_WRAPPED_NUMBER, "$1").str.contains(_LIST)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import polars as pl
 
 from pytest_evalcontract.evidence.data.columns import as_comparable_text
 from pytest_evalcontract.evidence.data.frames import frame_of, series_of
+from pytest_evalcontract.evidence.data.printed_values import for_json
 from pytest_evalcontract.evidence.data.public import PublicRows
 from pytest_evalcontract.evidence.data.tables import LOGITS, PROBABILITY, VALUE
 from pytest_evalcontract.host.errors import EvidenceError
@@ -19,34 +19,22 @@ from .results import IndexLevel, Output
 
 
 def write_outputs(
-    outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows, stem: Path, *, free: bool, ranks: bool = False
+    outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows, stem: Path, *, free: bool
 ) -> Path:
-    """`free`: an outside evaluator reads the file, so one mapping may be any document. `ranks`: it gave rankings."""
+    """`free`: an outside evaluator reads the file, so one mapping may be any document."""
     first = outputs[0].values
     if isinstance(first, Mapping) and not _is_columns(first):
         document = {str(key): value for output in outputs for key, value in output.values.items()}
         if len(document) < sum(len(output.values) for output in outputs):
             raise EvidenceError("two batches gave the same key" + ("; remove `batch_size`" if free else ""))
-        (path := stem.with_suffix(".json")).write_text(json.dumps(document, default=lambda value: value.tolist()))
+        (path := stem.with_suffix(".json")).write_text(json.dumps(document, default=for_json))
         return path
-    if ranks and not free:
-        outputs = [_with_rankings_as_text(output, public) for output in outputs]
     frame = _joined(outputs, sizes, public)
     if free:
         frame.write_ndjson(path := stem.with_suffix(".jsonl"))
     else:
         _with_scores_as_logits(frame, len(public.id_columns)).write_parquet(path := stem.with_suffix(".parquet"))
     return path
-
-
-def _with_rankings_as_text(output: Output, public: PublicRows) -> Output:
-    """One JSON cell for each row, since a frame would make a column of every id that is mapped to a score."""
-    rankings, ids = output.values, {column.name for column in public.id_columns}
-    if not isinstance(rankings, list) or not all(isinstance(ranking, list | Mapping) for ranking in rankings):
-        return output
-    if any(isinstance(ranking, Mapping) and (_is_columns(ranking) or ids & ranking.keys()) for ranking in rankings):
-        return output
-    return replace(output, values=[json.dumps(ranking, ensure_ascii=False, default=str) for ranking in rankings])
 
 
 def _joined(outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows) -> pl.DataFrame:

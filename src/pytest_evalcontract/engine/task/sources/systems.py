@@ -106,11 +106,11 @@ class ModelRun(_System):
                         advance(rows)
         finally:
             host.close()
-        if self.data.spec.task == Raw.name and not self.files.contract.evaluator:
-            outputs = [kept_whole(output, public) for output in outputs]
-        stem = self.files.run.temporary() / "output"
         is_free, ranks = bool(self.files.contract.evaluator), is_ranking(self.data.spec)
-        path = write_outputs(outputs, sizes, public, stem, free=is_free, ranks=ranks)
+        if (ranks or self.data.spec.task == Raw.name) and not is_free:
+            outputs = [kept_whole(output, public, ranks=ranks) for output in outputs]
+        stem = self.files.run.temporary() / "output"
+        path = write_outputs(outputs, sizes, public, stem, free=is_free)
         arguments = public.row_kwargs(entry) if entry.predict else {}
         settings: dict[str, Any] = {"batch_size": size, "device": device}
         settings |= {"concurrency": entry.concurrency} if entry.concurrency else {}

@@ -14,7 +14,7 @@ from pytest_evalcontract.evidence.data.columns import (
     refuse_rows,
     unwrap_single_values,
 )
-from pytest_evalcontract.evidence.data.printed_lists import parse_number_lists
+from pytest_evalcontract.evidence.data.printed_values import parse_number_lists
 from pytest_evalcontract.evidence.data.rows import Rows
 from pytest_evalcontract.evidence.data.tables import Table
 from pytest_evalcontract.host.errors import EvidenceError

@@ -10,9 +10,9 @@ import polars as pl
 
 from pytest_evalcontract.evidence.data.columns import is_blank, refuse_rows
 from pytest_evalcontract.evidence.data.tables import Table
+from pytest_evalcontract.text.printed import Unquoted, parse_printed
 
-from .printed_cells import is_printed, parse_printed
-
+_OPENING = re.compile(r"[\[{(]|(array|tensor|c|set|character)\(")
 _SEPARATORS = ("|", ";", ",", " ")  # of ids in plain text; the first that the column holds is the one
 _ID_KEY = re.compile(r"key|doc(no|ument)?s?|items?|(.*[-_]|doc|p)?ids?", re.IGNORECASE)
 _NUMBER_KEY = re.compile(r"value|(_?score|grade|rel|relevance|rating|label)s?", re.IGNORECASE)
@@ -28,6 +28,11 @@ class IdList(NamedTuple):
 class IdLists(NamedTuple):
     cells: list[IdList]
     separator: str | None  # on which plain text was split
+
+
+def is_printed(text: str) -> bool:
+    """Whether it starts as a list or a mapping does."""
+    return _OPENING.match(text) is not None
 
 
 def read_id_lists(table: Table, column: pl.Series, *, is_ordered: bool) -> IdLists:
@@ -69,23 +74,23 @@ def _id_list(cell: Any, *, is_ordered: bool) -> IdList:
         text = cell.strip()
         if not is_printed(text) and (not text or is_blank(text) or any(mark in text for mark in _SEPARATORS)):
             raise ValueError(_MISSING)
-        cell = parse_printed(text) if is_printed(text) else text
+        cell = parse_printed(text, Unquoted.WORD) if is_printed(text) else text
     if cell is None:
         raise ValueError(_MISSING)
     if isinstance(cell, set) and is_ordered and len(cell) > 1:
         raise ValueError("a set has no order; save a list")
     if isinstance(cell, Mapping):
         return _of_mapping(cell)
-    items = list(cell) if isinstance(cell, list | set) else [cell]
+    items = list(cell) if isinstance(cell, list | tuple | set) else [cell]
     if items and all(isinstance(item, Mapping) for item in items):
         return _of_columns({key: [item.get(key) for item in items] for key in items[0]})
-    if items and all(isinstance(item, list) and len(item) == 2 for item in items):
+    if items and all(isinstance(item, list | tuple) and len(item) == 2 for item in items):
         return IdList(_ids([name for name, _ in items]), _numbers(number for _, number in items))
     return IdList(_ids(items))
 
 
 def _of_mapping(cell: Mapping[Any, Any]) -> IdList:
-    if cell and all(isinstance(value, list) for value in cell.values()):
+    if cell and all(isinstance(value, list | tuple) for value in cell.values()):
         return _of_columns(cell)
     # Parquet and Arrow give every row the keys of all rows, with null for those that are not its own.
     own = {name: number for name, number in cell.items() if number is not None}

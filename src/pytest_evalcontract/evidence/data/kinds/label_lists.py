@@ -1,8 +1,5 @@
 """Cells that hold several labels: as a format's own lists, or as some program printed them."""
 
-import ast
-import json
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,17 +9,9 @@ import polars as pl
 
 from pytest_evalcontract.evidence.data.columns import Array, canonical_label, refuse_rows
 from pytest_evalcontract.evidence.data.tables import Table
+from pytest_evalcontract.text.printed import Unquoted, parse_printed
 
 Cell = tuple[str, ...] | str | None  # a list's labels, text without brackets, or nothing
-
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_QUOTED}|[^()]*)\)|np\.(True|False)_")
-_CALL = re.compile(r"(?:array|tensor|frozenset|list)\((.+?)(?:,\s*dtype=[^,]*)?\)", re.DOTALL)
-_EMPTY = ("set()", "frozenset()", "character(0)", "integer(0)")
-_BRACKETS = {"[": "]", "(": ")", "{": "}", "c(": ")"}
-_ITEM = re.compile(rf"""\s*(?:({_QUOTED})(?=[\s,]|$)|([^,'"\[\]{{}}\s][^,\[\]{{}}]*))\s*,?""")
-_NUMBERS = re.compile(r"(?:(?:[-+\d.e]+|True|False)(?:\s+|$))+")
-_NO_LABELS = {"None", "null", "nan", "NaN", "NA", "NULL", "<NA>", "..."}
 
 
 @dataclass(frozen=True)
@@ -76,6 +65,10 @@ def holds_lists(series: pl.Series) -> bool:
     return any(len(items) != 1 for items in lists) and not all(map(_is_interval, lists))
 
 
+def is_printed_list(text: str) -> bool:
+    return isinstance(_printed(text), tuple)
+
+
 def _is_interval(items: tuple[str, ...]) -> bool:
     try:
         low, high = map(float, items)
@@ -91,40 +84,15 @@ def _is_broken(cell: Cell) -> bool:
 
 
 def _printed(text: str) -> Cell:
-    """The labels in a list as JSON, Python, NumPy, R, Spark or PostgreSQL prints it. Other text stays text."""
+    """The labels in a flat list without holes. Other text stays text."""
     text = text.strip()
-    if text in _EMPTY:
-        return ()
-    whole = call[1] if (call := _CALL.fullmatch(text)) else text
-    for opening, closing in _BRACKETS.items():
-        if whole.startswith(opening) and whole.endswith(closing):
-            items = _items(_NUMPY_SCALAR.sub(r"\1\2", whole[len(opening) : -1]).strip())
-            return text if items is None else items
-    return text or None
-
-
-def _items(text: str) -> tuple[str, ...] | None:
-    if "," not in text and _NUMBERS.fullmatch(text):
-        text = ",".join(text.split())
-    items, position = [], 0
-    while position < len(text):
-        if not (found := _ITEM.match(text, position)):
-            return None
-        quoted, bare = found.groups()
-        if bare and (bare.strip() in _NO_LABELS or "..." in bare.split()):
-            return None
-        items.append(_unquoted(quoted) if quoted else bare.strip())
-        position = found.end()
-    return tuple(items)
-
-
-def _unquoted(text: str) -> str:
-    if "\\" not in text:
-        return text[1:-1]
-    # JSON comes first, since only it joins the two halves of an escaped emoji.
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            return str(parse(text))
-        except (ValueError, SyntaxError):
-            continue
-    return text[1:-1]
+    if not text.endswith(("]", ")", "}")):
+        return text or None
+    try:
+        items = parse_printed(text, Unquoted.PHRASE)
+    except ValueError:
+        return text
+    is_list = isinstance(items, list | tuple) or items == {}  # PostgreSQL's empty list
+    if not (is_list and all(isinstance(item, str | bool) for item in items)):
+        return text
+    return tuple(str(item).lower() if isinstance(item, bool) else item for item in items)

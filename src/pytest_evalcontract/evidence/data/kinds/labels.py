@@ -25,7 +25,7 @@ from pytest_evalcontract.evidence.data.columns import (
     unwrap_single_values,
 )
 from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.printed_lists import parse_number_lists
+from pytest_evalcontract.evidence.data.printed_values import parse_number_lists
 from pytest_evalcontract.evidence.data.rows import LabelRows
 from pytest_evalcontract.evidence.data.tables import PROBABILITY, Table
 from pytest_evalcontract.host.errors import EvidenceError

@@ -17,7 +17,7 @@ from pytest_evalcontract.evidence.data.columns import (
 from pytest_evalcontract.evidence.data.dataset import Dataset
 from pytest_evalcontract.evidence.data.frames import series_of
 from pytest_evalcontract.evidence.data.matching import find_ids, match_rows
-from pytest_evalcontract.evidence.data.printed_lists import parse_number_lists
+from pytest_evalcontract.evidence.data.printed_values import parse_number_lists
 from pytest_evalcontract.evidence.data.tables import LOGITS, PROBABILITY, VALUE, Table
 from pytest_evalcontract.evidence.models.outputs import ordered_by_index
 from pytest_evalcontract.evidence.models.results import Output
