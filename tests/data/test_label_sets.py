@@ -145,13 +145,14 @@ def test_predict_may_return_sets_lists_or_marks_and_they_replay(project):
         import numpy as np
         ANSWERS, MARKS = {PREDICTED}, np.array({list(map(marks, PREDICTED))})
         def sets(rows): return [set(ANSWERS[row]) for row in rows["id"].cast(int)]
+        def by_id(rows): return {{row: set(ANSWERS[int(row)]) for row in rows["id"]}}
         def arrays(rows): return [np.array(ANSWERS[row]) for row in rows["id"].cast(int)]
         def indexes(rows): return [list(np.flatnonzero(MARKS[row])) for row in rows["id"].cast(int)]
         def flags(rows): return MARKS[rows["id"].cast(int)] > 0
         def floats(rows): return MARKS[rows["id"].cast(int)] * 1.0
         """,
     )
-    names = ("sets", "arrays", "indexes", "flags", "floats")
+    names = ("sets", "by_id", "arrays", "indexes", "flags", "floats")
     write_contract(project, {name: {"predict": f"own.py:{name}", "batch_size": 1} for name in names})
     for run in (project.run(), project.run("--eval-replay=evalcontract-report", report="again")):
         assert run.code == 0, run.text
@@ -182,6 +183,29 @@ def test_macro_f1_on_intervals_is_that_of_plain_labels(project):
     write_contract(project, {"own": {"predictions": "own.csv"}}, data={"path": "truth.csv", "label": "label"})
     save(project.path / "truth.csv", label=truth)
     assert project.run().value("own", "macro_f1") == pytest.approx(sk.f1_score(truth, predicted, average="macro"))
+
+
+@pytest.mark.parametrize(
+    ("data", "others", "is_plain"),
+    [
+        ({"task": "classification"}, [], True),
+        ({"classes": list(map(repr, TRUTH))}, [], True),
+        ({}, [{"id": "accuracy"}], True),
+        ({}, [{"id": "own", "of": "mcc"}], True),
+        ({}, [], False),
+        ({"classes": CLASSES}, [], False),
+        ({}, [{"id": "accuracy"}, {"id": "micro_f1", "direction": "higher"}], False),
+    ],
+)
+def test_a_printed_list_is_one_class_where_the_contract_is_of_plain_labels(project, data, others, is_plain):
+    truth, predicted = list(map(repr, TRUTH)), list(map(repr, [TRUTH[3], *TRUTH[1:]]))
+    save(project.path / "own.csv", prediction=predicted)
+    data = {"path": "truth.csv", "label": "label"} | data
+    write_contract(project, {"own": {"predictions": "own.csv"}}, data=data, secondary_metrics=others)
+    run = project.run()
+    assert run.code == 0, run.text
+    expected = sk.f1_score(truth, predicted, average="macro") if is_plain else (0 + 1 + 1) / 3
+    assert run.value("own", "macro_f1") == pytest.approx(expected)
 
 
 def test_a_hook_named_jaccard_still_gets_plain_labels(project):
@@ -216,6 +240,19 @@ def test_ignored_tokens_are_left_out_whatever_is_predicted_there(tmp_path, first
         tmp_path, [[-100, 1, -100, 2, -100], [0]], [first, [1]], "tags", ".jsonl", classes=TAGS, ignore=["-100"]
     )
     assert rows == [[["B-PER", "I-PER"], ["O"]], [["B-PER", "I-PER"], ["B-PER"]]]
+
+
+@pytest.mark.parametrize(("last", "counts"), [("O", {}), ("-100", {"unlabelled": 1})])
+def test_ignored_tokens_are_counted(project, last, counts):
+    save(project.path / "own.csv", prediction=["O B-PER O O", "O"])
+    data = {"path": "truth.csv", "label": "label", "ignore": [-100]}
+    contract = {"metric": {"id": "entity_f1"}, "data": data, "candidates": {"own": {"predictions": "own.csv"}}}
+    project.write("task.yaml", json.dumps(contract))
+    save(project.path / "truth.csv", label=["-100 B-PER -100 -100", last])
+    evidence = project.run().check("own", "evidence")
+    assert evidence["details"] == {"ignored_tokens": 3} | counts
+    assert "3 ignored tokens are not scored" in evidence["message"]
+    assert ("unlabelled rows" in evidence["message"]) == bool(counts)
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ class Baseline:
 
     def agreement(self, sources: Sources, rows: Rows) -> Rows:
         """Each row scores 1 where it is answered as the baseline does."""
-        theirs = self.rows_beside(sources, rows, sources.data.kind_for_agreement())
+        theirs = self.rows_beside(sources, rows, sources.data.kinds.for_agreement())
         return rows.with_scores(np.mean([same_answers(rows, other) for other in theirs], axis=0))
 
 

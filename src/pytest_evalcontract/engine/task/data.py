@@ -7,23 +7,13 @@ from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.evidence.data.dataset import Dataset, read_data
-from pytest_evalcontract.evidence.data.kinds import KINDS, infer_kind
-from pytest_evalcontract.evidence.data.kinds.answers import Answers
-from pytest_evalcontract.evidence.data.kinds.choices import Choices
-from pytest_evalcontract.evidence.data.kinds.kind import Kind
-from pytest_evalcontract.evidence.data.kinds.label_lists import holds_lists
-from pytest_evalcontract.evidence.data.kinds.label_sets import LabelSets
-from pytest_evalcontract.evidence.data.kinds.labels import Labels
-from pytest_evalcontract.evidence.data.kinds.raw import Raw
-from pytest_evalcontract.evidence.data.kinds.tags import Tags
-from pytest_evalcontract.evidence.data.kinds.text import Text, TextAsLabels
 from pytest_evalcontract.evidence.data.public import PublicRows, hidden_columns
 from pytest_evalcontract.evidence.data.readers import must_be_a_table, read_table
 from pytest_evalcontract.evidence.data.tables import Table
-from pytest_evalcontract.evidence.metrics.definition import BuiltIn
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, ON_SETS, is_agreement
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
+
+from .kind_choice import KindChoice
 
 
 class TaskData:
@@ -32,6 +22,7 @@ class TaskData:
     def __init__(self, contract: TaskContract, run: Run) -> None:
         self._contract, self._run = contract, run
         self._today = Tree(contract.root)
+        self.kinds = KindChoice(contract, run.metrics, self.dataset)
 
     @property
     def spec(self) -> Data:
@@ -87,53 +78,6 @@ class TaskData:
             if column
         ]
         return Dataset(read_table(self._run.hashed(tree, name)[0], tree.label(name), expected), self.spec)
-
-    @cached_outcome
-    def kind(self, name: str) -> Kind:
-        if name == TextAsLabels.name and self.spec.task == Text.name and not self.spec.classes:
-            return TextAsLabels(self.dataset())
-        return KINDS[name](self.dataset())
-
-    @cached_outcome
-    def default_kind(self) -> str:
-        """How rows are read for functions, judges and health checks. A built-in metric names its own kind."""
-        if self.spec.task in (Text.name, Raw.name):  # these need no label
-            return str(self.spec.task)
-        only_judged = all(
-            metric.judge or metric.key or is_agreement(metric, self._run.metrics) for metric in self._contract.metrics
-        )
-        if self.spec.label is None or (only_judged and not self.spec.task):
-            return Answers.name
-        return self._kind_of_lists() or self.spec.task or infer_kind(self.dataset())
-
-    def built_in(self, name: str) -> BuiltIn:
-        """The metric that the id means on this truth."""
-        kind = self._kind_of_lists()
-        if kind == Tags.name and BUILT_IN[name].kind in (Labels, LabelSets):
-            raise EvidenceError(f"`{name}` does not score sequences of tags; for a score of tokens, write a `function`")
-        return ON_SETS[name] if name in ON_SETS and kind == LabelSets.name else BUILT_IN[name]
-
-    @cached_outcome
-    def _kind_of_lists(self) -> str | None:
-        """The kind of the truth, if the built-in metrics show that it has several labels a row."""
-        entries = [
-            entry
-            for entry in self._contract.metrics
-            if entry.name in BUILT_IN and not (entry.function or entry.judge or entry.name in self._run.metrics)
-        ]
-        for kind in (Tags, LabelSets):
-            own = [entry for entry in entries if BUILT_IN[entry.name].kind is kind]
-            # With a `direction` or a `key`, the id may stand for a finished value beside plain labels.
-            is_certain = any(not (entry.direction or entry.key) for entry in own)
-            is_possible = own or (kind is LabelSets and any(entry.name in ON_SETS for entry in entries))
-            if is_certain or (is_possible and holds_lists(self.dataset().label_column())):
-                return kind.name
-        return None
-
-    def kind_for_agreement(self) -> str:
-        """That of the contract's other metrics, where there is one: it knows best which answers are the same."""
-        is_readable = self.spec.label or self.spec.task in (Text.name, Raw.name)
-        return self.default_kind() if self.spec.task and is_readable else Choices.name
 
     @cached_outcome
     def is_ready_made(self) -> bool:

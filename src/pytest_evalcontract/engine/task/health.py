@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_evalcontract.contract.task.health_schema import HealthGate
 from pytest_evalcontract.engine.evaluation import Finding
-from pytest_evalcontract.evidence.data.dataset import Dataset
+from pytest_evalcontract.evidence.data.kinds.tags import TagRows, Tags
 from pytest_evalcontract.evidence.data.rows import LabelRows, Rows
 from pytest_evalcontract.evidence.data.score_tables import ScoreTable
 from pytest_evalcontract.evidence.metrics.health import HEALTH_CHECKS, HealthResult, run_function
@@ -19,6 +19,7 @@ from pytest_evalcontract.text.wording import join_names, suggest_name
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Details
 
+from .data import TaskData
 from .routing import Route
 from .sources import Sources
 from .sources.files import CandidateFiles
@@ -27,7 +28,11 @@ from .staleness import stale_metrics
 from .values import rows_for
 
 _CONFUSION_LABELS = 30
-_COUNTED = {"unlabelled": "unlabelled rows are not scored", "clusters": "clusters"}
+_COUNTED = {
+    "unlabelled": "unlabelled rows are not scored",
+    "ignored_tokens": "ignored tokens are not scored",
+    "clusters": "clusters",
+}
 
 
 def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding:
@@ -40,7 +45,7 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
     if table := sources.score_table():
         said.append(_check_scores(sources, table))
     if readings or table:
-        counts = _row_counts(sources.data.dataset())
+        counts = _row_counts(sources.data, readings)
         said += [f"{count:,} {_COUNTED[name]}" for name, count in counts.items()]
         details |= counts
     for rows in readings:
@@ -120,10 +125,16 @@ def _check_scores(sources: Sources, table: ScoreTable) -> str:
     return f"scores for {sources.data.dataset().size:,} rows, matched by {'id' if sources.data.spec.id else 'position'}"
 
 
-def _row_counts(dataset: Dataset) -> dict[str, int]:
-    counts = {}
+def _row_counts(data: TaskData, readings: Sequence[Rows]) -> dict[str, int]:
+    dataset, counts = data.dataset(), {}
     if dataset.spec.ignore:
         counts["unlabelled"] = 0 if dataset.labelled is None else dataset.size - len(dataset.labelled)
+        if any(isinstance(rows, TagRows) for rows in readings):
+            tags = data.kinds.named(Tags.name)
+            assert isinstance(tags, Tags)
+            counts["ignored_tokens"] = tags.count_ignored_tokens()
+            if not counts["unlabelled"]:  # among tags, `data.ignore` is about tokens
+                del counts["unlabelled"]
     if dataset.clusters is not None:
         counts["clusters"] = int(dataset.clusters.max()) + 1
     return counts

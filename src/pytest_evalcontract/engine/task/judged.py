@@ -61,7 +61,7 @@ def _judged(sources: Sources, baseline: Baseline, judge: Judge, answers: Rows) -
     """The baseline and the check come first, so that no row is paid for in vain."""
     files, data = sources.files, sources.data
     rubric, cache = files.contract.rubrics[judge.rubric.id, judge.rubric.version], files.run.report / "judge-cache"
-    theirs = baseline.rows_beside(sources, answers, data.default_kind()) if judge.pairwise else []
+    theirs = baseline.rows_beside(sources, answers, data.kinds.default()) if judge.pairwise else []
     checked = Judged([], None, {})
     if judge.check:
         checked = check_judge(judge, rubric, *known_questions(data, judge.check.path), cache)

@@ -76,9 +76,11 @@ def rows_for(sources: Sources, entry: MetricEntry, route: Route) -> Rows:
         assert table is not None
         return table.rows(entry.finished_key)
     if route is Route.BUILT_IN and is_agreement(entry):
-        return sources.rows(sources.data.kind_for_agreement())
+        return sources.rows(sources.data.kinds.for_agreement())
     return (
-        sources.rows(sources.data.built_in(entry.name).kind.name) if route is Route.BUILT_IN else sources.default_rows()
+        sources.rows(sources.data.kinds.built_in(entry.name).kind.name)
+        if route is Route.BUILT_IN
+        else sources.default_rows()
     )
 
 
@@ -130,7 +132,7 @@ def _scoring(sources: Sources, baseline: Baseline, entry: MetricEntry, route: Ro
         raise EvidenceError(f"`statistic` needs a number for each row, and `{entry.name}` gives one for them all")
     if route is Route.BUILT_IN:
         rows = baseline.agreement(sources, rows) if is_agreement(entry) else rows
-        return _built_in(sources.data.built_in(entry.name), entry, rows)
+        return _built_in(sources.data.kinds.built_in(entry.name), entry, rows)
     run, dataset = sources.files.run, sources.data.dataset()
     code = run.judging_code(entry.function, sources.files.contract.root) if entry.function else run.metrics[entry.name]
     function = UserFunction(code, entry, {name: dataset.values_for_user(name) for name in entry.columns})

@@ -43,13 +43,13 @@ class Sources:
         if self.predictions is None:
             raise EvidenceError(_NO_PREDICTIONS)
         delivery = self.predictions.delivery()
-        return read_predictions(delivery.path, delivery.label, self.data.kind(kind))
+        return read_predictions(delivery.path, delivery.label, self.data.kinds.named(kind))
 
     def default_rows(self) -> Rows:
         if self.predictions is None:
             raise EvidenceError(_NO_PREDICTIONS)
         self.predictions.delivery()  # a system's own failure is the first thing to report
-        return self.rows(self.data.default_kind())
+        return self.rows(self.data.kinds.default())
 
     @cached_outcome
     def scores(self) -> Scores | None:

@@ -40,6 +40,11 @@ class Tags(Kind):
         self.truth = np.fromiter(kept, object, len(self._tokens))
         self._types = _entity_types(dataset.table, self.truth) | {tag[2:] for tag in self._by_index.values()}
 
+    def count_ignored_tokens(self) -> int:
+        """In the rows that are scored."""
+        rows = range(len(self.truth)) if self.dataset.labelled is None else self.dataset.labelled
+        return sum(len(self._tokens[row]) - len(self.truth[row]) for row in rows)
+
     def rows(self, predicted: Predicted) -> TagRows:
         table = predicted.table
         tagged = self._read(table, predicted.need_values())
