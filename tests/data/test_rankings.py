@@ -171,7 +171,8 @@ def test_a_broken_ranking_is_refused_with_its_line(project):
         ("t.qrels", QRELS + "q1 0 1 1\n", "t.qrels:6: query `q1` has another grade for the document `1`"),
         ("t.txt", "q1 0 1 high\n", "t.txt:1: the grade `high` is not a number"),
         ("t.qrels", "q1 0 1 0\n", "no query has a relevant id"),
-        ("t.csv", as_csv(["New York", "Oslo", "Rome"], "label"), "' ' may separate its ids, or be a part of one"),
+        ("t.csv", as_csv(["New York", "Oslo", "Rome"], "label"), "it may be one id with a space, or several ids"),
+        ("t.csv", as_csv(["d1 d2", "d3", "d4"], "label"), "' ' may separate its ids, or be a part of one"),
     ],
 )
 def test_a_broken_truth_is_refused(project, name, content, message):
