@@ -29,13 +29,18 @@ def checked_data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Re
         task = task or (known.task if known and not known.needs_baseline else None)
         if data.weight and metric.statistic not in ("mean", "sum"):
             reading.fault(metric.at, f"`statistic: {metric.statistic}` cannot use `data.weight`")
-    if task not in _EXCLUSIVE_TASKS and not data.task and _implies(RANKING, file, metrics, reading):
+    has_finished = bool(file.evaluator) or any(entry.metrics or entry.scores for entry in file.candidates.values())
+    if (
+        task not in _EXCLUSIVE_TASKS
+        and not data.task
+        and _implies(RANKING, metrics, reading, must_be_certain=has_finished)
+    ):
         return data.model_copy(update={"task": RANKING, **_names_for_qrels(data)})
     # Beside a metric of text, `accuracy` does not make the answers classes: they may still be empty, or anything else.
     if (
         task in (None, "classification")
         and not (data.task or data.classes)
-        and _implies("text", file, metrics, reading)
+        and _implies("text", metrics, reading, must_be_certain=has_finished or task is not None)
     ):
         task = "text"
     return data.model_copy(update={"task": task})
@@ -45,12 +50,11 @@ def is_ranking(data: Data) -> bool:
     return str(data.task) == RANKING
 
 
-def _implies(task: str, file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Reading) -> bool:
-    """With a `direction`, an id such as `mrr` may be a finished value, but only if something can supply one."""
-    has_finished = file.evaluator or any(entry.metrics or entry.scores for entry in file.candidates.values())
+def _implies(task: str, metrics: Mapping[str, MetricEntry], reading: Reading, *, must_be_certain: bool) -> bool:
+    """With a `direction`, an id such as `mrr` may be meant as a finished value, so it is not certain."""
     for metric in metrics.values():
         if not (metric.function or metric.judge or metric.key):
-            known = reading.known.built_in(metric) if has_finished else reading.known.metrics.get(metric.name)
+            known = reading.known.built_in(metric) if must_be_certain else reading.known.metrics.get(metric.name)
             if known and known.task == task:
                 return True
     return False
