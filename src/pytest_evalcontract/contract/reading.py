@@ -42,6 +42,7 @@ class Known:
     metrics: Mapping[str, KnownMetric]
     health_checks: Mapping[str, str]  # each check's parameter
     candidates: Mapping[str, Any] = field(default_factory=dict)  # those that hooks add
+    has_asked_hooks: bool = False  # `evalcontract check` loads none, so it may not know every candidate
 
     def built_in(self, entry: MetricEntry) -> KnownMetric | None:
         """The built-in that the entry names beyond doubt.

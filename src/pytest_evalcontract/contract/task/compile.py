@@ -16,6 +16,7 @@ from pytest_evalcontract.contract.yaml.document import Map, as_tree
 from .data import checked_data
 from .evaluation import check_constraints, check_references, check_rubric, quantities_of, terms_of
 from .health import check_health
+from .idle import check_idle_keys
 from .includes import with_includes, with_template_defaults, without_custom_fields
 from .parity import check_parities
 from .schema import MetricEntry, Rubric, TaskFile
@@ -52,6 +53,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     check_parities(file, reading)
     check_seeds(file, reading)
     check_two_arms(file, quantities, reading)
+    check_idle_keys(file, quantities, reading)
     reading.stop_on_faults()
 
     health = file.task_health

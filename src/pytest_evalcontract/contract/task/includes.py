@@ -11,7 +11,7 @@ from .schema import COMPONENT_KINDS
 from .siderius import Declaration
 
 _BUILT_IN_SCOREABILITY = ("deliverable_presence", "evaluation_inputs/v1")
-_TEMPLATE_KEYS = {"id": "id_column", "label": "label_column", "classes": "classes", "features": "feature_columns"}
+TEMPLATE_KEYS = {"id": "id_column", "label": "label_column", "classes": "classes", "features": "feature_columns"}
 
 
 def with_includes(tree: Map, root: Path, reading: Reading, declarations: dict[str, Declaration]) -> Map:
@@ -64,7 +64,7 @@ def with_template_defaults(tree: Map) -> Map:
         return tree
     tree = tree.clone()
     tree["data"] = data = data.clone()
-    for ours, theirs in _TEMPLATE_KEYS.items():
+    for ours, theirs in TEMPLATE_KEYS.items():
         if config.get(theirs) is None:
             continue
         if ours not in data:

@@ -12,6 +12,7 @@ from pytest_evalcontract.contract.reading import Reading
 from pytest_evalcontract.contract.yaml.document import Map, Seq
 from pytest_evalcontract.text.wording import suggest_name
 
+from .idle import check_idle_keys
 from .schema import CATALOG_TIMEOUT_MS, Artifact, ValidationFile, Verifier, VerifiersFile
 
 _VERSION_1_KEYS = ("id", "description", "command", "cwd", "timeoutMs", "tags")
@@ -42,6 +43,7 @@ def compile_validation(path: Path, trees: list[Map], reading: Reading) -> Valida
         for index, name in enumerate(names):
             if name in names[:index]:
                 reading.fault(entries[index].at, f"the {what} `{name}` is listed twice")
+    check_idle_keys(spec, reading)
     reading.stop_on_faults()
 
     spec = spec.model_copy(update={"checks": sorted(spec.checks, key=lambda check: check.id)})
@@ -58,6 +60,7 @@ def compile_validation(path: Path, trees: list[Map], reading: Reading) -> Valida
         required=required,
         pass_env=tuple(spec.pass_env),
         advice=_advice(spec, reading.files.is_file(root / "VALIDATION.md")),
+        warnings=tuple(dict.fromkeys(reading.warnings)),
         spec=spec,
     )
 

@@ -74,7 +74,8 @@ def known_names(candidates: Mapping[str, Any] | None = None, hooks: Collection[s
         for name, metric in BUILT_IN.items()
         if name in RESERVED or name not in hooks
     }
-    return Known(metrics, {name: check.parameter for name, check in HEALTH_CHECKS.items()}, candidates or {})
+    health_checks = {name: check.parameter for name, check in HEALTH_CHECKS.items()}
+    return Known(metrics, health_checks, candidates or {}, has_asked_hooks=candidates is not None)
 
 
 def is_agreement(entry: MetricEntry, hooks: Collection[str] = ()) -> bool:
