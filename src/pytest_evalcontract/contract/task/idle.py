@@ -35,19 +35,15 @@ class _Task:
     def predicts_here(self, entry: Candidate) -> bool:
         """Whether its model or function is called for its predictions."""
         has_rows = bool(self.file.data and self.file.data.has_file)
-        return has_rows and _is_callable(entry) and not (entry.predictions or entry.command)
+        return has_rows and entry.is_runnable and not (entry.predictions or entry.command)
 
     def can_be_inconclusive(self, rule: Constraint) -> bool:
         quantity = self.quantities.get(rule.component)
         return bool(rule.confidence or rule.min_rows or quantity is None or quantity.timed)
 
 
-def _is_callable(entry: Candidate) -> bool:
-    return bool(entry.model or entry.predict)
-
-
 def _is_system(entry: Candidate) -> bool:
-    return _is_callable(entry) or bool(entry.command)
+    return entry.is_runnable or bool(entry.command)
 
 
 def _has_rows(entry: Candidate) -> bool:
@@ -90,7 +86,7 @@ _DATA: list[Idle[Data, _Task]] = [
     ),
     Idle(
         ("features",),
-        lambda _, task: task.no_candidate(lambda entry: _is_callable(entry) and not entry.predict),
+        lambda _, task: task.no_candidate(lambda entry: entry.has_model and not entry.predict),
         "only a `model` without `predict` is run on them; to keep a column from any other system, use `private`",
     ),
     Idle(
@@ -129,13 +125,15 @@ _UNTIMED_PROTOCOL: list[Idle[Protocol, _Task]] = [
 
 def check_idle_keys(file: TaskFile, quantities: Mapping[str, Quantity], reading: Reading) -> None:
     task = _Task(file, quantities, reading.known)
-    constraints = file.evaluation.constraints if file.evaluation else []
+    constraints = file.evaluation.limits if file.evaluation else []
+    parities = file.evaluation.parities if file.evaluation else []
     untimed = [q.protocol for q in quantities.values() if q.measurement in ("forward_flops", "peak_memory_bytes")]
     report_idle(_TOP, [file], task, reading)
     report_idle(_CANDIDATE, file.candidates.values(), task, reading)
     report_idle(_DATA, [_own_data(file)], task, reading)
     report_idle(_CONSTRAINT, constraints, task, reading)
     report_idle([ONE_BOUND], (rule.tolerance for rule in constraints), task, reading)
+    report_idle([ONE_BOUND.refused()], (rule.tolerance for rule in parities), task, reading)
     report_idle(_UNTIMED_PROTOCOL, untimed, task, reading)
 
 
