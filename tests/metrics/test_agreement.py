@@ -37,6 +37,7 @@ SHAPES = {
     "numbers": ("0.50\n1e-3\n2", [0.5, 0.001, 2.0001]),
     "text": ('" It is 4. "\n""\nyes', ["It is 4.", "", "Yes"]),
     "logits": ("[0.5 2.5]\n[3.0 1.0]\n[0.1 0.2]", [[-1.0, 9.0], [0.2, 0.1], [0.2, 0.1]]),
+    "probabilities": ("[0.4 0.6]\n[0.7 0.3]\n[0.1 0.9]", [[0.1, 0.9], [0.6, 0.4], [0.6, 0.4]]),
     "lists": ('"[""a"",""b""]"\n[]\n"[""a"",""b""]"', [["a", "b"], [], ["b", "a"]]),
     "rankings": ('"[3, 1]"\n[2]\n"[1, 2]"', [[3, 1], [2], [0, 2]]),
     "records": ('"{""x"":1,""y"":2}"\n"{""x"":1}"\n"{""x"":1}"', [{"y": 2, "x": 1}, {"x": 1}, {"x": 2}]),
@@ -50,7 +51,9 @@ def test_any_shape_of_prediction_without_a_label(project):
         project.csv(f"{name}/main.csv", id=range(3), prediction=cells.split("\n"))
         records = (json.dumps({"id": row, "prediction": value}) + "\n" for row, value in enumerate(values))
         project.write(f"{name}/pr.jsonl", "".join(records))
-        write(project, folder=name, candidates=candidates)
+        write(
+            project, folder=name, candidates=candidates, data=DATA | ({"classes": [0, 1]} if name == "logits" else {})
+        )
     project.csv("shares/data.csv", id=range(3))
     project.csv("shares/main.csv", id=range(3), proba_dog=[0.1, 0.8, 0.6], proba_cat=[0.9, 0.2, 0.4])
     project.csv("shares/pr.csv", id=range(3), prediction=["[2.0 1.0]", "[0.0 1.0]", "[2.0 1.0]"])
@@ -168,3 +171,39 @@ def test_it_gives_way_to_the_users_own(project, arms, source):
     write(project, metric=metric, data=DATA | {"label": "label"}, candidates={"pr": candidate}, baseline=None)
     run = project.run()
     assert (run.code, run.value("pr", "agreement")) == (0, 42)
+
+
+@pytest.mark.parametrize(
+    ("main", "pr", "classes", "value"),
+    [
+        ({"proba_1": [0.9, 0.6]}, {"proba_1": [0.1, 0.4]}, None, 0),
+        ({"proba_1": [0.9, 0.2]}, {"proba_0": [0.1, 0.7]}, None, 1),
+        ({"proba_cat": [0.9, 0.2]}, {"proba_dog": [0.1, 0.1]}, ["cat", "dog"], 0.5),
+    ],
+)
+def test_one_column_of_probabilities_implies_the_other_class(project, main, pr, classes, value):
+    project.csv("data.csv", id=range(2))
+    project.csv("main.csv", id=range(2), **main)
+    project.csv("pr.csv", id=range(2), **pr)
+    write(project, data=DATA | ({"classes": classes} if classes else {}))
+    assert project.run().value("pr", "agreement") == value
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"proba_cat": [0.9, 0.1]}, "has the probability of `cat` alone"),
+        ({"proba_a": [0.2, 0.1], "proba_b": [0.1, 0.2]}, "and sum to 1"),
+        (
+            {"prediction": ["[10.0 20.0]", "[5.0 60.0]"]},
+            "cannot tell whether its lists of numbers are scores or values",
+        ),
+    ],
+)
+def test_numbers_that_may_not_choose_a_class_are_refused(project, columns, cause):
+    project.csv("data.csv", id=range(2))
+    for name in ARMS:
+        project.csv(f"{name}.csv", id=range(2), **columns)
+    write(project)
+    run = project.run()
+    assert (run.code, cause in run.text) == (1, True), run.text

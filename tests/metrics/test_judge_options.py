@@ -209,3 +209,16 @@ def test_a_cost_that_cannot_be_known_is_not_zero(project, server, write):
     assert "the cost is unknown: `m0` does not count the tokens" in run.text
     write({}, panel=[PRICES, {}])
     assert "has `price_per_million_tokens` for only some judges" in project.run().text
+
+
+def test_a_change_cannot_bring_its_own_verdicts(project, write):
+    write({})
+    project.commit()
+    project.git("branch", "trusted")
+    assert project.run("--eval-protect=trusted").code == 0
+    assert project.run("--eval-protect=trusted").code == 0  # a cache that a run left is no change
+    project.git("add", "--force", "evalcontract-report/judge-cache")
+    project.commit()
+    run = project.run("--eval-protect=trusted")
+    assert run.code == 1
+    assert "evalcontract-report/judge-cache is changed by a commit (a judge's verdicts; content " in run.text

@@ -220,3 +220,47 @@ def test_check_and_schema_know_it(compare, project, capsys):
     assert validator.is_valid(contract)
     del contract["evaluation"]
     assert not validator.is_valid(contract)
+
+
+def test_outputs_that_share_a_name_are_paired_whatever_their_order(project, compare):
+    heads = """
+def main(rows): return {"start": logits(rows), "end": logits(rows, 2), "h": maps(rows)}
+def moved(rows): return {"end": logits(rows, 2), "start": logits(rows), "hidden": maps(rows)}
+def swapped(rows): return {"end": logits(rows), "start": logits(rows, 2), "hidden": maps(rows)}
+"""
+    project.write("systems.py", SYSTEMS + heads)
+    run = compare(system("main"), moved=system("moved"), swapped=system("swapped"))
+    assert [run.check(name, RULE)["outcome"] for name in ("moved", "swapped")] == ["passed", "failed"]
+
+
+def test_probabilities_of_different_classes_are_never_paired(project, compare):
+    project.csv("cat.csv", id=IDS, proba_cat=[0.1] * 6)
+    project.csv("dog.csv", id=IDS, proba_dog=[0.1] * 6)
+    run = compare({"predictions": "cat.csv"}, pr={"predictions": "dog.csv"})
+    assert run.code == 1
+    assert "class-mismatch: its scores are in proba_(dog), but those of the reference are in proba_(cat)" in run.text
+
+
+def test_rows_of_one_number_beside_longer_ones(project, compare):
+    project.write(
+        "systems.py", SYSTEMS + "def uneven(rows, more=0): return [[0.5 + more] * (1 + x) for x in rows['x']]"
+    )
+    run = compare(system("uneven"), pr=system("uneven", more=1))
+    assert run.check("pr", RULE)["outcome"] == "failed"
+    assert "worst row" in run.text
+
+
+def test_outputs_that_are_all_nan_show_nothing(project, compare):
+    project.write("systems.py", SYSTEMS + "def blown(rows): return logits(rows) * np.nan")
+    rule = {"outputs": "baseline", "tolerance": {"absolute": 1, "nonFinite": "match"}}
+    run = compare(system("blown"), pr=system("blown"), rule=rule)
+    assert (run.code, "every output is NaN or infinite on both sides" in run.text) == (1, True)
+
+
+def test_batches_must_give_the_same_keys(project, compare):
+    keyed = "def keyed(rows): return {'prediction': [0]} | ({'tokens': [1]} if rows['x'][0] else {})"
+    project.write("systems.py", SYSTEMS + keyed)
+    arm = system("keyed") | {"batch_size": 1}
+    rule = {"component": "agreement", "op": ">=", "threshold": 1}
+    run = compare(arm, pr=arm, rule=rule, keys={"metric": {"id": "agreement"}})
+    assert "it gave prediction for the first row, but prediction, tokens for row 2" in run.text

@@ -48,6 +48,10 @@ class Run:
         """The same run, with the names that one contract's conftest.py files supply."""
         return replace(self, metrics=metrics, health_checks=health_checks)
 
+    @property
+    def judge_cache(self) -> Path:
+        return self.report / "judge-cache"
+
     def shown(self, path: Path) -> str:
         return format_path(path, self.root)
 

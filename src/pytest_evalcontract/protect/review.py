@@ -71,6 +71,8 @@ class Protection:
         if _is_timed(contract):
             findings.moved += self._setting_changes(contract.path, "clock")
         self._check_submodules(contract, findings)
+        if isinstance(contract, TaskContract) and contract.rubrics:
+            findings.moved += self._committed_verdicts(contract)
         if not self._base.is_file(contract.path):
             findings.unseen.append(
                 f"--eval-protect has nothing to compare it with: the merge base of {self._revision} lacks it"
@@ -95,6 +97,15 @@ class Protection:
             if any(submodule in file.parents for file in contract.files):
                 raise EvidenceError(f"{lack}; run `git -C {name} fetch origin {commit}`")
             findings.unseen.append(f"--eval-protect cannot see whether a contract was deleted: {lack}")
+
+    def _committed_verdicts(self, contract: Contract) -> list[str]:
+        """A judge's cache is trusted, so a change must not bring its own. What a run leaves there is in no commit."""
+        cache = self._run.judge_cache
+        committed = self._repository.changed(self._base.commit, "HEAD")
+        if not any(path.is_relative_to(cache) or cache.is_relative_to(path) for path in committed):
+            return []
+        content = self._files.digest_of(cache, contract.path)
+        return [f"{self._run.shown(cache)} is changed by a commit (a judge's verdicts; content {content})"]
 
     def _known_at_base(self, contract: Contract, known: Known, findings: _Findings) -> Known:
         """Adds the candidates that hooks supplied at the merge base.

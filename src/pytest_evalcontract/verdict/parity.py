@@ -14,6 +14,7 @@ from .distances import Array
 # One output for consecutive rows: an array whose first axis is the rows or, if their shapes differ, an array a row.
 RowValues = Array | list[Array]
 Outputs = Mapping[str, RowValues]
+BY_CLASS = "proba_("  # starts the name of an output that goes on to list the class of each of its columns
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class OutputComparison:
         """How many numbers have been compared."""
         return sum(comparison.count for comparison in self._comparisons.values())
 
+    @property
+    def is_all_blank(self) -> bool:
+        """Whether every number was missing or not finite on both sides."""
+        return all(comparison.blank == comparison.count for comparison in self._comparisons.values())
+
     def take(self, ours: Iterable[Outputs], theirs: Iterable[Outputs]) -> None:
         """Both cover the same rows in the same order, but may cut them into other batches."""
         for our_part, their_part in _in_step(iter(ours), iter(theirs)):
@@ -50,15 +56,15 @@ class OutputComparison:
         return list(found.values())
 
     def _add(self, ours: Outputs, theirs: Outputs) -> None:
-        if len(ours) != len(theirs):
+        if (partners := _partners(ours, theirs)) is None:
             message = (
                 f"its scores are in {join_names(ours)}, but those of the reference are in "
                 f"{join_names(theirs)}; a `predict` function can pick those that must agree"
             )
-            self._mismatches.setdefault("", Difference(f"outputs: count-mismatch: {message}"))
+            cause = "class-mismatch" if len(ours) == len(theirs) else "count-mismatch"
+            self._mismatches.setdefault("", Difference(f"outputs: {cause}: {message}"))
         else:
-            # An export may rename its outputs, but it keeps their order.
-            for name, other in zip(ours, ours if ours.keys() == theirs.keys() else theirs, strict=True):
+            for name, other in partners.items():
                 self._add_output(name, ours[name], theirs[other])
         self.rows += _length(ours)
 
@@ -73,7 +79,8 @@ class OutputComparison:
 
     def _add_block(self, name: str, ours: Array, theirs: Array, offset: int) -> None:
         row = self.rows + offset
-        ours, theirs = (side[:, 0] if side.shape[1:] == (1,) else side for side in (ours, theirs))
+        if ours.ndim != theirs.ndim:
+            ours, theirs = _without_lone_column(ours), _without_lone_column(theirs)
         if fault := shape_fault(f"a row of {name}", ours.shape[1:], theirs.shape[1:]):
             self._mismatches.setdefault(name, Difference(fault, row))
             return
@@ -81,7 +88,23 @@ class OutputComparison:
         self.could_be_labels = self.could_be_labels and _are_whole_numbers(ours) and _are_whole_numbers(theirs)
 
 
+def _partners(ours: Outputs, theirs: Outputs) -> dict[str, str] | None:
+    """Outputs of one name belong together. An export may rename the others, but it keeps their order."""
+    if len(ours) != len(theirs):
+        return None
+    our_own, their_own = [name for name in ours if name not in theirs], [name for name in theirs if name not in ours]
+    renamed = dict(zip(our_own, their_own, strict=True))
+    if any(name.startswith(BY_CLASS) and other.startswith(BY_CLASS) for name, other in renamed.items()):
+        return None
+    return {name: renamed.get(name, name) for name in ours}
+
+
+def _without_lone_column(values: Array) -> Array:
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
 def _are_whole_numbers(values: Array) -> bool:
+    values = _without_lone_column(values)
     return values.ndim == 1 and (values.dtype.kind != "f" or bool((values == np.round(values)).all()))
 
 

@@ -14,6 +14,7 @@ from pytest_evalcontract.evidence.data.printed_values import for_json
 from pytest_evalcontract.evidence.data.public import PublicRows
 from pytest_evalcontract.evidence.data.tables import LOGITS, PROBABILITY, VALUE
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.wording import join_names
 
 from .results import IndexLevel, Output
 
@@ -47,7 +48,12 @@ def _joined(outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows)
                 raise EvidenceError(f"it gave {part.height:,} predictions for {size:,} rows")
             if output.index:
                 part = ordered_by_index(part, output.index, public.frame.slice(start, size))
-        parts.append(part)
+        if parts and set(part.columns) != set(parts[0].columns):
+            raise EvidenceError(
+                f"it gave {join_names(parts[0].columns)} for the first row, but {join_names(part.columns)} "
+                f"for row {start + 1:,}; every row needs the same keys"
+            )
+        parts.append(part.select(parts[0].columns) if parts else part)
         start += size
     frame = pl.concat(parts, how="vertical_relaxed")
     return frame if _has_ids(frame, ids) else pl.DataFrame([*ids, *frame])
@@ -120,6 +126,7 @@ def ordered_by_index(answers: pl.DataFrame, index: Sequence[IndexLevel], rows: p
     if doubtful:
         raise EvidenceError(
             f"its pandas index ({doubtful}) is in another order than the rows that it was given; index the result "
-            "by the column of `data.id`, or put it in the rows' order and call `reset_index(drop=True)`"
+            "by the column of `data.id`, under that name, or put it in the rows' order and call "
+            "`reset_index(drop=True)`"
         )
     return answers

@@ -64,6 +64,8 @@ class SameOutputs(BaseRule[Parity]):
             raise EvidenceError(LABELS_ALONE)
         if not (comparison.count or comparison.differences()):
             raise EvidenceError("the outputs are empty, so there is nothing to compare")
+        if comparison.is_all_blank and not comparison.differences():
+            raise EvidenceError("every output is NaN or infinite on both sides, so there is nothing to compare")
         return comparison
 
     def _stored(self, theirs: Sources) -> StoredOutputs:

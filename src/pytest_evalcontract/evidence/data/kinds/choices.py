@@ -16,10 +16,11 @@ from pytest_evalcontract.evidence.data.columns import (
 )
 from pytest_evalcontract.evidence.data.printed_values import parse_number_lists
 from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.data.tables import Table
+from pytest_evalcontract.evidence.data.tables import LOGITS, Table
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.strict_json import parse_json
 
+from .class_scores import SUM_WITHIN, scores_in_columns
 from .kind import Kind, Predicted
 
 
@@ -31,11 +32,22 @@ class Choices(Kind):
     def rows(self, predicted: Predicted) -> Rows:
         table = predicted.table
         if predicted.values is None:
-            scores = np.column_stack([read_numbers(table, column) for _, column in predicted.probabilities])
-            names = np.array([canonical_label(name) for name, _ in predicted.probabilities], object)
-            order = names.argsort()  # so that a tie does not depend on the order of the columns
-            return Rows(predicted=names[order][scores[:, order].argmax(axis=1)])
+            classes = self._classes_of(table, [canonical_label(name) for name, _ in predicted.probabilities])
+            scores = scores_in_columns(table, predicted.probabilities, classes, None, {})
+            return Rows(predicted=np.array(scores.classes, object)[scores.values.argmax(axis=1)])
         return Rows(predicted=np.array(self._answers(table, predicted.values), object))
+
+    def _classes_of(self, table: Table, written: list[str]) -> list[str]:
+        """Sorted, so that a tie does not depend on the order of the columns."""
+        if len(written) > 1:
+            return sorted(set(written))
+        declared = {canonical_label(name) for name in self.dataset.spec.classes or ()}
+        for pair in (declared, {"0", "1"}, {"false", "true"}):
+            if len(pair) == 2 and written[0] in pair:
+                return sorted(pair)
+        raise EvidenceError(
+            f"{table.name} has the probability of `{written[0]}` alone; list it and the other class in `data.classes`"
+        )
 
     def _answers(self, table: Table, column: pl.Series) -> list[str]:
         column = unwrap_single_values(_typed(table, column))
@@ -53,7 +65,17 @@ class Choices(Kind):
         refuse_rows(table, scores, ~is_whole.fill_null(value=False), "every row needs a score for each class")
         if not (lengths == (len(classes) if classes else lengths[0])).all():
             raise EvidenceError(f"{table.name}: its lists of numbers are read as scores, and need one for each class")
+        if not (classes or table.columns[scores.name] == LOGITS or _are_shares(scores)):
+            raise EvidenceError(
+                f"{table.name}: cannot tell whether its lists of numbers are scores or values, such as boxes; "
+                "list the class of each score in `data.classes`, or set `data.task: raw` to compare the values"
+            )
         return [canonical_label(classes[index]) if classes else str(index) for index in scores.list.arg_max()]
+
+
+def _are_shares(scores: pl.Series) -> bool:
+    is_within = (scores.list.min() >= 0) & (scores.list.max() <= 1)
+    return bool((is_within & ((scores.list.sum() - 1).abs() <= SUM_WITHIN)).all())
 
 
 def _typed(table: Table, column: pl.Series) -> pl.Series:

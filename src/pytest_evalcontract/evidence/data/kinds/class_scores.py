@@ -18,7 +18,7 @@ from pytest_evalcontract.evidence.data.tables import LOGITS, PROBABILITY, Table,
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
-_SUM_WITHIN = 0.02  # files round their probabilities
+SUM_WITHIN = 0.02  # files round their probabilities
 _COMPLETE_WITHIN = 1e-6  # probabilities whose sum is this near to 1 leave nothing for another class
 _SAME_FLAG = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _NEITHER = (
@@ -117,7 +117,7 @@ def _in_order_of(labels: list[str], names: list[str], scores: Array) -> tuple[li
 
 def _are_probabilities(scores: Array) -> Array:
     within = (scores.min(axis=1) >= 0) & (scores.max(axis=1) <= 1)
-    return np.asarray(within & (abs(scores.sum(axis=1) - 1) <= _SUM_WITHIN))
+    return np.asarray(within & (abs(scores.sum(axis=1) - 1) <= SUM_WITHIN))
 
 
 def _softmax(scores: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.evidence.data.columns import (
     Array,
     as_comparable_text,
@@ -23,7 +24,7 @@ from pytest_evalcontract.evidence.models.outputs import ordered_by_index
 from pytest_evalcontract.evidence.models.results import Output
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
-from pytest_evalcontract.verdict.parity import Outputs, RowValues
+from pytest_evalcontract.verdict.parity import BY_CLASS, Outputs, RowValues
 
 LABELS_ALONE = (
     "it gives labels alone, and `outputs` compares scores; give logits or probabilities, or limit the metric "
@@ -159,9 +160,10 @@ def _in_one_array(by_class: Mapping[str, RowValues], dataset: Dataset) -> dict[s
     """A row of probabilities, in the order in which a model gives its classes."""
     declared = [canonical_label(name) for name in dataset.spec.classes or ()]
     classes = declared if set(declared) == by_class.keys() else sort_labels(set(by_class))
-    return {
-        f"{PROBABILITY}({join_names(classes)})": np.column_stack([by_class[name] for name in classes]).astype(float)
-    }
+    listed = join_names(classes)
+    if listed != ", ".join(classes):  # a list that is cut short must still differ from any other
+        listed += f"; {digest(classes)[:8]}"
+    return {f"{BY_CLASS}{listed})": np.column_stack([by_class[name] for name in classes]).astype(float)}
 
 
 def _is_flat(values: RowValues) -> bool:
