@@ -4,6 +4,7 @@ import shutil
 import textwrap
 
 import pytest
+import yaml
 
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.report.model import Report
@@ -27,6 +28,12 @@ def test_the_example_passes(example):
     run = example.run()
     assert run.code == 0, run.text
     assert run.check("working-tree", "check:physics:order>=1.9")["comparison"]["value"] == pytest.approx(2, abs=0.01)
+
+
+@pytest.mark.parametrize(("version", "holds"), [("13.2.0", True), ("113.2.0", False), ("13.21.0", False)])
+def test_the_compiler_pin_accepts_one_version(version, holds):
+    pin = yaml.safe_load(blocks_in(PAGE, "yaml")[-1])["environment"]["tools"]["compiler"]
+    assert (pin["contains"] in f"GNU Fortran (GCC) {version}") == holds
 
 
 def test_the_planted_bug_is_named_and_drawn_also_after_xdist_and_merge(example, capsys):

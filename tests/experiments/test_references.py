@@ -71,6 +71,23 @@ def test_one_refusal_keeps_every_reference(update, keys, reason):
     assert reason in text
 
 
+@pytest.mark.parametrize("values", [[np.nan] * 3, [1.0, np.inf, 4]])
+def test_a_reference_that_could_never_pass_is_not_written(update, values):
+    np.savez("out.npz", u=values, same=[1])
+    before = sha256(Path("ref"))
+    code, text = update("--write")
+    assert (code, sha256(Path("ref"))) == (1, before)
+    assert "refused: it would fail even against a copy of itself:\n  u: not-finite" in text
+    assert update("--write", artifacts=[ARTIFACT | {"numerical_tolerances": MATCH}])[0] == 0
+
+
+def test_a_change_in_the_last_of_many_digits_is_written(update):
+    Path("out.csv").write_text(f"x\n{10**20 + 1}\n")
+    Path("ref/a.csv").write_text(f"x\n{10**20 + 2}\n")
+    _, text = update("--write", artifacts=[ARTIFACT | {"path": "out.csv", "reference": "ref/a.csv"}])
+    assert text.endswith("first at [0]\nWrote ref/a.csv.\n")
+
+
 def test_a_run_that_blew_up_does_not_pass_for_a_new_mask(update):
     np.savez("out.npz", u=[1.0, np.nan, 4])
     masked = [ARTIFACT | {"numerical_tolerances": MATCH, "ranges": {"u": {"lower": 0}}}]

@@ -335,7 +335,7 @@ class MetricLimit(Strict):
 class Tool(Strict):
     """A command, and text that its output must hold."""
 
-    example = '{command: [gcc, --version], contains: "13.2"}'
+    example = '{command: [gcc, --version], contains: ") 13.2."}'
 
     command: Argv
     contains: Line

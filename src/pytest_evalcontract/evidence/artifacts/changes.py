@@ -17,6 +17,7 @@ from .findings import format_count
 from .formats import Format, opened
 from .formats.contents import Contents
 from .inspection import reference_format
+from .long_numbers import long_number_fault
 from .pairs import Pair
 from .places import axes_of, describe_point, units_of
 
@@ -66,6 +67,8 @@ def _add_variable(changes: Changes, new: Contents, pair: Pair, tolerance: CheckT
             changes.lines.append(f"{name}: {change.exact.unjudgeable}")
         elif change.exact.differing:
             changes.lines.append(f"{name}: {'; '.join(change.phrases(new, pair))}")
+        elif fault := long_number_fault(pair, equality):
+            changes.lines.append(fault.splitlines()[0])
         if change.lost:
             changes.with_new_gaps.add(pair.name)
 

@@ -9,8 +9,9 @@ from pytest_evalcontract.verdict.closeness import ArrayComparison
 from .findings import Findings, describe_absence, format_count
 from .formats.contents import Contents
 from .images import draw_difference
+from .long_numbers import long_number_fault
 from .pairs import Pair
-from .places import axes_of, is_coordinate, place_rows
+from .places import axes_of, is_coordinate, may_be_coordinate, place_rows
 
 _MOST_IMAGES = 4
 
@@ -45,12 +46,23 @@ def compare_contents(
             "or not finite, in the reference too; check that the reference came from a good run"
         )
     with_values = [name for name, fields in compared.items() if any(field.count > field.blank for field in fields)]
-    if ignored and not faults and all(_only_describes(ours, name) for name in with_values):
-        rest = f"only coordinates ({join_names(with_values)})" if with_values else "no value"
-        faults.append(f"unjudgeable: `ignore` leaves out {join_names(ignored)}, and so leaves {rest} to compare")
+    if ignored and not faults:
+        _check_what_is_left(ours, ignored, with_values, findings)
     elif not with_values and not faults:
         faults.append("unjudgeable: neither the artifact nor the reference holds a value, so nothing was compared")
     return _summary(compared, ignored, tolerance)
+
+
+def _check_what_is_left(contents: Contents, ignored: list[str], left: list[str], findings: Findings) -> None:
+    results = [name for name in left if not _only_describes(contents, name)]
+    cause = f"`ignore` leaves out {join_names(ignored)}, and so leaves"
+    if not results:
+        rest = f"only coordinates ({join_names(left)})" if left else "no value"
+        findings.faults.append(f"unjudgeable: {cause} {rest} to compare")
+    elif all(may_be_coordinate(contents, name) for name in results):
+        findings.warnings.append(
+            f"{cause} only {join_names(left)} to compare, which may be coordinates; check that a result is compared"
+        )
 
 
 def _only_describes(contents: Contents, name: str) -> bool:
@@ -89,4 +101,9 @@ def _compare_variable(
             findings.faults.append(fault)
             if len(findings.images) < _MOST_IMAGES and (image := draw_difference(pair, comparison, axes)):
                 findings.images.append(image)
+    agrees = not any(comparison.differing or comparison.unjudgeable for comparison in comparisons.values())
+    if agrees and (fault := long_number_fault(pair, tolerance)):
+        findings.faults.append(fault)
+    if pair.ours.doubt:
+        findings.warnings.append(f"`{name}` {pair.ours.doubt}")
     return list(comparisons.values())

@@ -66,6 +66,17 @@ def require_own_rules(artifact: Artifact, path: Path) -> Format:
     return kind
 
 
+def require_passing_as_reference(artifact: Artifact, path: Path, kind: Format) -> None:
+    """If a file fails against itself, as one with NaN does, then no run can pass against it."""
+    if (tolerance := artifact.numerical_tolerances) is None:
+        return
+    findings = Findings()
+    with opened(path, kind) as contents:
+        compare_contents(contents, contents, artifact, tolerance, findings)
+    if findings.faults:
+        raise EvidenceError("\n".join(["it would fail even against a copy of itself:", *findings.faults]))
+
+
 def _inspect(artifact: Artifact, path: Path, reference: Path | None, findings: Findings) -> None:
     _require_content(path, artifact.path)
     asked = [key for key in _NEED_A_FORMAT if getattr(artifact, key)]
@@ -176,7 +187,9 @@ def _spells(text: str, value: Any) -> bool:
             stored.dtype.kind in "iu" and text.split(",") == format_attribute(value).split(", ")
         )
     try:
+        written = np.array([float(part) for part in text.split(",")])
         with np.errstate(over="raise"):
-            return np.array_equal(np.array([float(part) for part in text.split(",")], stored.dtype), stored, True)
+            rounded = written.astype(stored.dtype)
     except (ValueError, FloatingPointError):
         return False
+    return np.array_equal(rounded, stored, True) and np.array_equal(written == 0, stored == 0)

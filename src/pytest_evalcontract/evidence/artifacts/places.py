@@ -13,6 +13,7 @@ from .findings import format_attribute
 from .formats.contents import Contents, Variable, reading
 
 _TIME_NAMES = ("time", "times", "t", "step", "timestep", "time_step")
+_ROW_NAMES = ("index", "id", "row", "date", "datetime", "timestamp", "iteration", "epoch")
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,16 @@ def axes_of(contents: Contents, name: str, count: int | None = None) -> list[Axi
 
 
 def is_coordinate(contents: Contents, name: str) -> bool:
-    return contents.variables[name].axes == (name.rpartition("/")[2],) or any(
-        name in variable.scales for variable in contents.variables.values()
-    )
+    variable = contents.variables[name]
+    is_scale = any(name in other.scales for other in contents.variables.values())
+    return variable.is_index or is_scale or variable.axes == (name.rpartition("/")[2],)
+
+
+def may_be_coordinate(contents: Contents, name: str) -> bool:
+    """Tables and NumPy files do not mark their coordinates, and a `time` may be a result as well."""
+    variable = contents.variables[name]
+    is_called_so = name.rpartition("/")[2].lower() in (*_TIME_NAMES, *_ROW_NAMES)
+    return variable.holds_times or (is_called_so and len(variable.shape) == 1)
 
 
 def describe_point(axes: Iterable[Axis], index: Iterable[int]) -> str:

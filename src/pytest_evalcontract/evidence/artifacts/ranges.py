@@ -92,8 +92,14 @@ def _beyond(values: Array, limits: ValueRange) -> Array:
     flags = np.zeros(values.shape, bool)
     for limit, is_beyond in (limits.lower, np.less), (limits.upper, np.greater):
         if limit is not None:
-            flags |= is_beyond(values, in_type_of(values, np.float64(limit)))
+            flags |= is_beyond(*_comparable(values, limit))
     return flags
+
+
+def _comparable(values: Array, limit: float) -> tuple[Array, Any]:
+    """A limit means its value in the data's type, unless it is so small that this would be zero."""
+    rounded = in_type_of(values, np.float64(limit))
+    return (values.astype(np.float64), limit) if limit and not rounded else (values, rounded)
 
 
 def _excess(values: Array, limits: ValueRange) -> Array:

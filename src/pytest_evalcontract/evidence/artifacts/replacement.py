@@ -11,7 +11,7 @@ from pytest_evalcontract.text.wording import join_names
 
 from .changes import changes_between
 from .formats import Format, format_of
-from .inspection import require_own_rules
+from .inspection import require_own_rules, require_passing_as_reference
 from .ranges import mask_is_compared
 
 
@@ -33,7 +33,9 @@ def plan_replacement(artifact: Artifact, path: Path, reference: Path) -> Replace
         _require_apart(source, target)
         kind = format_of(path, artifact.format) if path.exists() else None
         lines, with_new_gaps = _describe(artifact, path, kind, target) if kind else ([], set())
-        _require_replaceable(require_own_rules(artifact, path), target)
+        kind = require_own_rules(artifact, path)
+        _require_replaceable(kind, target)
+        require_passing_as_reference(artifact, path, kind)
         if lost := [name for name in artifact.ranges if name in with_new_gaps and mask_is_compared(artifact, name)]:
             raise EvidenceError(
                 f"`ranges` needs finite values, and {join_names(lost)} has lost some that the reference has; "

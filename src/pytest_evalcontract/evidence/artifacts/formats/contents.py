@@ -34,6 +34,9 @@ class Variable:
     scales: tuple[str, ...] = ()  # the variables that give each axis's coordinates, where its name does not tell
     holds_times: bool = False
     is_placeholder: bool = False  # it exists for its attributes, and is not meant to have a value
+    is_index: bool = False  # the labels of a table's rows
+    doubt: str = ""  # why comparing it may show less than it seems to
+    read_digits: Callable[[Box], list[str | None]] | None = None  # the text of numbers that `read` may have rounded
 
 
 @dataclass

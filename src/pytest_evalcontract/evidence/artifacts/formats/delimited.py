@@ -6,7 +6,8 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -15,13 +16,12 @@ import polars as pl
 from pytest_evalcontract.evidence.data.readers.headers import find_header
 from pytest_evalcontract.host.errors import EvidenceError
 
-from .columns import table_contents
+from .columns import LONG_NUMBER, read_digits, table_contents
 from .contents import Contents
+from .spellings import as_numbers, has_decimal_comma, is_missing
 
 PIECE_BYTES = 4 << 20
 _LONGEST_ROW_BYTES = 32 << 20
-_MISSING = ("", "NA")
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _BLANK_LINE = re.compile(rb'("[^"]*")|^\r?\n', re.MULTILINE)  # the group keeps those within quotation marks
 # A column has the first of these types that holds all its cells, or else it is text.
 _TYPES: tuple[pl.DataType, ...] = (pl.Int64(), pl.UInt64(), pl.Float64())
@@ -34,32 +34,81 @@ class _Piece:
     stop: int
 
 
+@dataclass
+class _Survey:
+    """What the cells of one column have been so far."""
+
+    types: tuple[pl.DataType, ...] = _TYPES
+    numbers: int = 0
+    texts: int = 0
+    first_text: str | None = None
+    has_long_numbers: bool = False
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return self.types[0] if self.types else pl.String()
+
+    def add(self, cells: pl.Series) -> None:
+        cells = cells.filter(~is_missing(cells))
+        self.types = tuple(dtype for dtype in self.types if not as_numbers(cells, dtype).has_nulls())
+        texts = cells.clear() if self.types else cells.filter(as_numbers(cells, pl.Float64()).is_null())
+        plain_texts = len(texts) - int(has_decimal_comma(texts).sum())
+        self.numbers += len(cells) - plain_texts
+        self.texts += plain_texts
+        if self.first_text is None and len(texts):
+            self.first_text = texts[0]
+        if self.types and not self.has_long_numbers:
+            self.has_long_numbers = cells.str.contains(LONG_NUMBER).any()
+
+    def doubt(self) -> str:
+        if self.first_text is None or self.numbers < self.texts:
+            return ""
+        return (
+            f"is mostly numbers, but was compared as text because {self.first_text[:40]!r} is not read as one, so no "
+            "tolerance applied and a NaN in it would pass; write a decimal point, and leave a missing value empty"
+        )
+
+
 def read_csv(path: Path, stack: ExitStack) -> Contents:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     pieces: list[_Piece] = []
     height = 0
     with path.open("rb") as file:
-        names, separator = _read_header(file)
-        possible = dict.fromkeys(names, _TYPES)
-        for block in _blocks(file):
+        written_names, separator = _read_header(file)
+        names = _column_names(written_names)
+        surveys = {name: _Survey() for name in names}
+        # In a table of one column, a blank line is how a missing value is written.
+        keep_rows = _without_last_blank_lines if len(names) == 1 else _without_blank_lines
+        for block in keep_rows(_blocks(file)):
             frame = _parse(block, names, separator)
-            possible = {name: _types_that_hold(frame[name], types) for name, types in possible.items()}
+            for name, survey in surveys.items():
+                survey.add(frame[name])
             pieces.append(_Piece(folder / f"{len(pieces)}.parquet", height, height + frame.height))
             frame.write_parquet(pieces[-1].path, compression="lz4", statistics=False)
             height += frame.height
-    types = {name: next(iter(choices), pl.String()) for name, choices in possible.items()}
+    types = {name: survey.dtype for name, survey in surveys.items()}
 
-    def read(name: str, rows: slice) -> pl.Series:
+    def read_cells(name: str, rows: slice) -> pl.Series:
         parts = []
         for piece in pieces:
             first, stop = max(rows.start, piece.start), min(rows.stop, piece.stop)
             if first < stop:
                 column = pl.scan_parquet(piece.path, glob=False).select(pl.nth(names.index(name)))
-                cells = column.slice(first - piece.start, stop - first).collect().to_series()
-                parts.append(cells.fill_null("") if types[name] == pl.String else _as_numbers(cells, types[name]))
+                parts.append(column.slice(first - piece.start, stop - first).collect().to_series())
         return pl.concat(parts)
 
-    return table_contents(types, height, read)
+    def read(name: str, rows: slice) -> pl.Series:
+        cells = read_cells(name, rows)
+        return cells.fill_null("") if types[name] == pl.String else as_numbers(cells, types[name])
+
+    contents = table_contents(types, height, read)
+    for name, survey in surveys.items():
+        may_round = survey.has_long_numbers and survey.dtype.is_float()
+        digits = partial(read_digits, read_cells, name) if may_round else None
+        contents.variables[name] = replace(contents.variables[name], doubt=survey.doubt(), read_digits=digits)
+    if any(written_names) and not written_names[0]:  # as pandas and R write the labels of rows
+        contents.variables[names[0]] = replace(contents.variables[names[0]], is_index=True)
+    return contents
 
 
 def _read_header(file: IO[bytes]) -> tuple[list[str], str]:
@@ -80,16 +129,24 @@ def _read_header(file: IO[bytes]) -> tuple[list[str], str]:
         elif header := find_header([line], ()):
             break
     names = list(header.names.values())
-    if all(map(_NUMBER.fullmatch, names)):
+    if _are_numbers(names):
         file.seek(start + len(raw) - len(raw.removeprefix(codecs.BOM_UTF8)))
         commented = [cell.strip() for cell in comment.split(header.separator)]
         names = commented if len(commented) == len(names) else [""] * len(names)
-    elif len(names) == 1 and all(map(_NUMBER.fullmatch, names[0].split())):
+    elif len(names) == 1 and _are_numbers(names[0].split()):
         raise EvidenceError("its values are separated by spaces; write commas or tabs between them")
-    names = [name or f"column{position}" for position, name in enumerate(names)]
+    return names, header.separator
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    return not as_numbers(pl.Series(cells, dtype=pl.String), pl.Float64()).has_nulls()
+
+
+def _column_names(written: list[str]) -> list[str]:
+    names = [name or f"column{position}" for position, name in enumerate(written)]
     if repeated := [name for name, following in itertools.pairwise(sorted(names)) if name == following]:
         raise EvidenceError(f"several of its columns are called `{repeated[0]}`")
-    return names, header.separator
+    return names
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:
@@ -104,12 +161,28 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
         yield b"".join(lines)
 
 
+def _without_blank_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """polars would read each as a row of missing values."""
+    for block in blocks:
+        has_any = b"\n\n" in block or b"\n\r\n" in block or block.startswith((b"\n", b"\r\n"))
+        yield _BLANK_LINE.sub(rb"\1", block) if has_any else block
+
+
+def _without_last_blank_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Blank lines at a block's end are held back until a row follows them."""
+    held = 0
+    for block in blocks:
+        if rows := block.rstrip(b"\r\n"):
+            yield b"\n" * held + rows + b"\n"
+            held = block.count(b"\n", len(rows)) - 1
+        else:
+            held += block.count(b"\n")
+
+
 def _parse(block: bytes, names: list[str], separator: str) -> pl.DataFrame:
     """Every cell as text. One spare column catches a row that is too long, and allows a separator at a line's end."""
     keys = [str(position) for position in range(len(names) + 1)]
     header = separator.join(keys).encode() + b"\n"
-    if b"\n\n" in block or b"\n\r\n" in block or block.startswith((b"\n", b"\r\n")):
-        block = _BLANK_LINE.sub(rb"\1", block)  # polars would read it as a row of missing values
     too_long = EvidenceError(f"a row has more values than the {len(names)} of the first line")
     try:
         frame = pl.read_csv(header + block, separator=separator, infer_schema=False)
@@ -121,13 +194,3 @@ def _parse(block: bytes, names: list[str], separator: str) -> pl.DataFrame:
     frame = frame.drop(keys[-1])
     frame.columns = names
     return frame
-
-
-def _as_numbers(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """A cell that is no such number becomes null."""
-    return cells.str.strip_chars().cast(dtype, strict=False)
-
-
-def _types_that_hold(cells: pl.Series, types: tuple[pl.DataType, ...]) -> tuple[pl.DataType, ...]:
-    missing = cells.null_count() + cells.str.strip_chars().is_in(_MISSING).sum()
-    return tuple(dtype for dtype in types if _as_numbers(cells, dtype).null_count() == missing)
