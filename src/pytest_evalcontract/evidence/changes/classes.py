@@ -16,8 +16,8 @@ _ANSWERS = 3
 _LEAST_SHARE = 0.25  # of the largest loss; a smaller one would only distract from it
 
 
-def classes_that_lost(ours: Sequence[LabelRows], theirs: Sequence[LabelRows]) -> tuple[ClassLoss, ...]:
-    """Each arm has one entry for each seed."""
+def classes_that_lost(ours: Sequence[LabelRows], theirs: Sequence[LabelRows], is_worse: Array) -> tuple[ClassLoss, ...]:
+    """Each arm has one entry for each seed. A class is blamed only if it has a row that `is_worse` for the metric."""
     rows = ours[0]
     is_right, was_right = (np.mean([run.truth == run.predicted for run in arm], axis=0) for arm in (ours, theirs))
     weights = np.ones(len(rows)) if rows.weights is None else rows.weights
@@ -26,7 +26,7 @@ def classes_that_lost(ours: Sequence[LabelRows], theirs: Sequence[LabelRows]) ->
         np.bincount(rows.truth, weights * hits) / np.where(totals > 0, totals, 1) for hits in (is_right, was_right)
     )
     # By the fall alone, one row of a tiny class would come first. By the rows lost, a broken rare class would not.
-    losses = np.round(baseline - value, 12) * np.sqrt(totals)
+    losses = np.round(baseline - value, 12) * np.sqrt(totals) * (np.bincount(rows.truth, is_worse) > 0)
     chosen = [label for label in (-losses).argsort(kind="stable")[:_CLASSES] if losses[label] > 0]
     return tuple(
         ClassLoss(

@@ -16,6 +16,9 @@ from pytest_evalcontract.evidence.metrics.row_scores import MeanScore, Quantile
 from pytest_evalcontract.evidence.metrics.scored import Scored, or_nan
 from pytest_evalcontract.evidence.metrics.sums import RowSums
 
+from .counted_rows import is_of_a_worst_class, leverage, raises_metric
+
+_RIGHT_OR_WRONG = "1 if right and 0 if wrong"
 _ROUNDING = 1e-12  # relative; the means of the same scores in another order of seeds differ by less
 
 
@@ -30,6 +33,7 @@ class RowScores:
     meaning: str  # of one row's score
     measure: str  # what their mean is called
     follows_metric: bool = False  # they are the rows' shares in the metric itself
+    leverage: Array | None = None  # where the same change of score costs the metric more in one row than in another
 
     @cached_property
     def gains(self) -> Array:
@@ -42,6 +46,7 @@ class RowScores:
         """Those that cost the metric most come first."""
         rows = np.flatnonzero(self.gains)
         costs = self.gains[rows] if self.arms.weights is None else self.gains[rows] * self.arms.weights[rows]
+        costs = costs if self.leverage is None else costs * self.leverage[rows]
         return rows[costs.argsort(kind="stable")]
 
     def of_slice(self, members: Array) -> tuple[float, float, str]:
@@ -78,15 +83,25 @@ def score_rows(arms: Arms, direction: Direction, *, takes_labels: bool) -> RowSc
     if len(sums := [each for each in statistics if isinstance(each, RowSums)]) == len(runs):
         scores = averaged(_influences(sums, runs), direction, "its share in the metric", "mean row score")
         return replace(scores, follows_metric=True)
+    if len(counts := [each for each in statistics if isinstance(each, ClassCounts)]) == len(runs):
+        if counts[0].metric.binary:
+            meaning = "1 if its answer raises the metric and 0 if not"
+            scores = averaged(list(map(raises_metric, counts)), direction, meaning, "mean row score")
+            return replace(scores, follows_metric=True)
+        scores = averaged([_is_right(run.rows) for run in runs], "higher", _RIGHT_OR_WRONG, "share right")
+        if counts[0].metric.decided_by:
+            value = np.where(is_of_a_worst_class(counts), scores.value, scores.baseline)
+            return replace(scores, value=value)
+        return replace(scores, leverage=leverage(counts[0]))
     if not isinstance(rows, TruthRows):
         return None
-    if isinstance(rows, LabelRows) and not (takes_labels or isinstance(statistics[0], ClassCounts)):
+    if isinstance(rows, LabelRows) and not takes_labels:
         name = "probability of the true class"
         return averaged([_of_true_class(run.rows) for run in runs], "higher", f"the {name}", name)
     if rows.predicted.dtype.kind == "f":
         errors = [abs(np.subtract(*run.rows.for_user())) for run in runs]
         return averaged(errors, "lower", "its absolute error", "mean absolute error")
-    return averaged([_is_right(run.rows) for run in runs], "higher", "1 if right and 0 if wrong", "share right")
+    return averaged([_is_right(run.rows) for run in runs], "higher", _RIGHT_OR_WRONG, "share right")
 
 
 def _influences(sums: Sequence[RowSums], runs: Sequence[Scored]) -> list[Array]:

@@ -117,7 +117,8 @@ class _Comparison:
 
     def _classes(self) -> tuple[ClassLoss, ...]:
         ours, theirs = ([run.rows for run in arm if isinstance(run.rows, LabelRows)] for arm in self.scores.arms.both)
-        return classes_that_lost(ours, theirs) if ours and not self.dataset.has_private_label else ()
+        is_worse = self.scores.gains < 0
+        return classes_that_lost(ours, theirs, is_worse) if ours and not self.dataset.has_private_label else ()
 
     def _listing(self, changed: Array) -> Listing:
         positions = changed if self._rows.positions is None else self._rows.positions[changed]
