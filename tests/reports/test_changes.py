@@ -121,6 +121,34 @@ def test_one_broken_class_of_forty_is_named(project):
     assert "<td>class3 (20)</td>" in read(project, "page.html")
 
 
+@pytest.mark.parametrize(
+    ("metric", "direction", "worse", "better", "classes"),
+    [
+        ("false_positive_rate", "lower", range(7), 0, ["0"]),
+        ("recall", "higher", range(20, 23), 0, ["1"]),
+        ("selection_rate", "lower", range(7), 3, ["0"]),
+        ("worst_class_error", "lower", [*range(7), *range(20, 23)], 0, ["0", "1"]),
+        ("balanced_accuracy", "higher", [*range(20, 23), *range(7)], 0, ["0", "1"]),
+    ],
+)
+def test_only_rows_that_cost_the_metric_are_blamed(project, metric, direction, worse, better, classes):
+    labels = [0] * 20 + [1] * 10
+    write_rows(project, labels, labels, [1] * 7 + [0] * 16 + [1] * 7)
+    write_task(project, metric, op=">=" if direction == "higher" else "<=", entry=f"direction: {direction}")
+    changes = changes_of(project.run(PAGE))
+    assert [row["id"] for row in changes["worst"]] == [f"r{number}" for number in worse]
+    assert (changes["worse"], changes["better"]) == (len(worse), better)
+    assert [each["name"] for each in changes["classes"]] == classes
+    assert f"row <code>r{worse[0]}</code> · <span" in read(project, "page.html")
+
+
+def test_a_class_that_is_never_the_worst_is_not_blamed_for_the_worst_class_error(project):
+    labels = ["a"] * 10 + ["b"] * 10
+    write_rows(project, labels, ["b"] * 3 + labels[3:], ["b"] * 5 + labels[5:19] + ["a"])
+    write_task(project, "worst_class_error", op="<=")
+    assert [row["id"] for row in changes_of(project.run())["worst"]] == ["r3", "r4"]
+
+
 def test_nothing_private_appears(project):
     labels = ["hidden-a", "hidden-b"] * 100
     ward = ["hidden-north"] * 100 + ["hidden-south"] * 100
@@ -207,7 +235,7 @@ def test_a_table_of_scores_is_not_sliced_by_the_baselines_own_results(project):
     assert list(listed(project)[0]) == ["id", "baseline", "value", "topic"]
 
 
-@pytest.mark.parametrize("private", ["", "label"])
+@pytest.mark.parametrize("private", ["", "label", "id"])
 def test_a_judges_reasons_and_the_differing_words_are_on_the_page(project, private):
     def judge(request):
         is_right = request.row["reference"] in request.row["response"]
@@ -223,7 +251,7 @@ def test_a_judges_reasons_and_the_differing_words_are_on_the_page(project, priva
         write_task(project, "correctness", entry=entry, data=data, more=more)
         run = project.run(PAGE)
     assert "1 row got worse and 0 better" in run.text
-    if private:
+    if private == "label":
         assert "Paris" not in everything(run)
     else:
         for part in ("It is in <del>Paris</del> today", "It is in <ins>Lyon</ins> today", "<dd>It lacks Paris.</dd>"):

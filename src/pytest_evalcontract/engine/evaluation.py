@@ -91,6 +91,10 @@ class Evaluation(ABC):
     def release(self, candidate: str) -> None:  # noqa: B027 (a validation contract holds nothing large)
         """Frees what is held for a candidate whose checks are all done."""
 
+    def without_private_values(self, message: str) -> str:
+        """An error or a warning as the report may show it."""
+        return message
+
     @cached_property
     def _steps(self) -> dict[str, dict[str, Step]]:
         return {name: {step.id: step for step in self.steps(name)} for name in self.contract.candidates}
@@ -185,7 +189,10 @@ class Evaluation(ABC):
                 raise
             except (Exception, SystemExit) as error:  # noqa: BLE001 (one candidate's fault must not end the run)
                 lead = "" if step.first else f"{step.id}: "
-                finding = Finding(step.broken, lead + describe_error(error))
+                finding = Finding(step.broken, lead + self.without_private_values(describe_error(error)))
+            if warnings := finding.details.warnings:
+                shown = tuple(map(self.without_private_values, warnings))
+                finding = replace(finding, details=finding.details.adding(warnings=shown))
             self._records[candidate, step.id] = self._record(candidate, step, finding)
         return self._records[candidate, step.id]
 

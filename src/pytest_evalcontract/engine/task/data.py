@@ -1,5 +1,6 @@
 """A task's data, read once for all its candidates."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from pytest_evalcontract.contract.model import TaskContract
@@ -47,7 +48,11 @@ class TaskData:
         if not self.spec.has_file:
             return self._of_score_tables()
         name = self.spec.path or self.input_name
-        return Dataset.read(self._run.hashed(self._today, name)[0], name, self.spec)
+        dataset = Dataset.read(self._run.hashed(self._today, name)[0], name, self.spec)
+        if dataset.unknown_private and self.spec.path and self.spec.public:
+            with suppress(EvidenceError):  # public input need not be a table
+                dataset.find_private_in(read_data(self.input_path(), self.input_name, self.spec))
+        return dataset
 
     def _of_score_tables(self) -> Dataset:
         """The baseline's `scores` say which rows there are. Without one, a reference's or the longest do."""

@@ -21,6 +21,7 @@ from pytest_evalcontract.verdict.records import Component, Term
 from .candidates import Candidates
 from .changes import Explainer
 from .health import check_evidence, check_gate, check_seeds_differ
+from .privacy import PrivateValues
 from .routing import Offer, Route, route
 from .rules import rules_of
 from .rules.rule import AnyRule, Rule
@@ -35,6 +36,10 @@ class TaskEvaluation(Evaluation):
         self._candidates = Candidates(contract, run, self.require_valid)
         self._rules = rules_of(contract, self._candidates, self.require_valid)
         self._explainer = Explainer(run)
+        self._private = PrivateValues(self._candidates.data)
+
+    def without_private_values(self, message: str) -> str:
+        return self._private.masked(message)
 
     def ranking(self) -> tuple[tuple[Component, ...], str | None, tuple[Term, ...]]:
         components = tuple(
@@ -181,7 +186,8 @@ class TaskEvaluation(Evaluation):
         if measured.number is None:
             return Finding("failed", measured.lack(quantity), measured.value, details=measured.details)
         message = f"{quantity.id} is {format_number(float(measured.number))}{measured.remark(quantity)}"
-        return Finding("passed", message, measured.value, details=measured.details)
+        warnings = measured.dataset.privacy_warnings() if measured.dataset else []
+        return Finding("passed", message, measured.value, details=measured.details).with_warnings(*warnings)
 
 
 def _could_have_a_source(metric: MetricEntry, has_finished: bool) -> bool:

@@ -1,6 +1,7 @@
 """A metric's value among those that another tool has finished, and that tool's samples as rows."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -58,6 +59,9 @@ def sample_rows(sources: Sources, baseline: Sources | None, key: str) -> tuple[R
         order = dataset.index.rows_in(Table.of(f"its {scores.format} log", ids.to_frame().lazy()), ids)
         return dataset.scored(Rows(predicted=values if order is None else values[order])), dataset, None
     dataset = _of_metadata(_described_by(scores, baseline, key), samples, sources.data.spec)
+    if dataset.unknown_private and sources.files.contract.has_data_file:
+        with suppress(EvidenceError):  # the data need not be a table
+            dataset.find_private_in(sources.data.dataset().table)
     return dataset.scored(Rows(predicted=values)), dataset, samples
 
 

@@ -53,7 +53,7 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
         if isinstance(rows, LabelRows):
             details |= {} if sources.data.dataset().has_private_label else _confusion(rows)
             if sources.data.spec.task != "text":  # there, they are just wrong answers
-                warnings += _stray_labels(rows)
+                warnings += _stray_labels(rows, is_private=sources.data.dataset().has_private_label)
     if scores := sources.scores():
         said.append(f"finished values ({scores.format})")
         details["scores"] = scores.details
@@ -171,9 +171,10 @@ def _confusion(rows: LabelRows) -> dict[str, Any]:
     return {"confusion": {"labels": rows.labels, "counts": rows.confusion.tolist()}}
 
 
-def _stray_labels(rows: LabelRows) -> list[str]:
+def _stray_labels(rows: LabelRows, *, is_private: bool) -> list[str]:
     if strays := join_names(rows.labels[rows.classes :]):
-        return [f"it predicts labels that the data lacks, which are never right, and never positive: {strays}"]
+        named = "" if is_private else f": {strays}"
+        return [f"it predicts labels that the data lacks, which are never right, and never positive{named}"]
     return []
 
 

@@ -28,7 +28,7 @@ class ShownData:
     @cached_property
     def _names(self) -> dict[str, str]:
         """By the frame's name for each."""
-        columns = self._dataset.table.columns.items()
+        columns = () if self._dataset.unknown_private else self._dataset.table.columns.items()
         shown = [(key, name) for key, name in columns if key != KEY and fold_case(name) not in self._left_out]
         return dict(shown[:_MOST_COLUMNS])
 
@@ -39,7 +39,7 @@ class ShownData:
     def ids(self, positions: Array) -> pl.Series:
         """Rows are numbered where they have no id, or a private one."""
         index = self._dataset.index
-        if index is None or any(map(self._dataset.is_private, self._spec.id_columns)):
+        if index is None or self._dataset.has_private_id or any(map(self._dataset.is_private, self._spec.id_columns)):
             return "row " + (pl.Series(positions, dtype=pl.Int64) + 1).cast(pl.String)
         return as_text(index.ids.gather(positions))
 

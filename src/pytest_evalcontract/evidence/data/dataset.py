@@ -12,7 +12,7 @@ import polars as pl
 from pytest_evalcontract.contract.task.data import is_ranking
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.text.wording import join_names, suggest_name
 
 from .columns import (
     Array,
@@ -55,7 +55,11 @@ class Dataset:
         self.size = table.height() if ids is None else len(ids)
         if not self.size:
             raise EvidenceError(f"{table.name} has a header and no rows")
-        self.index = None if ids is None else Index(table, ids)
+        # Names in `private` that no column has. The keys of a JSON object or of a log's samples stand for the id.
+        stand_ins = map(fold_case, spec.id_columns or ["id"]) if KEY in table.columns else ()
+        known = {*map(fold_case, table.columns.values()), *stand_ins}
+        self.unknown_private = [name for name in spec.private if fold_case(name) not in known]
+        self.index = None if ids is None else Index(table, ids, is_private=self.has_private_id)
 
     @classmethod
     def read(cls, path: Path, name: str, spec: Data) -> "Dataset":
@@ -63,7 +67,25 @@ class Dataset:
         return cls(read_data(path, name, spec, ranked), spec, path)
 
     def is_private(self, column: str) -> bool:
-        return fold_case(column) in map(fold_case, self.spec.private)
+        """A misspelt name could mean any column, so it makes all of them private."""
+        return bool(self.unknown_private) or fold_case(column) in map(fold_case, self.spec.private)
+
+    def find_private_in(self, other: Table) -> None:
+        """A name is not misspelt if another of the contract's tables has that column."""
+        self.unknown_private = [name for name in self.unknown_private if not other.find(name)]
+        if self.index:
+            self.index.is_private = self.has_private_id
+
+    def privacy_warnings(self) -> list[str]:
+        return [
+            f"`data.private` names `{name}`, which {self.table.name} lacks, so the report shows no column's values"
+            f"{suggest_name(name, self.table.columns.values())}"
+            for name in self.unknown_private
+        ]
+
+    @property
+    def has_private_id(self) -> bool:
+        return any(map(self.is_private, self.spec.id_columns or ["id"]))
 
     @property
     def has_private_label(self) -> bool:

@@ -27,8 +27,8 @@ class Index:
     finds what to say.
     """
 
-    def __init__(self, table: Table, ids: pl.Series) -> None:
-        self.ids = ids
+    def __init__(self, table: Table, ids: pl.Series, *, is_private: bool = False) -> None:
+        self.ids, self.is_private = ids, is_private
         self._span = span if (span := _span(ids)) and span[1] - span[0] < _SPREAD * len(ids) else None
         if self._span:
             seen = np.zeros(self._span[1] - self._span[0] + 1, bool)
@@ -90,20 +90,22 @@ class Index:
         extra = theirs.join(pl.DataFrame({"id": self._texts}), on="id", how="anti", maintain_order="left")
         faults = []
         if len(missing):
-            faults.append(
-                f"{len(missing):,} of the data's {len(rows):,} ids are missing ({join_names(missing.head(_SHOWN))})"
-            )
+            faults.append(f"{len(missing):,} of the data's {len(rows):,} ids are missing ({self._named(missing)})")
         if len(extra):
             first = table.at(extra["row"][0])
-            faults.append(
-                f"{len(extra):,} ids are not in the data ({join_names(extra['id'].head(_SHOWN))}; first at {first})"
-            )
+            faults.append(f"{len(extra):,} ids are not in the data ({self._named(extra['id'])}; first at {first})")
         spelled = {loose_spelling(name): name for name in extra["id"].head(_COMPARED)}
         if twin := next((name for name in missing.head(_COMPARED) if loose_spelling(name) in spelled), None):
-            faults.append(f"ids are compared as written, so {twin!a} is not {spelled[loose_spelling(twin)]!a}")
+            example = "" if self.is_private else f", so {twin!a} is not {spelled[loose_spelling(twin)]!a}"
+            faults.append(f"ids are compared as written{example}")
         elif len(rounded := extra["id"].filter(extra["id"].str.contains(_ROUNDED))):
-            faults.append(f"a spreadsheet has rounded long ids, such as {rounded[0]}; format the column as text")
+            faults.append(
+                f"a spreadsheet has rounded long ids, such as {self._named(rounded[:1])}; format the column as text"
+            )
         raise EvidenceError(f"{table.name}: {'; '.join(faults)}")
+
+    def _named(self, ids: pl.Series) -> str:
+        return "private" if self.is_private else join_names(ids.head(_SHOWN))
 
 
 def _span(ids: pl.Series) -> tuple[int, int] | None:

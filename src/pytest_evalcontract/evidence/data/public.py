@@ -34,16 +34,18 @@ class PublicRows:
         hidden = hidden_columns(data)
         self._ids = find_id_columns(table, data.id_columns)
         spelled = {name.casefold(): name for name in (*data.id_columns, *(data.features or ())) if name}
-        self._names = {
+        self._all_names = {
             key: next(iter(data.id_columns), "id") if key == KEY else spelled.get(name.casefold(), name)
             for key, name in table.columns.items()
-            if name.casefold() not in hidden
+        }
+        self._names = {
+            key: name for key, name in self._all_names.items() if table.columns[key].casefold() not in hidden
         }
         if not self._names:
             raise EvidenceError(f"{table.name} has no public column to give to a system")
         for name in self._names.values():
             table.find(name)  # refuses a repeated name
-        self._raw = table.read(list(self._names))
+        self._raw = table.read([*self._names, *self._ids])
         if not self._raw.height:
             raise EvidenceError(f"{table.name} has a header and no rows")
 
@@ -57,8 +59,12 @@ class PublicRows:
 
     @cached_property
     def id_columns(self) -> list[pl.Series]:
-        """The ids as a system is given them."""
-        return [self._id_column(key).alias(self._names[key]) for key in self._ids]
+        """The ids as a system is given them, unless they are private, and as its answers are saved with them."""
+        return [self._id_column(key).alias(self._all_names[key]) for key in self._ids]
+
+    @property
+    def hides_ids(self) -> bool:
+        return any(key not in self._names for key in self._ids)
 
     def _id_column(self, key: str) -> pl.Series:
         """One of several is often a feature as well, so it is typed like one, unless that would respell it."""
@@ -111,7 +117,7 @@ class PublicRows:
 
     def as_json(self, frame: pl.DataFrame) -> list[dict[str, Any]]:
         """The rows without their ids, so that equal content has one entry in a cache."""
-        names = [column.name for column in self.id_columns]
+        names = [column.name for column in self.id_columns if column.name in frame]
         content = frame.drop(pl.selectors.by_name(*names)) if 0 < len(names) < frame.width else frame
         return list(json.loads(content.write_json()))
 

@@ -41,7 +41,8 @@ class SameOutputs(BaseRule[Parity]):
                 headline = f"{self.constraint} does not hold" + ("" if seed is None else f" for seed {seed}")
                 name = partial(name_row, ours.data)
                 worst = [name(difference.row) for difference in differences if difference.row is not None]
-                message = f"{headline}\n{describe_differences(differences, name)}"
+                is_private = ours.data.dataset().has_private_label
+                message = f"{headline}\n{describe_differences(differences, name, is_private=is_private)}"
                 return Finding("failed", message, details=Details.of(worst_rows=worst))
             numbers += comparison.count
         seeds = f" and {pairs} seeds" if pairs > 1 else ""

@@ -42,4 +42,8 @@ def write_call_times(times: Sequence[float], sizes: Sequence[int], public: Publi
 
 def _name_rows(public: PublicRows, start: int, size: int) -> str:
     rows = f"row {start + 1:,}" if size == 1 else f"rows {start + 1:,} to {start + size:,}"
-    return rows if public.ids is None else f"{rows} (id {join_names(public.ids.slice(start, size), 3)})"
+    return (
+        rows
+        if public.ids is None or public.hides_ids
+        else f"{rows} (id {join_names(public.ids.slice(start, size), 3)})"
+    )

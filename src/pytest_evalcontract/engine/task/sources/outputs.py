@@ -43,7 +43,7 @@ def _of_model(sources: Sources) -> Iterator[Outputs]:
     entry, public, host = sources.files.entry, sources.data.public(), sources.model.built()
     size, id_names = (
         entry.batch_size or (1 if entry.concurrency else _BATCH),
-        [column.name for column in public.id_columns],
+        [column.name for column in public.id_columns if column.name in public.frame],
     )
     _data_rows_in_public_order(sources.data)  # refuses public rows that are not the data's
     try:
@@ -74,7 +74,7 @@ def name_row(data: TaskData, row: int) -> str:
     """`row` counts as `outputs_of` does."""
     order, dataset = _data_rows_in_public_order(data), data.dataset()
     row = row if order is None else int(order[row])
-    if dataset.index is None:
+    if dataset.index is None or dataset.has_private_id:
         return dataset.table.at(row)
     return f"{', '.join(data.spec.id_columns) or 'id'} = {str(dataset.index.ids[row])[:200]}"
 

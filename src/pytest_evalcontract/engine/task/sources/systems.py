@@ -5,10 +5,13 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from pytest_evalcontract.contract.task.data import is_ranking
 from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.evidence.data.kinds.raw import Raw
-from pytest_evalcontract.evidence.data.readers import suffix_by_content, writer_like
+from pytest_evalcontract.evidence.data.readers import read_table, suffix_by_content, writer_like
+from pytest_evalcontract.evidence.data.tables import KEY, VALUE
 from pytest_evalcontract.evidence.models.checkpoints import doubts_about_command
 from pytest_evalcontract.evidence.models.feeding import batches_of
 from pytest_evalcontract.evidence.models.outputs import write_outputs
@@ -77,7 +80,26 @@ class Command(_System):
         if not output.is_file():
             raise EvidenceError(f"its command exited with 0 but wrote nothing to {{output}}{finished.tail}")
         path = output.rename(output.with_suffix(suffix_by_content(output)))
+        if not (self.files.contract.evaluator or self.data.is_ready_made()) and self.data.public().hides_ids:
+            path = self._with_ids(path)
         return saved.Made(path, _as_details(doubts_about_command(entry)), arguments)
+
+    def _with_ids(self, path: Path) -> Path:
+        """A command that is not told the ids answers in the order of its input."""
+        public, table = self.data.public(), read_table(path, f"its {path.name}", [VALUE])
+        if KEY in table.columns or any(table.find(column.name) for column in public.id_columns):
+            return path
+        answers = table.read(list(table.columns)).rename(dict(table.columns))
+        if answers.height != len(public):
+            raise EvidenceError(
+                f"it gave {answers.height:,} predictions for {len(public):,} rows; "
+                "as the id is private, it must answer each row in the order of {input}"
+            )
+        if table.separator:
+            pl.DataFrame([*public.id_columns, *answers]).write_csv(path, separator=table.separator)
+        else:
+            pl.DataFrame([*public.id_columns, *answers]).write_parquet(path := path.with_suffix(".parquet"))
+        return path
 
 
 class ModelRun(_System):
