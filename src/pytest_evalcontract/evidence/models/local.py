@@ -18,6 +18,7 @@ from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.host import gpu
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import list_files
+from pytest_evalcontract.host.time_limit import TimeLimit
 from pytest_evalcontract.host.user_code import Fixtures, fixture_of, forget_marked_modules, resolve
 from pytest_evalcontract.verdict.stats.tails import TimedCall
 
@@ -31,7 +32,6 @@ from .onnx_models import OnnxModel
 from .parity.returned import named_outputs
 from .process_settings import TORCH_THREADS, OwnSettings, restored
 from .results import Output, classifier_output, first_output, index_of, output_of
-from .time_limit import TimeLimit
 
 COPY_LIMIT = 2**29
 _CALLS_FOR_MEMORY = 3  # libraries take workspaces and compile in the first calls

@@ -40,7 +40,8 @@ def write_outputs(
 
 def _joined(outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows) -> pl.DataFrame:
     """All batches, with the data's ids unless the system gave ids of its own."""
-    ids, parts, start = public.id_columns, [], 0
+    ids, start = public.id_columns, 0
+    parts: list[pl.DataFrame] = []
     for output, size in zip(outputs, sizes, strict=True):
         part = _frame(_with_batch_axis(output.values) if size == 1 else output.values, logits=output.logits)
         if not _has_ids(part, ids):

@@ -28,13 +28,13 @@ from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.host.commands import format_tail
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.guard.sitecustomize import Guard
+from pytest_evalcontract.host.time_limit import TimeLimit
 from pytest_evalcontract.verdict.stats.tails import TimedCall
 
 from .batches import Batch
 from .local import LocalHost
 from .model_host import Built, Call, ModelHost, Opened
 from .results import Output
-from .time_limit import TimeLimit
 
 _START_SECONDS = 300.0  # for a server to start, which is none of the candidate's time
 _END_SECONDS = 2.0
