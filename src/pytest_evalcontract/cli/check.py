@@ -38,8 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     root = Path.cwd()
     place = resolve_path(root, str(arguments.path))
-    is_folder = os.path.isdir(place)  # noqa: PTH112 (`Path.is_dir` raises for a path that cannot exist)
-    paths = contracts_under(place) if is_folder else [main_file(place, WorkingTree())]
+    paths = contracts_at(place)
     results = {path: _check(path, root) for path in paths}
     if not results:
         message = "this folder holds 0 contracts: there is no task.yaml or validation.yaml in it or below it"
@@ -49,6 +48,12 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print("\n\n".join(result.text for result in results.values()))
     return 0 if all(result.facts["valid"] for result in results.values()) else 1
+
+
+def contracts_at(place: Path) -> list[Path]:
+    """The contract that a file belongs to, or all those in a folder and below it."""
+    is_folder = os.path.isdir(place)  # noqa: PTH112 (`Path.is_dir` raises for a path that cannot exist)
+    return contracts_under(place) if is_folder else [main_file(place, WorkingTree())]
 
 
 def contracts_under(top: Path) -> list[Path]:

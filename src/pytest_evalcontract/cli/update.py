@@ -1,10 +1,8 @@
 """`evalcontract update`."""
 
 import argparse
-import os
 from pathlib import Path
 
-from pytest_evalcontract.contract.discovery import main_file
 from pytest_evalcontract.contract.errors import ContractError, format_path
 from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.model import ValidationContract
@@ -16,7 +14,7 @@ from pytest_evalcontract.host.files import WorkingTree
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.report.text import printable
 
-from .check import contracts_under
+from .check import contracts_at
 
 NAME = "update"
 HELP = "show how each artifact differs from its reference, and replace the references if asked"
@@ -30,8 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     root = Path.cwd()
     place = resolve_path(root, str(arguments.path))
-    is_folder = os.path.isdir(place)  # noqa: PTH112 (`Path.is_dir` raises for a path that cannot exist)
-    paths = contracts_under(place) if is_folder else [main_file(place, WorkingTree())]
+    paths = contracts_at(place)
     try:
         contracts = [load(path, WorkingTree(), known_names()) for path in paths]
     except ContractError as error:
