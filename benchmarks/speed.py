@@ -10,9 +10,9 @@ import workloads
 from harness import OURS, PYTEST, cost, folder, in_turns, report
 
 WORK = (  # rows, candidates, text ids, how many times faster ours must be
-    (1_000, 1, False, 2),
-    (1_000_000, 5, True, 3),
-    (10_000_000, 1, False, 4),
+    (1_000, 1, False, 2.5),
+    (1_000_000, 5, True, 5),
+    (10_000_000, 1, False, 6),
 )
 TEXT_WORK = {  # for 1,000,000 rows with text ids: how pandas reads the format, and how many times faster ours must be
     "csv": ("pd.read_csv({})", 3),

@@ -124,8 +124,8 @@ def how_it_held(check: CheckResult, figures: Figures) -> str:
     """In one line, the value, what it was compared with and what it has to spare."""
     comparison = check.comparison
     spare = f", with {figures.gap.text} to spare" if figures.gap and figures.gap.label == "to spare" else ""
-    if result := dict(figures.remarks).get("result"):  # an experiment's, which has its own interval
-        return f"{check.id}: {result}{spare}"
+    if result := dict(figures.remarks).get("result"):  # an experiment's, which names its tier and has its own interval
+        return f"{check.message.splitlines()[0]}: {result}{spare}"
     sides = (f"{f.text} ({f.subject})" if f.subject else f.text for f in (figures.value, figures.rival) if f)
     text = f"{check.id}: {' beside '.join(sides)}{spare}"
     if comparison and figures.bounds and figures.difference:
