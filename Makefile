@@ -8,7 +8,9 @@ BIN = $(VENV)/bin
 example: $(VENV)/.example
 	$(BIN)/pytest --eval-contract example_project
 
+# The tests start many processes that write no bytecode, and each would otherwise compile the source.
 test: $(VENV)/.dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 2
 
 lint: $(VENV)/.dev

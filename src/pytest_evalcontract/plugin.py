@@ -6,7 +6,7 @@ import platform
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import pytest
 
@@ -99,17 +99,21 @@ def pytest_configure(config: pytest.Config) -> None:
 @contextmanager
 def _garbage_collection_paused() -> Iterator[None]:
     """Importing makes many objects and no garbage, so searching them meanwhile would only cost time."""
-    was_enabled = gc.isenabled()
+    was_enabled, is_first_import = gc.isenabled(), f"{__package__}.runner.session" not in sys.modules
     gc.disable()
     try:
         yield
     finally:
-        if not gc.get_freeze_count():
-            # This moves them to the oldest generation at once. Otherwise they would be searched twice on the way.
+        if is_first_import and _is_pytests_own_process():
+            # Modules live as long as the process. Searching them again, and at its exit, takes a third of a small gate.
             gc.freeze()
-            gc.unfreeze()
         if was_enabled:
             gc.enable()
+
+
+def _is_pytests_own_process() -> bool:
+    """A program that calls `pytest.main` goes on afterwards, and keeps its garbage collector as it was."""
+    return "pytest" in PurePath(sys.argv[0]).parts[-2:]
 
 
 @contextmanager

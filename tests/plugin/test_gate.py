@@ -388,13 +388,18 @@ def test_the_users_asserts_are_rewritten_and_the_plugins_are_not(sized):
 
 
 def test_start_up_leaves_the_collector_and_the_import_hooks_as_they_were(sized):
-    sized.write("conftest.py", "import gc, sys\nsys.before = gc.isenabled(), gc.get_freeze_count(), sys.meta_path[0]")
+    sized.write("conftest.py", "import gc, sys\nsys.before = gc.isenabled(), sys.meta_path[0]")
     sized.write(
         "test_unit.py",
         """
         import gc, sys
         def test_process():
-            assert (gc.isenabled(), gc.get_freeze_count(), sys.meta_path[0]) == sys.before
+            assert (gc.isenabled(), sys.meta_path[0]) == sys.before
         """,
     )
     assert "PASSED test_unit.py::test_process" in sized.run("-rA", process=True).text
+
+
+def test_a_program_that_calls_pytest_has_nothing_frozen(sized, pytester):
+    script = "import gc, pytest\nprint(int(pytest.main(['--eval-contract'])), gc.isenabled(), gc.get_freeze_count())"
+    assert pytester.runpython_c(script).outlines[-1] == "0 True 0"
