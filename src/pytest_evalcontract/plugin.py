@@ -6,7 +6,7 @@ import platform
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import pytest
 
@@ -113,7 +113,7 @@ def _garbage_collection_paused() -> Iterator[None]:
 
 def _is_pytests_own_process() -> bool:
     """A program that calls `pytest.main` goes on afterwards, and keeps its garbage collector as it was."""
-    return "pytest" in PurePath(sys.argv[0]).parts[-2:]
+    return "pytest" in Path(sys.argv[0]).parts[-2:]
 
 
 @contextmanager

@@ -401,5 +401,7 @@ def test_start_up_leaves_the_collector_and_the_import_hooks_as_they_were(sized):
 
 
 def test_a_program_that_calls_pytest_has_nothing_frozen(sized, pytester):
-    script = "import gc, pytest\nprint(int(pytest.main(['--eval-contract'])), gc.isenabled(), gc.get_freeze_count())"
-    assert pytester.runpython_c(script).outlines[-1] == "0 True 0"
+    script = "import gc, pytest\npytest.main(['--eval-contract'])\nprint(gc.isenabled(), gc.get_freeze_count())"
+    result = pytester.runpython_c(script)
+    assert "evaluation contracts" in result.stdout.str()
+    assert result.outlines[-1] == "True 0"
