@@ -26,10 +26,10 @@ $(VENV)/.example: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[torch]"
 	touch $@
 
-# uv installs these 170 packages several times faster than pip. pip still brings torch, from wherever it is set up to
-# find it. Some packages ship files that are not meant to compile, so that step may fail.
+# uv installs this many packages several times faster than pip. pip still brings torch, from wherever it is set up to
+# find it. Compiling only saves time, so a file that does not compile is no failure.
 $(VENV)/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --no-compile --no-deps torch==2.13.0 uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[dev]"
-	-$(BIN)/python -m compileall -qq -j0 -x /tests/ $(VENV)/lib
+	-$(BIN)/python -m compileall -qq -j0 -x "/tests/|/testing/_internal/" $(VENV)/lib
 	touch $@ $(VENV)/.example

@@ -74,7 +74,7 @@ def test_the_timeout_covers_building_and_all_batches_together(project):
 def test_a_fixture_s_timeout_is_checked_between_batches(project, monkeypatch):
     calls = project.path / "calls"
     clock = SimpleNamespace(monotonic=lambda: 2 * len(calls.read_text()) if calls.exists() else 0)
-    monkeypatch.setattr("pytest_evalcontract.evidence.models.time_limit.time", clock)
+    monkeypatch.setattr("pytest_evalcontract.host.time_limit.time", clock)
     conftest = """
         import pathlib, pytest
         def predict(rows):
