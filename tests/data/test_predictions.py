@@ -276,6 +276,14 @@ def test_ids_with_one_hash_are_still_matched_one_to_one(order, last):
                 index.rows_in(table, ids)
 
 
+@pytest.mark.parametrize("row", range(4))
+def test_a_missing_id_among_shuffled_ones_is_not_taken_for_the_one_left_over(project, row):
+    pl.read_csv(PLAIN.encode()).with_columns(pl.col("id").replace("dcba"[row], None)).write_parquet(
+        project.path / "p.parquet"
+    )
+    expect(project, {"p.parquet": (None, "`id` is empty; every row needs a value")})
+
+
 def test_a_near_copy_of_the_truth_is_not_taken_for_the_predictions(project):
     rival = "could hold the predictions"
     cases = {

@@ -91,12 +91,25 @@ def refuse_rows(table: Table, series: pl.Series, wrong: pl.Series, problem: str)
         raise EvidenceError(f"{table.at(rows[0])}: `{column}` is {shown}{others}; {problem}")
 
 
+def on_all_cores(series: pl.Series, expression: pl.Expr) -> pl.Series:
+    """An expression's values, in which `pl.first()` is the series. The series' own methods use a single core."""
+    return series.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
+
+
 def read_texts(table: Table, series: pl.Series) -> pl.Series:
+    text = on_all_cores(_as_text(table, series), pl.first().str.strip_chars())
+    refuse_rows(table, series, _is_empty(text), "every row needs a value")
+    return text
+
+
+def _as_text(table: Table, series: pl.Series) -> pl.Series:
     if series.dtype.is_nested():
         raise EvidenceError(f"{table.name}: `{table.columns[series.name]}` must hold one value a row, not a list")
-    text = series.cast(pl.String).str.strip_chars()
-    refuse_rows(table, series, text.str.len_bytes().fill_null(0) == 0, "every row needs a value")
-    return text
+    return series.cast(pl.String)
+
+
+def _is_empty(text: pl.Series) -> pl.Series:
+    return text.str.len_bytes().fill_null(0) == 0
 
 
 def factorize(table: Table, series: pl.Series) -> tuple[Array, dict[int, str]]:
@@ -108,10 +121,13 @@ def factorize(table: Table, series: pl.Series) -> tuple[Array, dict[int, str]]:
             return values, {value: str(value) for value in present}
     if series.dtype.is_float():
         refuse_rows(table, series, ~series.is_finite(), "every row needs a value")
-    text = read_texts(table, series)
-    distinct = text.unique()
-    codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    return codes, {code: canonical_label(label) for code, label in enumerate(distinct)}
+    text = _as_text(table, series)
+    spellings = on_all_cores(text, pl.first().unique())
+    labels = spellings.str.strip_chars()
+    if _is_empty(labels).any():
+        refuse_rows(table, series, _is_empty(text.str.strip_chars()), "every row needs a value")
+    codes = on_all_cores(text, pl.first().cast(pl.Enum(spellings)).to_physical()).to_numpy()
+    return codes, {code: canonical_label(label) for code, label in enumerate(labels)}
 
 
 def tally(codes: Array, size: int) -> Array:

@@ -44,13 +44,19 @@ class Index:
 
     def rows_in(self, table: Table, ids: pl.Series) -> Array | None:
         """For each row of the truth, its row in the table; None if they are in the same order already."""
-        if ids.dtype == self.ids.dtype and len(ids) == len(self.ids):
-            if ids.head(100).equals(self.ids.head(100)) and ids.equals(self.ids):
-                return None
-            rows = self._looked_up(ids, self._span) if self._span else self._paired_by_hash(ids)
-            if rows is not None:
-                return rows
-        return self._joined(table, ids.cast(pl.String))
+        if self._is_same_order(ids):
+            return None
+        rows = self.rows_if_shuffled(ids)
+        return self._joined(table, ids.cast(pl.String)) if rows is None else rows
+
+    def rows_if_shuffled(self, ids: pl.Series) -> Array | None:
+        """The same rows, if it is quick to prove that these are exactly the truth's ids in another order."""
+        if ids.dtype != self.ids.dtype or len(ids) != len(self.ids) or ids.has_nulls() or self._is_same_order(ids):
+            return None
+        return self._looked_up(ids, self._span) if self._span else self._paired_by_hash(ids)
+
+    def _is_same_order(self, ids: pl.Series) -> bool:
+        return ids.dtype == self.ids.dtype and ids.head(100).equals(self.ids.head(100)) and ids.equals(self.ids)
 
     @cached_property
     def _texts(self) -> pl.Series:
@@ -73,7 +79,9 @@ class Index:
         rows = np.empty_like(self._order)
         rows[self._order] = _by_hash(ids)[1]
         # Two ids with one hash may have been paired crosswise. Those few are paired again, by sorting them.
-        wrong = (ids.gather(rows) != self.ids).arg_true().to_numpy()
+        pairs = pl.LazyFrame({"ours": self.ids, "theirs": ids.gather(rows)})
+        differ = pairs.select(pl.col("ours") != pl.col("theirs")).collect(engine="streaming")  # on all cores
+        wrong = differ.to_series().arg_true().to_numpy()
         ours, theirs = self.ids.gather(wrong), ids.gather(rows[wrong])
         if len(wrong) > _COMPARED or not ours.sort().equals(theirs.sort()):
             return None

@@ -31,7 +31,10 @@ def find_ids(table: Table, dataset: Dataset) -> list[str]:
 def match_rows(table: Table, dataset: Dataset, ids: list[pl.Series], height: int, value: str | None) -> Array | None:
     """For each row of the data, its row in the table; None if they are in the same order already."""
     if ids:
-        return (dataset.index or _numbered(table, dataset, ids[0])).rows_in(table, read_row_ids(table, ids))
+        index = dataset.index or _numbered(table, dataset, ids[0])
+        if len(ids) == 1 and (rows := index.rows_if_shuffled(ids[0])) is not None:
+            return rows  # ids that equal the data's as they stand need no cleaning
+        return index.rows_in(table, read_row_ids(table, ids))
     if height != dataset.size:
         raise EvidenceError(
             f"{table.name} has {height:,} rows under its header and the data has {dataset.size:,}; "
