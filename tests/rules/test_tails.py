@@ -1,5 +1,6 @@
 """p95 and p99 against a baseline, on fake clocks."""
 
+import itertools
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -70,7 +71,7 @@ def test_a_tail_against_the_baseline(project, protocol, long_ms, outcome, words)
 
 def test_a_timeout_ends_the_measurement_and_decides_nothing():
     blocks = [TailBlock([TimedCall(1.0)] * 100, [TimedCall(1.0)] * 100)] * 3
-    ruling = rule_on_tail(RULE, TAILS["p95"], blocks, 2000, "")
+    ruling = rule_on_tail(RULE, TAILS["p95"], blocks, [2000], str)
     assert ruling.outcome == "inconclusive"
     assert "the timeout ended the measurement after 300 of 2,000 calls" in ruling.message
 
@@ -100,30 +101,39 @@ def test_turns_in_workers_miss_no_call_that_is_slow_at_regular_intervals(period)
 
     protocol, feed = Protocol.model_validate({"inputs": "fixture:none"}), Feed.of(Batch(inputs=()))
     pairing = Pairing(lambda: nullcontext((host(2), host(1))), protocol, (feed, feed), in_workers=True)
-    times = [call.ms for block in pairing.tail_blocks(600) for call in block.candidate]
+    times = [call.ms for block in pairing.tail_blocks([600]) for call in block.candidate]
     assert len(times) == 600
     assert np.mean(np.array(times) > 1.5) == pytest.approx(1 / period, rel=0.25)
 
 
-def simulated(rng, statistic, *, factor=1.0, doubled=0.0, held_up=0.0):
+def simulated(rng, statistic, *, factor=1.0, doubled=0.0, held_up=0.0, interrupted=0.0, bursts=0, repeats=None):
     """The machine's pace drifts between blocks, and each arm has luck of its own in each."""
     tail = TAILS[statistic]
-    shape = 2, BLOCKS, tail.default_calls // BLOCKS
-    times = np.exp(rng.normal(0, 0.08, shape) + rng.normal(0, 0.02, (2, BLOCKS, 1)) + rng.normal(0, 0.05, (BLOCKS, 1)))
-    times[0] *= factor * (1 + (rng.random(shape[1:]) < doubled))
-    waits = (rng.random(shape) < held_up) * 40
-    ms, lost = (times + waits).tolist(), (waits / (times + waits)).tolist()
-    blocks = [TailBlock(*(list(map(TimedCall, ms[arm][n], lost[arm][n])) for arm in (0, 1))) for n in range(BLOCKS)]
-    return rule_on_tail(RULE, tail, blocks, tail.default_calls, "")
+    sizes = tail.sizes(repeats)
+    shape = 2, sizes[0] // BLOCKS
+
+    def block(number):
+        times = np.exp(rng.normal(0, 0.08, shape) + rng.normal(0, 0.02, (2, 1)) + rng.normal(0, 0.05))
+        times[0] *= factor * (1 + (rng.random(shape[1]) < doubled))
+        times += (rng.random(shape) < interrupted) * rng.uniform(0.2, 1, shape)
+        if number % BLOCKS < bursts:  # the host takes time that the guest counts as its own
+            times += (rng.random(shape) < 0.4) * rng.normal(20, 0.5, shape)
+        waits = (rng.random(shape) < held_up) * 40
+        ms, lost = (times + waits).tolist(), (waits / (times + waits)).tolist()
+        return TailBlock(*(list(map(TimedCall, ms[arm], lost[arm])) for arm in (0, 1)))
+
+    return rule_on_tail(RULE, tail, map(block, itertools.count()), sizes, str)
 
 
 @pytest.mark.parametrize(
     ("statistic", "trials", "change", "outcome", "least", "most"),
     [
-        ("p95", 500, {"factor": 1.1}, "passed", 0, 0.05),
+        ("p95", 500, {"factor": 1.1, "repeats": 2000}, "passed", 0, 0.05),
+        ("p95", 100, {"factor": 1.1}, "passed", 0, 0.05),
+        ("p95", 40, {"interrupted": 0.06}, "passed", 0.95, 1),
         ("p95", 100, {}, "passed", 0.95, 1),
         ("p95", 100, {"doubled": 0.1}, "failed", 0.95, 1),
-        ("p99", 20, {"factor": 1.1}, "passed", 0, 0.05),
+        ("p99", 20, {"factor": 1.1, "repeats": 20_000}, "passed", 0, 0.05),
         ("p99", 5, {"doubled": 0.02}, "failed", 1, 1),
     ],
 )
@@ -142,6 +152,21 @@ def test_waits_that_both_arms_share_do_not_bury_a_slower_tail():
     assert simulated(rng, "p95", held_up=0.2).outcome == "inconclusive"
     assert simulated(rng, "p95", factor=0.5, held_up=0.02).outcome == "passed"
     assert "machine" not in simulated(rng, "p95", doubled=0.1).message
+
+
+def test_a_few_disturbed_blocks_do_not_bury_a_slower_tail():
+    rng = np.random.default_rng(0)
+    slower = simulated(rng, "p95", doubled=0.1, bursts=5)
+    assert slower.comparison.value < 1.05 * slower.comparison.baseline  # over all calls, it is no slower
+    assert slower.outcome == "inconclusive"
+    assert simulated(rng, "p95", bursts=5).outcome == "passed"
+
+
+def test_more_calls_are_taken_only_while_the_result_is_open_and_the_user_chose_no_number():
+    def calls(**change):
+        return simulated(np.random.default_rng(0), "p95", **change).comparison.support
+
+    assert (calls(), calls(factor=1.1), calls(factor=1.1, repeats=1000)) == (2000, 16_000, 1000)
 
 
 def test_only_time_that_a_thread_did_not_give_up_is_the_machines():

@@ -1,5 +1,6 @@
 """A candidate's latency against the baseline's, from calls that take turns."""
 
+from contextlib import closing
 from functools import partial
 
 from pytest_evalcontract.engine.evaluation import Finding
@@ -25,9 +26,9 @@ class PairedTiming(Rule):
         hosts = partial(hosts_for_timing, arms, protocol, in_workers=in_workers)
         pairing = Pairing(hosts, protocol, (feed_for(arms[0], protocol), feed_for(arms[1], protocol)), in_workers)
         if tail := TAILS.get(protocol.statistic):
-            calls = protocol.chosen_repeats or tail.default_calls
-            blocks = pairing.tail_blocks(calls)
-            ruling = rule_on_tail(self.constraint, tail, blocks, calls, pairing.arrangement)
+            sizes = tail.sizes(protocol.chosen_repeats)
+            with closing(pairing.tail_blocks(sizes)) as blocks:
+                ruling = rule_on_tail(self.constraint, tail, blocks, sizes, lambda: pairing.arrangement)
         else:
             ruling = rule_on_blocks(self.constraint, pairing.blocks(), protocol.repeats, lambda: pairing.arrangement)
         for arm in arms:

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -101,22 +101,26 @@ class Pairing:
                 pairs.append((times[0], times[1]))
         return pairs
 
-    def tail_blocks(self, calls: int) -> list[TailBlock]:
-        """Blocks that together hold so many calls of each arm, or as many as there was time for."""
+    def tail_blocks(self, sizes: Sequence[int]) -> Generator[TailBlock, None, None]:
+        """Blocks whose calls of each arm add up to each of `sizes` in turn, for as long as there is time.
+
+        Each size is a multiple of the first.
+        """
         deadline = time.monotonic() + self.protocol.timeout_seconds
         walks = [feed.walk(SEED) for feed in self.feeds]
-        count_of_blocks, blocks = min(BLOCKS, calls), []
-        with progress(f"timing {self.protocol.statistic}", count_of_blocks) as advance:
-            for number in range(count_of_blocks):
+        first_blocks = min(BLOCKS, sizes[0])
+        calls_of_blocks = [len(range(number, sizes[0], first_blocks)) for number in range(first_blocks)]
+        calls_of_blocks *= sizes[-1] // sizes[0]
+        with progress(f"timing {self.protocol.statistic}", len(calls_of_blocks)) as advance:
+            for number, calls in enumerate(calls_of_blocks):
                 rng, arms = random.Random(SEED + number // 2), (1, 0) if number % 2 else (0, 1)
-                turns = self._turns(len(range(number, calls, count_of_blocks)), rng)
+                turns = self._turns(calls, rng)
                 needed = self.protocol.warmup + sum(turns) + len(turns) * (self._calls_a_turn - 1)
                 batches = [list(islice(walk, needed if self.feeds[0].count > 1 else 1)) for walk in walks]
-                blocks.append(untraced(partial(self._tail_block, rng, arms, turns, batches, deadline)))
+                yield untraced(partial(self._tail_block, rng, arms, turns, batches, deadline))
                 advance(1)
                 if time.monotonic() > deadline:
-                    break
-        return blocks
+                    return
 
     def _turns(self, calls: int, rng: random.Random) -> list[int]:
         """How many calls an arm is timed for in each of its turns.
