@@ -42,12 +42,15 @@ class RowScores:
         gains[abs(gains) <= _ROUNDING * abs(self.baseline)] = 0
         return gains if self.arms.weights is None else gains * (self.arms.weights > 0)
 
-    def changed_rows(self) -> Array:
-        """Those that cost the metric most come first."""
+    def changed_rows(self, most: int) -> Array:
+        """Those that cost the metric most, with the worst first."""
         rows = np.flatnonzero(self.gains)
         costs = self.gains[rows] if self.arms.weights is None else self.gains[rows] * self.arms.weights[rows]
         costs = costs if self.leverage is None else costs * self.leverage[rows]
-        return rows[costs.argsort(kind="stable")]
+        if len(rows) > most:  # sorting all of them would take long
+            may_be_listed = costs <= np.partition(costs, most)[most]
+            rows, costs = rows[may_be_listed], costs[may_be_listed]
+        return rows[costs.argsort(kind="stable")[:most]]
 
     def of_slice(self, members: Array) -> tuple[float, float, str]:
         """The baseline's figure, the candidate's, and what they are unless they are the metric."""

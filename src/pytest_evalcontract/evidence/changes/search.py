@@ -1,9 +1,7 @@
 """The search for slices that lost more than the other rows, and more than chance explains."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +10,12 @@ from scipy.special import stdtr
 from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.metrics.intervals.arms import LEAST_CLUSTERS
 
+from .crossings import Crossings
 from .facets import LEAST_ROWS, Facet
 
 ERROR = 0.05
 _MOST_FOUND = 5
-_MOST_PAIRED = 24  # columns, since the work grows with their square
 _MOST_RETESTED = 30  # slices in a round whose errors are taken again from their clusters
-_BLOCK = 2**16  # rows; so many stay in the processor's cache while every pair of columns is summed
 
 
 class Found(NamedTuple):
@@ -79,15 +76,12 @@ def find_slices(gains: Gains, facets: Sequence[Facet]) -> tuple[list[Found], int
 
 
 class _Search:
-    """A cell is one value of a column, or one pair of values. Its sums are taken once, and kept up to date."""
+    """Each cell's sums are taken once, and kept up to date."""
 
     def __init__(self, gains: Gains, facets: Sequence[Facet]) -> None:
-        self._facets, self._clusters = facets, gains.clusters
+        self._cells, self._clusters = Crossings(facets), gains.clusters
         self._gains = gains.values / abs(gains.values).max()  # so the largest is 1, and no square overflows
         self._weights = None if gains.weights is None else gains.weights / gains.weights.max()
-        paired = combinations(range(min(len(facets), _MOST_PAIRED)), 2)
-        self._crossings: list[tuple[int, ...]] = [*((number,) for number in range(len(facets))), *paired]
-        self._starts = np.cumsum([0, *(math.prod(self._shape(crossing)) for crossing in self._crossings)])
         self._is_left = np.ones(len(self._gains), bool) if self._weights is None else self._weights > 0
         self._sums = self._sums_of(np.flatnonzero(self._is_left))
         self.tried = int(self._is_large_enough().sum())
@@ -100,70 +94,38 @@ class _Search:
     def best(self, *, is_first: bool) -> Found | None:
         """The first must stand under Benjamini and Hochberg's correction, and any other under Bonferroni's."""
         cells = np.flatnonzero(self._is_large_enough())
-        inside, outside = Moments(*self._sums[:, cells]), Moments(*(self._totals() - self._sums[:, cells]))
+        inside = Moments(*self._sums[:, cells])
+        outside = Moments(*(self._cells.totals(self._sums) - self._sums[:, cells]))
         scores, chances = _test(inside.with_best_row(inside.weight_squared / inside.weight), outside)
         # A p-value can be too small for a float. Of equal slices, the one named by a single column stays first.
         order = np.lexsort((scores.round(9), chances.astype(np.float32)))
         if self._clusters is not None:
             order = order[chances[order] < ERROR][:_MOST_RETESTED]
             for place in order:
-                score, chance = self._test_on_clusters(self._members(cells[place]))
+                score, chance = self._test_on_clusters(self._cells.members(cells[place]))
                 scores[place], chances[place] = max(score, scores[place]), max(chance, chances[place])
             order = order[chances[order].argsort(kind="stable")]
         limits = ERROR / max(self.tried, 1) * (np.arange(1, len(order) + 1) if is_first else 1)
         if not (chances[order] < limits).any():
             return None
         cell = cells[order[0]]
-        return Found(" and ".join(facet.names[code] for facet, code in self._values(cell)), self._members(cell))
-
-    def _shape(self, crossing: tuple[int, ...]) -> list[int]:
-        return [len(self._facets[number].names) for number in crossing]
-
-    def _values(self, cell: int) -> list[tuple[Facet, int]]:
-        place = int(self._starts.searchsorted(cell, "right")) - 1
-        crossing = self._crossings[place]
-        codes = np.unravel_index(cell - self._starts[place], self._shape(crossing))
-        return [(self._facets[number], int(code)) for number, code in zip(crossing, codes, strict=True)]
-
-    def _members(self, cell: int) -> Array:
-        return np.flatnonzero(np.all([facet.codes == code for facet, code in self._values(cell)], axis=0))
-
-    def _totals(self) -> Array:
-        return np.asarray(self._sums[:, : self._starts[1]].sum(axis=1, keepdims=True))
+        name = " and ".join(facet.names[code] for facet, code in self._cells.values(cell))
+        return Found(name, self._cells.members(cell))
 
     def _is_large_enough(self) -> Array:
         rows = self._sums[0]
-        return np.asarray((rows >= LEAST_ROWS) & (self._totals()[0] - rows >= LEAST_ROWS))
+        return np.asarray((rows >= LEAST_ROWS) & (self._cells.totals(self._sums)[0] - rows >= LEAST_ROWS))
 
     def _sums_of(self, rows: Array) -> Array:
         """The `Moments` of these rows, by cells."""
-        return np.asarray(sum(self._sums_of_block(rows[at : at + _BLOCK]) for at in range(0, len(rows), _BLOCK)))
-
-    def _sums_of_block(self, rows: Array) -> Array:
-        """The rows that changed go first, as only they add to the gains."""
-        has_changed = self._gains[rows] != 0
-        rows, changed = np.concatenate([rows[has_changed], rows[~has_changed]]), int(has_changed.sum())
-        weights = None if self._weights is None else self._weights[rows]
-        gains = self._gains[rows[:changed]] * (1 if weights is None else weights[:changed])
-        squares = np.square(gains)
-        if weights is not None:
-            weights_squared, gains_by_weight = np.square(weights), gains * weights[:changed]
-        codes = [facet.codes[rows] for facet in self._facets]
-        sums = []
-        for crossing in self._crossings:
-            shape, packed = self._shape(crossing), codes[crossing[0]]
-            if len(crossing) == 2:
-                packed = packed * np.uint16(shape[1]) + codes[crossing[1]]
-            cells, size = packed.astype(np.intp), math.prod(shape)
-            count = np.bincount(cells, minlength=size)
-            gain, gain_squared = (np.bincount(cells[:changed], each, size) for each in (gains, squares))
-            if weights is None:
-                sums.append(np.array([count, count, count, gain, gain, gain_squared], float))
-            else:
-                weight, weight_squared = (np.bincount(cells, each, size) for each in (weights, weights_squared))
-                gain_by_weight = np.bincount(cells[:changed], gains_by_weight, size)
-                sums.append(np.array([count, weight, weight_squared, gain, gain_by_weight, gain_squared], float))
-        return np.hstack(sums)
+        changed = rows[self._gains[rows] != 0]  # only they add to the gains
+        if self._weights is None:
+            (count,) = self._cells.sums(rows, [None])
+            gain, gain_squared = self._cells.sums(changed, [self._gains[changed], self._gains[changed] ** 2])
+            return np.array([count, count, count, gain, gain, gain_squared])
+        weights, gains = self._weights[rows], self._gains[changed] * self._weights[changed]
+        of_weights = self._cells.sums(rows, [None, weights, weights**2])
+        return np.vstack([of_weights, self._cells.sums(changed, [gains, gains * self._weights[changed], gains**2])])
 
     def _test_on_clusters(self, members: Array) -> tuple[float, float]:
         assert self._clusters is not None

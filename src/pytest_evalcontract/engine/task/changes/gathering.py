@@ -72,7 +72,7 @@ class _Comparison:
         )
         if not worse + better:
             return changes
-        changed = scores.changed_rows()[:_ROWS_IN_FILE]
+        changed = scores.changed_rows(_ROWS_IN_FILE)
         listing = self._listing(changed).edited(
             lambda column: redacted(column, [contract.candidates[name].env for name in (self.candidate, self.rival)])
         )
