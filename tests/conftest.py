@@ -10,12 +10,15 @@ from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+# Plugins that come with the test tools. Loading them would add up to a second to every inner run.
+UNUSED_PLUGINS = ("anyio", "hypothesispytest", "platformdirs", "zarr")
 
 
 @pytest.fixture
 def project(pytester, monkeypatch):
     for name in ("GITHUB_ACTIONS", "EVALCONTRACT_NESTED", "PYTEST_XDIST_WORKER"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in UNUSED_PLUGINS))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     monkeypatch.setattr("sys.dont_write_bytecode", True)  # tests rewrite modules within one second
     gc.freeze()  # each inner pytest ends with a full collection, which would search torch and every earlier test
