@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_evalcontract.evidence.data import cores
 from pytest_evalcontract.evidence.data.join import Index
 from pytest_evalcontract.evidence.data.tables import Table
 from pytest_evalcontract.host.errors import EvidenceError
@@ -223,7 +224,7 @@ def joined(truth, ids):
     return ids if rows is None else [ids[row] for row in rows]
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "colliding", "mixed"])
+@pytest.mark.parametrize("kind", [*KINDS, "colliding", "mixed", "in pieces"])
 @given(data=st.data())
 def test_every_path_of_the_join_is_one_to_one(kind, data):
     values = KINDS.get(kind, KINDS["text" if kind == "colliding" else "small"])
@@ -242,12 +243,29 @@ def test_every_path_of_the_join_is_one_to_one(kind, data):
     with pytest.MonkeyPatch.context() as patch:
         if kind == "colliding":
             patch.setattr(pl.Series, "hash", lambda series: series.str.len_bytes().cast(pl.UInt64))
+        if kind == "in pieces":
+            patch.setattr(cores, "PIECE", 3)
         assert joined(truth, spelled(ids)) == spelled(truth)
         for message, wrong in faults:
             with pytest.raises(EvidenceError, match=message):
                 joined(truth, spelled(wrong))
         with pytest.raises(EvidenceError, match="is repeated"):
             joined([*truth, truth[spot]], ids)
+
+
+@pytest.mark.parametrize("length", [0, 3, 4, 9, 10])
+@pytest.mark.parametrize("shape", [(10,), (10, 2)])
+def test_rows_that_are_gathered_in_pieces_keep_their_order(monkeypatch, shape, length):
+    monkeypatch.setattr(cores, "PIECE", 3)
+    rng = np.random.default_rng(0)
+    values, rows = rng.random(shape), rng.permutation(10)[:length]
+    assert np.array_equal(cores.gather(values, rows), values[rows])
+
+
+def test_a_piece_that_fails_is_not_passed_over(monkeypatch):
+    monkeypatch.setattr(cores, "PIECE", 3)
+    with pytest.raises(IndexError, match="index 7 is out of bounds"):
+        cores.gather(np.zeros(7), np.arange(8))
 
 
 @pytest.mark.parametrize("spell", [int, str])

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pytest_evalcontract.host.errors import EvidenceError
 
+from .cores import PIECE, on_all_cores
 from .printed_values import parse_number_lists
 from .tables import Table, fold_case
 
@@ -21,7 +22,6 @@ _BLANK = re.compile(r"nan|na|n/a|<na>|none|null|[-+]?inf(inity)?|#n/a|#[a-z/0]+[
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}({}\d{{3}})+$"
 _BITS = {"false": "0", "true": "1"}
-PIECE = 2**18
 
 
 def canonical_label(label: str) -> str:
@@ -89,11 +89,6 @@ def refuse_rows(table: Table, series: pl.Series, wrong: pl.Series, problem: str)
         others = f" (and {len(rows) - 1:,} more rows)" if len(rows) > 1 else ""
         column = table.columns[series.name].lstrip("\0")
         raise EvidenceError(f"{table.at(rows[0])}: `{column}` is {shown}{others}; {problem}")
-
-
-def on_all_cores(series: pl.Series, expression: pl.Expr) -> pl.Series:
-    """An expression's values, in which `pl.first()` is the series. The series' own methods use a single core."""
-    return series.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
 
 
 def read_texts(table: Table, series: pl.Series) -> pl.Series:

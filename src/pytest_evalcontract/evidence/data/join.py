@@ -1,6 +1,5 @@
 """Matching predictions to the truth by id. Every path proves that the match is one to one."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,7 +9,8 @@ import polars as pl
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
-from .columns import PIECE, Array, loose_spelling, refuse_rows
+from .columns import Array, loose_spelling, refuse_rows
+from .cores import for_each_piece
 from .tables import Table
 
 _SPREAD = 4
@@ -31,10 +31,7 @@ class Index:
         self.ids, self.is_private = ids, is_private
         self._span = span if (span := _span(ids)) and span[1] - span[0] < _SPREAD * len(ids) else None
         if self._span:
-            seen = np.zeros(self._span[1] - self._span[0] + 1, bool)
-            for _, offsets in _offsets(ids, self._span[0]):
-                seen[offsets] = True
-            distinct = np.count_nonzero(seen) == len(ids)
+            distinct = _count_distinct(ids, self._span) == len(ids)
         else:
             hashes, self._order = _by_hash(ids)
             tied = np.flatnonzero(hashes[1:] == hashes[:-1])
@@ -66,12 +63,18 @@ class Index:
         """There are as many ids as the truth has distinct ones: if each of those is found, none is left over."""
         if _span(ids) != span:
             return None
-        places = np.full(span[1] - span[0] + 1, -1, np.int32)
-        for start, offsets in _offsets(ids, span[0]):
-            places[offsets] = np.arange(start, start + len(offsets), dtype=np.int32)
+        least, most = span
+        places = np.full(most - least + 1, -1, np.int32)
         rows = np.empty(len(ids), np.int32)
-        for start, offsets in _offsets(self.ids, span[0]):
-            rows[start : start + len(offsets)] = places[offsets]
+
+        def note_places(piece: slice) -> None:
+            places[ids[piece].to_numpy() - least] = np.arange(piece.start, piece.stop, dtype=np.int32)
+
+        def find_rows(piece: slice) -> None:
+            rows[piece] = places[self.ids[piece].to_numpy() - least]
+
+        for_each_piece(note_places, len(ids))
+        for_each_piece(find_rows, len(ids))
         return rows if rows.min() >= 0 else None
 
     def _paired_by_hash(self, ids: pl.Series) -> Array | None:
@@ -121,10 +124,15 @@ def _span(ids: pl.Series) -> tuple[int, int] | None:
     return (least, most) if isinstance(least, int) and isinstance(most, int) else None
 
 
-def _offsets(ids: pl.Series, least: int) -> Iterator[tuple[int, Array]]:
-    """In pieces: a temporary array of millions of rows costs more to get from the system than to fill."""
-    for start in range(0, len(ids), PIECE):
-        yield start, ids.slice(start, PIECE).to_numpy() - least
+def _count_distinct(ids: pl.Series, span: tuple[int, int]) -> int:
+    least, most = span
+    seen = np.zeros(most - least + 1, bool)
+
+    def mark(piece: slice) -> None:
+        seen[ids[piece].to_numpy() - least] = True
+
+    for_each_piece(mark, len(ids))
+    return int(np.count_nonzero(seen))
 
 
 def _by_hash(ids: pl.Series) -> tuple[Array, Array]:

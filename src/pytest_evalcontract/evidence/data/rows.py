@@ -10,6 +10,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
 from .columns import Array, is_integer, sort_labels, tally
+from .cores import gather
 
 _NO_PROBABILITIES = "it needs probabilities, and the predictions have none; add `proba_CLASS` columns"
 _FLAGS = {"true": True, "false": False}
@@ -35,11 +36,13 @@ class Rows:
 
     def take(self, rows: Array) -> Self:
         positions = rows if self.positions is None else self.positions[rows]
-        return replace(self, positions=positions, **self._picked((*self.PREDICTED, *self.GIVEN), rows))
+        columns = self._columns((*self.PREDICTED, *self.GIVEN))
+        return replace(self, positions=positions, **{name: column[rows] for name, column in columns.items()})
 
     def with_predictions_from(self, rows: Array) -> Self:
         """The same rows, each with the prediction of another."""
-        return replace(self, **self._picked(self.PREDICTED, rows))
+        moved: dict[str, Any] = {name: gather(column, rows) for name, column in self._columns(self.PREDICTED).items()}
+        return replace(self, **moved)
 
     def with_scores(self, scores: Array) -> "Rows":
         """The same rows of the data, each with a score in place of its prediction."""
@@ -76,8 +79,8 @@ class Rows:
     def contradicts_probabilities(self) -> bool:
         return False
 
-    def _picked(self, fields: tuple[str, ...], rows: Array) -> dict[str, Any]:
-        return {name: column[rows] for name in fields if (column := getattr(self, name)) is not None}
+    def _columns(self, fields: tuple[str, ...]) -> dict[str, Any]:
+        return {name: column for name in fields if (column := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
