@@ -29,6 +29,8 @@ def for_each_piece(work: Callable[[slice], None], length: int) -> None:
 
 def gather(values: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     """`values[rows]`, where `rows` are row numbers."""
+    if len(rows) <= PIECE or values.dtype == object:  # threads cannot copy Python objects side by side
+        return np.asarray(values[rows])
     gathered = np.empty((len(rows), *values.shape[1:]), values.dtype)
 
     def fill(piece: slice) -> None:

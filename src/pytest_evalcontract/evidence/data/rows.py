@@ -36,13 +36,11 @@ class Rows:
 
     def take(self, rows: Array) -> Self:
         positions = rows if self.positions is None else self.positions[rows]
-        columns = self._columns((*self.PREDICTED, *self.GIVEN))
-        return replace(self, positions=positions, **{name: column[rows] for name, column in columns.items()})
+        return replace(self, positions=positions, **self._picked((*self.PREDICTED, *self.GIVEN), rows))
 
     def with_predictions_from(self, rows: Array) -> Self:
         """The same rows, each with the prediction of another."""
-        moved: dict[str, Any] = {name: gather(column, rows) for name, column in self._columns(self.PREDICTED).items()}
-        return replace(self, **moved)
+        return replace(self, **self._picked(self.PREDICTED, rows))
 
     def with_scores(self, scores: Array) -> "Rows":
         """The same rows of the data, each with a score in place of its prediction."""
@@ -79,8 +77,8 @@ class Rows:
     def contradicts_probabilities(self) -> bool:
         return False
 
-    def _columns(self, fields: tuple[str, ...]) -> dict[str, Any]:
-        return {name: column for name in fields if (column := getattr(self, name)) is not None}
+    def _picked(self, fields: tuple[str, ...], rows: Array) -> dict[str, Any]:
+        return {name: gather(column, rows) for name in fields if (column := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
