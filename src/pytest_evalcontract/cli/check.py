@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(_as_one_object(results, place, root), indent=2))
     else:
         print("\n\n".join(result.text for result in results.values()))
-    return 0 if all(result.facts["valid"] for result in results.values()) else 1
+    return 0 if all(result.facts["valid"] and not result.facts["doubts"] for result in results.values()) else 1
 
 
 def contracts_at(place: Path) -> list[Path]:

@@ -17,7 +17,9 @@ _TITLES = {
     "ranks": "what ranks",
     "blocks": "what blocks",
     "guidance": "what is only recorded, or is guidance",
-    "warnings": "warnings",
+    "doubts": "doubts, which block every run",
+    "assumptions": "assumptions",
+    "warnings": "notes",
     "needs": "a run still needs",
 }
 
@@ -38,6 +40,8 @@ def explanation(evaluation: Evaluation) -> dict[str, Any]:
         "terms": [term.model_dump() | {"marginal_rate": str(marginal_rate(rules, term))} for term in rules.terms],
         "blocks": list(evaluation.blockers()),
         "guidance": [*_recorded(contract), *rules.advice],
+        "doubts": evaluation.foreseen_doubts(),
+        "assumptions": [f"{key}: {reason}" for key, reason in contract.assume.items()],
         "warnings": list(rules.warnings),
         "needs": evaluation.needs(),
     }

@@ -1,5 +1,6 @@
 """What both kinds of contract spell alike: tolerances, candidates and the gate."""
 
+import posixpath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
@@ -20,6 +21,7 @@ from .yaml.fields import (
 )
 
 SOURCES = ("predictions", "metrics", "scores", "model", "predict", "command")
+SCHEDULING = {"isolate", "timeout_seconds", "concurrency"}  # they say how a system is called, and not what it answers
 Device = Literal["auto", "cpu", "cuda"]
 
 
@@ -55,6 +57,11 @@ class Closeness(Tolerance):
     non_finite: Literal["fail", "match"] = Field(default="fail", alias="nonFinite")
 
 
+def _with_plain_paths(entry: dict[str, Any]) -> dict[str, Any]:
+    """`./m.py` is `m.py`."""
+    return {key: posixpath.normpath(value) if isinstance(value, str) else value for key, value in entry.items()}
+
+
 class BaseCandidate(Node):
     """Where a candidate's code comes from, and what its commands are given."""
 
@@ -64,6 +71,11 @@ class BaseCandidate(Node):
     setup: Argv | None = None
     env: dict[Variable, Text] = Field(default={})
     timeout_seconds: Positive = 3600.0
+
+    def has_entry_of(self, other: Self) -> bool:
+        """Whether both name one system, so that their results cannot differ but by chance."""
+        ours, theirs = (entry.written(exclude=SCHEDULING | {"produced_by"}) for entry in (self, other))
+        return _with_plain_paths(ours) == _with_plain_paths(theirs)
 
     @model_validator(mode="after")
     def _setup_has_a_checkout(self) -> Self:
@@ -197,3 +209,12 @@ Gate = Annotated[
     BeforeValidator(_gate),
     WithJsonSchema({"anyOf": [{"enum": ["all", "any"]}, {"type": "array"}]}),
 ]
+
+
+def _reason(value: Any) -> Any:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("needs your reason in words, which every report will show")
+    return value
+
+
+Assumptions = dict[str, Annotated[str, BeforeValidator(_reason)]]

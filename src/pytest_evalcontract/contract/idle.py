@@ -46,5 +46,5 @@ def report_idle(
             written = [key for key in row.keys if key in unreported]
             if written and row.when(section, whole):
                 unreported -= set(written)
-                found = reading.faults if row.is_error else reading.warnings
+                found = reading.faults if row.is_error else reading.notes
                 found += [Fault(section.place(key), f"`{key}` has no effect here: {row.why}") for key in written]

@@ -49,7 +49,8 @@ class Contract:
     required: tuple[str, ...]
     pass_env: tuple[str, ...]
     advice: tuple[str, ...]
-    warnings: tuple[Fault, ...] = ()
+    assume: Mapping[str, str]  # the reason for each assumption
+    notes: tuple[Fault, ...] = ()
     references: tuple[str, ...] = ()
 
     @property

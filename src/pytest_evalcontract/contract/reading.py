@@ -68,7 +68,7 @@ class Reading:
         self.known = known
         self.paths: list[Path] = []
         self.faults: list[Fault] = []
-        self.warnings: list[Fault] = []
+        self.notes: list[Fault] = []
 
     def fault(self, at: Location, message: str) -> None:
         self.faults.append(Fault(at, message))

@@ -2,17 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from pytest_evalcontract.contract.doubts import Doubt, Remark
 from pytest_evalcontract.contract.errors import Location
 from pytest_evalcontract.contract.meaning import fingerprint
 from pytest_evalcontract.contract.model import Contract
 from pytest_evalcontract.host import gpu
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.secrets import redact
+from pytest_evalcontract.verdict.doubts import StatedDoubt, Weighed, still_open, weigh
 from pytest_evalcontract.verdict.limits import Ruling
 from pytest_evalcontract.verdict.records import (
     Check,
@@ -37,9 +39,14 @@ class Finding:
     value: Value | None = None
     comparison: Comparison | None = None
     details: Details = field(default_factory=Details)
+    remarks: tuple[Remark, ...] = ()
 
-    def with_warnings(self, *warnings: str) -> "Finding":
-        return replace(self, details=self.details.with_warnings(*warnings))
+    def __post_init__(self) -> None:
+        if self.details.warnings or self.details.doubts:
+            raise TypeError("only a record's details hold these; give the finding a Note or a Doubt")
+
+    def with_remarks(self, *remarks: Remark) -> "Finding":
+        return replace(self, remarks=(*self.remarks, *remarks))
 
     @classmethod
     def of(cls, ruling: Ruling) -> "Finding":
@@ -61,6 +68,8 @@ class Step:
     first: bool = False  # no other check, not even of health, can run unless it passes
     seed: int | None = None  # it is of one run, and stands apart from the candidate's other steps
     joins_seeds: bool = False
+    foreseen: tuple[Doubt, ...] = ()  # what the contract alone shows
+    rests_on: tuple[tuple[str, str], ...] = ()  # other candidates' checks, whose doubts it shares
 
 
 class Evaluation(ABC):
@@ -92,7 +101,7 @@ class Evaluation(ABC):
         """Frees what is held for a candidate whose checks are all done."""
 
     def without_private_values(self, message: str) -> str:
-        """An error or a warning as the report may show it."""
+        """An error or a remark as the report may show it."""
         return message
 
     @cached_property
@@ -136,9 +145,19 @@ class Evaluation(ABC):
             primary=primary,
             terms=terms,
             checks=checks,
-            warnings=tuple(warning.shown(self.run.root) for warning in contract.warnings),
+            warnings=tuple(note.shown(self.run.root) for note in contract.notes),
             advice=tuple(redact(contract.advice)),
         )
+
+    def foreseen_doubts(self) -> list[str]:
+        """Those that will be open in every run."""
+        found = (
+            f"{step.at.shown(self.run.root)}: {doubt}"
+            for candidate, steps in self._steps.items()
+            for step in steps.values()
+            for doubt in still_open(self._weighed(candidate, step, step.foreseen).doubts)
+        )
+        return list(dict.fromkeys(found))
 
     def remember(self, record: Record) -> None:
         """Takes over another process's work."""
@@ -165,7 +184,7 @@ class Evaluation(ABC):
                 break
             if step.needed and (step.first or before is None or before.stage != "health"):
                 record = self._carried_out(candidate, step)
-                if record.outcome != "passed":
+                if record.outcome in ("failed", "error"):
                     return record
         return None
 
@@ -190,17 +209,30 @@ class Evaluation(ABC):
             except (Exception, SystemExit) as error:  # noqa: BLE001 (one candidate's fault must not end the run)
                 lead = "" if step.first else f"{step.id}: "
                 finding = Finding(step.broken, lead + self.without_private_values(describe_error(error)))
-            if warnings := finding.details.warnings:
-                shown = tuple(map(self.without_private_values, warnings))
-                finding = replace(finding, details=finding.details.adding(warnings=shown))
-            self._records[candidate, step.id] = self._record(candidate, step, finding)
+            notes, doubts = self._weighed(candidate, step, (*step.foreseen, *finding.remarks))
+            if finding.outcome in ("passed", "inconclusive"):
+                doubts += tuple(doubt for doubt in self._shared_doubts(step) if doubt not in doubts)
+            self._records[candidate, step.id] = self._record(candidate, step, finding, Weighed(notes, doubts))
         return self._records[candidate, step.id]
 
-    def _record(self, candidate: str, step: Step, finding: Finding) -> Record:
+    def _weighed(self, candidate: str, step: Step, remarks: Iterable[Remark]) -> Weighed:
+        shown = (replace(remark, message=self.without_private_values(remark.message)) for remark in remarks)
+        return weigh(shown, self.contract.assume, is_needed=step.needed, candidate=candidate, component=step.component)
+
+    def _shared_doubts(self, step: Step) -> Iterator[StatedDoubt]:
+        """A comparison is no surer than the value that it compares with."""
+        for rival, check in step.rests_on:
+            for doubt in still_open(self._carried_out(rival, self._steps[rival][check]).details.doubts):
+                yield doubt.model_copy(update={"message": f"for `{rival}`, {doubt.message}"})
+
+    def _record(self, candidate: str, step: Step, finding: Finding, remarks: Weighed | None = None) -> Record:
+        seen = finding.details
+        if remarks and remarks.notes:
+            seen = seen.adding(warnings=remarks.notes)
+        if remarks and remarks.doubts:
+            seen, finding = seen.adding(doubts=remarks.doubts), _in_doubt(step, finding, still_open(remarks.doubts))
         text = finding.message.replace(f"{self.run.root}/", "")
-        message, details = redact(
-            [text, _strict(finding.details.model_dump())], self.contract.candidates[candidate].env
-        )
+        message, details = redact([text, _strict(seen.model_dump())], self.contract.candidates[candidate].env)
         return Record(
             candidate=candidate,
             check=step.id,
@@ -211,6 +243,16 @@ class Evaluation(ABC):
             details=Details.of(**details),
             job=self.run.job,
         )
+
+
+def _in_doubt(step: Step, finding: Finding, doubts: list[StatedDoubt]) -> Finding:
+    """What would have passed is inconclusive. Any other outcome stays, and its message gains the doubts."""
+    if not doubts:
+        return finding
+    said = "\n".join(f"{step.id} is in doubt: {doubt}" for doubt in doubts)
+    if finding.outcome == "passed":
+        return replace(finding, outcome="inconclusive", message=said)
+    return replace(finding, message=f"{finding.message}\n{said}")
 
 
 def _strict(value: Any) -> Any:

@@ -15,6 +15,7 @@ from pytest_evalcontract.contract.model import Contract
 from pytest_evalcontract.host.checkouts import Checkout, Tree, checkout_of
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import Digests
+from pytest_evalcontract.host.inventory import files_of_project
 from pytest_evalcontract.host.user_code import Fixtures, file_of, resolve
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ class Run:
     fixtures: Fixtures = no_fixtures  # of the item that is running
     digests: Digests = field(default_factory=Digests)
     outputs: dict[str, str] = field(default_factory=dict)
+    started_ns: int = field(default_factory=time.time_ns)
+    _project_files: dict[Path, dict[Path, str]] = field(default_factory=dict)
     _servers: "list[Server]" = field(default_factory=list)  # none until a worker is needed, and then one
 
     def with_hooks(self, metrics: Mapping[str, Any], health_checks: Mapping[str, Any]) -> "Run":
@@ -60,6 +63,12 @@ class Run:
         path = tree.file(name)
         label = tree.label(format_path(path, tree.top)) if isinstance(tree, Checkout) else self.shown(path)
         return path, self.digests.add(label, path)
+
+    def project_files(self, root: Path) -> dict[Path, str]:
+        """As they were when the run began."""
+        if root not in self._project_files:
+            self._project_files[root] = files_of_project(root, self.started_ns)
+        return self._project_files[root]
 
     def judging_code(self, reference: str, folder: Path) -> Any:
         """A metric, a check or an input. It comes from the working tree, whatever revision a candidate is of."""

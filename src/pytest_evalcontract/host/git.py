@@ -78,6 +78,19 @@ class Repository:
                 f"`{revision}` and `{other}` have no merge base; {self._remedy('git fetch origin')}"
             ) from None
 
+    def main_branch(self) -> str | None:
+        """The remote's default branch, or else one with a usual name, if it shares history with HEAD."""
+        for name in ("origin/HEAD", "origin/main", "origin/master", "main", "master"):
+            with suppress(EvidenceError):
+                self.merge_base(name)
+                return name
+        return None
+
+    def holds(self, path: Path) -> bool:
+        """Whether HEAD has this file or folder as it is on disk."""
+        head = self.commit("HEAD")
+        return bool(self.last_change(path, head)) and not any(file.is_relative_to(path) for file in self.changed(head))
+
     def changed(self, base: str, commit: str | None = None) -> dict[Path, bool]:
         """What differs from `base` in a commit or else the working tree, and whether each file is new."""
         states = self._differences(base, commit)

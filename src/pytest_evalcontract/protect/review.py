@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalcontract.contract.discovery import SUFFIXES, claim
+from pytest_evalcontract.contract.doubts import Note, Remark
 from pytest_evalcontract.contract.errors import ContractError, format_path
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.load import load
@@ -44,15 +45,15 @@ class Protection:
         self._started_in, self._ask_hooks = started_in, ask
         self._reviewed: set[Path] = set()
 
-    def review(self, contract: Contract, known: Known) -> tuple[list[str], list[str]]:
-        """The problems that fail the contract unmeasured, and warnings."""
+    def review(self, contract: Contract, known: Known) -> tuple[list[str], list[Remark]]:
+        """The problems that fail the contract unmeasured, and remarks."""
         self._reviewed.add(contract.path)
         try:
             findings = self._compare(contract, known)
         except (EvidenceError, OSError) as error:
             return [f"--eval-protect cannot compare the rules: {error}"], []
         problems, accepted = self._rule_on(contract.path, findings.moved, findings.notes)
-        return problems, accepted + findings.unseen + _unguarded_rows(contract)
+        return problems, [Note(text) for text in (*accepted, *findings.unseen, *_unguarded_rows(contract))]
 
     def deleted(self, folders: Collection[Path]) -> dict[Path, list[str]]:
         """The merge base's contracts under these folders that the change takes out of the run. Call it last."""
@@ -167,7 +168,7 @@ class Protection:
     def _rule_on(
         self, contract: Path, moved: list[str], notes: Mapping[str, list[str]] | None = None
     ) -> tuple[list[str], list[str]]:
-        """The changes as a problem, or as a warning once their digest is accepted."""
+        """The changes as a problem, or as a note once their digest is accepted."""
         if not moved:
             return [], []
         token = digest([format_path(contract, self._repository.root), moved])[:DIGEST_DIGITS]

@@ -40,7 +40,7 @@ def _by_importance(contract: ContractReport) -> list[_Mark]:
         (result.name, check)
         for result in contract.candidates
         for check in result.checks
-        if blocks(contract.rules, planned[result.name, check.id], check.outcome)
+        if blocks(contract.rules, planned[result.name, check.id], check)
     ]
     failures.sort(key=lambda failure: failure[1].outcome == "inconclusive")
     marks = [_Mark(check.file, check.line, f"{name}: {check.message}") for name, check in failures]

@@ -38,7 +38,7 @@ def _rules(path: str, jobs: Mapping[str, ContractReport]) -> Rules:
     for name, other in others:
         if any(getattr(other.rules, key) != getattr(first.rules, key) for key in _SAME):
             raise ReportError(f"{first_name} and {name} ran different rules or candidates for {path}")
-    lists = ("problems", "warnings", "deviations", "dead_ends")
+    lists = ("problems", "doubts", "warnings", "deviations", "dead_ends")
     joined = {
         key: tuple(dict.fromkeys(text for job in jobs.values() for text in getattr(job.rules, key))) for key in lists
     }

@@ -78,7 +78,7 @@ def faults(contract: ContractReport) -> list[Fault]:
     for result in in_order(contract):
         for check in result.checks:
             if check.outcome not in ("passed", "skipped"):
-                counts = consequence(planned[result.name, check.id], check.outcome) != "eligible"
+                counts = consequence(planned[result.name, check.id], check) != "eligible"
                 found.append(Fault(result.name, check, counts, counts and result.name in blockers))
     return found
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.decide import CandidateResult
+from pytest_evalcontract.verdict.doubts import still_open
 from pytest_evalcontract.verdict.numbers import format_number
 
 from . import choice, standing
@@ -63,7 +65,8 @@ def shortfalls(contract: ContractReport, most: int) -> TextTable:
     """One row for each comparison that made the contract fail."""
     rows = []
     for fault in standing.faults(contract):
-        if fault.blocks and (figures := figures_of(fault.check, contract.rules)):
+        is_in_doubt = fault.check.outcome == "inconclusive" and still_open(fault.check.details.doubts)
+        if fault.blocks and not is_in_doubt and (figures := figures_of(fault.check, contract.rules)):
             rival = f"{figures.rival.label} {figures.rival.with_note}" if figures.rival else "-"
             gap = f"{figures.gap.label} {figures.gap.text}" if figures.gap else "-"
             rule = fault.check.message.partition("\n")[0]
@@ -89,10 +92,6 @@ def sections(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:
     rules, results, faults = contract.rules, standing.in_order(contract), standing.faults(contract)
     explained = {fault.candidate for fault in faults if fault.counts} | standing.blocking(contract)
     unscored = [result for result in results if result.status == "unscoreable" and result.name not in explained]
-    warnings: dict[str, list[str]] = {}
-    for result in results:
-        for warning in (warning for check in result.checks for warning in check.details.warnings):
-            warnings.setdefault(warning, []).append(result.name)
     lists = {
         "not run": list(contract.not_run),
         "how the ranking was decided": choice.reasons(contract),
@@ -102,15 +101,28 @@ def sections(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:
         ],
         "held": list(_held(contract)),
         "did not hold, and does not block": [str(fault) for fault in faults if not fault.counts],
-        "warnings": [
-            *rules.warnings,
-            *(f"{', '.join(dict.fromkeys(names[:5]))}: {text}" for text, names in warnings.items()),
-        ],
+        "assumed": _assumptions(contract),
+        "notes": [*rules.warnings, *_notes(results)],
         "deviations": list(rules.deviations),
         "dead ends": list(rules.dead_ends),
         "advice (not checked)": list(rules.advice),
     }
     return ((name, lines) for name, lines in lists.items() if lines)
+
+
+def _assumptions(contract: ContractReport) -> list[str]:
+    """Those that lifted a doubt in this run."""
+    of_checks = (doubt for result in contract.candidates for check in result.checks for doubt in check.details.doubts)
+    lifted = {doubt.assumption: doubt for doubt in (*contract.rules.doubts, *of_checks) if not doubt.is_open}
+    return [f"{key}: {doubt.reason}\n  in spite of: {doubt.message}" for key, doubt in lifted.items()]
+
+
+def _notes(results: Sequence[CandidateResult]) -> list[str]:
+    candidates_of: dict[str, list[str]] = {}
+    for result in results:
+        for note in dict.fromkeys(note for check in result.checks for note in check.details.warnings):
+            candidates_of.setdefault(note, []).append(result.name)
+    return [f"{join_names(names, 5)}: {note}" for note, names in candidates_of.items()]
 
 
 def _held(contract: ContractReport) -> Iterator[str]:

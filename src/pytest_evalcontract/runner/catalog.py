@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES, claim, main_file
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.errors import ContractError, Fault, Location
 from pytest_evalcontract.contract.load import load, with_baseline_at
 from pytest_evalcontract.contract.reading import resolve_path
@@ -19,6 +20,7 @@ from pytest_evalcontract.engine.start import evaluation_of
 from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.host.files import WorkingTree
 from pytest_evalcontract.protect.definitions import definitions_of
+from pytest_evalcontract.verdict.doubts import weigh
 from pytest_evalcontract.verdict.records import Record, Rules
 
 if TYPE_CHECKING:
@@ -127,11 +129,11 @@ class Catalog:
         metrics = _joined(hooks.pytest_evalcontract_metrics(config=self.config), path)
         names = known_names(supplied, hooks=metrics)
         contract = load(path, self._files, names)
-        problems, warnings = self._protection.review(contract, names) if self._protection else ([], [])
+        problems, remarks = self._protection.review(contract, names) if self._protection else ([], [])
         if (revision := self.config.option.eval_baseline) is not None:
             contract = with_baseline_at(contract, revision)
             if contract.baseline is None:
-                warnings.append("--eval-baseline has no effect: the contract names no `baseline`")
+                remarks.append(Note("--eval-baseline has no effect: the contract names no `baseline`"))
         health_checks = _joined(hooks.pytest_evalcontract_health_checks(config=self.config), path)
         if taken := sorted(
             (metrics.keys() & names.metrics.keys()) | (health_checks.keys() & names.health_checks.keys())
@@ -141,9 +143,9 @@ class Catalog:
             self.run.digests.add(self.run.shown(file), file)
         evaluation = evaluation_of(contract, self.run.with_hooks(metrics, health_checks))
         rules = evaluation.rules.model_copy(update={"definitions": definitions_of(contract, self.run, metrics)})
-        return Entry(
-            rules.model_copy(update={"problems": tuple(problems), "warnings": (*rules.warnings, *warnings)}), evaluation
-        )
+        notes, doubts = weigh(remarks, contract.assume)
+        found = {"problems": tuple(problems), "doubts": doubts, "warnings": (*rules.warnings, *notes)}
+        return Entry(rules.model_copy(update=found), evaluation)
 
 
 def _is_foreign(folder: Path) -> bool:

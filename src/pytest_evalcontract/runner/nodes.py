@@ -139,7 +139,7 @@ class CheckItem(ContractItem, pytest.Function):
         if record.outcome == "skipped":
             pytest.skip(printable(f"{check.candidate}: {record.message}"))
         if record.outcome != "passed":
-            end = pytest.fail if blocks(self.entry.rules, check, record.outcome) else pytest.xfail
+            end = pytest.fail if blocks(self.entry.rules, check, record) else pytest.xfail
             end(printable(f"{check.file}:{check.line}: {check.candidate}: {record.message}"))
 
     def _publish(self, replay: benchmarks.Replay, record: Record) -> None:

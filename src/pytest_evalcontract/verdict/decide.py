@@ -8,6 +8,7 @@ from pydantic import Field
 
 from pytest_evalcontract.text.wording import join_names
 
+from .doubts import still_open
 from .ranking import OutOfRange, TermScore, ranks, weighted_sum
 from .records import SEVERITY, Check, Comparison, Details, Frozen, Outcome, Record, Rules, Stage, Value
 
@@ -64,25 +65,26 @@ def worst(records: Iterable[Record]) -> dict[tuple[str, str], Record]:
     return kept
 
 
-def consequence(check: Check, outcome: Outcome) -> Standing:
-    """What this outcome alone makes of the candidate."""
+def consequence(check: Check, result: Record | CheckResult) -> Standing:
+    """What this result alone makes of the candidate."""
+    outcome = result.outcome
     if not check.needed or outcome == "passed":
         return "eligible"
     if outcome == "skipped":
         return "incomplete"
     if outcome == "inconclusive":
-        return "eligible" if check.waived else "inconclusive"
+        return "eligible" if check.waived and not still_open(result.details.doubts) else "inconclusive"
     if check.stage == "health":
         return "invalid"
     return "unscoreable" if check.stage == "measurement" or outcome == "error" else "rejected"
 
 
-def blocks(rules: Rules, check: Check, outcome: Outcome) -> bool:
-    """Whether this outcome alone fails the contract."""
+def blocks(rules: Rules, check: Check, result: Record | CheckResult) -> bool:
+    """Whether this result alone fails the contract."""
     must_pass = check.candidate in rules.required and (rules.gate == "all" or len(rules.required) == 1)
     if check.candidate in rules.references:
-        return consequence(check, outcome) == "invalid"
-    return must_pass and consequence(check, outcome) not in ("eligible", "incomplete")
+        return consequence(check, result) == "invalid"
+    return must_pass and consequence(check, result) not in ("eligible", "incomplete")
 
 
 def decide(rules: Rules, records: Iterable[Record]) -> Verdict:
@@ -102,14 +104,15 @@ def decide(rules: Rules, records: Iterable[Record]) -> Verdict:
     order = {} if gaps else _ranks(rules, results)
     if incomplete := [name for name, result in results.items() if result.status == "incomplete"]:
         gaps.append(f"needed checks were not run for {join_names(incomplete)}")
-    failures = _failures(rules, results)
+    doubts = [f"in doubt: {doubt}" for doubt in still_open(rules.doubts)]
+    failures = [*_failures(rules, results), *doubts]
     best = [name for name, rank in order.items() if rank == 1]
     winner = rules.baseline if rules.baseline in best else next(iter(best), None)
     return Verdict(
         path=rules.path,
         identity=rules.identity,
         status="failed" if failures else "partial" if gaps else "passed",
-        winner=None if gaps or rules.problems else winner,
+        winner=None if gaps or doubts or rules.problems else winner,
         reasons=tuple(failures or gaps),
         not_run=() if rules.problems else tuple(not_run),
         candidates=tuple(result.model_copy(update={"rank": order.get(name)}) for name, result in results.items()),
@@ -126,7 +129,7 @@ def _candidate(rules: Rules, name: str, checks: list[Check], kept: dict[tuple[st
         )
         if record.value is not None and check.component is not None:
             values[check.component] = record.value
-        standing = consequence(check, record.outcome)
+        standing = consequence(check, record)
         if standing != "eligible":
             faults[standing].append(f"{check.id}: {record.message}" if standing == "incomplete" else record.message)
         results.append(

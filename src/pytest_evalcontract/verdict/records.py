@@ -11,6 +11,7 @@ from pydantic import (
 )
 
 from .changes import Changes
+from .doubts import StatedDoubt
 from .frozen import Frozen as Frozen
 
 Stage = Literal["health", "constraint", "measurement", "check"]
@@ -83,7 +84,8 @@ class Rules(Frozen):
     terms: tuple[Term, ...] = ()
     checks: tuple[Check, ...] = ()
     problems: tuple[str, ...] = ()  # each fails the contract, whatever the records say
-    warnings: tuple[str, ...] = ()
+    doubts: tuple[StatedDoubt, ...] = ()  # about the contract as a whole; an open one fails it
+    warnings: tuple[str, ...] = ()  # the notes
     advice: tuple[str, ...] = ()  # prose: never run, never passed
     deviations: tuple[str, ...] = ()
     dead_ends: tuple[str, ...] = ()
@@ -151,7 +153,8 @@ class Details(Frozen):
 
     model_config = ConfigDict(extra="allow")
 
-    warnings: tuple[str, ...] = ()
+    doubts: tuple[StatedDoubt, ...] = ()
+    warnings: tuple[str, ...] = ()  # the notes
     tables: tuple[Table, ...] = ()
     confusion: Confusion | None = None
     differences: tuple[DifferenceImage, ...] = ()
@@ -171,9 +174,6 @@ class Details(Frozen):
 
     def adding(self, **fields: Any) -> Self:
         return self.model_validate(self.model_dump() | fields)
-
-    def with_warnings(self, *warnings: str) -> Self:
-        return self.adding(warnings=(*self.warnings, *warnings)) if warnings else self
 
     @model_serializer(mode="wrap")
     def _only_what_was_seen(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

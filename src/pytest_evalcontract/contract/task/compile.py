@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pytest_evalcontract.contract.assumptions import check_assumptions
 from pytest_evalcontract.contract.candidates import expand_stars, required_names
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.discovery import root_of
@@ -54,6 +55,8 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     check_seeds(file, reading)
     check_two_arms(file, quantities, reading)
     check_idle_keys(file, quantities, reading)
+    # Candidates are left out, as a hook or a `*` may find other ones in the next run.
+    check_assumptions(tree, "task", {"COMPONENT": quantities}, reading)
     reading.stop_on_faults()
 
     health = file.task_health
@@ -68,7 +71,8 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
         required=required,
         pass_env=tuple(file.pass_env),
         advice=_advice(file),
-        warnings=tuple(dict.fromkeys(reading.warnings)),
+        assume=file.assume,
+        notes=tuple(dict.fromkeys(reading.notes)),
         references=tuple(file.references),
         spec=file,
         data=data,

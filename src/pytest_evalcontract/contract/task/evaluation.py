@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Mapping
 from itertools import product
 
-from pytest_evalcontract.contract.errors import Fault, Location
+from pytest_evalcontract.contract.errors import Location
 from pytest_evalcontract.contract.identity import rubric_digest
 from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.reading import Reading
@@ -83,9 +83,6 @@ def _direction(metric: MetricEntry, reading: Reading) -> Direction:
         reading.fault(
             metric.at, f"`{metric.name}` is no built-in metric, so it needs `direction`{_hint(metric, reading)}"
         )
-    if known and metric.direction not in (None, known.direction):
-        message = f"for `{metric.name}`, {known.direction} is usually better, but `direction` says {metric.direction}"
-        reading.warnings.append(Fault(metric.place("direction"), message))
     return metric.direction or (known.direction if known else "higher")
 
 
@@ -143,9 +140,6 @@ def check_constraints(
         quantity = _named(constraint.component, constraint.place("component"), evaluation, quantities, reading)
         if quantity is None:
             continue
-        if constraint.is_floor != (quantity.direction == "higher"):
-            message = f"`{constraint}` opposes the direction of `{quantity.id}`, where {quantity.direction} is better"
-            reading.warnings.append(Fault(constraint.at, message))
         if constraint.is_paired:
             _check_baseline_rule(constraint, quantity, reading)
         if constraint.each and (fault := _slicing_fault(constraint, quantity, data)):

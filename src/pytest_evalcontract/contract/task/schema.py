@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
-from pytest_evalcontract.contract.common import Candidate, Closeness, Device, Gate, Tolerance
+from pytest_evalcontract.contract.common import Assumptions, Candidate, Closeness, Device, Gate, Tolerance
 from pytest_evalcontract.contract.yaml.fields import (
     SIDERIUS_ONLY,
     Argv,
@@ -461,6 +461,7 @@ class TaskFile(SideriusKeys):
     seeds: Annotated[list[Index], Field(min_length=1, max_length=1000), Distinct] = Field(default=[])
     gate: Gate = "all"
     pass_env: list[Variable] = Field(default=[])
+    assume: Assumptions = Field(default={})
 
     @property
     def metric_entries(self) -> list[MetricEntry]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from pytest_evalcontract.contract.errors import Fault
 from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.reading import Reading
 
@@ -19,7 +18,7 @@ def check_two_arms(file: TaskFile, quantities: Mapping[str, Quantity], reading: 
             _check_baseline(quantity.metric, rules, file, reading)
         if quantity.metric.is_call_time and any(entry.predict for entry in file.candidates.values()):
             for rule in rules:
-                _check_call_times(rule, file, reading)
+                _check_call_times(rule, reading)
 
 
 def _needs_baseline(metric: MetricEntry, file: TaskFile, reading: Reading) -> bool:
@@ -40,20 +39,10 @@ def _check_baseline(metric: MetricEntry, rules: list[Constraint], file: TaskFile
             reading.fault(rule.place("threshold"), f"{lead}, so its `threshold` is a number or `baseline`")
 
 
-def _check_call_times(rule: Constraint, file: TaskFile, reading: Reading) -> None:
+def _check_call_times(rule: Constraint, reading: Reading) -> None:
     if rule.confidence:
         reading.fault(
             rule.place("confidence"),
             f"`{CALL_MS}` takes no `confidence`, since the arms do not take turns and the load may change between "
             "them; give it a `tolerance` alone",
         )
-    rival_name = str(file.baseline if rule.threshold == "baseline" else rule.threshold)
-    rival = file.candidates.get(rival_name)
-    if not (rival and rival.concurrency):
-        return
-    for name, entry in file.candidates.items():
-        if entry.concurrency not in (None, rival.concurrency) and name not in (file.baseline, *file.references):
-            message = (
-                f"`{name}` has another `concurrency` than `{rival_name}`, so their calls are timed under other loads"
-            )
-            reading.warnings.append(Fault(entry.place("concurrency"), message))

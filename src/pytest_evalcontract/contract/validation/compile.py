@@ -3,6 +3,7 @@
 from itertools import pairwise
 from pathlib import Path
 
+from pytest_evalcontract.contract.assumptions import check_assumptions
 from pytest_evalcontract.contract.candidates import required_names
 from pytest_evalcontract.contract.common import ValidationCandidate
 from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES, root_of
@@ -44,6 +45,7 @@ def compile_validation(path: Path, trees: list[Map], reading: Reading) -> Valida
             if name in names[:index]:
                 reading.fault(entries[index].at, f"the {what} `{name}` is listed twice")
     check_idle_keys(spec, reading)
+    check_assumptions(tree, "validation", {"CANDIDATE": candidates, "CHECK": [c.id for c in spec.checks]}, reading)
     reading.stop_on_faults()
 
     spec = spec.model_copy(update={"checks": sorted(spec.checks, key=lambda check: check.id)})
@@ -51,16 +53,15 @@ def compile_validation(path: Path, trees: list[Map], reading: Reading) -> Valida
         path=path,
         root=root,
         files=tuple(dict.fromkeys(reading.paths)),
-        identity=digest(
-            {key: value for key, value in spec.written().items() if key not in ("candidates", "dead_ends")}
-        ),
+        identity=digest(spec.written(exclude={"candidates", "dead_ends", "assume"})),
         candidates=candidates,
         baseline=spec.baseline,
         gate=spec.gate,
         required=required,
         pass_env=tuple(spec.pass_env),
         advice=_advice(spec, reading.files.is_file(root / "VALIDATION.md")),
-        warnings=tuple(dict.fromkeys(reading.warnings)),
+        assume=spec.assume,
+        notes=tuple(dict.fromkeys(reading.notes)),
         spec=spec,
     )
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from pytest_evalcontract.contract.common import Closeness, Gate, Tolerance, ValidationCandidate
+from pytest_evalcontract.contract.common import Assumptions, Closeness, Gate, Tolerance, ValidationCandidate
 from pytest_evalcontract.contract.yaml.document import Map, Seq, as_tree
 from pytest_evalcontract.contract.yaml.fields import (
     PROSE,
@@ -412,4 +412,5 @@ class ValidationFile(Strict):
     gate: Gate = "all"
     scope: Annotated[list[InsidePath], Field(min_length=1)] | None = None
     pass_env: list[Variable] = Field(default=[])
+    assume: Assumptions = Field(default={})
     checks: Annotated[list[Verifier], Field(max_length=128)] = Field(default=[])

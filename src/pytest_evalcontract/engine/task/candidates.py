@@ -90,6 +90,7 @@ class Candidates:
             note=f"mean of {len(runs)} seeds"
             + (f"; {first.note}" if all(r.note == first.note != "" for r in results) else ""),
             details=details.adding(seeds=by_seed),
+            remarks=tuple(remark for result in results for remark in result.remarks),
             runs=tuple(run for result in results for run in result.runs) if all(r.runs for r in results) else (),
             seed_values=values,
         )

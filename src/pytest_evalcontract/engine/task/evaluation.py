@@ -20,11 +20,14 @@ from pytest_evalcontract.verdict.records import Component, Term
 
 from .candidates import Candidates
 from .changes import Explainer
+from .foreseen import doubts_about_quantity, doubts_about_rule
 from .health import check_evidence, check_gate, check_seeds_differ
 from .privacy import PrivateValues
 from .routing import Offer, Route, route
 from .rules import rules_of
 from .rules.rule import AnyRule, Rule
+from .sources import Sources
+from .staleness import Staleness
 
 
 class TaskEvaluation(Evaluation):
@@ -36,6 +39,7 @@ class TaskEvaluation(Evaluation):
         self._candidates = Candidates(contract, run, self.require_valid)
         self._rules = rules_of(contract, self._candidates, self.require_valid)
         self._explainer = Explainer(run)
+        self._staleness = Staleness(contract, self._candidates.data, run)
         self._private = PrivateValues(self._candidates.data)
 
     def without_private_values(self, message: str) -> str:
@@ -63,7 +67,7 @@ class TaskEvaluation(Evaluation):
         for name, quantity in self._quantities_of(candidate).items():
             arms = self._arms_behind(candidate, quantity)
             yield step(
-                f"{'metric' if quantity.metric else 'measure'}:{name}",
+                _value_check(quantity),
                 "measurement",
                 quantity.at,
                 partial(self._value, candidate, quantity),
@@ -72,6 +76,8 @@ class TaskEvaluation(Evaluation):
                 timed=quantity.timed,
                 cuda=quantity.cuda or any(self.contract.candidates[arm].device == "cuda" for arm in arms),
                 joins_seeds=any(map(self.contract.seeds_of, arms)),
+                foreseen=tuple(doubts_about_quantity(quantity, self.run.metrics)),
+                rests_on=tuple(check for arm in arms if arm != candidate for check in self._evidence_checks(arm)),
             )
         if candidate not in self.contract.references:
             yield from (
@@ -108,7 +114,16 @@ class TaskEvaluation(Evaluation):
             or any(self.contract.candidates[arm].device == "cuda" for arm in arms),
             waived=rule.is_waived,
             joins_seeds=any(map(self.contract.seeds_of, arms)),
+            foreseen=tuple(doubts_about_rule(self.contract, rule, candidate)),
+            rests_on=tuple(self._checks_behind(rule.rival, quantity)) if rule.rival else (),
         )
+
+    def _evidence_checks(self, name: str) -> list[tuple[str, str]]:
+        return [(name, f"evidence[seed={seed}]") for seed in self.contract.seeds_of(name)] + [(name, "evidence")]
+
+    def _checks_behind(self, rival: str, quantity: Quantity | None) -> list[tuple[str, str]]:
+        value = [(rival, _value_check(quantity))] if quantity and quantity.metric else []
+        return self._evidence_checks(rival) + value
 
     def needs(self) -> list[str]:
         contract = self.contract
@@ -162,13 +177,17 @@ class TaskEvaluation(Evaluation):
     def _evidence(self, name: str) -> Finding:
         if self.contract.seeds_of(name):
             return check_seeds_differ(self._candidates.runs(name))
+        return self._evidence_of(self._candidates.sources(name))
+
+    def _evidence_of(self, sources: Sources) -> Finding:
         baseline = self._candidates.baseline
-        return check_evidence(self._candidates.sources(name), baseline.files if baseline else None)
+        finding = check_evidence(sources, baseline.files if baseline else None)
+        return finding.with_remarks(*self._staleness.doubts_about(sources.files))
 
     def _evidence_of_seed(self, name: str, index: int) -> Finding:
-        sources, baseline = self._candidates.runs(name)[index], self._candidates.baseline
+        sources = self._candidates.runs(name)[index]
         try:
-            return check_evidence(sources, baseline.files if baseline else None)
+            return self._evidence_of(sources)
         except EvidenceError as error:
             raise EvidenceError(f"for seed {sources.files.seed}, {error}") from None
         finally:
@@ -184,10 +203,14 @@ class TaskEvaluation(Evaluation):
     def _value(self, name: str, quantity: Quantity) -> Finding:
         measured = self._candidates.measured(name, quantity)
         if measured.number is None:
-            return Finding("failed", measured.lack(quantity), measured.value, details=measured.details)
+            return Finding("failed", measured.lack(quantity), measured.value, None, measured.details, measured.remarks)
         message = f"{quantity.id} is {format_number(float(measured.number))}{measured.remark(quantity)}"
-        warnings = measured.dataset.privacy_warnings() if measured.dataset else []
-        return Finding("passed", message, measured.value, details=measured.details).with_warnings(*warnings)
+        remarks = (*measured.remarks, *(measured.dataset.privacy_notes() if measured.dataset else ()))
+        return Finding("passed", message, measured.value, details=measured.details, remarks=remarks)
+
+
+def _value_check(quantity: Quantity) -> str:
+    return f"{'metric' if quantity.metric else 'measure'}:{quantity.id}"
 
 
 def _could_have_a_source(metric: MetricEntry, has_finished: bool) -> bool:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.task.health_schema import HealthGate
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.evidence.data.kinds.tags import TagRows, Tags
@@ -24,7 +25,6 @@ from .routing import Route
 from .sources import Sources
 from .sources.files import CandidateFiles
 from .sources.systems import ModelRun
-from .staleness import stale_metrics
 from .values import rows_for
 
 _CONFUSION_LABELS = 30
@@ -39,7 +39,7 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
     files, run = sources.files, sources.files.run
     details: dict[str, Any] = {}
     said: list[str] = []
-    warnings: list[str] = []
+    remarks: list[Remark] = []
     if readings := _needed_rows(sources):
         said.append(f"{len(readings[0]):,} predictions, matched by {'id' if sources.data.spec.id else 'position'}")
     if table := sources.score_table():
@@ -49,35 +49,33 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
         said += [f"{count:,} {_COUNTED[name]}" for name, count in counts.items()]
         details |= counts
     for rows in readings:
-        warnings += rows.warnings
-        if isinstance(rows, LabelRows):
-            details |= {} if sources.data.dataset().has_private_label else _confusion(rows)
-            if sources.data.spec.task != "text":  # there, they are just wrong answers
-                warnings += _stray_labels(rows, is_private=sources.data.dataset().has_private_label)
+        remarks += [remark for remark in rows.remarks if isinstance(remark, Note)]  # doubts go with each value
+        if isinstance(rows, LabelRows) and not sources.data.dataset().has_private_label:
+            details |= _confusion(rows)
     if scores := sources.scores():
         said.append(f"finished values ({scores.format})")
         details["scores"] = scores.details
-        warnings += [*scores.warnings, *stale_metrics(files)]
+        remarks += scores.remarks
     is_used = readings or files.contract.evaluator or (files.entry.names_predictions and not _is_only_compared(sources))
     delivery = sources.predictions.delivery() if sources.predictions and is_used else None
     if run.replay:
         is_replayed = details["replayed"] = bool(delivery and delivery.is_replayed)
-        warnings.append(
-            "replayed from saved predictions" if is_replayed else "not replayed: its files are read as they are now"
-        )
+        how = "replayed from saved predictions" if is_replayed else "not replayed: its files are read as they are now"
+        remarks.append(Note(how))
     else:  # last, so that a system's failure has replaced the predictions that an earlier run saved
         files.checkpoint()
         if isinstance(tree := files.tree(), Checkout):
             details["commit"] = tree.commit
         if (files.entry.has_model or _is_only_compared(sources)) and not (delivery and delivery.settings):
-            sources.model.built()
+            remarks += sources.model.built().build().doubts
             said.append("the model builds")
-    warnings += _unused_arguments(sources) + _sameness(files, baseline)
+    remarks += [*(delivery.remarks if delivery else ()), *_unused_arguments(sources), *_sameness(files, baseline)]
     details |= delivery.settings if delivery else {}
     return Finding(
         "passed",
         "; ".join(said) or f"the {'predictions exist' if delivery else 'checkpoint exists'}",
-        details=Details.of(**details).with_warnings(*warnings),
+        details=Details.of(**details),
+        remarks=tuple(remarks),
     )
 
 
@@ -86,9 +84,7 @@ def check_seeds_differ(runs: Sequence[Sources]) -> Finding:
     finding = Finding("passed", f"{len(runs)} seeds")
     outputs = {tuple(sha256(path) for path in _results(sources)) for sources in runs}
     if len(runs) > 1 and len(outputs) == 1 and outputs != {()}:
-        return finding.with_warnings(
-            "every seed gave the same outputs, so their noise counts as none; is `{seed}` used?"
-        )
+        return finding.with_remarks(Note("every seed gave the same outputs; is `{seed}` used?"))
     return finding
 
 
@@ -171,32 +167,32 @@ def _confusion(rows: LabelRows) -> dict[str, Any]:
     return {"confusion": {"labels": rows.labels, "counts": rows.confusion.tolist()}}
 
 
-def _stray_labels(rows: LabelRows, *, is_private: bool) -> list[str]:
-    if strays := join_names(rows.labels[rows.classes :]):
-        named = "" if is_private else f": {strays}"
-        return [f"it predicts labels that the data lacks, which are never right, and never positive{named}"]
-    return []
-
-
-def _unused_arguments(sources: Sources) -> list[str]:
+def _unused_arguments(sources: Sources) -> list[Doubt]:
     if not (sources.files.entry.predict or sources.files.entry.command):
         return []
     taken = {key for entry in sources.files.contract.candidates.values() for key in entry.row_kwargs}
     with suppress(EvidenceError):  # public input need not be a table
         if unused := sorted(sources.data.public().argument_names - taken):
-            return [f"no candidate takes the per-sample arguments {join_names(unused)}; list them in `row_kwargs`"]
+            message = f"no candidate takes the per-sample arguments {join_names(unused)}; list them in `row_kwargs`"
+            return [Doubt(Assumption.ARGUMENTS_ARE_OPTIONAL, message)]
     return []
 
 
-def _sameness(files: CandidateFiles, baseline: CandidateFiles | None) -> list[str]:
-    if baseline is None or baseline.name == files.name:
+def _sameness(files: CandidateFiles, baseline: CandidateFiles | None) -> list[Remark]:
+    """About a baseline that comes from git. Without git, the entries alone show whether the arms are the same."""
+    if baseline is None or baseline.name == files.name or not (files.entry.git or baseline.entry.git):
         return []
     ours, theirs = (arm.entry.written(exclude={"git", "setup"}) for arm in (files, baseline))
     revisions = sorted(filter(None, (files.entry.git, baseline.entry.git)))
     with suppress(EvidenceError):  # the baseline's own check reports a bad revision
-        same = ours == theirs and not (revisions and Repository(files.contract.root).differ(*revisions))
-        if same and files.digests() == baseline.digests():
-            return [f"both arms are identical: it has the same entry and files as `{baseline.name}`"]
+        repository, protected = Repository(files.contract.root), files.run.protect
+        if ours != theirs or repository.differ(*revisions) or files.digests() != baseline.digests():
+            return []
+        revision = baseline.entry.git
+        if protected and revision and repository.differ(repository.merge_base(protected, revision), revision):
+            message = f"`{baseline.name}` is at {revision}, which holds the change itself"
+            return [Doubt(Assumption.ARMS_DIFFER, f"{message}; give it `git: {protected}`")]
+        return [Note(f"both arms are identical: it has the same entry and files as `{baseline.name}`")]
     return []
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Remark
 from pytest_evalcontract.contract.task.schema import Judge
 from pytest_evalcontract.evidence.data.rows import JudgedScores, Rows
 from pytest_evalcontract.evidence.judges.known_verdicts import check_judge
@@ -23,6 +24,7 @@ class JudgedRows(NamedTuple):
     rows: Rows  # each with its score
     source: str
     details: Details
+    remarks: tuple[Remark, ...]
     failure: str | None  # why there is no value
 
 
@@ -36,12 +38,14 @@ def judge_answers(sources: Sources, baseline: Baseline, judge: Judge, answers: R
         details = details.adding(reasons=[])
     if judged.tables:
         details = details.adding(tables=(*judged.tables, *details.tables))
+    remarks: list[Remark] = [*judged.usage.notes(judge.panel)]
     if is_self_review:
         source += " (self-review)"
-        details = details.with_warnings(f"self-review: it is judged by its own model, {files.entry.produced_by}")
+        message = f"self-review: it is judged by its own model, {files.entry.produced_by}; use another as the judge"
+        remarks.append(Doubt(Assumption.JUDGE_IS_IMPARTIAL, message))
     scores, reasons = np.array(judged.scores, float), np.array(judged.reasons, object)
     rows = JudgedScores(predicted=scores, reasons=reasons, positions=answers.positions, weights=answers.weights)
-    return JudgedRows(rows, source, details, judged.failure)
+    return JudgedRows(rows, source, details, tuple(remarks), judged.failure)
 
 
 def usage_over_seeds(by_seed: Mapping[int | None, Details]) -> Details:

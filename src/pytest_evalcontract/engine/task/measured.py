@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from pytest_evalcontract.contract.doubts import Note, Remark
 from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.evidence.data.dataset import Dataset
 from pytest_evalcontract.evidence.metrics.metric import Score
@@ -16,6 +17,7 @@ class Measured:
     support: int | None = None
     note: str = ""  # said beside the value; or why there is none
     details: Details = field(default_factory=Details)
+    remarks: tuple[Remark, ...] = ()
     # What intervals and slices are taken from.
     runs: tuple[Scored, ...] = ()  # one for each seed; none for a value without rows
     seed_values: tuple[Score, ...] = ()
@@ -27,6 +29,10 @@ class Measured:
         return Value(
             value=None if self.number is None else float(self.number), support=self.support, source=self.source
         )
+
+    @property
+    def broken_share(self) -> float:
+        return max((remark.broken_share for remark in self.remarks if isinstance(remark, Note)), default=0.0)
 
     def remark(self, quantity: Quantity) -> str:
         """What a message says after the number."""

@@ -1,4 +1,4 @@
-"""Keeps the values of private columns out of errors and warnings, which quote the data that they are about."""
+"""Keeps the values of private columns out of errors and remarks, which quote the data that they are about."""
 
 import re
 from collections.abc import Iterator

@@ -1,45 +1,110 @@
-"""A committed `metrics` file that is older than the data that it claims to describe."""
+"""Committed results that are older than what they were made from. Only git can show it: a clone resets file times."""
 
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
+from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
+from pytest_evalcontract.engine.cache import cached_outcome
+from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.evidence.data.dataset import read_data
+from pytest_evalcontract.evidence.data.public import PublicRows
+from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.git import Repository
 
+from .data import TaskData
 from .sources.files import CandidateFiles
 
-
-def stale_metrics(files: CandidateFiles) -> list[str]:
-    """A warning where git shows that the data changed after the file did. File times prove nothing in a clone."""
-    entry, data, root = files.entry, files.contract.data, files.contract.root
-    if not (entry.metrics and data and data.has_file):
-        return []
-    try:
-        repository, metrics = Repository(root), resolve_path(root, entry.metrics)
-        commit = repository.last_change(metrics, entry.git or "HEAD")
-        if not commit or (not entry.git and _any_under(metrics, list(repository.changed(commit)))):
-            return []  # the file has been written since, or was never committed
-        changed = _changed_content(repository, commit)
-    except EvidenceError:
-        return []  # outside a repository, git shows nothing
-    return [
-        f"{name} changed after {entry.metrics} did (commit {commit[:12]}), so those values may be of other data; "
-        "compute them again"
-        for name in dict.fromkeys(filter(None, (data.path, data.public)))
-        if _any_under(resolve_path(root, name), changed)
-    ]
+_DIGEST_DIGITS = 12
 
 
-def _changed_content(repository: Repository, commit: str) -> list[Path]:
-    """The files that differ from the commit's, without those that were only moved or that git does not track."""
-    then, now = repository.at(commit), repository.at(repository.commit("HEAD"))
-    known = {None, *map(then.id_of, then.paths)}
-    edited = set(repository.edited())
-    return [
-        path
-        for path, is_new in repository.changed(commit).items()
-        if not is_new or path in edited or now.id_of(path) not in known
-    ]
+class Staleness:
+    def __init__(self, contract: TaskContract, data: TaskData, run: Run) -> None:
+        self._contract, self._data, self._run = contract, data, run
+
+    def doubts_about(self, files: CandidateFiles) -> Iterator[Doubt]:
+        entry = files.entry
+        for name in filter(None, (entry.predictions, entry.metrics, entry.scores)):
+            if commit := self._written_in(name, entry.git):
+                changed = self._changed_data(commit, has_seen_labels=name != entry.predictions)
+                if entry.checkpoint and not entry.git and self._has_changed(entry.checkpoint, commit):
+                    changed.append(entry.checkpoint)
+                yield from (self._doubt(name, source, commit) for source in changed)
+
+    def _doubt(self, name: str, source: str, commit: str) -> Doubt:
+        digest = self._run.hashed(Tree(self._contract.root), source)[1].result()
+        message = f"{source} changed after {name} did (commit {commit[:12]}), so those results may be of the old one"
+        return Doubt(Assumption.RESULTS_ARE_CURRENT, f"{message}; make them again", digest[:_DIGEST_DIGITS])
+
+    def _written_in(self, name: str, revision: str | None) -> str | None:
+        """The commit that last changed the file, unless it has been written since or git does not know it."""
+        path = resolve_path(self._contract.root, name)
+        try:
+            commit = self._repository().last_change(path, revision or "HEAD")
+        except EvidenceError:
+            return None
+        return None if not commit or (not revision and _any_under(path, list(self._changes(commit)))) else commit
+
+    def _changed_data(self, commit: str, *, has_seen_labels: bool) -> list[str]:
+        """Values depend on all of the data, and predictions only on what a system is shown."""
+        spec = self._data.spec
+        if has_seen_labels:
+            names = dict.fromkeys(filter(None, (spec.path, spec.public)))
+            return [name for name in names if self._has_changed(name, commit)]
+        name = self._data.input_name
+        return [name] if spec.has_file and self._has_changed(name, commit) and self._inputs_differ(commit) else []
+
+    def _has_changed(self, name: str, commit: str) -> bool:
+        return _any_under(resolve_path(self._contract.root, name), self._changed_content(commit))
+
+    @cached_outcome
+    def _inputs_differ(self, commit: str) -> bool:
+        name, spec = self._data.input_name, self._data.spec
+        try:
+            then = PublicRows(read_data(self._as_it_was(name, commit), name, spec), spec)
+            return not self._data.public().shows_as_much_as(then)
+        except EvidenceError:  # the old file is no table of this contract's
+            return self._has_inputs()
+
+    def _has_inputs(self) -> bool:
+        """A file of labels alone shows a system nothing that could have changed."""
+        table, label = self._data.dataset().table, self._data.spec.label
+        return bool(self._data.spec.public) or len(table.columns) > 1 or not (label and table.find(label))
+
+    def _as_it_was(self, name: str, commit: str) -> Path:
+        then, place = self._repository().at(commit), resolve_path(self._contract.root, name)
+        copy = self._run.temporary() / place.name
+        for path in (path for path in then.paths if path.is_relative_to(place)):
+            target = copy / path.relative_to(place)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(then.read(path, sys.maxsize))
+        if not copy.exists():
+            raise EvidenceError(f"{name} is not in {commit}")
+        return copy
+
+    @cached_outcome
+    def _repository(self) -> Repository:
+        return Repository(self._contract.root)
+
+    @cached_outcome
+    def _changes(self, commit: str) -> dict[Path, bool]:
+        return self._repository().changed(commit)
+
+    @cached_outcome
+    def _changed_content(self, commit: str) -> list[Path]:
+        """The files that differ from the commit's, without those that were only moved or that git does not track."""
+        repository = self._repository()
+        then, now = repository.at(commit), repository.at(repository.commit("HEAD"))
+        known = {None, *map(then.id_of, then.paths)}
+        edited = set(repository.edited())
+        return [
+            path
+            for path, is_new in self._changes(commit).items()
+            if not is_new or path in edited or now.id_of(path) not in known
+        ]
 
 
 def _any_under(place: Path, paths: list[Path]) -> bool:

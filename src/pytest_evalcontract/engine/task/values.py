@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.evidence.data.dataset import Dataset
@@ -14,7 +15,7 @@ from pytest_evalcontract.evidence.metrics.definition import BuiltIn
 from pytest_evalcontract.evidence.metrics.functions import UserFunction
 from pytest_evalcontract.evidence.metrics.groups import ByGroup, Grouping
 from pytest_evalcontract.evidence.metrics.metric import Metric
-from pytest_evalcontract.evidence.metrics.registry import RESERVED, is_agreement
+from pytest_evalcontract.evidence.metrics.registry import is_agreement
 from pytest_evalcontract.evidence.metrics.row_scores import statistic_of_scores
 from pytest_evalcontract.evidence.metrics.scored import Scored
 from pytest_evalcontract.host.errors import EvidenceError
@@ -47,6 +48,7 @@ class _Scoring:
     rows: Rows
     source: str  # what the report calls it
     details: Details = field(default_factory=Details)
+    remarks: tuple[Remark, ...] = ()
     failure: str | None = None
 
 
@@ -66,7 +68,7 @@ def metric_value(sources: Sources, baseline: Baseline, quantity: Quantity, entry
     )
     if route is Route.SCORES and measured.number is not None:
         require_possible(entry, float(measured.number), is_flat=True)
-    return measured
+    return replace(measured, remarks=(*all_rows.remarks, *measured.remarks))
 
 
 def rows_for(sources: Sources, entry: MetricEntry, route: Route) -> Rows:
@@ -100,7 +102,7 @@ def _finished(sources: Sources, baseline: Sources | None, quantity: Quantity, en
     if reported.value is not None:
         require_possible(entry, reported.value, is_flat=scores.is_flat)
     if not reported.rows:
-        return Measured(reported.value, source, reported.support, reported.note)
+        return Measured(reported.value, source, reported.support, reported.note, remarks=reported.remarks)
     rows, dataset, samples = sample_rows(sources, baseline, key)
     scoring = _Scoring(statistic_of_scores(entry.statistic, are_grades=True), _chosen(rows, dataset, entry), source)
     measured = replace(_measured(scoring, dataset, _grouping(dataset, quantity, entry)), samples=samples)
@@ -127,7 +129,7 @@ def _scoring(sources: Sources, baseline: Baseline, entry: MetricEntry, route: Ro
         from .judged import judge_answers  # slow to import
 
         judged = judge_answers(sources, baseline, entry.judge, rows)
-        return _Scoring(of_scores, judged.rows, judged.source, judged.details, judged.failure)
+        return _Scoring(of_scores, judged.rows, judged.source, judged.details, judged.remarks, judged.failure)
     if "statistic" in entry.model_fields_set and not entry.per_row:
         raise EvidenceError(f"`statistic` needs a number for each row, and `{entry.name}` gives one for them all")
     if route is Route.BUILT_IN:
@@ -136,10 +138,10 @@ def _scoring(sources: Sources, baseline: Baseline, entry: MetricEntry, route: Ro
     run, dataset = sources.files.run, sources.data.dataset()
     code = run.judging_code(entry.function, sources.files.contract.root) if entry.function else run.metrics[entry.name]
     function = UserFunction(code, entry, {name: dataset.values_for_user(name) for name in entry.columns})
-    source, details = entry.function or f"hook {entry.name}", Details().with_warnings(*function.warnings(rows))
+    source, remarks = entry.function or f"hook {entry.name}", tuple(function.remarks(rows))
     if entry.per_row:
-        return _Scoring(of_scores, function.row_scores(rows), source, details)
-    return _Scoring(function, rows, source, details)
+        return _Scoring(of_scores, function.row_scores(rows), source, remarks=remarks)
+    return _Scoring(function, rows, source, remarks=remarks)
 
 
 def _built_in(built_in: BuiltIn, entry: MetricEntry, rows: Rows) -> _Scoring:
@@ -149,19 +151,13 @@ def _built_in(built_in: BuiltIn, entry: MetricEntry, rows: Rows) -> _Scoring:
         raise EvidenceError(f"`{entry.name}` cannot use `data.weight`")
     metric = built_in.make(entry.kwargs)
     details = Details.of(settings=dict(settings)) if (settings := metric.settings_for(rows)) else Details()
-    details = details.with_warnings(*metric.warnings(rows))
-    has_usual_direction = not (entry.name in RESERVED or entry.reduce == "gap" or built_in.suits_either_direction)
-    if has_usual_direction and entry.direction not in (None, built_in.direction):
-        details = details.with_warnings(
-            f"for `{entry.name}`, {built_in.direction} is usually better, but `direction` says {entry.direction}"
-        )
-    return _Scoring(metric, rows, f"built-in {entry.name}", details)
+    return _Scoring(metric, rows, f"built-in {entry.name}", details, tuple(metric.remarks(rows)))
 
 
 def _measured(scoring: _Scoring, dataset: Dataset, grouping: Grouping | None) -> Measured:
     support = len(scoring.rows)
     if scoring.failure:
-        return Measured(None, scoring.source, support, scoring.failure, scoring.details)
+        return Measured(None, scoring.source, support, scoring.failure, scoring.details, scoring.remarks)
     scored, note = Scored(scoring.metric, scoring.rows), f"{support:,} rows"
     if grouping:
         scored = ByGroup(scored, grouping)
@@ -170,7 +166,9 @@ def _measured(scoring: _Scoring, dataset: Dataset, grouping: Grouping | None) ->
         note = f"worst class: {worst}; {note}"
     if not math.isfinite(scored.value):
         return Measured(None, scoring.source, support, f"it is {scored.value}", scoring.details)
-    return Measured(scored.value, scoring.source, support, note, scoring.details, (scored,), dataset=dataset)
+    return Measured(
+        scored.value, scoring.source, support, note, scoring.details, scoring.remarks, (scored,), dataset=dataset
+    )
 
 
 def _of_groups(scored: ByGroup) -> tuple[int, str]:

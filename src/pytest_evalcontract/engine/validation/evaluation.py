@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.validation.schema import Artifact, CheckConstraint, Verifier
@@ -16,12 +17,14 @@ from pytest_evalcontract.evidence.artifacts.inspection import ArtifactFaults, in
 from pytest_evalcontract.host import machine
 from pytest_evalcontract.host.checkouts import Checkout, Tree
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
-from pytest_evalcontract.host.files import stamp, watch
+from pytest_evalcontract.host.files import stamp
+from pytest_evalcontract.host.git import Repository
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import Component, Details, Term
 
 from . import scope
 from .constraints import judge_constraint
+from .references import References
 from .trials import Experiment
 from .verifiers import Bench, Verified, copy_into, sweep, verify_digest
 
@@ -78,14 +81,19 @@ class ValidationEvaluation(Evaluation):
         if name == self.contract.baseline:
             yield step("measurement", objective.at, self._if_pinned(experiment.steadiness))
             return
-        yield step(
-            "constraint", (spec.thresholds or objective).at, self._if_pinned(partial(experiment.objective, name))
-        )
+        action, doubts = self._if_pinned(partial(experiment.objective, name)), tuple(self._sameness(name))
+        yield step("constraint", (spec.thresholds or objective).at, action, foreseen=doubts)
         for key, limit in spec.metrics.items():
             if key != objective.metric:
                 yield Step(
                     f"metric:{key}", "constraint", limit.at, self._if_pinned(partial(experiment.agreement, name, key))
                 )
+
+    def _sameness(self, name: str) -> Iterator[Doubt]:
+        candidates, baseline = self.contract.candidates, self.contract.baseline
+        if baseline and candidates[name].has_entry_of(candidates[baseline]):
+            message = f"it has the same entry as `{baseline}`, so it is compared with itself; give that one `git`"
+            yield Doubt(Assumption.ARMS_DIFFER, message)
 
     def needs(self) -> list[str]:
         contract, spec = self.contract, self.contract.spec
@@ -159,20 +167,20 @@ class ValidationEvaluation(Evaluation):
         try:
             finding = action()
         except EvidenceError as error:
-            if doubt := self._doubt():
-                return Finding("inconclusive", f"{doubt}\n{error}")
+            if broken := self._broken_conditions():
+                return Finding("inconclusive", f"{broken}\n{error}")
             raise
-        if not (doubt := self._doubt()):
+        if not (broken := self._broken_conditions()):
             return finding
         if finding.outcome == "failed":
-            return Finding("inconclusive", f"{doubt}\n{finding.message}", details=finding.details)
-        return Finding("inconclusive", doubt)
+            return Finding("inconclusive", f"{broken}\n{finding.message}", details=finding.details)
+        return Finding("inconclusive", broken)
 
-    def _doubt(self) -> str | None:
-        if rewritten := [self.run.shown(path) for path, has_changed in self._references().items() if has_changed()]:
+    def _broken_conditions(self) -> str | None:
+        if rewritten := [self.run.shown(path) for path in self._references().changed()]:
             return (
                 f"the reference {join_names(rewritten)} changed during the run; restore it, and keep the checks from "
-                "writing it (if one is meant to make it, delete it before the run)"
+                "writing it"
             )
         if self._stamped_inputs() != self._input_stamps:
             if (checksums := self._checksums()).outcome != "passed":
@@ -181,8 +189,8 @@ class ValidationEvaluation(Evaluation):
         return self._environment().message if self.broken_pins else None
 
     @cached_outcome
-    def _references(self) -> dict[Path, Callable[[], bool]]:
-        return {path: watch(path) for path in scope.references(self.contract) if stamp(path)}
+    def _references(self) -> References:
+        return References(self.contract)
 
     @cached_outcome
     def _inputs(self) -> Finding:
@@ -224,7 +232,7 @@ class ValidationEvaluation(Evaluation):
                     self._scope(other)
         self._references()
         for path in scope.named_files(contract):
-            if (path.is_file() or path in self._references()) and not path.is_relative_to(self.run.report):
+            if (path.is_file() or path in self._references().existing) and not path.is_relative_to(self.run.report):
                 self.run.digests.add(self.run.shown(path), path).result()
 
         def tree_at(revision: str | None, today: list[Path]) -> Tree:
@@ -257,15 +265,13 @@ class ValidationEvaluation(Evaluation):
     def _verified(self, name: str, check_id: str, run: str | None) -> Finding:
         check, seen = self._check_called(check_id), self._seen(name, check_id, run)
         details = Details.of(provenance=seen.provenance) if seen.provenance else Details()
-        details = details.with_warnings(*dict.fromkeys(seen.warnings))
+        remarks = [*seen.remarks, *self._references().doubts_about(check.reference_file, check.baseline)]
         of_head = check.kind == "reproduce" and check.environment == "worktree"
         edits = of_head and not self.contract.candidates[name].git and scope.uncommitted(self.contract, self.run.report)
         if edits:
-            warning = f"{check_id}: it ran on HEAD, without the uncommitted changes to {edits}; commit them"
-            if self.contract.spec.objective:  # the trials would measure other code than this check passed
-                return Finding("inconclusive", warning, details=details)
-            details = details.with_warnings(warning)
-        return Finding("passed", f"{check_id}: {seen.message}", details=details)
+            message = f"it ran on HEAD, without the uncommitted changes to {edits}; commit them"
+            remarks.append(Doubt(Assumption.EDITS_DO_NOT_MATTER, message, check_id))
+        return Finding("passed", f"{check_id}: {seen.message}", details=details, remarks=tuple(remarks))
 
     @cached_outcome
     def _inspected(self, name: str, index: int) -> Finding:
@@ -276,7 +282,8 @@ class ValidationEvaluation(Evaluation):
         except ArtifactFaults as faults:
             details = Details(differences=faults.images) if faults.images else Details()
             return Finding("failed", f"artifact:{artifact.path}: {faults}", details=details)
-        return Finding("passed", inspection.summary, details=Details().with_warnings(*inspection.warnings))
+        remarks = (*inspection.remarks, *self._references().doubts_about(artifact.reference))
+        return Finding("passed", inspection.summary, remarks=remarks)
 
     @cached_outcome
     def _produce(self, name: str) -> list[bool]:
@@ -315,7 +322,14 @@ class ValidationEvaluation(Evaluation):
         if not candidates[name].git and sum(not entry.git for entry in candidates.values()) > 1:
             raise EvidenceError(f"{stale}; candidates that share the working tree must each write their own")
         finding = self._inspected(name, index)
-        return replace(finding, details=finding.details.with_warnings(stale)) if spec.checks else finding
+        if not spec.checks or self._is_made_by_setup(name, path):
+            return finding
+        return finding.with_remarks(Doubt(Assumption.ARTIFACT_IS_CURRENT, f"{stale}; have a check write it", path))
+
+    def _is_made_by_setup(self, name: str, path: str) -> bool:
+        """A checkout holds only its commit's files, until `setup` has run."""
+        revision, root = self.contract.candidates[name].git, self.contract.root
+        return bool(revision and not Repository(root).last_change(resolve_path(root, path), revision))
 
 
 def _artifact_blockers(artifact: Artifact) -> Iterator[str]:

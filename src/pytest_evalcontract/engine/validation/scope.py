@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
@@ -13,7 +14,6 @@ from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.git import Repository
 from pytest_evalcontract.text.wording import join_names
-from pytest_evalcontract.verdict.records import Details
 
 _LITTER = {"__pycache__", ".pytest_cache", ".benchmarks"}
 
@@ -118,14 +118,29 @@ def check_changes(contract: ValidationContract, name: str, run: Run) -> Finding:
             f"discarded unmeasured: it changes {_names(outside, contract)}, "
             f"outside `scope` ({join_names(contract.spec.scope)})"
         )
-    warnings = _behind(contract, repository, run, base, theirs) if theirs and contract.spec.objective else []
+    remarks: list[Remark] = []
+    if theirs and contract.spec.objective:
+        remarks += _behind(contract, repository, run, base, theirs)
     if not (theirs or run.protect or revision):
-        warnings.append("`scope` saw only uncommitted changes; give the baseline `git`, or run with --eval-protect")
-    message = f"it changes {_names(own, contract)}" if own else "it changes no file"
-    return Finding("passed", message, details=Details().with_warnings(*warnings))
+        remarks.append(_about_commits(contract, repository, run))
+    return Finding(
+        "passed", f"it changes {_names(own, contract)}" if own else "it changes no file", remarks=tuple(remarks)
+    )
 
 
-def _behind(contract: ValidationContract, repository: Repository, run: Run, base: str, revision: str) -> list[str]:
+def _about_commits(contract: ValidationContract, repository: Repository, run: Run) -> Remark:
+    """Without a revision to measure from, the main branch shows whether it matters that commits went unseen."""
+    message = "`scope` saw only uncommitted changes; give the baseline `git`, or run with --eval-protect"
+    if main := repository.main_branch():
+        changed = _changed(contract, repository, run.report, repository.merge_base(main), repository.commit("HEAD"))
+        registered = {*contract.files, *(path for path in named_files(contract) if changed.get(path))}
+        if outside := [path for path in changed if path not in registered and not covered(contract, path)]:
+            cause = f"the commits since {main} change {_names(outside, contract)}, outside `scope`"
+            return Doubt(Assumption.SCOPE_IS_KEPT, f"{cause}, and {message}")
+    return Note(message)
+
+
+def _behind(contract: ValidationContract, repository: Repository, run: Run, base: str, revision: str) -> list[Doubt]:
     """What the baseline has changed since, and the candidate lacks, would count as the candidate's gain or loss."""
     if not (moved := _changed(contract, repository, run.report, base, repository.commit(revision))):
         return []
@@ -137,7 +152,8 @@ def _behind(contract: ValidationContract, repository: Repository, run: Run, base
             f"discarded unmeasured: {revision} has since changed {_names(outside, contract)}, so the arms differ "
             f"outside `scope`; merge {revision} into it, or set the baseline's `git` to {base[:12]}"
         )
-    return [f"it lacks {revision}'s later changes to {_names(lacking, contract)}"] if lacking else []
+    message = f"it lacks {revision}'s later changes to {_names(lacking, contract)}; merge {revision} into it"
+    return [Doubt(Assumption.LATER_CHANGES_DO_NOT_MATTER, message)] if lacking else []
 
 
 def _changed(

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.validation.schema import Objective
 from pytest_evalcontract.engine.cache import cached_outcome
@@ -80,13 +81,14 @@ class Experiment:
             return Finding("failed", str(trials.failure))
         result, cap = trials.result, self._spec.metrics.get(self._objective.metric)
         ours, theirs = (list(side) for side in zip(*result.pairs, strict=True))
-        details = Details.of(samples=ours, baseline_samples=theirs, tier=result.tier, warnings=[noise] if noise else [])
+        details = Details.of(samples=ours, baseline_samples=theirs, tier=result.tier)
+        notes = (Note(noise),) if noise else ()
         arms = {"the candidate": ours, "the baseline": theirs} if self._paired else {"the candidate": ours}
         for whose, values in arms.items():
             if cap and (variation := unsteadiness(values, cap)):
                 message = f"{self._objective.metric} varies too much from run to run: {whose} has {variation}"
-                return Finding("inconclusive", message, self._value(ours), details=details.adding(tier=None))
-        return Finding(result.outcome, result.message, self._value(ours), result.comparison, details)
+                return Finding("inconclusive", message, self._value(ours), None, details.adding(tier=None), notes)
+        return Finding(result.outcome, result.message, self._value(ours), result.comparison, details, notes)
 
     def agreement(self, name: str, key: str) -> Finding:
         """Another key of the objective's output, against the baseline's in every pair."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Remark
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.validation.schema import Input, Verifier
 from pytest_evalcontract.host import commands
@@ -49,7 +50,7 @@ class Verified:
     """What a check that held has seen."""
 
     message: str = ""
-    warnings: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
     provenance: list[str] = field(default_factory=list)
     runs: list[commands.Finished] = field(default_factory=list)  # kept only if constraints will read them
 
@@ -193,10 +194,11 @@ class Bench:
         assert check.tolerance is not None
         _refuse(f"the result differs from {against}", compare_payloads(actual, reference, check.tolerance))
         if blank := keys_without_values(reference):
-            seen.warnings.append(
-                f"{check.id}: no value of {join_names(f'`{key}`' for key in blank)} was compared: every number is "
+            message = (
+                f"no value of {join_names(f'`{key}`' for key in blank)} was compared: every number is "
                 f"not finite, in {against} too; check that it came from a good run"
             )
+            seen.remarks.append(Doubt(Assumption.VALUES_MAY_BE_MISSING, message, check.id))
         return f"{len(actual):,} keys agree with {against} ({check.tolerance})"
 
     def _probe(self, check: Verifier, argv: list[str]) -> str:

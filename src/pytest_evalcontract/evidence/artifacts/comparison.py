@@ -1,6 +1,7 @@
 """Comparing every variable of an artifact with its reference's."""
 
 from pytest_evalcontract.contract.common import Closeness
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.validation.schema import Artifact, CheckTolerance
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
@@ -19,7 +20,7 @@ _MOST_IMAGES = 4
 def compare_contents(
     ours: Contents, theirs: Contents, artifact: Artifact, tolerance: CheckTolerance, findings: Findings
 ) -> str:
-    """Adds faults, warnings and images to `findings`, and returns a phrase that says how much was compared."""
+    """Adds faults, remarks and images to `findings`, and returns a phrase that says how much was compared."""
     faults = findings.faults
     for side, contents in ("artifact", ours), ("reference", theirs):
         faults += [f"the {side} cannot be compared in full: {cause}" for cause in contents.unreadable]
@@ -41,10 +42,11 @@ def compare_contents(
         if 0 < field.count == field.blank and not theirs.variables[name].is_placeholder
     ]
     if without_values:
-        findings.warnings.append(
+        message = (
             f"no value of {join_names(f'`{name}`' for name in without_values)} was compared: every element is missing "
             "or not finite, in the reference too; check that the reference came from a good run"
         )
+        findings.remarks.append(Doubt(Assumption.VALUES_MAY_BE_MISSING, message))
     with_values = [name for name, fields in compared.items() if any(field.count > field.blank for field in fields)]
     if ignored and not faults:
         _check_what_is_left(ours, ignored, with_values, findings)
@@ -60,9 +62,8 @@ def _check_what_is_left(contents: Contents, ignored: list[str], left: list[str],
         rest = f"only coordinates ({join_names(left)})" if left else "no value"
         findings.faults.append(f"unjudgeable: {cause} {rest} to compare")
     elif all(may_be_coordinate(contents, name) for name in results):
-        findings.warnings.append(
-            f"{cause} only {join_names(left)} to compare, which may be coordinates; check that a result is compared"
-        )
+        message = f"{cause} only {join_names(left)} to compare, which may be coordinates; ignore less"
+        findings.remarks.append(Doubt(Assumption.RESULTS_ARE_COMPARED, message))
 
 
 def _only_describes(contents: Contents, name: str) -> bool:
@@ -105,5 +106,5 @@ def _compare_variable(
     if agrees and (fault := long_number_fault(pair, tolerance)):
         findings.faults.append(fault)
     if pair.ours.doubt:
-        findings.warnings.append(f"`{name}` {pair.ours.doubt}")
+        findings.remarks.append(Doubt(Assumption.VALUES_MAY_BE_MISSING, f"`{name}` {pair.ours.doubt}"))
     return list(comparisons.values())

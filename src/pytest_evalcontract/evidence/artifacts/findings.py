@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.text.wording import suggest_name
 from pytest_evalcontract.verdict.records import DifferenceImage
 
@@ -14,7 +15,7 @@ from pytest_evalcontract.verdict.records import DifferenceImage
 class Findings:
     checked: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
     images: list[DifferenceImage] = field(default_factory=list)
 
 

@@ -1,12 +1,13 @@
 """Inspecting an artifact: that it is there and whole, has the declared layout, and agrees with its reference."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Remark
 from pytest_evalcontract.contract.validation.schema import Artifact
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.verdict.records import DifferenceImage
@@ -33,7 +34,7 @@ class Inspection:
     """An artifact that passed: one line that says what was checked, and what may still be wrong with it."""
 
     summary: str
-    warnings: tuple[str, ...]
+    remarks: tuple[Remark, ...]
 
 
 def inspect_artifact(artifact: Artifact, path: Path, reference: Path | None) -> Inspection:
@@ -50,8 +51,13 @@ def inspect_artifact(artifact: Artifact, path: Path, reference: Path | None) -> 
         faults.append("`reference` has no tolerance; add `numerical_tolerances` ({absolute: 0} asks for equality)")
     if faults:
         raise ArtifactFaults(findings)
-    warnings = tuple(f"{artifact.path}: {warning}" for warning in findings.warnings)
-    return Inspection(f"{artifact.path}: {'; '.join(findings.checked)}", warnings)
+    remarks = tuple(_about(artifact.path, remark) for remark in findings.remarks)
+    return Inspection(f"{artifact.path}: {'; '.join(findings.checked)}", remarks)
+
+
+def _about(path: str, remark: Remark) -> Remark:
+    named = replace(remark, message=f"{path}: {remark.message}")
+    return replace(named, subject=path) if isinstance(named, Doubt) else named
 
 
 def require_own_rules(artifact: Artifact, path: Path) -> Format:
@@ -93,7 +99,7 @@ def _inspect(artifact: Artifact, path: Path, reference: Path | None, findings: F
                 compared = compare_contents(contents, expected_contents, artifact, tolerance, findings)
             findings.checked.append(f"{compared} of {label}")
         else:  # a comparison says more about the same values
-            findings.warnings += contents.warnings
+            findings.remarks += contents.remarks
 
 
 def _readable_format(artifact: Artifact, path: Path, asked: list[str]) -> Format:
@@ -113,7 +119,7 @@ def _format_of_bare_entry(artifact: Artifact, path: Path, findings: Findings) ->
         try:
             require(kind.optional_extra, kind.optional_extra)
         except EvidenceError as error:
-            findings.warnings.append(f"its contents were not inspected: {error}")
+            findings.remarks.append(Doubt(Assumption.EXISTENCE_IS_ENOUGH, f"its contents were not inspected: {error}"))
             return None
     return kind
 

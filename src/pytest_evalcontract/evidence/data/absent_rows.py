@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
@@ -10,8 +11,8 @@ from .dataset import Dataset
 from .tables import KEY, VALUE, Table
 
 
-def with_rows_of(dataset: Dataset, run: Table) -> tuple[Table, tuple[str, ...]]:
-    """The run with exactly the data's queries, and a warning that names those that it lacked."""
+def with_rows_of(dataset: Dataset, run: Table) -> tuple[Table, tuple[Note, ...]]:
+    """The run with exactly the data's queries, and a note that names those that it lacked."""
     if dataset.index is None or len(dataset.spec.id_columns) > 1:
         raise EvidenceError(f"{run.name} is joined by query; name the one column of query ids in `data.id`")
     queries = dataset.index.ids.cast(pl.String).alias(KEY)
@@ -27,6 +28,6 @@ def with_rows_of(dataset: Dataset, run: Table) -> tuple[Table, tuple[str, ...]]:
         )
     scored = np.arange(dataset.size) if dataset.labelled is None else dataset.labelled
     absent = queries.gather(scored).filter(is_absent.gather(scored))
-    warning = f"{run.name} lacks {len(absent):,} of the data's {len(scored):,} queries, which score 0: "
+    lack = f"{run.name} lacks {len(absent):,} of the data's {len(scored):,} queries, which score 0: "
     table = Table.of(run.name, joined.with_columns(pl.col(VALUE).fill_null([])).lazy())
-    return table, (warning + join_names(absent),) if len(absent) else ()
+    return table, (Note(lack + join_names(absent), len(absent) / len(scored)),) if len(absent) else ()

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.data import is_ranking
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
@@ -76,10 +77,12 @@ class Dataset:
         if self.index:
             self.index.is_private = self.has_private_id
 
-    def privacy_warnings(self) -> list[str]:
+    def privacy_notes(self) -> list[Note]:
         return [
-            f"`data.private` names `{name}`, which {self.table.name} lacks, so the report shows no column's values"
-            f"{suggest_name(name, self.table.columns.values())}"
+            Note(
+                f"`data.private` names `{name}`, which {self.table.name} lacks, so the report shows no column's values"
+                f"{suggest_name(name, self.table.columns.values())}"
+            )
             for name in self.unknown_private
         ]
 

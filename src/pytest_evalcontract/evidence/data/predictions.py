@@ -48,7 +48,7 @@ def read_predictions(path: Path, name: str, kind: Kind) -> Rows:
     if order is not None:
         rows = rows.with_predictions_from(order)
     _refuse_doubtful_column(table, kind, columns, rows, is_the_data=path == kind.dataset.path)
-    return kind.dataset.scored(replace(rows, warnings=(*absent, *rows.warnings)) if absent else rows)
+    return kind.dataset.scored(replace(rows, remarks=(*absent, *rows.remarks)) if absent else rows)
 
 
 def _choose_columns(table: Table, kind: Kind) -> _Columns:

@@ -85,6 +85,17 @@ class PublicRows:
             ]
         )
 
+    def shows_as_much_as(self, earlier: "PublicRows") -> bool:
+        """Whether it has the earlier rows with all that they held. A column may have been added."""
+        if len(self) != len(earlier) or not set(earlier.frame.columns) <= set(self.frame.columns):
+            return False
+        now, then = (np.arange(len(rows)) if rows.ids is None else rows.ids.arg_sort() for rows in (self, earlier))
+        if earlier.arguments and [self.arguments[row : row + 1] for row in now] != [
+            earlier.arguments[row : row + 1] for row in then
+        ]:
+            return False
+        return all(self.frame[column.name].gather(now).equals(column.gather(then)) for column in earlier.frame)
+
     @cached_property
     def arguments(self) -> list[dict[str, Any]]:
         """Each row's per-sample arguments; no entry at all if the data has no such column."""

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
@@ -26,7 +27,7 @@ class Rows:
     # Each row's place in the data, and so its id and its other columns. None stands for all rows, in their order.
     positions: Array | None = None
     weights: Array | None = None
-    warnings: tuple[str, ...] = ()  # about the file that they were read from
+    remarks: tuple[Remark, ...] = ()  # about the file that they were read from
 
     PREDICTED: ClassVar[tuple[str, ...]] = ("predicted",)  # the fields that come from the candidate, row by row
     GIVEN: ClassVar[tuple[str, ...]] = ("weights",)  # and those that come from the data
@@ -70,6 +71,9 @@ class Rows:
         if self.predicted.dtype.kind == "f":
             return np.asarray(abs(self.predicted - other.predicted))
         return np.asarray(self.predicted != other.predicted)
+
+    def has_predictions_of(self, other: Self) -> bool:
+        return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in self.PREDICTED)
 
     def copies_the_truth(self) -> bool:
         return False

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.schema import Endpoint
 from pytest_evalcontract.verdict.records import Table
 
@@ -34,14 +35,19 @@ class Usage:
             for member, endpoint in enumerate(panel)
         )
         columns = ("judge", "calls", "cached", "input tokens", "output tokens", "cost")
-        unknown = [endpoint.model for endpoint, cost in zip(panel, costs, strict=True) if cost is None]
         return {
-            "cost": None if unknown else sum(filter(None, costs), 0.0),
+            "cost": None if None in costs else sum(filter(None, costs), 0.0),
             "tables": [Table(title="cost of judging", columns=columns, rows=rows)],
-            "warnings": [
-                f"the cost is unknown: `{model}` does not count the tokens of every call" for model in unknown
-            ],
         }
+
+    def notes(self, panel: Sequence[Endpoint]) -> list[Note]:
+        if not any(endpoint.price_per_million_tokens for endpoint in panel):
+            return []
+        return [
+            Note(f"the cost is unknown: `{endpoint.model}` does not count the tokens of every call")
+            for member, endpoint in enumerate(panel)
+            if _cost(endpoint, self._of(member)) is None
+        ]
 
     def _of(self, member: int) -> Counter[str]:
         return self.counts.get(member, Counter())

@@ -3,7 +3,7 @@
 Their formula is written once, over the last axis: on fractions it gives the exact value, and on floats many draws.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import permutations
@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.data.rows import Counts, LabelRows
 from pytest_evalcontract.host.errors import EvidenceError
@@ -40,6 +41,17 @@ class FromCounts(Metric[LabelRows]):
             cause = self.undefined_when if rows.counts.actual.any() else "the rows' weights are all 0"
             raise EvidenceError(f"it is undefined: {cause}") from None
         return value if isinstance(value, Fraction) else float(value)
+
+    def remarks(self, rows: LabelRows) -> Iterator[Doubt]:
+        """Where only the positive class's predictions count, any other answer to a negative row is as good as right."""
+        if not (self.binary and self.uses_predicted) or len(rows.labels) == rows.classes:
+            return
+        if count := np.count_nonzero((rows.predicted >= rows.classes) & (rows.truth != rows.positive)):
+            message = (
+                f"{count:,} of {len(rows):,} answers are no class of the data, and count as rightly negative; "
+                "mend them or, if they are classes, list them in `data.classes`"
+            )
+            yield Doubt(Assumption.OTHER_LABELS_ARE_NEGATIVE, message)
 
     def statistics(self, rows: LabelRows) -> "ClassCounts":
         return ClassCounts(self, rows)

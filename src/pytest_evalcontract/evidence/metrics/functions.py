@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.data.rows import LabelRows, Rows
@@ -64,10 +65,11 @@ class UserFunction(Metric[Rows]):
             return mistake
         return super().disagreement(ours, theirs, among)
 
-    def warnings(self, rows: Rows) -> Iterator[str]:
+    def remarks(self, rows: Rows) -> Iterator[Doubt]:
         if self.entry.input == "labels" and isinstance(rows, LabelRows) and self._takes_scores():
             wanted = "positive_probability" if rows.classes == 2 else "probabilities"
-            yield f"`{self.entry.id}`: its function takes scores, but is given labels; set `input: {wanted}`"
+            message = f"its function takes scores, but is given labels; set `input: {wanted}`"
+            yield Doubt(Assumption.FUNCTION_TAKES_LABELS, message)
 
     def _call(self, rows: Rows, weights: Mapping[str, Array]) -> Any:
         truth, predicted = rows.for_positive_class() if self.entry.input == "positive_probability" else rows.for_user()

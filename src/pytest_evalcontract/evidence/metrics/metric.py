@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar, Generic, Self
 
+from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.data.rows import R
 from pytest_evalcontract.verdict.stats.bootstrap import Cells, Floats
@@ -59,7 +60,7 @@ class Metric(ABC, Generic[R]):
         """Its settings, where they also depend on the data, as the number of references in a signature does."""
         return self.settings()
 
-    def warnings(self, rows: R) -> Iterator[str]:
+    def remarks(self, rows: R) -> Iterator[Remark]:
         """Why its value on these rows may not mean what the user expects."""
         return iter(())
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalcontract.contract.common import Candidate
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 
 # In ONNX's protobuf, field 13 of a tensor holds pairs of texts, and the pair `location` names the file of its data.
 _ONNX_LOCATION = re.compile(
@@ -55,7 +56,7 @@ def takes_checkpoint(function: Any) -> bool:
         return False
 
 
-def doubts_about_code(candidate: Candidate, loader: Any) -> list[str]:
+def doubts_about_code(candidate: Candidate, loader: Any) -> list[Doubt]:
     """Why the weights that were scored may not be the checkpoint's. `loader` is the builder, or else `predict`."""
     reference = candidate.model or candidate.predict
     if not candidate.checkpoint or candidate.is_onnx or _mentions_checkpoint(candidate, candidate.kwargs):
@@ -68,7 +69,7 @@ def doubts_about_code(candidate: Candidate, loader: Any) -> list[str]:
     return [_doubt(candidate, f"`{reference}` has no `checkpoint` parameter", "add one, and load it there")]
 
 
-def doubts_about_command(candidate: Candidate) -> list[str]:
+def doubts_about_command(candidate: Candidate) -> list[Doubt]:
     if (
         not candidate.checkpoint
         or candidate.model
@@ -78,8 +79,9 @@ def doubts_about_command(candidate: Candidate) -> list[str]:
     return [_doubt(candidate, "neither `command` nor `env` names the checkpoint", "pass its path to the program")]
 
 
-def _doubt(candidate: Candidate, cause: str, remedy: str) -> str:
-    return f"the weights that were scored may not be those of {candidate.checkpoint}: {cause}; {remedy}"
+def _doubt(candidate: Candidate, cause: str, remedy: str) -> Doubt:
+    message = f"the weights that were scored may not be those of {candidate.checkpoint}: {cause}; {remedy}"
+    return Doubt(Assumption.CHECKPOINT_IS_USED, message)
 
 
 def _mentions_checkpoint(candidate: Candidate, arguments: object) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalcontract.contract.common import Candidate
+from pytest_evalcontract.contract.doubts import Doubt
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.user_code import fixture_of
 
@@ -15,12 +16,12 @@ from .checkpoints import takes_checkpoint
 from .onnx_models import OnnxModel
 
 
-def model_of(candidate: Candidate, model: Any, checkpoint: Path | None) -> Any:
-    """`model` is what the entry's `model` names: a builder, or a fixture's value."""
+def model_of(candidate: Candidate, model: Any, checkpoint: Path | None) -> tuple[Any, list[Doubt]]:
+    """And any doubts about its weights. `model` is what the entry's `model` names: a builder, or a fixture's value."""
     if candidate.is_onnx and checkpoint:
-        return OnnxModel(checkpoint)
+        return OnnxModel(checkpoint), []
     if candidate.model is None:
-        return None
+        return None, []
     if fixture_of(candidate.model):
         if checkpoint and devices.is_module(model):
             model = copy.deepcopy(model)  # other candidates may share the fixture
@@ -40,8 +41,8 @@ def model_of(candidate: Candidate, model: Any, checkpoint: Path | None) -> Any:
     if checkpoint:
         from . import torch_models
 
-        torch_models.load_weights(model, checkpoint)
-    return model
+        return model, torch_models.load_weights(model, checkpoint)
+    return model, []
 
 
 def function_of(candidate: Candidate, function: Any, checkpoint: Path | None) -> Callable[..., Any] | None:

@@ -75,9 +75,9 @@ class LocalHost(ModelHost):
             with self._limit.counting():
                 builder, function = self._resolved(candidate.model), self._resolved(candidate.predict)
                 with self._own_settings():
-                    self._model = model_of(candidate, builder, self._checkpoint)
+                    self._model, doubts = model_of(candidate, builder, self._checkpoint)
                     self._function = function_of(candidate, function, self._checkpoint)
-            doubts = doubts_about_code(candidate, builder if candidate.model else function)
+            doubts += doubts_about_code(candidate, builder if candidate.model else function)
             self._built = Built(doubts, has_torch="torch" in sys.modules)
         return self._built
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pytest_evalcontract.contract.doubts import Doubt
 from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.verdict.stats.tails import TimedCall
 
@@ -12,7 +13,7 @@ from .results import Output
 
 
 class Built(NamedTuple):
-    warnings: list[str]  # why the weights may not be the ones that the contract names
+    doubts: list[Doubt]  # why the weights may not be the ones that the contract names
     has_torch: bool  # whether the process has imported torch by now
 
 

@@ -12,7 +12,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError, require
+from pytest_evalcontract.text.wording import join_names
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
 _PREFIXES = ("module.", "_orig_mod.")  # of DataParallel and torch.compile
@@ -24,7 +26,7 @@ _HEAVY_WORDS = (
 _HEAVY = re.compile(rf"(^|_)({_HEAVY_WORDS})(_|$)|conv(?!ert)|attention|transformer|fft|linalg_(?!vector|cross)")
 
 
-def load_weights(module: torch.nn.Module, path: Path) -> None:
+def load_weights(module: torch.nn.Module, path: Path) -> list[Doubt]:
     if path.is_dir():
         raise EvidenceError(
             f"the checkpoint {path.name} is a folder; give the builder a `checkpoint` parameter to load it"
@@ -36,14 +38,17 @@ def load_weights(module: torch.nn.Module, path: Path) -> None:
                 safetensors.load_model(module, str(path), strict=True)  # it knows which tied weights a file leaves out
             except require("safetensors", "torch").SafetensorError as error:
                 raise EvidenceError(f"the checkpoint {path.name} is damaged, or is not safetensors ({error})") from None
-        else:
-            module.load_state_dict(_state_dict(path, module))
+            return []
+        saved = _saved(path)
+        taken = next((key for key in _WRAPPERS if isinstance(saved.get(key), Mapping)), None)
+        module.load_state_dict(_without_prefixes(saved[taken] if taken else saved, module))
+        return _other_weights(path, saved, taken, module) if taken else []
     except RuntimeError as error:
         cause = " ".join(str(error).split())[:1000]
         raise EvidenceError(f"the checkpoint {path.name} does not fit the model; check `kwargs`. {cause}") from None
 
 
-def _state_dict(path: Path, module: torch.nn.Module) -> Mapping[str, Any]:
+def _saved(path: Path) -> Mapping[str, Any]:
     remedy = "save `model.state_dict()` or safetensors: pickled code is never run"
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
@@ -53,11 +58,36 @@ def _state_dict(path: Path, module: torch.nn.Module) -> Mapping[str, Any]:
         ) from None
     if not isinstance(state, Mapping):
         raise EvidenceError(f"the checkpoint {path.name} holds a {type(state).__name__}, not a state dict; {remedy}")
-    state = next((state[key] for key in _WRAPPERS if isinstance(state.get(key), Mapping)), state)
+    return state
+
+
+def _without_prefixes(state: Mapping[str, Any], module: torch.nn.Module) -> Mapping[str, Any]:
     for prefix in _PREFIXES:
         if all(str(key).startswith(prefix) for key in state) and state.keys().isdisjoint(module.state_dict()):
             torch.nn.modules.utils.consume_prefix_in_state_dict_if_present(cast("Any", state), prefix)
-    return cast("Mapping[str, Any]", state)
+    return state
+
+
+def _other_weights(path: Path, saved: Mapping[str, Any], taken: str, module: torch.nn.Module) -> list[Doubt]:
+    """A moving average, a teacher or a best epoch may be saved beside the last weights."""
+    names = {name for name, _ in module.named_parameters()}
+    others = [key for key, value in saved.items() if key != taken and _holds_weights(value, names)]
+    if not others:
+        return []
+    message = (
+        f"{path.name} holds weights under `{taken}`, which were loaded, and others under {join_names(others)}; "
+        "save the ones that you ship alone, or give the builder a `checkpoint` parameter and load them there"
+    )
+    return [Doubt(Assumption.WEIGHTS_ARE_MEANT, message)]
+
+
+def _holds_weights(value: Any, names: set[str]) -> bool:
+    """Whether it has a tensor for each of these parameters, under any wrapper's prefix and at any depth."""
+    if not isinstance(value, Mapping):
+        return False
+    paths = [str(key).split(".") for key, item in value.items() if isinstance(item, torch.Tensor)]
+    endings = {".".join(path[start:]) for path in paths for start in range(len(path))}
+    return bool(names and names <= endings) or any(_holds_weights(item, names) for item in value.values())
 
 
 def parameter_count(module: torch.nn.Module, *, trainable: bool) -> int:

@@ -25,7 +25,7 @@ class Basis:
 
     samples: Mapping[str, Sample] | None = None  # by id
     scoring: Mapping[str, str | bytes] = field(default_factory=dict)  # a difference makes two values incomparable
-    context: Mapping[str, str | bytes] = field(default_factory=dict)  # a difference may be what is being tested
+    context: Mapping[str, str | bytes] = field(default_factory=dict)  # a difference is a doubt
     # What stands in for `samples` where a file does not list them, from the surest to the least sure.
     count: int | None = None
     fingerprint: bytes | None = None  # of all samples, with their targets and inputs

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
@@ -10,8 +11,8 @@ from .basis import Basis, Sample
 from .reported import Scores
 
 
-def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, paired: bool) -> list[str]:
-    """Refuses values of other samples, targets or scoring than the baseline's, and returns any warnings.
+def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, paired: bool) -> list[Remark]:
+    """Refuses values of other samples, targets or scoring than the baseline's, and returns any remarks.
 
     `paired`: the samples are about to be matched by id. What only one of the files says cannot be checked.
     """
@@ -23,18 +24,19 @@ def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, 
         raise EvidenceError(f"it was scored by {ours.format} and the baseline by {theirs.format}; use one tool")
     our_basis, their_basis = our_value.basis, their_value.basis
     if our_basis.samples is not None and their_basis.samples is not None:
-        warnings = _require_same_samples(our_basis.samples, their_basis.samples, paired)
+        remarks = _require_same_samples(our_basis.samples, their_basis.samples, paired)
     else:
-        warnings = _require_same_unlisted_samples(our_basis, their_basis)
+        remarks = _require_same_unlisted_samples(our_basis, their_basis)
     if differences := _differences(our_basis.scoring, their_basis.scoring):
         raise EvidenceError(f"it was not scored in the same way as the baseline: {_join(differences)}")
     shared = {name: value for name, value in our_basis.context.items() if name in their_basis.context}
     if differences := _differences(shared, {name: their_basis.context[name] for name in shared}):
-        warnings.append(f"`{key}` may not measure what the baseline's does: {_join(differences)}")
-    return warnings
+        message = f"`{key}` may not measure what the baseline's does: {_join(differences)}; evaluate both in one way"
+        remarks.append(Doubt(Assumption.SAME_SAMPLES, message))
+    return remarks
 
 
-def _require_same_samples(ours: Mapping[str, Sample], theirs: Mapping[str, Sample], paired: bool) -> list[str]:
+def _require_same_samples(ours: Mapping[str, Sample], theirs: Mapping[str, Sample], paired: bool) -> list[Remark]:
     if ours == theirs:
         return []
     if Counter(ours.values()) == Counter(theirs.values()):
@@ -56,12 +58,14 @@ def _require_same_samples(ours: Mapping[str, Sample], theirs: Mapping[str, Sampl
         )
     reworded = [name for name, sample in ours.items() if sample.input != theirs[name].input]
     return [
-        f"{len(reworded):,} of {len(ours):,} samples have the baseline's target but another input "
-        f"({join_names(reworded)}); the comparison holds only if they ask the same"
+        Note(
+            f"{len(reworded):,} of {len(ours):,} samples have the baseline's target but another input "
+            f"({join_names(reworded)}); the comparison holds only if they ask the same"
+        )
     ]
 
 
-def _require_same_unlisted_samples(ours: Basis, theirs: Basis) -> list[str]:
+def _require_same_unlisted_samples(ours: Basis, theirs: Basis) -> list[Remark]:
     if ours.count is not None and theirs.count is not None and ours.count != theirs.count:
         raise EvidenceError(
             f"it was not scored on the same samples as the baseline ({ours.count:,} against {theirs.count:,})"
@@ -75,9 +79,8 @@ def _require_same_unlisted_samples(ours: Basis, theirs: Basis) -> list[str]:
             f"its samples come from elsewhere than the baseline's: {_join(differences)}; if they are the same, "
             f"{ours.how_to_list}"
         )
-    return (
-        [f"nothing shows that it was scored on the baseline's samples; {ours.how_to_list}"] if ours.how_to_list else []
-    )
+    message = f"nothing shows that it was scored on the baseline's samples; {ours.how_to_list}"
+    return [Doubt(Assumption.SAME_SAMPLES, message)] if ours.how_to_list else []
 
 
 def _join(differences: list[str], most: int = 5) -> str:

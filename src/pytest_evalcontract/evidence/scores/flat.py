@@ -6,17 +6,22 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError
 
 from .basis import Basis
 from .reported import Reported, Scores, reported
 
-_FINISHED = {"ok", "success", "successful", "succeeded", "complete", "completed", "done", "finished", "pass", "passed"}
+_FINISHED = {
+    *("ok", "success", "successful", "succeeded", "complete", "completed", "done", "finished", "pass", "passed"),
+    *("converged", "completed_successfully", "finished_successfully", "0", "200"),
+}
 _UNFINISHED = {
     *("error", "errored", "fail", "failed", "failure", "crashed", "killed", "aborted", "interrupted", "invalid"),
     *("cancelled", "canceled", "timeout", "timed_out", "started", "running", "pending", "partial", "incomplete"),
 }
 _SAMPLE_COUNTS = ("n_samples", "num_samples", "eval_samples", "test_samples", "predict_samples")
+_LONGEST_STATUS = 30  # what follows may be an error's text
 _MOST_LISTED, _DEEPEST_LISTED = 10_000, 5  # of the paths that a message offers
 
 
@@ -25,7 +30,6 @@ class _NestedScores(Scores):
     """A key that is no entry's name is followed as a path. Nothing is flattened, because a file may be large."""
 
     roots: tuple[dict[str, Any], ...] = field(default=(), repr=False)  # where a path may start, the metrics first
-    basis: Basis = field(default_factory=Basis, repr=False)
 
     def keys(self) -> list[str]:
         return list(islice(_paths(self.roots[0]), max(len(self.entries), _MOST_LISTED)))
@@ -36,10 +40,12 @@ class _NestedScores(Scores):
         steps = next((steps for root in self.roots for steps in _follow(root, key)), None)
         if steps is None:
             return None
-        for part in steps[:-1]:
-            if isinstance(part, dict) and (failure := _failure(part)):
-                return Reported(None, note=f"its part of the file is not of a finished run: {failure}")
-        return replace(reported(steps[-1]), basis=self.basis)
+        parts = [part for part in steps[:-1] if isinstance(part, dict)]
+        if failure := next(filter(None, map(_failure, parts)), None):
+            return Reported(None, note=f"its part of the file is not of a finished run: {failure}")
+        doubts = tuple(doubt for part in parts for doubt in _unknown_status("its part of the file", part))
+        basis = Basis(context={name: count for part in (*self.roots, *parts) for name, count in _counts(part).items()})
+        return replace(reported(steps[-1]), basis=basis, remarks=doubts)
 
 
 def _follow(node: Any, path: str) -> Iterator[list[Any]]:
@@ -75,11 +81,16 @@ def read_flat(path: Path, tree: dict[str, Any], language: str) -> Scores:
     fields = tree | values
     if failure := _failure(fields):
         raise EvidenceError(f"{path.name}: {failure}, so its numbers are not those of a finished run")
-    basis = Basis(context={f"`{key}`": str(fields[key]) for key in _SAMPLE_COUNTS if type(fields.get(key)) is int})
+    basis = Basis(context=_counts(fields))
     entries = {key: replace(reported(value), basis=basis) for key, value in values.items()}
     return _NestedScores(
-        language, {}, entries=entries, warnings=_unknown_status(path, fields), roots=(values, tree), basis=basis
+        language, {}, entries=entries, remarks=_unknown_status(path.name, fields), roots=(values, tree)
     )
+
+
+def _counts(fields: Mapping[str, Any]) -> dict[str, str]:
+    counts = {key.lower(): value for key, value in fields.items() if key.lower() in _SAMPLE_COUNTS}
+    return {f"`{key}`": f"{count:.0f}" for key, count in counts.items() if type(count) in (int, float)}
 
 
 def _failure(fields: Mapping[str, Any]) -> str | None:
@@ -90,6 +101,8 @@ def _failure(fields: Mapping[str, Any]) -> str | None:
             return f"its `{key}` is `{_word(value)}`"
         if name in ("status", "success", "ok", "completed", "finished") and value is False:
             return f"its `{key}` is false"
+        if name in _SAMPLE_COUNTS and type(value) in (int, float) and value <= 0:
+            return f"its `{key}` is {value}"
         if name in ("exit_code", "returncode") and type(value) is int and value != 0:
             return f"its `{key}` is {value}"
         # A number under `error` is a metric, also where it is written as text, such as "3%".
@@ -111,8 +124,17 @@ def _word(status: str) -> str:
     return status.partition(":")[0].strip().lower().replace(" ", "_").replace("-", "_")
 
 
-def _unknown_status(path: Path, fields: Mapping[str, Any]) -> list[str]:
-    status = fields.get("status")
-    if isinstance(status, str) and _word(status) not in _FINISHED:
-        return [f"the `status` in {path.name} is no word for a finished run, such as `success`; check that it finished"]
-    return []
+def _unknown_status(place: str, fields: Mapping[str, Any]) -> list[Doubt]:
+    """There are few words for success, and no end of them for failure."""
+    statuses = {key: value for key, value in fields.items() if key.lower() in ("status", "state")}
+    words = {key: _word(str(value))[:_LONGEST_STATUS] for key, value in statuses.items() if type(value) in (str, int)}
+    return [
+        Doubt(
+            Assumption.STATUS_MEANS_SUCCESS,
+            f"the `{key}` in {place} is `{word}`, which is no word for success; run the job again, or have it write "
+            "`success`",
+            word or "(empty)",
+        )
+        for key, word in words.items()
+        if word not in _FINISHED
+    ]

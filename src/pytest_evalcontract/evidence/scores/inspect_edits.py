@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
 _REMEDY = "run `inspect_ai.log.recompute_metrics` on the log, and write it again"
 
 
-def require_fresh_header(log: "EvalLog", results: "EvalResults", name: str) -> list[str]:
-    """Refuses a header that is known to be stale, and returns a warning where that cannot be told."""
+def require_fresh_header(log: "EvalLog", results: "EvalResults", name: str) -> list[Doubt]:
+    """Refuses a header that is known to be stale, and returns a doubt where that cannot be told."""
     edited = {
         scorer for sample in log.samples or () for scorer, score in (sample.scores or {}).items() if score.history
     }
@@ -41,7 +42,8 @@ def require_fresh_header(log: "EvalLog", results: "EvalResults", name: str) -> l
         doubtful = join_names(sorted(edited & unchecked))
         is_fresh = _recomputes_alike(log, results) if doubtful else True
     if is_fresh is None:
-        return [f"scores of {doubtful} were edited, and {name} does not show whether its metrics were computed again"]
+        cause = f"scores of {doubtful} were edited, and {name} does not show whether its metrics were computed again"
+        return [Doubt(Assumption.METRICS_ARE_RECOMPUTED, f"{cause}; run the evaluation again")]
     if not is_fresh:
         raise EvidenceError(f"{name}: {doubtful} was edited after the log's metrics were computed; {_REMEDY}")
     return []

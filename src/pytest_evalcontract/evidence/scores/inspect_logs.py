@@ -6,9 +6,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from pytest_evalcontract.contract.doubts import Note, Remark
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.text.utf8 import decode
-from pytest_evalcontract.text.wording import join_names
 
 from .basis import Basis
 from .inspect_basis import basis_of, samples_of
@@ -37,7 +37,7 @@ def read_inspect_log(path: Path, container: Literal["eval", "json"]) -> Scores:
             "score; run it without `--no-log-samples`"
         )
     assert log.results is not None
-    warnings = require_fresh_header(log, log.results, path.name) + _limits_reached(log.samples)
+    remarks: list[Remark] = [*require_fresh_header(log, log.results, path.name), *_limits_reached(log.samples)]
     samples = samples_of(log)
     found = [(score, name) for score in log.results.scores for name in score.metrics]
     uses = Counter(f"{score.name}/{name}" for score, name in found)
@@ -59,17 +59,14 @@ def read_inspect_log(path: Path, container: Literal["eval", "json"]) -> Scores:
     entries |= {
         key: replace(cost, basis=Basis(samples)) for key, cost in costs(log.samples).items() if key not in taken
     }
-    clusters = _declared_clusters(log.results)
-    if len(clusters) > 1:
-        warnings.append(f"the task's metrics declare several clusters ({join_names(clusters)}), so none is taken")
     return Scores(
         "inspect",
         _details(log, log.results),
         entries=entries,
         short_keys=dict(short_keys),
-        warnings=warnings,
+        remarks=remarks,
         columns=metadata_columns(log.samples),
-        cluster=clusters[0] if len(clusters) == 1 else None,
+        clusters=_declared_clusters(log.results),
     )
 
 
@@ -122,11 +119,11 @@ def _unfinished(log: "EvalLog") -> str | None:
     return None
 
 
-def _limits_reached(samples: "list[EvalSample]") -> list[str]:
+def _limits_reached(samples: "list[EvalSample]") -> list[Note]:
     """Inspect scores what a sample had when it was stopped, and calls it completed."""
     stopped = Counter(sample.limit.type for sample in samples if sample.limit)
     return [
-        f"{count:,} of {len(samples):,} samples were stopped by Inspect's {kind} limit, and scored as they stood"
+        Note(f"{count:,} of {len(samples):,} samples were stopped by Inspect's {kind} limit, and scored as they stood")
         for kind, count in sorted(stopped.items())
     ]
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.host.errors import EvidenceError
 
 from .basis import Basis
@@ -25,6 +26,7 @@ class Reported:
     support: int | None = None
     rows: Mapping[str, float] | None = None  # by sample id, and only if `value` is their plain mean
     note: str = ""
+    remarks: tuple[Remark, ...] = ()  # about its part of the file
     basis: Basis = field(default_factory=Basis, compare=False, repr=False)
 
 
@@ -72,10 +74,14 @@ class Scores:
     input_sha256: str | None = None
     entries: Mapping[str, Reported] = field(default_factory=dict)
     short_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # to the entries that each could mean
-    warnings: Sequence[str] = ()
+    remarks: Sequence[Remark] = ()
     # The samples' own fields, under the ids of `Reported.rows`. They may be private, so they stay out of `details`.
     columns: Columns = field(default_factory=dict, repr=False)
-    cluster: str | None = None  # the column by which the tool itself says that samples belong together
+    clusters: Sequence[str] = ()  # the columns by which the tool itself says that samples belong together
+
+    @property
+    def cluster(self) -> str | None:
+        return self.clusters[0] if len(self.clusters) == 1 else None
 
     @property
     def is_flat(self) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from polars.exceptions import PanicException
 
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.task.rules.comparison import PairedValues
@@ -30,7 +31,9 @@ class Explainer:
             changes = self._changes(rule, candidate, rule.rival)
         except (Exception, SystemExit, PanicException) as error:  # noqa: BLE001 (advice must not change a verdict)
             # The error's text could quote a private value.
-            return finding.with_warnings(f"what changed in `{rule.quantity.id}` is unknown ({type(error).__name__})")
+            return finding.with_remarks(
+                Note(f"what changed in `{rule.quantity.id}` is unknown ({type(error).__name__})")
+            )
         if changes is None:
             return finding
         message = finding.message if has_passed else format_block(finding.message, *describe_changes(changes))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Remark
 from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
 from pytest_evalcontract.engine.task.measured import Measured
@@ -17,29 +18,50 @@ from pytest_evalcontract.text.wording import join_names
 Arm = tuple[Sequence[Sources], Measured]
 
 
-def warnings_of_comparing(constraint: Constraint, quantity: Quantity, candidate: Arm, rival: Arm) -> list[str]:
+def remarks_on_comparing(constraint: Constraint, quantity: Quantity, candidate: Arm, rival: Arm) -> list[Remark]:
     (our_runs, ours), (their_runs, theirs) = candidate, rival
     if quantity.metric is None:
         return []
-    warnings = []
+    remarks: list[Remark] = []
     is_paired = bool(constraint.confidence or constraint.each)
     pairs = [(run, their_runs[0]) for run in our_runs] + [(our_runs[0], run) for run in their_runs[1:]]
     for one, other in pairs:
-        warnings += require_comparable(one.scores(), other.scores(), quantity.metric.finished_key, paired=is_paired)
+        remarks += require_comparable(one.scores(), other.scores(), quantity.metric.finished_key, paired=is_paired)
     if ours.samples and theirs.samples and ours.samples != theirs.samples:
         odd = sorted(set(ours.samples) ^ set(theirs.samples))
         raise EvidenceError(f"it was not scored on the same samples as the baseline; only one has {join_names(odd)}")
-    warnings += _other_scales(quantity.metric, candidate, rival)
-    dataset = theirs.dataset
-    if constraint.confidence and dataset and dataset.clusters is None and (column := repeated_input(dataset)):
-        warnings.append(
-            f"the same `{column}` stands in many rows, which `confidence` counts as independent evidence; "
-            f"set `data.cluster: {column}`"
+    remarks += _other_scales(quantity.metric, candidate, rival)
+    if constraint.confidence:
+        remarks += [*_dependent_rows(rival), *_equal_seeds(candidate), *_equal_seeds(rival)]
+    return remarks
+
+
+def _dependent_rows(arm: Arm) -> Iterator[Doubt]:
+    runs, measured = arm
+    if measured.dataset is None or measured.dataset.clusters is not None:
+        return
+    if (scores := runs[0].scores()) and len(scores.clusters) > 1:
+        cause = f"the log's metrics declare several clusters ({join_names(scores.clusters)}), so none is taken"
+        yield Doubt(Assumption.INDEPENDENT_ROWS, f"{cause}; name one in `data.cluster`")
+    elif column := repeated_input(measured.dataset):
+        cause = f"the same `{column}` stands in many rows, which `confidence` counts as independent evidence"
+        yield Doubt(Assumption.INDEPENDENT_ROWS, f"{cause}; set `data.cluster: {column}`")
+
+
+def _equal_seeds(arm: Arm) -> Iterator[Doubt]:
+    runs, measured = arm
+    if len(measured.seed_values) < 2 or len(set(measured.seed_values)) > 1:
+        return
+    if all(run.rows.has_predictions_of(measured.runs[0].rows) for run in measured.runs):
+        name = runs[0].files.name
+        message = (
+            f"every seed of `{name}` gave the same result, so `confidence` counts their noise as none; "
+            "pass `{seed}` on to its training or sampling"
         )
-    return list(dict.fromkeys(warnings))
+        yield Doubt(Assumption.SEEDS_ARE_USED, message, name)
 
 
-def _other_scales(metric: MetricEntry, candidate: Arm, rival: Arm) -> Iterator[str]:
+def _other_scales(metric: MetricEntry, candidate: Arm, rival: Arm) -> Iterator[Doubt]:
     """One value may be a percentage, and the other a share."""
     if metric.name not in BUILT_IN or metric.function or metric.statistic == "sum":
         return
@@ -47,7 +69,8 @@ def _other_scales(metric: MetricEntry, candidate: Arm, rival: Arm) -> Iterator[s
     routes = {runs[0].route(metric) for runs, _ in (candidate, rival)}
     is_mixed = Route.BUILT_IN in routes and len(routes) > 1
     if 0 < low <= 1 < high and (BUILT_IN[metric.name].range[1] == 1 or (is_mixed and high > 20 * low)):
-        yield f"one `{metric.id}` is {high:g} and the other {low:g}; if only one is a percentage, they do not compare"
+        message = f"one `{metric.id}` is {high:g} and the other {low:g}, as if only one were a percentage"
+        yield Doubt(Assumption.SAME_SCALE, f"{message}; write both on one scale")
 
 
 def arms_of(constraint: Constraint, ours: Measured, theirs: Measured | None, key: str) -> Arms:

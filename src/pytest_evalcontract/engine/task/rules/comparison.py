@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.measured import Measured
 from pytest_evalcontract.evidence.metrics.groups import ByGroup
@@ -26,15 +27,17 @@ class PairedValues(Rule):
         ours = self.candidates.measured(candidate, self.quantity)
         if ours.number is None:
             return self.without_value(ours)
-        theirs, warnings = self.rivals_value(candidate, ours)
+        theirs, remarks = self.rivals_value(candidate, ours)
         limit = Limit(self.constraint, theirs.number, theirs.remark(self.quantity) if _by_worst_group(theirs) else "")
         if self.constraint.confidence is None:
             ruling = rule_exactly(limit, ours.number, ours.remark(self.quantity), ours.support)
         else:
             ruling = self._on_interval(limit, ours, theirs, self.constraint.confidence)
-        if ruling.outcome != "failed" and _by_worst_group(ours) and _by_worst_group(theirs):
-            warnings += self._groups_that_fell(ours, theirs)
-        return Finding.of(ruling).with_warnings(*warnings)
+        if ruling.outcome != "failed":
+            remarks += self.doubts_about_rival(ours, theirs, ruling.comparison)
+            if _by_worst_group(ours) and _by_worst_group(theirs):
+                remarks += self._groups_that_fell(ours, theirs)
+        return Finding.of(ruling).with_remarks(*remarks)
 
     def _on_interval(self, limit: Limit, ours: Measured, theirs: Measured, confidence: float) -> Ruling:
         assert ours.number is not None
@@ -60,7 +63,7 @@ class PairedValues(Rule):
         arms = arms_of(self.constraint, ours, theirs, "confidence")
         return paired_interval(arms, limit, estimate, confidence), len(ours.runs[0].rows)
 
-    def _groups_that_fell(self, ours: Measured, theirs: Measured) -> Iterator[str]:
+    def _groups_that_fell(self, ours: Measured, theirs: Measured) -> Iterator[Note]:
         """The worst group is compared with the baseline's worst, so a better group can fall unseen."""
         first, constraint = ours.runs[0], self.constraint
         assert isinstance(first, ByGroup)
@@ -81,7 +84,7 @@ class PairedValues(Rule):
         ]
         if named:
             more = f", and {len(fallen) - len(named):,} more groups got worse" if len(fallen) > len(named) else ""
-            yield (
+            yield Note(
                 f"`{constraint}` compares only the worst groups, but {', '.join(named)}{more}; to hold every group "
                 f"to the rule, put `each: {first.grouping.column}` on a rule of the metric without `by`"
             )

@@ -43,7 +43,7 @@ class EachSlice(Rule):
         ours = self.candidates.measured(candidate, self.quantity)
         if ours.number is None:
             return self.without_value(ours)
-        theirs, warnings = self.rivals_value(candidate, ours) if self.rival else (None, [])
+        theirs, remarks = self.rivals_value(candidate, ours) if self.rival else (None, [])
         arms, dataset = arms_of(self.constraint, ours, theirs, "each"), (theirs or ours).dataset
         assert dataset is not None
         if self.constraint.confidence:
@@ -53,8 +53,10 @@ class EachSlice(Rule):
         results.sort(key=lambda result: (-SEVERITY.index(result.outcome), result.margin))
         outcome = self._outcome(results, len(arms.ours[0].rows))
         message = self._message(outcome, results, arms)
-        details = Details(tables=(self._table(results),)).with_warnings(*warnings)
-        return Finding(outcome, message, comparison=self._comparison(results[0]), details=details)
+        details, comparison = Details(tables=(self._table(results),)), self._comparison(results[0])
+        if theirs and outcome != "failed":
+            remarks += self.doubts_about_rival(ours, theirs, comparison)
+        return Finding(outcome, message, comparison=comparison, details=details, remarks=tuple(remarks))
 
     def _slices(self, column: str, dataset: Dataset, arms: Arms) -> list[Slice]:
         codes, names = dataset.groups(column, may_be_empty=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.verdict.limits import Limit, rule_exactly
@@ -20,11 +21,12 @@ class FixedLimit(Rule):
         note = measured.remark(self.quantity)
         value = float(measured.number)
         finding = Finding.of(rule_exactly(Limit(self.constraint), value, note, measured.support))
-        return finding.with_warnings(*self._other_scale(value))
+        return finding.with_remarks(*self._other_scale(value))
 
-    def _other_scale(self, value: float) -> Iterator[str]:
+    def _other_scale(self, value: float) -> Iterator[Doubt]:
         """`key` lets a share be a percentage, and the threshold may not have been written as one."""
         metric, threshold = self.quantity.metric, float(self.constraint.threshold)
         is_share = metric and metric.key and metric.name in BUILT_IN and BUILT_IN[metric.name].range[1] == 1
         if is_share and self.constraint.is_floor and 0 < threshold <= 1 < value:
-            yield f"`{self.constraint}` limits a share, but the value, {value:g}, is a percentage"
+            message = f"the threshold is a share, but the value, {value:g}, is a percentage; write both on one scale"
+            yield Doubt(Assumption.SAME_SCALE, message)

@@ -1,18 +1,24 @@
 """What a rule is: one of a contract's constraints, with the way in which it is judged."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.contract.task.schema import Constraint, Parity
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.candidates import Candidates
 from pytest_evalcontract.engine.task.measured import Measured
+from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.verdict.records import Comparison
 
-from .comparable import warnings_of_comparing
+from .comparable import remarks_on_comparing
+
+_ROUNDING = 1e-9
 
 Written = TypeVar("Written", Constraint, Parity)
 
@@ -91,14 +97,28 @@ class Rule(BaseRule[Constraint]):
     def without_value(self, measured: Measured) -> Finding:
         return Finding("error", f"{self.constraint} does not hold: {measured.lack(self.quantity)}")
 
-    def rivals_value(self, candidate: str, ours: Measured) -> tuple[Measured, list[str]]:
-        """And any warnings about comparing the two. Raises if they cannot be compared."""
+    def rivals_value(self, candidate: str, ours: Measured) -> tuple[Measured, list[Remark]]:
+        """And any remarks on comparing the two. Raises if they cannot be compared."""
         theirs = self.candidates.measured(self.require_valid(self.rival), self.quantity)
         if theirs.number is None:
             role = "baseline" if self.rival == self.contract.baseline else "reference"
             raise EvidenceError(f"no usable {role}: for `{self.rival}`, {theirs.lack(self.quantity)}")
         our_runs, their_runs = self.candidates.runs(candidate), self.candidates.runs(str(self.rival))
-        return theirs, warnings_of_comparing(self.constraint, self.quantity, (our_runs, ours), (their_runs, theirs))
+        return theirs, remarks_on_comparing(self.constraint, self.quantity, (our_runs, ours), (their_runs, theirs))
+
+    def doubts_about_rival(self, ours: Measured, theirs: Measured, comparison: Comparison | None) -> list[Doubt]:
+        """Broken answers score nothing, so those that only the rival has lower the bar."""
+        excess = theirs.broken_share - ours.broken_share
+        built_in = BUILT_IN.get(self.quantity.metric.name) if self.quantity.metric else None
+        span = built_in.range[1] - built_in.range[0] if built_in else math.inf
+        if excess <= 0 or (comparison and comparison.margin and comparison.margin >= excess * span - _ROUNDING):
+            return []
+        worst = max((note for note in theirs.remarks if isinstance(note, Note)), key=lambda note: note.broken_share)
+        message = (
+            f"{theirs.broken_share:.1%} of the answers of `{self.rival}` are broken, which lowers the bar "
+            f"({worst.message}); make its answers again"
+        )
+        return [Doubt(Assumption.BASELINE_IS_SOUND, message, self.rival)]
 
 
 AnyRule = BaseRule[Constraint] | BaseRule[Parity]

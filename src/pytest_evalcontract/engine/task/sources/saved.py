@@ -3,17 +3,21 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import Field, JsonValue, ValidationError, model_validator
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.files import sha256, write_whole
 from pytest_evalcontract.verdict.records import Frozen
 
+from .fingerprint import Fingerprint
+
 CALL_TIMES = "calls.parquet"
+FILES = "files"
 
 
 class Manifest(Frozen):
@@ -27,6 +31,17 @@ class Manifest(Frozen):
     settings: dict[str, JsonValue] = {}
     row_kwargs: dict[str, list[JsonValue]] = {}  # what the system received, one value a row
     call_times_sha256: str | None = None
+    doubts: dict[str, str] = {}  # each message, and its assumption
+    fingerprint: Fingerprint | None = None
+    files: dict[str, Annotated[str, Field(pattern=r"^\d+/[^/]+$")]] = {}  # paths in the answers, and their copies
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_doubts_apart(cls, saved: Any) -> Any:
+        """Version 0.1 kept its doubts, all of which were about the checkpoint, among the settings."""
+        if isinstance(saved, dict) and isinstance(settings := saved.get("settings"), dict) and "warnings" in settings:
+            saved["doubts"] = dict.fromkeys(settings.pop("warnings"), Assumption.CHECKPOINT_IS_USED.word)
+        return saved
 
 
 class Made(NamedTuple):
@@ -34,6 +49,7 @@ class Made(NamedTuple):
     settings: dict[str, JsonValue]
     row_kwargs: dict[str, list[JsonValue]]
     call_times: Path | None = None
+    doubts: Sequence[Doubt] = ()
 
 
 def slug(name: str) -> str:
@@ -47,9 +63,16 @@ def folder_for(report: Path, contract: str, candidate: str) -> Path:
 
 
 def produce(
-    folder: Path, blank: Manifest, make: Callable[[], Made], redact: Callable[[object], object]
+    folder: Path,
+    blank: Manifest,
+    make: Callable[[], Made],
+    describe: Callable[[Path], dict[str, Any]],
+    redact: Callable[[object], object],
 ) -> tuple[Path, Manifest]:
-    """Runs the system, unless another process of this run has: a baseline is needed on every worker."""
+    """Runs the system, unless another process of this run has: a baseline is needed on every worker.
+
+    `describe` gives further fields of the manifest, from the saved file.
+    """
     from filelock import FileLock  # slow to import, and a gate on files never needs it
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -58,14 +81,17 @@ def produce(
         if manifest is None or manifest.job != blank.job:
             for old in [folder / "manifest.json", folder / CALL_TIMES, *folder.glob("predictions.*")]:
                 old.unlink(missing_ok=True)
+            shutil.rmtree(folder / FILES, ignore_errors=True)
             try:
-                made, settings, row_kwargs, call_times = make()
+                made, settings, row_kwargs, call_times, doubts = make()
                 path = Path(shutil.move(made, folder / f"predictions{made.suffix}"))
                 update = {
                     "file": path.name,
                     "sha256": sha256(path),
                     "settings": settings,
                     "row_kwargs": redact(row_kwargs),
+                    "doubts": {doubt.message: doubt.assumption.word for doubt in doubts},
+                    **describe(path),
                 }
                 if call_times:
                     update["call_times_sha256"] = sha256(Path(shutil.move(call_times, folder / CALL_TIMES)))

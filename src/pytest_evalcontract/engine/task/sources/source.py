@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.task.data import TaskData
 
@@ -19,6 +20,7 @@ class Delivery:
     path: Path
     label: str  # what messages call it
     settings: Mapping[str, Any] = field(default_factory=dict)  # how it was made, for the report
+    remarks: tuple[Remark, ...] = ()
     is_replayed: bool = False
     call_times: Path | None = None  # a table with the time of each row's call
 

@@ -2,11 +2,15 @@
 
 import shutil
 from abc import abstractmethod
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
+from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.task.data import is_ranking
 from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.evidence.data.kinds.raw import Raw
@@ -21,14 +25,18 @@ from pytest_evalcontract.host import commands
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.host.secrets import redact
+from pytest_evalcontract.text.wording import join_names
 
 from . import saved
+from .answer_files import keep_files, texts_of, with_kept_files
 from .calls import call_concurrently, write_call_times
 from .files import CandidateFiles
+from .fingerprint import Fingerprint, fingerprint_of
 from .model import CandidateModel
 from .source import Delivery, Source
 
 _MODEL_BATCH = 256
+_DIGEST_DIGITS = 12
 
 
 class _SavedSource(Source):
@@ -36,21 +44,36 @@ class _SavedSource(Source):
     def _place(self) -> tuple[str, str]:
         return self.files.run.shown(self.files.contract.path), self.files.run_name
 
-    def _delivered(self, path: Path, manifest: saved.Manifest) -> Delivery:
+    def _delivered(self, path: Path, manifest: saved.Manifest, *remarks: Remark) -> Delivery:
         run = self.files.run
         run.outputs["::".join(self._place)] = str(manifest.sha256)
         settings = dict(manifest.settings)
         if manifest.row_kwargs:
             settings["row_kwargs"] = list(manifest.row_kwargs)
         call_times = path.with_name(saved.CALL_TIMES) if manifest.call_times_sha256 else None
-        return Delivery(path, f"its {path.name}", settings, is_replayed=run.replay is not None, call_times=call_times)
+        if manifest.files:
+            copies = {text: str(path.parent.absolute() / saved.FILES / name) for text, name in manifest.files.items()}
+            path = with_kept_files(path, copies, run.temporary())
+        remarks += tuple(Doubt(Assumption[word.upper()], message) for message, word in manifest.doubts.items())
+        return Delivery(path, f"its {path.name}", settings, remarks, run.replay is not None, call_times)
 
 
 class Replay(_SavedSource):
     def deliver(self) -> Delivery:
         assert self.files.run.replay is not None
         folder = saved.folder_for(self.files.run.replay, *self._place)
-        return self._delivered(*saved.replay(folder, self.data.input_sha256()))
+        path, manifest = saved.replay(folder, self.data.input_sha256())
+        return self._delivered(path, manifest, *self._changes_since(manifest.fingerprint))
+
+    def _changes_since(self, earlier: Fingerprint | None) -> Iterator[Remark]:
+        if earlier is None:
+            yield Note("the saved answers have no fingerprint, so nothing shows which code gave them")
+            return
+        root = None if self.files.entry.git else self.files.contract.root
+        if changes := fingerprint_of(self.files).changes_since(earlier, root):
+            message = f"since it gave the saved answers, there are changes to {join_names(sorted(changes))}"
+            remedy = "run it again without --eval-replay"
+            yield Doubt(Assumption.REPLAY_IS_CURRENT, f"{message}; {remedy}", digest(changes)[:_DIGEST_DIGITS])
 
 
 class _System(_SavedSource):
@@ -58,7 +81,17 @@ class _System(_SavedSource):
         run, entry = self.files.run, self.files.entry
         blank = saved.Manifest(candidate=self.files.run_name, job=run.job, input_sha256=self.data.input_sha256())
         folder = saved.folder_for(run.report, *self._place)
-        return self._delivered(*saved.produce(folder, blank, self.make, lambda value: redact(value, entry.env)))
+        hide = partial(redact, also=entry.env)
+        return self._delivered(*saved.produce(folder, blank, self.make, self._described, hide))
+
+    def _described(self, answers: Path) -> dict[str, Any]:
+        contract, run = self.files.contract, self.files.run
+        functions = [metric.function for metric in contract.metrics] + [gate.function for gate in contract.roster]
+        files = {}
+        if any(functions) or contract.evaluator or run.metrics or run.health_checks:  # only such code opens files
+            truth = texts_of(self.data.dataset().label_column()) if contract.data and contract.data.label else set()
+            files = keep_files(answers, self.files.tree(), run.started_ns, truth, answers.parent / saved.FILES)
+        return {"fingerprint": fingerprint_of(self.files), "files": files}
 
     @abstractmethod
     def make(self) -> saved.Made: ...
@@ -82,7 +115,7 @@ class Command(_System):
         path = output.rename(output.with_suffix(suffix_by_content(output)))
         if not (self.files.contract.evaluator or self.data.is_ready_made()) and self.data.public().hides_ids:
             path = self._with_ids(path)
-        return saved.Made(path, _as_details(doubts_about_command(entry)), arguments)
+        return saved.Made(path, {}, arguments, doubts=doubts_about_command(entry))
 
     def _with_ids(self, path: Path) -> Path:
         """A command that is not told the ids answers in the order of its input."""
@@ -137,9 +170,4 @@ class ModelRun(_System):
         settings: dict[str, Any] = {"batch_size": size, "device": device}
         settings |= {"concurrency": entry.concurrency} if entry.concurrency else {}
         call_times = write_call_times(times, sizes, public, stem.parent) if times else None
-        return saved.Made(path, settings | _as_details(host.build().warnings), arguments, call_times)
-
-
-def _as_details(warnings: list[str]) -> dict[str, Any]:
-    """Saved with the predictions, warnings also reach a replay and the other processes of a run."""
-    return {"warnings": warnings} if warnings else {}
+        return saved.Made(path, settings, arguments, call_times, host.build().doubts)

@@ -25,7 +25,7 @@ class Format:
     markers: tuple[str, ...] = ()  # a format that is a folder holds one of these files
     is_text: bool = False  # it has no magic bytes, so the contract's word is taken for it
     on_demand: bool = False  # it is parsed only if a key asks about its contents
-    optional_extra: str | None = None  # without this extra, an entry that asks nothing of the contents only warns
+    optional_extra: str | None = None  # without this extra, an entry that asks nothing of the contents is in doubt
 
 
 def _read_csv(path: Path, stack: ExitStack) -> Contents:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.distances import Array
 
@@ -45,7 +46,7 @@ class Contents:
     dimensions: dict[str, set[int]] = field(default_factory=dict)  # HDF5 lets one label stand for several sizes
     attributes: dict[str, Callable[[], Any]] = field(default_factory=dict)  # read only if asked for
     unreadable: list[str] = field(default_factory=list)  # why some values cannot be compared
-    warnings: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
 
     def add(self, name: str, variable: Variable) -> None:
         self.variables[name or ONLY_ARRAY] = variable

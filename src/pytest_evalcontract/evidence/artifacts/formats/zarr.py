@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.distances import Array
@@ -122,7 +123,8 @@ def _add_array(contents: Contents, name: str, array: Any, folder: Path) -> None:
     fill = array.fill_value
     fill_is_missing = array.dtype.kind in "iuf" and fill is not None and (fill != fill or fill in markers)
     if fill_is_missing and array.size and not variable.is_placeholder and not any(_chunk_files(folder)):
-        contents.warnings.append(f"`{name or folder.name}` has no chunk, so all of its values are missing")
+        message = f"`{name or folder.name}` has no chunk, so all of its values are missing; check that the run finished"
+        contents.remarks.append(Doubt(Assumption.VALUES_MAY_BE_MISSING, message))
 
 
 def _chunk_files(folder: Path) -> Iterator[Path]:

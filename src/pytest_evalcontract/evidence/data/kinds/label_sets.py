@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.evidence.data.columns import (
     Array,
     canonical_label,
@@ -79,12 +80,14 @@ class LabelSets(Kind):
                 f"{table.name}: the predicted labels ({join_names(strays)}) share nothing with the data's "
                 f"({join_names(self.labels)}); list `data.classes` if they are class indexes"
             )
-        warning = f"it predicts labels that the data lacks, which are never right: {join_names(strays)}"
+        message = f"it predicts labels that the data lacks, which are never right: {join_names(strays)}"
+        unknown = set(strays)
+        share = sum(not unknown.isdisjoint(cell or ()) for cell in column.cells) / len(column.cells) if strays else 0
         return SetRows(
             truth=self.truth,
             predicted=_as_sorted_sets(column),
             are_numbered=all(map(is_integer, self.labels)),
-            warnings=(warning,) if strays else (),
+            remarks=(Note(message, share),) if strays else (),
         )
 
     def _named(self, column: ListColumn) -> ListColumn:

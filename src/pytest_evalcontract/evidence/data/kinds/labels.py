@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note
 from pytest_evalcontract.evidence.data.columns import (
     Array,
     as_comparable_text,
@@ -107,7 +108,7 @@ class Labels(Kind):
             why_no_probabilities=scores.why_no_probabilities if scores else None,
             positive=self.positive,
             of_data=len(self.labels),
-            warnings=tuple(self._suspected_markers(named)),
+            remarks=(*self._suspected_markers(named), *self._strays(labels, classes, chosen)),
         )
 
     def _with_lists(self, column: pl.Series) -> pl.Series:
@@ -120,14 +121,21 @@ class Labels(Kind):
         label = canonical_label(text)
         return self._spellings.get(label, label)
 
-    def _suspected_markers(self, named: set[str]) -> Iterator[str]:
-        """Warns of labels that look like the mark of an unlabelled row, unless the predictions name them."""
+    def _strays(self, labels: list[str], classes: int, chosen: Array) -> Iterator[Note]:
+        if len(labels) > classes:
+            named = "" if self.dataset.has_private_label else f": {join_names(labels[classes:])}"
+            message = f"it predicts labels that the data lacks, which are never right, and never positive{named}"
+            yield Note(message, float(np.mean(chosen >= classes)))
+
+    def _suspected_markers(self, named: set[str]) -> Iterator[Doubt]:
+        """Labels that look like the mark of an unlabelled row, unless the predictions name them."""
         if self._is_declared or set(self.labels) == {"-1", "1"}:
             return
         if markers := [label for label in _possible_markers(self.labels) if label not in named]:
-            yield (
+            yield Doubt(
+                Assumption.LABELS_ARE_CLASSES,
                 f"the label {join_names(markers)} is scored as a class, and takes a place among any scores; if it "
-                f"marks unlabelled rows, set `data.ignore: [{join_names(markers)}]`, or else list `data.classes`"
+                f"marks unlabelled rows, set `data.ignore: [{join_names(markers)}]`, or else list `data.classes`",
             )
 
     @cached_property

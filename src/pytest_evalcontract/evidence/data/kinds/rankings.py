@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.data import RANKING
 from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.data.dataset import Dataset
@@ -52,17 +53,18 @@ class Rankings(Kind):
             rankings = _objects(map(_ranking, cells))
         _refuse_split_ids(table, separator, self._judged)
         _refuse_split_ids(self.dataset.table, self._separator, (name for ranking in rankings for name in ranking))
-        warnings = (*_repeats(table, rankings), *_distances(table, cells), *self._strangers(table, rankings))
-        return RankingRows(truth=self.truth, predicted=rankings, warnings=warnings)
+        remarks = (*_repeats(table, rankings), *_distances(table, cells), *self._strangers(table, rankings))
+        return RankingRows(truth=self.truth, predicted=rankings, remarks=remarks)
 
-    def _strangers(self, table: Table, rankings: Array) -> list[str]:
+    def _strangers(self, table: Table, rankings: Array) -> list[Note]:
         first = next((ranking[0] for ranking in rankings if ranking), None)
         if first is None or not all(map(self._judged.isdisjoint, rankings)):
             return []
-        return [
+        message = (
             f"{table.name}: none of its ids is in the data; ids are compared as written, "
             f"and it has {first[:80]!a} where the data has {min(self._judged)[:80]!a}"
-        ]
+        )
+        return [Note(message, broken_share=1.0)]
 
 
 def _objects(values: Iterable[Any]) -> Array:
@@ -97,15 +99,16 @@ def _refuse_split_ids(table: Table, separator: str | None, other_ids: Iterable[s
         )
 
 
-def _repeats(table: Table, rankings: Array) -> list[str]:
+def _repeats(table: Table, rankings: Array) -> list[Note]:
     rows = [row for row, ranking in enumerate(rankings) if len(set(ranking)) < len(ranking)]
     if not rows:
         return []
     others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-    return [f"{table.at(rows[0])}: this ranking{others} repeats an id; a repeat takes up a place and earns nothing"]
+    message = f"{table.at(rows[0])}: this ranking{others} repeats an id; a repeat takes up a place and earns nothing"
+    return [Note(message, sum(1 - len(set(rankings[row])) / len(rankings[row]) for row in rows) / len(rankings))]
 
 
-def _distances(table: Table, cells: Sequence[IdList]) -> list[str]:
+def _distances(table: Table, cells: Sequence[IdList]) -> list[Note]:
     rises = 0
     for cell in cells:
         for earlier, later in pairwise(cell.numbers or ()):
@@ -114,4 +117,5 @@ def _distances(table: Table, cells: Sequence[IdList]) -> list[str]:
             rises += later > earlier
     if rises < _RISING_STEPS:
         return []
-    return [f"{table.name}: its scores only rise, as distances or ranks do, but the highest score is ranked first"]
+    message = f"{table.name}: its scores only rise, as distances or ranks do, but the highest score is ranked first"
+    return [Note(message, broken_share=1.0)]

@@ -1,11 +1,13 @@
 """A tag for each token of a sentence, such as `B-PER`, `I-PER` and `O`."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.evidence.data.columns import Array, canonical_label
 from pytest_evalcontract.evidence.data.dataset import Dataset
 from pytest_evalcontract.evidence.data.rows import TruthRows
@@ -58,9 +60,15 @@ class Tags(Kind):
                 )
             if len(tags) != len(truth):
                 tagged[place] = tuple(tag for tag, own in zip(tags, tokens, strict=True) if own not in self._markers)
-        strays = join_names(sorted(_entity_types(table, tagged) - self._types - {""}))
-        warning = f"it predicts types of entity that the data lacks, which are never right: {strays}"
-        return TagRows(truth=self.truth, predicted=tagged, warnings=(warning,) if strays else ())
+        return TagRows(truth=self.truth, predicted=tagged, remarks=tuple(self._strays(table, tagged)))
+
+    def _strays(self, table: Table, tagged: Array) -> Iterator[Note]:
+        if strays := sorted(_entity_types(table, tagged) - self._types - {""}):
+            endings = tuple(f"-{name}" for name in strays)
+            share = sum(any(tag.endswith(endings) for tag in tags) for tags in tagged) / len(tagged)
+            yield Note(
+                f"it predicts types of entity that the data lacks, which are never right: {join_names(strays)}", share
+            )
 
     def _read(self, table: Table, series: pl.Series) -> Array:
         column = ListColumn.read(table, series)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.evidence.data.columns import Array, refuse_rows, sort_labels, unwrap_single_values
 from pytest_evalcontract.evidence.data.dataset import EMPTY, Dataset
 from pytest_evalcontract.evidence.data.printed_values import python_values, read_back
@@ -47,7 +48,8 @@ class Text(Kind):
         answers = _read_strings(predicted.table, unwrap_single_values(predicted.need_values())).to_list()
         if self.truth is None:
             return Rows(predicted=object_array(answers))
-        return TextRows(truth=self.truth, predicted=object_array(answers), warnings=tuple(self._doubts(answers)))
+        remarks: tuple[Remark, ...] = (*self._doubts(answers), *_empty_answers(self.truth, answers))
+        return TextRows(truth=self.truth, predicted=object_array(answers), remarks=remarks)
 
     def _read_truth(self, table: Table, column: pl.Series) -> list[Any]:
         if table.separator is None:  # elsewhere an empty text and a missing one look alike
@@ -64,7 +66,7 @@ class Text(Kind):
             raise EvidenceError(f"{table.name}: `{self.dataset.spec.label}` is empty in every row")
         return truth
 
-    def _doubts(self, answers: list[str]) -> Iterator[str]:
+    def _doubts(self, answers: list[str]) -> Iterator[Doubt]:
         """Text that spells a list or a record can be meant in two ways. The answers show when we took the wrong one."""
         has_lists = any(map(_is_list_of_strings, self._printed))
         has_records = bool(self._printed) and all(isinstance(value, dict) for value in self._printed)
@@ -72,12 +74,14 @@ class Text(Kind):
             return
         label, spelled = self.dataset.spec.label, [read_back(answer, may_be_python=True) for answer in answers]
         if has_lists and any(value and _is_list_of_strings(value) for value in spelled):
-            yield (
+            yield Doubt(
+                Assumption.TRUTH_IS_READ_AS_MEANT,
                 f"the lists in `{label}` are read as several right answers, but some answers look like lists too; if "
-                f"such a list is the one right answer, put its text in a list of its own; {_USE_RAW}"
+                f"such a list is the one right answer, put its text in a list of its own; {_USE_RAW}",
             )
         if has_records and not any(isinstance(value, dict) for value in spelled):
-            yield f"`{label}` holds records, which are compared as text; give the right answers a column of their own"
+            message = f"`{label}` holds records, which are compared as text"
+            yield Doubt(Assumption.TRUTH_IS_READ_AS_MEANT, f"{message}; give the right answers a column of their own")
 
 
 class TextAsLabels(Kind):
@@ -109,8 +113,17 @@ class TextAsLabels(Kind):
             labels=labels,
             classes=len(classes),
             positive=None if positive is None else positions[positive],
+            remarks=rows.remarks,
             why_no_probabilities="it needs probabilities, which free text does not have; set `data.classes`",
         )
+
+
+def _empty_answers(truth: Array, answers: list[str]) -> Iterator[Note]:
+    count = sum(
+        not answer.strip() and bool("".join(right).strip()) for right, answer in zip(truth, answers, strict=True)
+    )
+    if count:
+        yield Note(f"{count:,} of its {len(answers):,} answers are empty", count / len(answers))
 
 
 def _is_list_of_strings(value: object) -> bool:

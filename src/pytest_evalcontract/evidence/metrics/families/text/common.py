@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.evidence.data.columns import Array
 from pytest_evalcontract.evidence.data.kinds.text import TextRows
 from pytest_evalcontract.evidence.metrics.sums import FromSums
@@ -22,13 +23,13 @@ _NOTABLE_SHARE = 0.25
 class TextMetric(FromSums[TextRows]):
     is_costly: bool = True
     described: Callable[[TextRows], Mapping[str, Any]] = lambda _: {}  # gives `settings_for`
-    doubts: Callable[[TextRows], Iterable[str]] = lambda _: ()  # gives `warnings`
+    doubts: Callable[[TextRows], Iterable[str]] = lambda _: ()  # why it does not suit this text
 
     def settings_for(self, rows: TextRows) -> Mapping[str, Any]:
         return self.described(rows)
 
-    def warnings(self, rows: TextRows) -> Iterator[str]:
-        yield from self.doubts(rows)
+    def remarks(self, rows: TextRows) -> Iterator[Doubt]:
+        yield from (Doubt(Assumption.METRIC_SUITS_THE_TEXT, message) for message in self.doubts(rows))
 
 
 def library(module: str) -> Any:

@@ -1,0 +1,69 @@
+"""Which files and packages there are, each with a short text that changes when it does."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from .errors import EvidenceError
+from .git import Repository
+
+_DIGITS = 16
+_MOST_HASHED = 2**28  # bytes; beyond them, a file is known by its size and time
+_LITTER = {"__pycache__", ".pytest_cache", ".benchmarks", ".hypothesis", ".mypy_cache", ".ruff_cache"}
+
+
+def files_of_revision(folder: Path, revision: str) -> dict[Path, str]:
+    repository = Repository(folder)
+    files = repository.at(repository.commit(revision))
+    return {path: str(files.id_of(path))[:_DIGITS] for path in files.paths}
+
+
+def files_of_project(folder: Path, before_ns: int) -> dict[Path, str]:
+    """All that git lists or, outside git, all in the folder. What was written since `before_ns` is a run's output."""
+    try:
+        repository = Repository(folder)
+        head = repository.at(repository.commit("HEAD"))
+        others: Iterable[Path] = head.changed_since()
+        committed = {path: str(head.id_of(path))[:_DIGITS] for path in head.paths.difference(others)}
+    except EvidenceError:
+        committed, others = {}, _walked(folder)
+    return committed | _identified((path for path in others if _LITTER.isdisjoint(path.parts)), before_ns)
+
+
+def installed_packages() -> dict[str, str]:
+    """Read from the names of the metadata folders, since opening them all takes a good part of a second."""
+    folders = (found for entry in reversed(sys.path) for found in Path(entry).glob("*.dist-info"))
+    return dict(folder.stem.lower().partition("-")[::2] for folder in folders)
+
+
+def _walked(top: Path) -> Iterator[Path]:
+    for folder, below, names in os.walk(top):
+        below[:] = [name for name in below if not _is_foreign(Path(folder, name))]
+        yield from (Path(folder, name) for name in names)
+
+
+def _is_foreign(folder: Path) -> bool:
+    is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110 (never raises)
+    return is_environment or folder.name.startswith(".") or folder.name == "node_modules"
+
+
+def _identified(paths: Iterable[Path], before_ns: int) -> dict[Path, str]:
+    """Code and small files are hashed first, as git would, so that committing a file does not change its text."""
+    states = {}
+    for path in paths:
+        with suppress(OSError):
+            if path.is_file() and (state := path.stat()).st_mtime_ns < before_ns:
+                states[path] = state
+    found, hashed = {}, 0
+    for path in sorted(states, key=lambda path: (path.suffix != ".py", states[path].st_size, path)):
+        size = states[path].st_size
+        hashed += size
+        found[path] = f"{size} bytes at {states[path].st_mtime_ns}"
+        if hashed <= _MOST_HASHED:
+            with suppress(OSError), path.open("rb") as file:
+                blob = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+                found[path] = hashlib.file_digest(file, blob.copy).hexdigest()[:_DIGITS]
+    return found
