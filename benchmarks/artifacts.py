@@ -57,8 +57,8 @@ def write(actual: Path, reference: Path, planes: int) -> None:
 
 
 def ours(actual: Path, reference: Path) -> None:
+    from pytest_evalcontract.artifacts.inspection import inspect_artifact
     from pytest_evalcontract.contract.validation.schema import Artifact
-    from pytest_evalcontract.evidence.artifacts.inspection import inspect_artifact
 
     tolerance = {"relative": 1e-6, "absolute": 1e-6}
     artifact = Artifact.model_validate({"path": actual.name, "numerical_tolerances": tolerance})

@@ -8,12 +8,12 @@ import sys
 import numpy as np
 
 from pytest_evalcontract.contract.task.schema import Constraint
-from pytest_evalcontract.evidence.data.kinds.label_sets import SetRows
-from pytest_evalcontract.evidence.data.rows import LabelRows
-from pytest_evalcontract.evidence.metrics.intervals.arms import Arms
-from pytest_evalcontract.evidence.metrics.intervals.paired import paired_interval
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, ON_SETS
-from pytest_evalcontract.evidence.metrics.scored import Scored
+from pytest_evalcontract.metrics.intervals.arms import Arms
+from pytest_evalcontract.metrics.intervals.paired import paired_interval
+from pytest_evalcontract.metrics.scored import Scored
+from pytest_evalcontract.tables.rows import LabelRows
+from pytest_evalcontract.tasks.registry import BUILT_IN, ON_SETS
+from pytest_evalcontract.tasks.sets.label_sets import SetRows
 from pytest_evalcontract.verdict.limits import Limit
 
 TRIALS = 200

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from pytest_evalcontract.contract.task.schema import Judge, Rubric
-from pytest_evalcontract.evidence.judges.panel import judge_rows
+from pytest_evalcontract.judges.panel import judge_rows
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))

@@ -8,11 +8,11 @@ import numpy as np
 from harness import report
 
 from pytest_evalcontract.contract.task.schema import Constraint
-from pytest_evalcontract.evidence.data.kinds.text import TextRows
-from pytest_evalcontract.evidence.metrics.intervals.arms import Arms
-from pytest_evalcontract.evidence.metrics.intervals.paired import paired_interval
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
-from pytest_evalcontract.evidence.metrics.scored import Scored
+from pytest_evalcontract.metrics.intervals.arms import Arms
+from pytest_evalcontract.metrics.intervals.paired import paired_interval
+from pytest_evalcontract.metrics.scored import Scored
+from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.text.texts import TextRows
 from pytest_evalcontract.verdict.limits import Limit
 
 ROWS, WORDS, TURNS = 10_000, 5_000, 3

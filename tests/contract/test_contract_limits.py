@@ -13,7 +13,7 @@ from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.errors import ContractError
 from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.meaning import fingerprint
-from pytest_evalcontract.evidence.metrics.registry import known_names
+from pytest_evalcontract.tasks.registry import known_names
 
 from support.contracts import OURS, PACKAGE
 

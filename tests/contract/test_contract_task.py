@@ -9,8 +9,8 @@ import yaml
 
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.load import load
-from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.tasks.registry import known_names
 
 from support.contracts import DECLARED, HEALTH, OURS, PACKAGE, RUBRIC, TERM
 

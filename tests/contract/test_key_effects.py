@@ -23,10 +23,10 @@ from pytest_evalcontract.contract.yaml.fields import Node
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.start import evaluation_of
 from pytest_evalcontract.engine.validation.history import annotated
-from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.host import machine
 from pytest_evalcontract.host.errors import NotMeasured
 from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.tasks.registry import known_names
 
 from support.judge_server import JudgeServer
 from support.keys import task, validation

@@ -10,8 +10,8 @@ from pytest_evalcontract.contract.meaning import changes, rules_of
 from pytest_evalcontract.contract.task.schema import TaskFile
 from pytest_evalcontract.contract.task.siderius import ConfigFile
 from pytest_evalcontract.contract.yaml.fields import Node
-from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.tasks.registry import known_names
 
 CONTRACT = """
 metric: {id: accuracy}

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from pytest_evalcontract.evidence.data.readers import read_table
-from pytest_evalcontract.evidence.data.readers.clean import blocks
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.readers import read_table
+from pytest_evalcontract.tables.readers.clean import blocks
 
 from support.tables import expect
 

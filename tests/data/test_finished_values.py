@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from pytest_evalcontract.evidence.scores.files import read_scores
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.importers.files import read_scores
 
 from support.synthworld_report import synthworld
 

@@ -11,14 +11,14 @@ import numpy as np
 import openpyxl
 import pytest
 
-from pytest_evalcontract.evidence.data.readers import read_table
+from pytest_evalcontract.tables.readers import read_table
 
 from support.tables import TRUTH, expect, scored
 
 pd = pytest.importorskip("pandas")
 pa = pytest.importorskip("pyarrow")
 
-READERS = "pytest_evalcontract.evidence.data.readers"
+READERS = "pytest_evalcontract.tables.readers"
 PREDICTED = pd.DataFrame({"id": list("dcba"), "prediction": ["dog", "dog", "dog", "cat"], "site": list("ssnn")})
 
 

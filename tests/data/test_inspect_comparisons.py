@@ -27,9 +27,9 @@ from inspect_ai.scorer import (
 )
 from inspect_ai.solver import solver
 
-from pytest_evalcontract.evidence.scores.comparable import require_comparable
-from pytest_evalcontract.evidence.scores.files import read_scores
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.importers.comparable import require_comparable
+from pytest_evalcontract.importers.files import read_scores
 
 from support.system_runs import said_of
 

@@ -9,11 +9,11 @@ from sklearn import metrics as sk
 
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.kinds import KINDS
-from pytest_evalcontract.evidence.data.kinds.label_lists import holds_lists
-from pytest_evalcontract.evidence.data.predictions import read_predictions
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tasks import KINDS
+from pytest_evalcontract.tasks.predictions import read_predictions
+from pytest_evalcontract.tasks.sets.label_lists import holds_lists
 
 CLASSES = ["kids'", "sci fi", "戦争"]
 TRUTH = [["kids'", "sci fi"], ["戦争"], [], ["sci fi"]]

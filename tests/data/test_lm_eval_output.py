@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_evalcontract.evidence.scores.comparable import require_comparable
-from pytest_evalcontract.evidence.scores.files import read_scores
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.importers.comparable import require_comparable
+from pytest_evalcontract.importers.files import read_scores
 
 from support import ROOT
 from support.manual import blocks_in

@@ -118,7 +118,7 @@ def test_long_cells_and_many_columns(project):
 
 
 def test_a_line_over_the_limit_is_refused(project, monkeypatch):
-    monkeypatch.setattr("pytest_evalcontract.evidence.data.readers.reader.LINE_BYTES", 40)
+    monkeypatch.setattr("pytest_evalcontract.tables.readers.reader.LINE_BYTES", 40)
     rows = "id,prediction,note\na,cat,\nb,dog,{}\nc,dog,\nd,dog,\n".format
     cases = {
         "at.csv": (rows("x" * 34), 0.75),

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_evalcontract.evidence.data import cores
-from pytest_evalcontract.evidence.data.join import Index
-from pytest_evalcontract.evidence.data.tables import Table
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables import cores
+from pytest_evalcontract.tables.join import Index
+from pytest_evalcontract.tables.tables import Table
 
 from support.tables import TRUTH, expect, scored
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pytest_evalcontract.evidence.data.printed_values import parse_number_lists, read_back
+from pytest_evalcontract.tables.printed_values import parse_number_lists, read_back
 from pytest_evalcontract.text.printed import Unquoted, parse_printed
 
 REFUSED = object()

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from pytest_evalcontract.evidence.scores import files
-from pytest_evalcontract.evidence.scores.files import Reported, read_scores
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.importers import files
+from pytest_evalcontract.importers.files import Reported, read_scores
 
 from support.synthworld_report import PUBLIC, SLICE, synthworld
 from support.system_runs import said_of
@@ -110,7 +110,7 @@ def test_real_synthworld_reports(samples, system, f1):
 def test_flat_json_needs_no_heavy_import(tmp_path):
     (tmp_path / "m.json").write_text("{}")
     code = (
-        "import pathlib, sys; from pytest_evalcontract.evidence.scores.files import read_scores;"
+        "import pathlib, sys; from pytest_evalcontract.importers.files import read_scores;"
         "read_scores(pathlib.Path('m.json')); print({'inspect_ai', 'pydantic', 'numpy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "set()\n"

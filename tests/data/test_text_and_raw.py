@@ -8,10 +8,10 @@ import pytest
 
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.kinds import KINDS
-from pytest_evalcontract.evidence.data.predictions import read_predictions
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tasks import KINDS
+from pytest_evalcontract.tasks.predictions import read_predictions
 
 from support.text_projects import write_contract, write_rows
 

@@ -9,11 +9,11 @@ import yaml
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.task import schema
 from pytest_evalcontract.contract.yaml import limits
-from pytest_evalcontract.evidence.data.readers import excel, reader
-from pytest_evalcontract.evidence.metrics.registry import known_names
-from pytest_evalcontract.evidence.scores import files
 from pytest_evalcontract.host import commands
+from pytest_evalcontract.importers import files
 from pytest_evalcontract.report import store
+from pytest_evalcontract.tables.readers import excel, reader
+from pytest_evalcontract.tasks.registry import known_names
 from pytest_evalcontract.verdict import payload
 
 from support import ROOT

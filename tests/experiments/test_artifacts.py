@@ -7,9 +7,9 @@ import netCDF4
 import numpy as np
 import pytest
 
+from pytest_evalcontract.artifacts.formats import contents
+from pytest_evalcontract.artifacts.inspection import inspect_artifact
 from pytest_evalcontract.contract.validation.schema import Artifact
-from pytest_evalcontract.evidence.artifacts.formats import contents
-from pytest_evalcontract.evidence.artifacts.inspection import inspect_artifact
 from pytest_evalcontract.host.errors import EvidenceError
 
 FIELD = np.arange(1.0, 1 + 7 * 30 * 50).reshape(7, 30, 50)

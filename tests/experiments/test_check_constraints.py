@@ -9,9 +9,9 @@ import pytest
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.meaning import changes
-from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.host import commands, progress
 from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.tasks.registry import known_names
 
 from support.experiments import PYTHON, check, contract, verdicts
 

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 import zarr  # noqa: F401 (pytester would unload a module that a test is the first to import)
 
-from pytest_evalcontract.evidence.artifacts.formats import contents
+from pytest_evalcontract.artifacts.formats import contents
 
 from support.artifacts import CLOSE, MATCH, failure, faults, inspection
 

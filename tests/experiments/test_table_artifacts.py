@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pytest_evalcontract.evidence.artifacts.formats import contents, delimited
+from pytest_evalcontract.artifacts.formats import contents, delimited
 
 from support.artifacts import MATCH, faults, inspection
 

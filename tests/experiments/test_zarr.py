@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import zarr
 
-from pytest_evalcontract.evidence.artifacts.formats import contents
+from pytest_evalcontract.artifacts.formats import contents
 
 from support.artifacts import MATCH, faults, inspection
 

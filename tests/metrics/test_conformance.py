@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import BUILT_IN
 
 from support.references import REFERENCES
 

@@ -12,8 +12,8 @@ import pytest
 import yaml
 
 from pytest_evalcontract.contract.task.schema import Judge, Rubric
-from pytest_evalcontract.evidence.judges.panel import judge_rows
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.judges.panel import judge_rows
 
 from support import ROOT
 from support.judge_server import Answer, JudgeServer, failed, said, scored

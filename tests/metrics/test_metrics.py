@@ -8,9 +8,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from pytest_evalcontract.evidence.data.rows import LabelRows, TruthRows
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.rows import LabelRows, TruthRows
+from pytest_evalcontract.tasks.registry import BUILT_IN
 
 
 def task(project, *metrics, truth, predicted, rest="", data="", **columns):

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pytest_evalcontract.evidence.data.rows import LabelRows, TruthRows
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.rows import LabelRows, TruthRows
+from pytest_evalcontract.tasks.registry import BUILT_IN
 
 from support.references import ROWS, classes
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import sacrebleu
 
-from pytest_evalcontract.evidence.data.kinds.raw import object_array
-from pytest_evalcontract.evidence.data.kinds.text import TextRows
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tasks.raw.values import object_array
+from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.text.texts import TextRows
 
 from support import ROOT, text_references
 from support.judge_server import JudgeServer, by_reference

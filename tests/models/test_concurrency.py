@@ -52,7 +52,7 @@ def forging(rows):
     return {"prediction": plain(rows).to_list(), "call_ms": [0.001] * len(rows)}
 
 def ticking(rows):
-    from pytest_evalcontract.evidence.models import concurrent_calls
+    from pytest_evalcontract.systems import concurrent_calls
     concurrent_calls.perf_counter.now += rows["n"].sum() / 1000
     return plain(rows)
 """
@@ -153,7 +153,7 @@ def test_each_row_has_the_time_of_its_call_also_in_a_replay(project, write, monk
         return clock.now
 
     clock.now = 0.0
-    monkeypatch.setattr("pytest_evalcontract.evidence.models.concurrent_calls.perf_counter", clock)
+    monkeypatch.setattr("pytest_evalcontract.systems.concurrent_calls.perf_counter", clock)
     project.csv("public.csv", id=[f"q{n}" for n in range(7, -1, -1)], n=range(7, -1, -1))
     write(
         {

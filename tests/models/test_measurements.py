@@ -185,9 +185,7 @@ def test_threads_also_bind_a_model_that_is_not_torch_s(gate, probe):
 
 
 def test_a_timeout_fails_only_the_slow_candidate(gate, probe, monkeypatch):
-    monkeypatch.setattr(
-        "pytest_evalcontract.evidence.models.measuring.timing.time", SimpleNamespace(monotonic=probe.now)
-    )
+    monkeypatch.setattr("pytest_evalcontract.systems.measuring.timing.time", SimpleNamespace(monotonic=probe.now))
     candidates = {"slow": model("Watched", kwargs={"ms": 2000}), "fast": model("Watched")}
     run = gate(candidates, latency=on_cpu(timeout_seconds=5), limits=[("latency", "<=", 1e6)])
     assert (run.code, run.statuses) == (1, {"slow": "unscoreable", "fast": "eligible"})

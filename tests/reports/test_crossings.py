@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from pytest_evalcontract.evidence.changes.crossings import Crossings
-from pytest_evalcontract.evidence.changes.facets import Facet
+from pytest_evalcontract.explain.crossings import Crossings
+from pytest_evalcontract.explain.facets import Facet
 
 
 @pytest.mark.parametrize(

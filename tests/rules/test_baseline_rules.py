@@ -200,7 +200,7 @@ import os, time, random
 with open({str(project.path / "processes.log")!r}, "a") as log:
     pace = random.Random(log.tell()).uniform(0.87, 1.13)
     log.write("x")
-import pytest_evalcontract.evidence.models.local as local, gc
+import pytest_evalcontract.systems.local as local, gc
 for system in gc.get_objects():
     if type(system) is local.LocalHost:
         system._clock = now

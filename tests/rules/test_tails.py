@@ -10,10 +10,10 @@ from scipy import stats
 
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.task.schema import Constraint, Protocol
-from pytest_evalcontract.evidence.models.batches import Batch, Feed
-from pytest_evalcontract.evidence.models.local import LocalHost
-from pytest_evalcontract.evidence.models.measuring.timing import Pairing
-from pytest_evalcontract.evidence.models.measuring.usage import ThreadUsage
+from pytest_evalcontract.systems.batches import Batch, Feed
+from pytest_evalcontract.systems.local import LocalHost
+from pytest_evalcontract.systems.measuring.timing import Pairing
+from pytest_evalcontract.systems.measuring.usage import ThreadUsage
 from pytest_evalcontract.verdict.stats.tails import BLOCKS, TAILS, TailBlock, TimedCall, ratio_bounds, rule_on_tail
 
 from support.timed_project import CLOCK, FAKE

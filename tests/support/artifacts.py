@@ -2,8 +2,8 @@
 
 import pytest
 
+from pytest_evalcontract.artifacts.inspection import inspect_artifact
 from pytest_evalcontract.contract.validation.schema import Artifact
-from pytest_evalcontract.evidence.artifacts.inspection import inspect_artifact
 from pytest_evalcontract.host.errors import EvidenceError
 
 CLOSE = {"absolute": 0.01}

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from pytest_evalcontract.evidence.changes.facets import facets_of
-from pytest_evalcontract.evidence.changes.search import Gains, find_slices
+from pytest_evalcontract.explain.facets import facets_of
+from pytest_evalcontract.explain.search import Gains, find_slices
 
 LANGUAGES = ["english", "french", "hindi", "tamil", "welsh"]
 DEVICES = ["kiosk", "laptop", "phone", "tablet"]

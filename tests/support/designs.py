@@ -11,15 +11,15 @@ from itertools import pairwise
 import numpy as np
 
 from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
-from pytest_evalcontract.evidence.data.kinds.text import TextRows
-from pytest_evalcontract.evidence.data.rows import LabelRows
-from pytest_evalcontract.evidence.metrics.functions import UserFunction
-from pytest_evalcontract.evidence.metrics.groups import ByGroup, Grouping
-from pytest_evalcontract.evidence.metrics.intervals.arms import Arms, mean_over_seeds
-from pytest_evalcontract.evidence.metrics.intervals.paired import paired_interval
-from pytest_evalcontract.evidence.metrics.intervals.slices import judge_slices, slices_of
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
-from pytest_evalcontract.evidence.metrics.scored import Scored
+from pytest_evalcontract.metrics.functions import UserFunction
+from pytest_evalcontract.metrics.groups import ByGroup, Grouping
+from pytest_evalcontract.metrics.intervals.arms import Arms, mean_over_seeds
+from pytest_evalcontract.metrics.intervals.paired import paired_interval
+from pytest_evalcontract.metrics.intervals.slices import judge_slices, slices_of
+from pytest_evalcontract.metrics.scored import Scored
+from pytest_evalcontract.tables.rows import LabelRows
+from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.text.texts import TextRows
 from pytest_evalcontract.verdict.limits import Limit
 
 LOSS = 0.25  # of the margin; it costs about five points of accuracy

@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
-from pytest_evalcontract.evidence.data.rows import Counts, LabelRows, Rows, TruthRows
-from pytest_evalcontract.evidence.metrics.functions import UserFunction
-from pytest_evalcontract.evidence.metrics.intervals.arms import Arms
-from pytest_evalcontract.evidence.metrics.intervals.paired import paired_interval
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
-from pytest_evalcontract.evidence.metrics.row_scores import MeanScore
-from pytest_evalcontract.evidence.metrics.scored import Scored
+from pytest_evalcontract.metrics.functions import UserFunction
+from pytest_evalcontract.metrics.intervals.arms import Arms
+from pytest_evalcontract.metrics.intervals.paired import paired_interval
+from pytest_evalcontract.metrics.row_scores import MeanScore
+from pytest_evalcontract.metrics.scored import Scored
+from pytest_evalcontract.tables.rows import Counts, LabelRows, Rows, TruthRows
+from pytest_evalcontract.tasks.registry import BUILT_IN
 from pytest_evalcontract.verdict.limits import Limit
 
 SHARES = np.array([0.6, 0.3, 0.1])

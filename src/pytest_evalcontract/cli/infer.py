@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.kinds.kind import Kind
-from pytest_evalcontract.evidence.data.kinds.numbers import Numbers
-from pytest_evalcontract.evidence.data.predictions import read_predictions
-from pytest_evalcontract.evidence.data.readers import read_table
-from pytest_evalcontract.evidence.data.readers.reader import RankedColumn
-from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.data.tables import KEY, VALUE, Table
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.kind import Kind
+from pytest_evalcontract.tables.readers import read_table
+from pytest_evalcontract.tables.readers.reader import RankedColumn
+from pytest_evalcontract.tables.rows import Rows
+from pytest_evalcontract.tables.tables import KEY, VALUE, Table
+from pytest_evalcontract.tasks.predictions import read_predictions
+from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.regression.numbers import Numbers
 from pytest_evalcontract.text.wording import join_names
 
 from .ranking_signs import read_by_query

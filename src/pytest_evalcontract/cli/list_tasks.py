@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.kinds.label_lists import ListColumn, holds_lists
-from pytest_evalcontract.evidence.data.kinds.tags import Tags
-from pytest_evalcontract.evidence.data.rows import Rows, TruthRows
-from pytest_evalcontract.evidence.data.tables import VALUE, Table
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.rows import Rows, TruthRows
+from pytest_evalcontract.tables.tables import VALUE, Table
+from pytest_evalcontract.tasks.sets.label_lists import ListColumn, holds_lists
+from pytest_evalcontract.tasks.sets.tags import Tags
 
 from .ranking_signs import holds_rankings
 

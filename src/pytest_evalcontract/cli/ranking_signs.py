@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.kinds.id_lists import IdList, is_printed, read_id_lists
-from pytest_evalcontract.evidence.data.kinds.rankings import RankingRows
-from pytest_evalcontract.evidence.data.readers import read_table
-from pytest_evalcontract.evidence.data.readers.reader import RankedColumn
-from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.data.tables import KEY, VALUE, Table
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.readers import read_table
+from pytest_evalcontract.tables.readers.reader import RankedColumn
+from pytest_evalcontract.tables.rows import Rows
+from pytest_evalcontract.tables.tables import KEY, VALUE, Table
+from pytest_evalcontract.tasks.ranking.id_lists import IdList, is_printed, read_id_lists
+from pytest_evalcontract.tasks.ranking.rankings import RankingRows
 
 _OF_RETRIEVAL = re.compile(r"(?i)relevan|qrels|^qid$|^query_?id$")
 _LEAST_DEPTH = 3

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pytest_evalcontract.evidence.data.columns import infer_type, is_integer
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.kinds import infer_kind
-from pytest_evalcontract.evidence.data.kinds.kind import Kind
-from pytest_evalcontract.evidence.data.kinds.label_sets import LabelSets
-from pytest_evalcontract.evidence.data.kinds.labels import Labels
-from pytest_evalcontract.evidence.data.kinds.numbers import Numbers
-from pytest_evalcontract.evidence.data.kinds.rankings import Rankings
-from pytest_evalcontract.evidence.data.kinds.tags import Tags
-from pytest_evalcontract.evidence.data.kinds.text import Text, TextRows
-from pytest_evalcontract.evidence.data.printed_values import python_values
-from pytest_evalcontract.evidence.data.rows import Rows, TruthRows
-from pytest_evalcontract.evidence.data.tables import VALUE, Table
+from pytest_evalcontract.tables.columns import infer_type, is_integer
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.kind import Kind
+from pytest_evalcontract.tables.printed_values import python_values
+from pytest_evalcontract.tables.rows import Rows, TruthRows
+from pytest_evalcontract.tables.tables import VALUE, Table
+from pytest_evalcontract.tasks import infer_kind
+from pytest_evalcontract.tasks.classification.labels import Labels
+from pytest_evalcontract.tasks.ranking.rankings import Rankings
+from pytest_evalcontract.tasks.regression.numbers import Numbers
+from pytest_evalcontract.tasks.sets.label_sets import LabelSets
+from pytest_evalcontract.tasks.sets.tags import Tags
+from pytest_evalcontract.tasks.text.texts import Text, TextRows
 
 from .list_tasks import commonest_labels, holds_sets, holds_tags, no_entities
 from .ranking_signs import holds_rankings, most_often_relevant

@@ -3,16 +3,16 @@
 import argparse
 from pathlib import Path
 
+from pytest_evalcontract.artifacts.replacement import Replacement, plan_replacement, replace_references
 from pytest_evalcontract.contract.errors import ContractError, format_path
 from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.evidence.artifacts.replacement import Replacement, plan_replacement, replace_references
-from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import WorkingTree
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.report.text import printable
+from pytest_evalcontract.tasks.registry import known_names
 
 from .check import contracts_at
 

@@ -19,7 +19,7 @@ from pytest_evalcontract.host.inventory import files_of_project
 from pytest_evalcontract.host.user_code import Fixtures, file_of, resolve
 
 if TYPE_CHECKING:
-    from pytest_evalcontract.evidence.models.workers import Server
+    from pytest_evalcontract.systems.workers import Server
 
 
 def no_fixtures(name: str) -> Any:
@@ -89,7 +89,7 @@ class Run:
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
     def server(self) -> "Server":
-        from pytest_evalcontract.evidence.models.workers import Server
+        from pytest_evalcontract.systems.workers import Server
 
         if not self._servers:
             self._servers.append(Server())

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from pytest_evalcontract.artifacts.changes import changes_between, changes_of_contents
+from pytest_evalcontract.artifacts.formats import format_of
+from pytest_evalcontract.artifacts.formats.contents import Contents, Variable
 from pytest_evalcontract.contract.model import Contract, ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.validation.schema import Artifact, Verifier
-from pytest_evalcontract.evidence.artifacts.changes import changes_between, changes_of_contents
-from pytest_evalcontract.evidence.artifacts.formats import format_of
-from pytest_evalcontract.evidence.artifacts.formats.contents import Contents, Variable
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import read_text
 from pytest_evalcontract.verdict.payload import PayloadError, parse_payload

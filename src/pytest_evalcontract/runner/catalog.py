@@ -17,9 +17,9 @@ from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.evaluation import Evaluation
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.start import evaluation_of
-from pytest_evalcontract.evidence.metrics.registry import known_names
 from pytest_evalcontract.host.files import WorkingTree
 from pytest_evalcontract.protect.definitions import definitions_of
+from pytest_evalcontract.tasks.registry import known_names
 from pytest_evalcontract.verdict.doubts import weigh
 from pytest_evalcontract.verdict.records import Record, Rules
 

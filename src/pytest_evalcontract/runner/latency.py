@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.task.schema import Constraint, Protocol
-from pytest_evalcontract.evidence.models.batches import Batch, Feed
-from pytest_evalcontract.evidence.models.local import LocalHost
-from pytest_evalcontract.evidence.models.measuring import timing
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
+from pytest_evalcontract.systems.batches import Batch, Feed
+from pytest_evalcontract.systems.local import LocalHost
+from pytest_evalcontract.systems.measuring import timing
 from pytest_evalcontract.verdict.limits import Limit, rule_exactly
 from pytest_evalcontract.verdict.stats.latency import rule_on_blocks
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.metrics.families.two_arms import same_answers
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.rows import Rows
+from pytest_evalcontract.tasks.agreement.metrics import same_answers
 
 from .sources import Sources
 

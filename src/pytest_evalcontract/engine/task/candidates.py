@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.engine.run import Run
-from pytest_evalcontract.evidence.metrics.intervals.arms import mean_over_seeds
 from pytest_evalcontract.host.errors import NotMeasured, describe_error
 from pytest_evalcontract.host.progress import progress
+from pytest_evalcontract.metrics.intervals.arms import mean_over_seeds
 
 from .baseline import Baseline
 from .data import TaskData

@@ -7,12 +7,12 @@ from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.run import Run
-from pytest_evalcontract.evidence.data.dataset import Dataset, read_data
-from pytest_evalcontract.evidence.data.public import PublicRows, hidden_columns
-from pytest_evalcontract.evidence.data.readers import must_be_a_table, read_table
-from pytest_evalcontract.evidence.data.tables import Table
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.dataset import Dataset, read_data
+from pytest_evalcontract.tables.public import PublicRows, hidden_columns
+from pytest_evalcontract.tables.readers import must_be_a_table, read_table
+from pytest_evalcontract.tables.tables import Table
 
 from .kind_choice import KindChoice
 

@@ -10,10 +10,10 @@ from pytest_evalcontract.contract.task.health_schema import HealthGate
 from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
 from pytest_evalcontract.engine.run import Run
-from pytest_evalcontract.evidence.metrics.health import HEALTH_CHECKS
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, is_agreement
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.user_code import file_of
+from pytest_evalcontract.metrics.health import HEALTH_CHECKS
+from pytest_evalcontract.tasks.registry import BUILT_IN, is_agreement
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Component, Term

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.task.schema import Data, MetricEntry
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.frames import series_of
-from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.data.tables import KEY, Table
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, RESERVED
-from pytest_evalcontract.evidence.scores.reported import Scores
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.importers.reported import Scores
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.frames import series_of
+from pytest_evalcontract.tables.rows import Rows
+from pytest_evalcontract.tables.tables import KEY, Table
+from pytest_evalcontract.tasks.registry import BUILT_IN, RESERVED
 from pytest_evalcontract.verdict.numbers import format_number
 
 from .sources import Sources

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
-from pytest_evalcontract.evidence.metrics.definition import BuiltIn
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
+from pytest_evalcontract.metrics.definition import BuiltIn
+from pytest_evalcontract.tasks.registry import BUILT_IN
 
 from .rules.rule import AnyRule
 

@@ -8,14 +8,14 @@ from typing import Any
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.task.health_schema import HealthGate
 from pytest_evalcontract.engine.evaluation import Finding
-from pytest_evalcontract.evidence.data.kinds.tags import TagRows, Tags
-from pytest_evalcontract.evidence.data.rows import LabelRows, Rows
-from pytest_evalcontract.evidence.data.score_tables import ScoreTable
-from pytest_evalcontract.evidence.metrics.health import HEALTH_CHECKS, HealthResult, run_function
 from pytest_evalcontract.host.checkouts import Checkout
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import sha256
 from pytest_evalcontract.host.git import Repository
+from pytest_evalcontract.metrics.health import HEALTH_CHECKS, HealthResult, run_function
+from pytest_evalcontract.tables.rows import LabelRows, Rows
+from pytest_evalcontract.tables.score_tables import ScoreTable
+from pytest_evalcontract.tasks.sets.tags import TagRows, Tags
 from pytest_evalcontract.text.wording import join_names, suggest_name
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Details

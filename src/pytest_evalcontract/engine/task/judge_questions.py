@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pytest_evalcontract.evidence.data.columns import as_comparable_text, refuse_rows
-from pytest_evalcontract.evidence.data.kinds.raw import Raw, WrittenRows
-from pytest_evalcontract.evidence.data.kinds.text import Text, TextRows
-from pytest_evalcontract.evidence.data.printed_values import as_text, python_values
-from pytest_evalcontract.evidence.data.public import PublicRows
-from pytest_evalcontract.evidence.data.readers import read_table
-from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.data.tables import Table
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.columns import as_comparable_text, refuse_rows
+from pytest_evalcontract.tables.printed_values import as_text, python_values
+from pytest_evalcontract.tables.public import PublicRows
+from pytest_evalcontract.tables.readers import read_table
+from pytest_evalcontract.tables.rows import Rows
+from pytest_evalcontract.tables.tables import Table
+from pytest_evalcontract.tasks.raw.values import Raw, WrittenRows
+from pytest_evalcontract.tasks.text.texts import Text, TextRows
 
 from .data import TaskData
 

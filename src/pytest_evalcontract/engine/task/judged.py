@@ -8,11 +8,11 @@ import numpy as np
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Remark
 from pytest_evalcontract.contract.task.schema import Judge
-from pytest_evalcontract.evidence.data.rows import JudgedScores, Rows
-from pytest_evalcontract.evidence.judges.known_verdicts import check_judge
-from pytest_evalcontract.evidence.judges.pairwise import compare_rows
-from pytest_evalcontract.evidence.judges.panel import Judged, judge_rows
-from pytest_evalcontract.evidence.judges.usage import COUNTED
+from pytest_evalcontract.judges.known_verdicts import check_judge
+from pytest_evalcontract.judges.pairwise import compare_rows
+from pytest_evalcontract.judges.panel import Judged, judge_rows
+from pytest_evalcontract.judges.usage import COUNTED
+from pytest_evalcontract.tables.rows import JudgedScores, Rows
 from pytest_evalcontract.verdict.records import Details
 
 from .baseline import Baseline

@@ -7,20 +7,20 @@ import polars as pl
 from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.task.schema import Data, MetricEntry
 from pytest_evalcontract.engine.cache import cached_outcome
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.kinds import KINDS, infer_kind
-from pytest_evalcontract.evidence.data.kinds.answers import Answers
-from pytest_evalcontract.evidence.data.kinds.choices import Choices
-from pytest_evalcontract.evidence.data.kinds.kind import Kind
-from pytest_evalcontract.evidence.data.kinds.label_lists import holds_lists, is_printed_list
-from pytest_evalcontract.evidence.data.kinds.label_sets import LabelSets
-from pytest_evalcontract.evidence.data.kinds.labels import Labels
-from pytest_evalcontract.evidence.data.kinds.raw import Raw
-from pytest_evalcontract.evidence.data.kinds.tags import Tags
-from pytest_evalcontract.evidence.data.kinds.text import Text, TextAsLabels
-from pytest_evalcontract.evidence.metrics.definition import BuiltIn
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, ON_SETS, RESERVED, is_agreement
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.metrics.definition import BuiltIn
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.kind import Kind
+from pytest_evalcontract.tasks import KINDS, infer_kind
+from pytest_evalcontract.tasks.agreement.choices import Choices
+from pytest_evalcontract.tasks.classification.labels import Labels
+from pytest_evalcontract.tasks.raw.answers import Answers
+from pytest_evalcontract.tasks.raw.values import Raw
+from pytest_evalcontract.tasks.registry import BUILT_IN, ON_SETS, RESERVED, is_agreement
+from pytest_evalcontract.tasks.sets.label_lists import holds_lists, is_printed_list
+from pytest_evalcontract.tasks.sets.label_sets import LabelSets
+from pytest_evalcontract.tasks.sets.tags import Tags
+from pytest_evalcontract.tasks.text.texts import Text, TextAsLabels
 
 
 class KindChoice:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from pytest_evalcontract.contract.doubts import Note, Remark
 from pytest_evalcontract.contract.model import Quantity
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.metrics.metric import Score
-from pytest_evalcontract.evidence.metrics.scored import Scored
+from pytest_evalcontract.metrics.metric import Score
+from pytest_evalcontract.metrics.scored import Scored
+from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.verdict.records import Details, Value
 
 

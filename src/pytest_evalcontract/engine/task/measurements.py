@@ -7,13 +7,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pytest_evalcontract.contract.task.schema import LATENCY, PEAK_RSS, Protocol
-from pytest_evalcontract.evidence.models.batches import Batch, Feed
-from pytest_evalcontract.evidence.models.feeding import feed_of
-from pytest_evalcontract.evidence.models.measuring import timing
-from pytest_evalcontract.evidence.models.model_host import ModelHost
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.host.user_code import fixture_of
+from pytest_evalcontract.systems.batches import Batch, Feed
+from pytest_evalcontract.systems.feeding import feed_of
+from pytest_evalcontract.systems.measuring import timing
+from pytest_evalcontract.systems.model_host import ModelHost
 from pytest_evalcontract.verdict.records import Details
 from pytest_evalcontract.verdict.stats.sequential import quantile, spread
 

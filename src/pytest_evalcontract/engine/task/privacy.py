@@ -6,9 +6,9 @@ from functools import cached_property
 
 import polars as pl
 
-from pytest_evalcontract.evidence.data.dataset import read_data
-from pytest_evalcontract.evidence.data.tables import KEY, Table
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.dataset import read_data
+from pytest_evalcontract.tables.tables import KEY, Table
 
 from .data import TaskData
 

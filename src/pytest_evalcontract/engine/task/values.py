@@ -9,16 +9,16 @@ import numpy as np
 from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.task.schema import MetricEntry
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.metrics.definition import BuiltIn
-from pytest_evalcontract.evidence.metrics.functions import UserFunction
-from pytest_evalcontract.evidence.metrics.groups import ByGroup, Grouping
-from pytest_evalcontract.evidence.metrics.metric import Metric
-from pytest_evalcontract.evidence.metrics.registry import is_agreement
-from pytest_evalcontract.evidence.metrics.row_scores import statistic_of_scores
-from pytest_evalcontract.evidence.metrics.scored import Scored
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.metrics.definition import BuiltIn
+from pytest_evalcontract.metrics.functions import UserFunction
+from pytest_evalcontract.metrics.groups import ByGroup, Grouping
+from pytest_evalcontract.metrics.metric import Metric
+from pytest_evalcontract.metrics.row_scores import statistic_of_scores
+from pytest_evalcontract.metrics.scored import Scored
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.rows import Rows
+from pytest_evalcontract.tasks.registry import is_agreement
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Details

@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from pytest_evalcontract.artifacts.inspection import ArtifactFaults, inspect_artifact
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.validation.schema import Artifact, CheckConstraint, Verifier
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
-from pytest_evalcontract.evidence.artifacts.inspection import ArtifactFaults, inspect_artifact
 from pytest_evalcontract.host import machine
 from pytest_evalcontract.host.checkouts import Checkout, Tree
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured

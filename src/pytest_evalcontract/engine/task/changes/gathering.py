@@ -13,18 +13,18 @@ from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.task.routing import Route
 from pytest_evalcontract.engine.task.rules.comparable import arms_of
 from pytest_evalcontract.engine.task.rules.rule import Rule
-from pytest_evalcontract.evidence.changes.cells import as_text, shorten
-from pytest_evalcontract.evidence.changes.classes import classes_that_lost
-from pytest_evalcontract.evidence.changes.listing import Listing, answers_at, reasons_at, truth_at
-from pytest_evalcontract.evidence.changes.row_scores import RowScores, score_rows
-from pytest_evalcontract.evidence.changes.search import Gains, find_slices
-from pytest_evalcontract.evidence.changes.shown_data import ShownData
-from pytest_evalcontract.evidence.data.columns import Array
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.data.rows import LabelRows, Rows, TruthRows
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
-from pytest_evalcontract.evidence.metrics.scored import Scored
+from pytest_evalcontract.explain.cells import as_text, shorten
+from pytest_evalcontract.explain.classes import classes_that_lost
+from pytest_evalcontract.explain.listing import Listing, answers_at, reasons_at, truth_at
+from pytest_evalcontract.explain.row_scores import RowScores, score_rows
+from pytest_evalcontract.explain.search import Gains, find_slices
+from pytest_evalcontract.explain.shown_data import ShownData
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.metrics.scored import Scored
+from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.rows import LabelRows, Rows, TruthRows
+from pytest_evalcontract.tasks.registry import BUILT_IN
 from pytest_evalcontract.verdict.changes import Changes, ClassLoss, RowLoss, SliceLoss
 
 from .files import file_name, redacted, write_rows

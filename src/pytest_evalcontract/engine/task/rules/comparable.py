@@ -8,11 +8,11 @@ from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
 from pytest_evalcontract.engine.task.measured import Measured
 from pytest_evalcontract.engine.task.routing import Route
 from pytest_evalcontract.engine.task.sources import Sources
-from pytest_evalcontract.evidence.data.repeats import repeated_input
-from pytest_evalcontract.evidence.metrics.intervals.arms import Arms
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
-from pytest_evalcontract.evidence.scores.comparable import require_comparable
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.importers.comparable import require_comparable
+from pytest_evalcontract.metrics.intervals.arms import Arms
+from pytest_evalcontract.tables.repeats import repeated_input
+from pytest_evalcontract.tasks.registry import BUILT_IN
 from pytest_evalcontract.text.wording import join_names
 
 Arm = tuple[Sequence[Sources], Measured]

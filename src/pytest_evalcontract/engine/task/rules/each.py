@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from pytest_evalcontract.engine.evaluation import Finding
-from pytest_evalcontract.evidence.data.dataset import Dataset
-from pytest_evalcontract.evidence.metrics.intervals.arms import LEAST_CLUSTERS, Arms
-from pytest_evalcontract.evidence.metrics.intervals.paired import check_resampling
-from pytest_evalcontract.evidence.metrics.intervals.slices import Slice, SliceResult, judge_slices, slices_of
+from pytest_evalcontract.metrics.intervals.arms import LEAST_CLUSTERS, Arms
+from pytest_evalcontract.metrics.intervals.paired import check_resampling
+from pytest_evalcontract.metrics.intervals.slices import Slice, SliceResult, judge_slices, slices_of
+from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.verdict.limits import comparison_of, describe_figures
 from pytest_evalcontract.verdict.numbers import finite_or_none, format_block, format_signed
 from pytest_evalcontract.verdict.records import SEVERITY, Comparison, Details, Outcome, Table

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.engine.evaluation import Finding
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import BUILT_IN
 from pytest_evalcontract.verdict.limits import Limit, rule_exactly
 
 from .rule import Rule

@@ -8,8 +8,8 @@ from pytest_evalcontract.contract.task.schema import Parity
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.sources import Sources
 from pytest_evalcontract.engine.task.sources.outputs import StoredOutputs, name_row, outputs_of
-from pytest_evalcontract.evidence.models.parity.scores import LABELS_ALONE
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from pytest_evalcontract.systems.parity.scores import LABELS_ALONE
 from pytest_evalcontract.verdict.numbers import format_block
 from pytest_evalcontract.verdict.parity import OutputComparison, describe_differences
 from pytest_evalcontract.verdict.records import Details

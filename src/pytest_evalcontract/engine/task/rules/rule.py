@@ -12,8 +12,8 @@ from pytest_evalcontract.contract.task.schema import Constraint, Parity
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.candidates import Candidates
 from pytest_evalcontract.engine.task.measured import Measured
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tasks.registry import BUILT_IN
 from pytest_evalcontract.verdict.records import Comparison
 
 from .comparable import remarks_on_comparing

@@ -5,7 +5,7 @@ from functools import partial
 
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.measurements import feed_for, hosts_for_timing, require_runnable
-from pytest_evalcontract.evidence.models.measuring.timing import Pairing
+from pytest_evalcontract.systems.measuring.timing import Pairing
 from pytest_evalcontract.verdict.stats.latency import rule_on_blocks
 from pytest_evalcontract.verdict.stats.tails import TAILS, rule_on_tail
 

@@ -8,12 +8,12 @@ from pytest_evalcontract.contract.task.schema import CALL_MS, MetricEntry
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.engine.task.routing import Offer, Route, route
-from pytest_evalcontract.evidence.data.predictions import read_predictions
-from pytest_evalcontract.evidence.data.rows import Rows
-from pytest_evalcontract.evidence.data.score_tables import ScoreTable
-from pytest_evalcontract.evidence.metrics.registry import BUILT_IN, RESERVED, is_agreement
-from pytest_evalcontract.evidence.scores.reported import Scores
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.importers.reported import Scores
+from pytest_evalcontract.tables.rows import Rows
+from pytest_evalcontract.tables.score_tables import ScoreTable
+from pytest_evalcontract.tasks.predictions import read_predictions
+from pytest_evalcontract.tasks.registry import BUILT_IN, RESERVED, is_agreement
 
 from .evaluator import EvaluatorRun
 from .files import CandidateFiles
@@ -57,7 +57,7 @@ class Sources:
             if self.files.contract.evaluator:
                 raise EvidenceError(_NO_PREDICTIONS)
             return None
-        from pytest_evalcontract.evidence.scores.files import read_scores
+        from pytest_evalcontract.importers.files import read_scores
 
         scores = read_scores(self.finished.delivery().path)
         if (

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.task.schema import CALL_MS
-from pytest_evalcontract.evidence.data.public import PublicRows
-from pytest_evalcontract.evidence.models.batches import Batch
-from pytest_evalcontract.evidence.models.model_host import ModelHost
-from pytest_evalcontract.evidence.models.results import Output
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.systems.batches import Batch
+from pytest_evalcontract.systems.model_host import ModelHost
+from pytest_evalcontract.systems.results import Output
+from pytest_evalcontract.tables.public import PublicRows
 from pytest_evalcontract.text.wording import join_names
 
 

@@ -6,9 +6,9 @@ from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.task.seeds import with_seed
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.run import Run
-from pytest_evalcontract.evidence.models.checkpoints import side_files
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.systems.checkpoints import side_files
 
 
 class CandidateFiles:

@@ -5,10 +5,10 @@ import pickle
 from pathlib import Path
 
 from pytest_evalcontract.engine.cache import cached_outcome
-from pytest_evalcontract.evidence.models.local import LocalHost
-from pytest_evalcontract.evidence.models.model_host import ModelHost
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.user_code import file_of, fixture_of
+from pytest_evalcontract.systems.local import LocalHost
+from pytest_evalcontract.systems.model_host import ModelHost
 
 from .files import CandidateFiles
 
@@ -31,7 +31,7 @@ class CandidateModel:
 
     def new_worker(self, cpu: int | None = None, *, is_bare: bool = False) -> ModelHost:
         """The caller releases it."""
-        from pytest_evalcontract.evidence.models.workers import Job
+        from pytest_evalcontract.systems.workers import Job
 
         tree, checkpoint = self._files.tree(), self._checked_files()
         job = Job(

@@ -10,13 +10,13 @@ import numpy as np
 
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.task.data import TaskData
-from pytest_evalcontract.evidence.data.columns import Array
-from pytest_evalcontract.evidence.data.readers import read_table
-from pytest_evalcontract.evidence.data.tables import VALUE
-from pytest_evalcontract.evidence.models.feeding import batches_of
-from pytest_evalcontract.evidence.models.parity.scores import scores_of_batch, scores_of_table
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.progress import progress
+from pytest_evalcontract.systems.feeding import batches_of
+from pytest_evalcontract.systems.parity.scores import scores_of_batch, scores_of_table
+from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.readers import read_table
+from pytest_evalcontract.tables.tables import VALUE
 from pytest_evalcontract.verdict.parity import Outputs
 
 from . import Sources

@@ -13,18 +13,18 @@ from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.task.data import is_ranking
 from pytest_evalcontract.engine.task.data import TaskData
-from pytest_evalcontract.evidence.data.kinds.raw import Raw
-from pytest_evalcontract.evidence.data.readers import read_table, suffix_by_content, writer_like
-from pytest_evalcontract.evidence.data.tables import KEY, VALUE
-from pytest_evalcontract.evidence.models.checkpoints import doubts_about_command
-from pytest_evalcontract.evidence.models.feeding import batches_of
-from pytest_evalcontract.evidence.models.outputs import write_outputs
-from pytest_evalcontract.evidence.models.raw_outputs import kept_whole
-from pytest_evalcontract.evidence.models.results import Output
 from pytest_evalcontract.host import commands
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.host.secrets import redact
+from pytest_evalcontract.systems.checkpoints import doubts_about_command
+from pytest_evalcontract.systems.feeding import batches_of
+from pytest_evalcontract.systems.outputs import write_outputs
+from pytest_evalcontract.systems.raw_outputs import kept_whole
+from pytest_evalcontract.systems.results import Output
+from pytest_evalcontract.tables.readers import read_table, suffix_by_content, writer_like
+from pytest_evalcontract.tables.tables import KEY, VALUE
+from pytest_evalcontract.tasks.raw.values import Raw
 from pytest_evalcontract.text.wording import join_names
 
 from . import saved

@@ -1,1 +1,0 @@
-"""What candidates are judged on: data, metrics, models, finished values, judges and artifacts."""

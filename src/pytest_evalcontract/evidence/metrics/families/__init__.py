@@ -1,1 +1,0 @@
-"""The built-in metrics, one module a family. `registry` gives them their ids."""

@@ -1,0 +1,54 @@
+"""The classes that lost most, and what their rows became."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.rows import LabelRows
+from pytest_evalcontract.verdict.changes import ClassLoss
+
+from .cells import shorten
+
+_CLASSES = 5
+_ANSWERS = 3
+_LEAST_SHARE = 0.25  # of the largest loss; a smaller one would only distract from it
+
+
+def classes_that_lost(ours: Sequence[LabelRows], theirs: Sequence[LabelRows], is_worse: Array) -> tuple[ClassLoss, ...]:
+    """Each arm has one entry for each seed. A class is blamed only if it has a row that `is_worse` for the metric."""
+    rows = ours[0]
+    is_right, was_right = (np.mean([run.truth == run.predicted for run in arm], axis=0) for arm in (ours, theirs))
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    sizes, totals = np.bincount(rows.truth), np.bincount(rows.truth, weights)
+    value, baseline = (
+        np.bincount(rows.truth, weights * hits) / np.where(totals > 0, totals, 1) for hits in (is_right, was_right)
+    )
+    # By the fall alone, one row of a tiny class would come first. By the rows lost, a broken rare class would not.
+    losses = np.round(baseline - value, 12) * np.sqrt(totals) * (np.bincount(rows.truth, is_worse) > 0)
+    chosen = [label for label in (-losses).argsort(kind="stable")[:_CLASSES] if losses[label] > 0]
+    return tuple(
+        ClassLoss(
+            name=shorten(rows.labels[label]),
+            rows=int(sizes[label]),
+            baseline=float(baseline[label]),
+            value=float(value[label]),
+            became=_wrong_answers(ours, np.flatnonzero((rows.truth == label) & (is_right < was_right) & (weights > 0))),
+        )
+        for label in chosen
+        if losses[label] >= _LEAST_SHARE * losses.max()
+    )
+
+
+def _wrong_answers(runs: Sequence[LabelRows], members: Array) -> tuple[tuple[str, int], ...]:
+    """The commonest, each with the number of these rows that got it from some seed."""
+    rows_by_answer: dict[str, list[Array]] = {}
+    for run in runs:
+        wrong = members[run.predicted[members] != run.truth[members]]
+        answers = run.predicted[wrong]
+        counts = np.bincount(answers, minlength=1)
+        for label in (-counts).argsort(kind="stable")[: min(_ANSWERS, np.count_nonzero(counts))]:
+            rows_by_answer.setdefault(run.labels[label], []).append(wrong[answers == label])
+    counted = Counter({name: len(np.unique(np.concatenate(parts))) for name, parts in rows_by_answer.items()})
+    return tuple((shorten(name), count) for name, count in counted.most_common(_ANSWERS))

@@ -1,0 +1,54 @@
+"""How a built-in metric is declared."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ConfigDict, ValidationError, validate_call
+
+from pytest_evalcontract.contract.yaml.fields import Direction
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.kind import Kind
+from pytest_evalcontract.text.wording import suggest_name
+
+from .metric import Metric
+
+Factory = Callable[..., Metric[Any]]
+SHARE = (0.0, 1.0)
+NOT_NEGATIVE = (0.0, math.inf)
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    factory: Factory  # its parameters are the metric's `kwargs`
+    kind: type[Kind]
+    direction: Direction
+    range: tuple[float, float]
+    takes_weights: bool = True
+    suits_either_direction: bool = False  # as a rate does, which one team wants high and another low
+    needs_baseline: bool = False  # it takes the baseline's answers in place of a truth
+
+    def make(self, kwargs: Mapping[str, Any]) -> Metric[Any]:
+        """Raises EvidenceError if the arguments do not fit."""
+        parameters = inspect.signature(self.factory).parameters
+        for name in sorted(kwargs.keys() - parameters.keys()):
+            raise EvidenceError(f"it takes no `{name}` in `kwargs`{suggest_name(name, parameters)}")
+        if not parameters:
+            return self.factory()
+        try:
+            return validate_call(config=ConfigDict(strict=True))(self.factory)(**kwargs)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            if fault["type"].startswith("missing"):
+                raise EvidenceError(f"it needs `{fault['loc'][0]}` in `kwargs`") from None
+            remedy = fault["msg"].replace("Input should", "must")
+            raise EvidenceError(f"`{fault['loc'][0]}` in its `kwargs` {remedy}, not {fault['input']!r}") from None
+
+
+def built_in(
+    kind: type[Kind], direction: Direction, within: tuple[float, float], *, takes_weights: bool = True
+) -> Callable[[Factory], BuiltIn]:
+    """Declares a factory's metric: the kind of rows that it takes, which way is better, and its possible range."""
+    return lambda factory: BuiltIn(factory, kind, direction, within, takes_weights)

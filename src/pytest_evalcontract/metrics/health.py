@@ -1,0 +1,111 @@
+"""Health checks: is a result valid at all?"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.columns import is_integer, tally
+from pytest_evalcontract.tables.printed_values import as_text
+from pytest_evalcontract.tables.rows import LabelRows, Rows
+from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.verdict.numbers import as_fraction, format_number
+
+
+class HealthResult(NamedTuple):
+    held: bool
+    message: str
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class HealthCheck:
+    parameter: str
+    default: float
+    run: Callable[[Rows, float, int | None], HealthResult]  # takes the parameter's value, and the number of classes
+
+
+def _symbols(rows: Rows) -> dict[str, int]:
+    """How often each label was predicted, in class order."""
+    if isinstance(rows, LabelRows):
+        counts = tally(rows.predicted, len(rows.labels))
+        return {label: int(count) for label, count in zip(rows.labels, counts, strict=True) if count}
+    if rows.predicted.dtype == object:  # lists and records have no order to be sorted by
+        return dict(sorted(Counter(map(as_text, rows.predicted)).items()))
+    values, counts = np.unique(rows.predicted, return_counts=True)
+    return dict(zip(map(str, values.tolist()), counts.tolist(), strict=True))
+
+
+def _categorical(
+    rule: Callable[[dict[str, int], float, int], HealthResult],
+) -> Callable[[Rows, float, int | None], HealthResult]:
+    def run(rows: Rows, limit: float, cardinality: int | None) -> HealthResult:
+        symbols = _symbols(rows)
+        if not isinstance(rows, LabelRows):
+            return rule(symbols, limit, cardinality or len(symbols))
+        count = cardinality or rows.classes
+        if strays := [label for label in _outside(rows, count) if label in symbols]:
+            remedy = "" if cardinality else "; list `data.classes` if the data lacks one"
+            return HealthResult(False, f"predicts {join_names(strays)}, outside the {count} classes{remedy}", {})
+        return rule(symbols, limit, count)
+
+    return run
+
+
+def _outside(rows: LabelRows, count: int) -> list[str]:
+    """Class indexes lie in [0, count); of other labels, the data's come first."""
+
+    def is_index(label: str) -> bool:
+        return is_integer(label) and 0 <= int(label) < count
+
+    if all(map(is_index, rows.labels[: rows.classes])):
+        return [label for label in rows.labels if not is_index(label)]
+    return list(rows.labels[count:])
+
+
+def _distinct_symbols(symbols: dict[str, int], least: float, cardinality: int) -> HealthResult:
+    count = len(symbols)
+    noun = "prediction" if count == 1 else "predictions"
+    message = f"{count} distinct {noun} ({join_names(symbols)}); at least {int(least)} are needed"
+    return HealthResult(count >= int(least), message, {"distinct_symbols": count, "occupancy": count / cardinality})
+
+
+def _dominant_fraction(symbols: dict[str, int], most: float, cardinality: int) -> HealthResult:
+    label = max(symbols, key=lambda name: symbols[name])
+    fraction = float(Fraction(symbols[label], sum(symbols.values())))
+    found, allowed = format_number(100 * fraction, 100 * most), format_number(100 * most)
+    message = f"`{label[:80]}` is {found}% of the predictions; at most {allowed}% is allowed"
+    held = as_fraction(fraction) <= as_fraction(most)
+    return HealthResult(held, message, {"dominant_fraction": fraction, "dominant_symbol": label})
+
+
+def _dispersion(rows: Rows, least: float, cardinality: int | None) -> HealthResult:
+    if rows.predicted.dtype.kind != "f":
+        raise EvidenceError("it needs continuous predictions; set `data.task: regression`, or use a categorical check")
+    deviation = float(rows.predicted.std())
+    found, needed = format_number(deviation, least), format_number(least)
+    message = f"the predictions' standard deviation is {found}; at least {needed} is needed"
+    return HealthResult(deviation >= least, message, {"dispersion": deviation, "mean": float(rows.predicted.mean())})
+
+
+HEALTH_CHECKS = {
+    "categorical_distinct_symbols": HealthCheck("min_distinct_symbols", 2, _categorical(_distinct_symbols)),
+    "categorical_dominant_fraction": HealthCheck("max_dominant_fraction", 0.95, _categorical(_dominant_fraction)),
+    "sample_dispersion_floor": HealthCheck("min_dispersion", 0.5, _dispersion),
+}
+
+
+def run_function(function: Callable[..., Any], rows: Rows, parameters: dict[str, Any]) -> HealthResult:
+    """The user's check. Only True passes: a function that forgot to return has checked nothing."""
+    try:
+        result = function(*rows.for_user(), **parameters)
+    except AssertionError as error:
+        return HealthResult(False, str(error) or "an assertion failed", {})
+    held, message = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+    if not isinstance(held, bool | np.bool_):
+        raise EvidenceError(f"its function gave {repr(result)[:80]}; it must return True or False, or (flag, message)")
+    return HealthResult(bool(held), str(message or f"its function returned {held}"), {})

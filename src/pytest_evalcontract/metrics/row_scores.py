@@ -1,0 +1,61 @@
+"""Statistics of the numbers that a judge, a function or another tool gave to each row."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.rows import Rows
+
+from .metric import Disagreement, Metric, Score
+from .sums import RowSums, mean_of
+
+_QUANTILES = {"median": 0.5, "p95": 0.95, "p99": 0.99}
+
+
+def statistic_of_scores(name: Literal["mean", "sum", "median", "p95", "p99"], *, are_grades: bool) -> Metric[Rows]:
+    """`are_grades`: a judge or a scorer gave them, so any row could have had a whole point more or less."""
+    if name in _QUANTILES:
+        return Quantile(name)
+    return MeanScore(are_grades) if name == "mean" else SumOfScores(are_grades)
+
+
+@dataclass(frozen=True)
+class MeanScore(Metric[Rows]):
+    are_grades: bool = True
+
+    def statistics(self, rows: Rows) -> RowSums:
+        return replace(mean_of(rows.predicted, self._span(rows)), weights=rows.weights)
+
+    def value(self, rows: Rows) -> Score:
+        return self.statistics(rows).value()
+
+    def disagreement(self, ours: Rows, theirs: Rows, among: Array) -> Disagreement:
+        lowest = ours.predicted.min()
+        return Disagreement(super().disagreement(ours, theirs, among).row, (lowest, lowest + self._span(ours)))
+
+    def _span(self, rows: Rows) -> float:
+        """Other numbers have no known scale, so only the differences that were seen bound a row's effect."""
+        if self.are_grades or np.isin(rows.predicted, (0, 1)).all():
+            return max(1.0, float(np.ptp(rows.predicted)))
+        return 0.0
+
+
+class SumOfScores(MeanScore):
+    def statistics(self, rows: Rows) -> RowSums:
+        weight = len(rows) if rows.weights is None else float(rows.weights.sum())
+        span = weight * self._span(rows)
+        return RowSums([rows.predicted], lambda _, total: total, span, lambda scores: weight * scores, rows.weights)
+
+
+@dataclass(frozen=True)
+class Quantile(Metric[Rows]):
+    name: str
+    can_leave_rows_out = False
+
+    def value(self, rows: Rows) -> Score:
+        if rows.weights is not None:
+            raise EvidenceError(f"`statistic: {self.name}` cannot use `data.weight`")
+        return float(np.quantile(rows.predicted, _QUANTILES[self.name]))

@@ -1,0 +1,103 @@
+"""A metric applied to the rows of one run. Values, slices and intervals are all taken from this."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.rows import Rows
+from pytest_evalcontract.verdict.stats.bootstrap import SEED, Floats
+
+from .metric import Disagreement, Metric, Score, Statistics
+from .sums import FromSums, RowSums
+from .units import Units
+
+FOLDS = 50  # for a metric that must be computed anew without each
+_MOST_UNITS = 20_000
+_MOST_TOTALS = 4_000_000
+_CORRUPTIONS = 20
+
+
+class Scored:
+    def __init__(self, metric: Metric[Any], rows: Rows, sums: RowSums | None = None) -> None:
+        self.metric, self.rows = metric, rows
+        is_costly = isinstance(metric, FromSums) and metric.is_costly
+        self._kept_sums = metric.statistics(rows) if is_costly and sums is None else sums
+
+    @cached_property
+    def value(self) -> Score:
+        return self._kept_sums.value() if isinstance(self._kept_sums, RowSums) else self.metric.value(self.rows)
+
+    @cached_property
+    def statistics(self) -> Statistics | None:
+        return self._kept_sums or self.metric.statistics(self.rows)
+
+    @property
+    def suits_bootstrap(self) -> bool:
+        """Whether independent rows get the bootstrap, and not the jackknife."""
+        return True
+
+    @property
+    def ungrouped(self) -> "Scored":
+        """The metric on all of these rows at once."""
+        return self
+
+    @property
+    def is_costly(self) -> bool:
+        return self._kept_sums is not None
+
+    @property
+    def most_units(self) -> int:
+        """How many units it can afford to leave out in turn."""
+        if self.statistics is None:
+            return FOLDS
+        return min(max(_MOST_TOTALS // self.statistics.width, FOLDS), _MOST_UNITS)
+
+    def take(self, rows: Array) -> "Scored":
+        sums = self._kept_sums.take(rows) if isinstance(self._kept_sums, RowSums) else None
+        return Scored(self.metric, self.rows.take(rows), sums)
+
+    def with_rows(self, rows: Rows) -> "Scored":
+        return self if rows is self.rows else Scored(self.metric, rows)
+
+    def disagreement(self, baseline: "Scored", among: Array) -> Disagreement:
+        return self.metric.disagreement(self.rows, baseline.rows, among)
+
+    def deviations(self, units: Units) -> Floats:
+        """How the value moves without each unit, scaled so that the squares add up to its jackknife variance."""
+        if not self.metric.can_leave_rows_out:
+            raise EvidenceError(
+                "a median or a percentile takes `confidence` only on independent rows, with no clusters, seeds, `each` "
+                "or many groups; remove `confidence`, or gate the mean"
+            )
+        if statistics := self.statistics:
+            totals = statistics.totals(units.codes, units.count)
+            values = statistics.finish(totals.sum(axis=0) - totals)
+        else:
+            kept = (np.flatnonzero(units.codes != unit) for unit in range(units.count))
+            values = np.array([or_nan(lambda rows=rows: self.take(rows).value) for rows in kept])
+        with np.errstate(all="ignore"):
+            return np.asarray((values - values.mean()) * math.sqrt((units.count - 1) / units.count))
+
+    def one_row_effect(self, baseline: "Scored") -> float:
+        """The most by which one row can move the value. Without statistics, rows are given each other's predictions."""
+        if self.statistics and baseline.statistics:
+            return self.statistics.one_row_effect(baseline.statistics)
+        rng, every = np.random.default_rng(SEED), np.arange(len(self.rows))
+        effects = []
+        for row, donor in rng.integers(len(every), size=(_CORRUPTIONS, 2)):
+            rows = self.rows.with_predictions_from(np.where(every == row, donor, every))
+            effects.append(abs(or_nan(lambda rows=rows: self.with_rows(rows).value) - float(self.value)))
+        return max(filter(math.isfinite, effects), default=0.0)
+
+
+def or_nan(value: Callable[..., Score]) -> float:
+    """A part of the rows can lack a class, and leave the metric undefined."""
+    try:
+        return float(value())
+    except Exception:  # noqa: BLE001 (the user's function may raise anything)
+        return math.nan

@@ -1,0 +1,133 @@
+"""What a system returned or wrote, as a file of predictions."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.columns import as_comparable_text
+from pytest_evalcontract.tables.frames import frame_of, series_of
+from pytest_evalcontract.tables.printed_values import for_json
+from pytest_evalcontract.tables.public import PublicRows
+from pytest_evalcontract.tables.tables import LOGITS, PROBABILITY, VALUE
+from pytest_evalcontract.text.wording import join_names
+
+from .results import IndexLevel, Output
+
+
+def write_outputs(
+    outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows, stem: Path, *, free: bool
+) -> Path:
+    """`free`: an outside evaluator reads the file, so one mapping may be any document."""
+    first = outputs[0].values
+    if isinstance(first, Mapping) and not _is_columns(first):
+        document = {str(key): value for output in outputs for key, value in output.values.items()}
+        if len(document) < sum(len(output.values) for output in outputs):
+            raise EvidenceError("two batches gave the same key" + ("; remove `batch_size`" if free else ""))
+        (path := stem.with_suffix(".json")).write_text(json.dumps(document, default=for_json))
+        return path
+    frame = _joined(outputs, sizes, public)
+    if free:
+        frame.write_ndjson(path := stem.with_suffix(".jsonl"))
+    else:
+        _with_scores_as_logits(frame, len(public.id_columns)).write_parquet(path := stem.with_suffix(".parquet"))
+    return path
+
+
+def _joined(outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows) -> pl.DataFrame:
+    """All batches, with the data's ids unless the system gave ids of its own."""
+    ids, start = public.id_columns, 0
+    parts: list[pl.DataFrame] = []
+    for output, size in zip(outputs, sizes, strict=True):
+        part = _frame(_with_batch_axis(output.values) if size == 1 else output.values, logits=output.logits)
+        if not _has_ids(part, ids):
+            if part.height != size:
+                raise EvidenceError(f"it gave {part.height:,} predictions for {size:,} rows")
+            if output.index:
+                part = ordered_by_index(part, output.index, public.frame.slice(start, size))
+        if parts and set(part.columns) != set(parts[0].columns):
+            raise EvidenceError(
+                f"it gave {join_names(parts[0].columns)} for the first row, but {join_names(part.columns)} "
+                f"for row {start + 1:,}; every row needs the same keys"
+            )
+        parts.append(part.select(parts[0].columns) if parts else part)
+        start += size
+    frame = pl.concat(parts, how="vertical_relaxed")
+    return frame if _has_ids(frame, ids) else pl.DataFrame([*ids, *frame])
+
+
+def _has_ids(frame: pl.DataFrame, ids: Sequence[pl.Series]) -> bool:
+    return any(name.casefold() == column.name.casefold() for name in frame.columns for column in ids)
+
+
+def _is_columns(mapping: Mapping[object, object]) -> bool:
+    return any(key == VALUE or str(key).startswith(PROBABILITY) for key in mapping)
+
+
+def _with_batch_axis(values: Any) -> Any:
+    """The answer to a batch of one row, which `squeeze` turns into one value or one flat row of scores."""
+    if isinstance(values, Mapping):
+        return {name: _with_batch_axis(column) for name, column in values.items()}
+    if isinstance(values, np.ndarray):
+        is_one_row = values.ndim == 0 or (values.ndim == 1 and len(values) > 1 and values.dtype.kind == "f")
+        return values[np.newaxis] if is_one_row else values
+    is_scores = isinstance(values, list) and len(values) > 1 and all(isinstance(score, float) for score in values)
+    return [values] if is_scores or isinstance(values, int | float | str) else values
+
+
+def _frame(values: Any, *, logits: bool) -> pl.DataFrame:
+    if isinstance(values, pl.DataFrame):
+        return values
+    if isinstance(values, pl.Series):
+        return values.alias(VALUE).to_frame()
+    if isinstance(values, Mapping):
+        return pl.DataFrame([series_of(str(name), column) for name, column in values.items()])
+    if isinstance(values, np.ndarray) and values.ndim:
+        return series_of(LOGITS if logits and values.shape[1:] > (1,) else VALUE, values).to_frame()
+    if isinstance(values, list):
+        return frame_of(values)
+    raise EvidenceError(f"it gave {repr(values)[:80]}; return one prediction a row, as a list, an array or a frame")
+
+
+def _with_scores_as_logits(frame: pl.DataFrame, id_count: int) -> pl.DataFrame:
+    """Rows of real numbers are read as a torch module's are, whichever code gave them."""
+    kind = frame.schema.get(VALUE)
+    are_scores = isinstance(kind, pl.List | pl.Array) and kind.inner.is_float()
+    has_other_scores = any(name == LOGITS or name.startswith(PROBABILITY) for name in frame.columns)
+    stand_alone = frame.width <= 1 + max(id_count, 1)
+    return frame.rename({VALUE: LOGITS}) if are_scores and not has_other_scores and stand_alone else frame
+
+
+def ordered_by_index(answers: pl.DataFrame, index: Sequence[IndexLevel], rows: pl.DataFrame) -> pl.DataFrame:
+    """A pandas result in the order of the rows that were asked about.
+
+    An index that holds a column's distinct values says which row each answer is for. One that shows another order
+    without saying that is refused.
+    """
+    positions = pl.int_range(rows.height, eager=True).cast(pl.String)
+    doubtful = None
+    for name, values in index:
+        level = as_comparable_text(series_of("index", values))
+        namesakes = [column for column in rows.columns if name and column.casefold() == name.casefold()]
+        if not namesakes and level.sort().equals(positions.sort()):
+            # Row numbers may date from before or after a sort, so they do not tell which order is meant.
+            doubtful = doubtful if level.equals(positions) else "row numbers"
+            continue
+        for column in namesakes or rows.columns:
+            asked = as_comparable_text(rows[column])
+            is_same_set = level.sort().equals(asked.sort())
+            if is_same_set and asked.is_unique().all():
+                return answers[level.arg_sort().gather(asked.arg_sort().arg_sort())]
+            if (is_same_set or (namesakes and level.is_in(asked.implode()).all())) and not level.equals(asked):
+                doubtful = f"`{column}`"
+    if doubtful:
+        raise EvidenceError(
+            f"its pandas index ({doubtful}) is in another order than the rows that it was given; index the result "
+            "by the column of `data.id`, under that name, or put it in the rows' order and call "
+            "`reset_index(drop=True)`"
+        )
+    return answers

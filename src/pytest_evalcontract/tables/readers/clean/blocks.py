@@ -1,0 +1,108 @@
+"""A text file as blocks of whole rows, which are parsed one at a time and need not stay in memory."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.readers.reader import TableFile
+from pytest_evalcontract.tables.tables import Table, reporting_damage
+
+LEAST_BYTES = 2**18  # a smaller file is read as quickly with care
+BLOCK_BYTES = 2**23
+_MOST_PASSES = 8
+
+
+class NotClean(Exception):
+    """The file may be valid, but the careful reader must decide."""
+
+
+class Blocks:
+    """Gives each block with line feeds as its line ends, and with one at its end."""
+
+    def __init__(self, file: TableFile, start: int, quote: bytes | None = None) -> None:
+        """`start`: the offset of the first row. `quote`: the mark within which a line end does not end a row."""
+        self._file, self._start, self._quote = file, start, quote
+        self._seen: list[tuple[int, int]] = []  # the size and checksum of each block
+
+    def first_pass(self) -> Iterator[bytes]:
+        with self._file.path.open("rb") as stream:
+            stream.seek(self._start)
+            while block := stream.read(BLOCK_BYTES):
+                block += stream.readline()
+                if self._quote and self._quote in block and block.count(self._quote) % 2:
+                    block += _up_to_closing(self._quote, stream)
+                if b"\0" in block:
+                    raise NotClean
+                if not block.isascii():
+                    block.decode()
+                self._seen.append((len(block), zlib.crc32(block)))
+                yield _with_line_feeds(block)
+
+    def again(self) -> Iterator[bytes]:
+        """What was proved of the first pass holds only for the same bytes."""
+        with self._file.path.open("rb") as stream:
+            stream.seek(self._start)
+            for size, checksum in self._seen:
+                if zlib.crc32(block := stream.read(size)) != checksum:
+                    raise EvidenceError(f"{self._file.name} changed while the run was reading it")
+                yield _with_line_feeds(block)
+
+
+def _up_to_closing(quote: bytes, lines: Iterator[bytes]) -> bytes:
+    rest = bytearray()
+    for line in lines:
+        rest += line
+        if line.count(quote) % 2:
+            return bytes(rest)
+    raise NotClean
+
+
+def _with_line_feeds(block: bytes) -> bytes:
+    if b"\r" in block:
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return block if block.endswith(b"\n") else block + b"\n"
+
+
+@dataclass
+class ParsedColumns:
+    """The columns that have been asked for so far."""
+
+    parse: Callable[[Sequence[str]], pl.DataFrame]
+    keys: Sequence[str]  # of all columns
+    known: dict[str, pl.Series] = field(default_factory=dict)
+    passes: int = 0
+
+    def select(self, keys: Sequence[str]) -> pl.DataFrame:
+        if any(key not in self.known for key in keys):
+            self.passes += 1
+            # A caller that goes through the columns one by one would otherwise parse the file for each.
+            wanted = self.keys if self.passes > _MOST_PASSES else dict.fromkeys(keys)
+            self.known |= self.parse([key for key in wanted if key not in self.known]).to_dict()
+        return pl.DataFrame([self.known[key] for key in dict.fromkeys(keys)])
+
+
+@dataclass(frozen=True, kw_only=True)
+class CleanTable(Table):
+    """Its `frame` has only the names."""
+
+    parsed: ParsedColumns
+
+    def read(self, keys: Sequence[str]) -> pl.DataFrame:
+        with reporting_damage(self.name):
+            return self.parsed.select(keys)
+
+    def height(self) -> int:
+        assert self.lines is not None
+        return len(self.lines)
+
+
+def read_if_clean(file: TableFile, read: Callable[[TableFile], Table]) -> Table | None:
+    if file.path.stat().st_size < LEAST_BYTES:
+        return None
+    try:
+        return read(file)
+    except (NotClean, ValueError, pl.exceptions.PolarsError):
+        return None

@@ -1,0 +1,91 @@
+"""CSV and its relatives, as people save them: with any separator, a title above the header, or empty rows."""
+
+import re
+from collections.abc import Collection
+
+import polars as pl
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.tables import Table
+
+from .bare_numbers import read_bare_numbers, starts_with_numbers
+from .clean.blocks import read_if_clean
+from .clean.delimited import read_clean
+from .headers import HEADER_WITHIN, find_header
+from .reader import Reader, TableFile, Writer
+
+
+def _read(file: TableFile) -> Table:
+    file.refuse_long_lines()
+    return read_if_clean(file, read_clean) or _read_with_care(file)
+
+
+def _read_with_care(file: TableFile) -> Table:
+    lines = file.text().split("\n", HEADER_WITHIN)
+    header = find_header(lines[:HEADER_WITHIN], file.expected)
+    if header is None:
+        raise EvidenceError(f"{file.name} is empty")
+    if not header.is_recognised and starts_with_numbers(lines[header.line - 1]):
+        return read_bare_numbers(file.name, "\n".join(lines))
+    separator = header.separator
+    frame = _rows(lines[header.line :], header.names, separator, file.name, header.line)
+    rows = frame.lazy().drop("spare", "line")
+    table = Table(file.name, rows, header.columns, frame["line"], separator, doubt=header.doubt)
+    if len(long := (frame["spare"].str.strip_chars().str.len_bytes() > 0).arg_true()):
+        raise EvidenceError(
+            f"{table.at(long[0])}: more values than the header on line {header.line} has names; "
+            f"quote a value that holds `{separator}`"
+        )
+    _refuse_second_header(table, frame)
+    return table
+
+
+def _rows(lines: list[str], keys: Collection[str], separator: str, name: str, header_line: int) -> pl.DataFrame:
+    """The rows that are not empty, as text, with two more columns: `line`, and `spare`.
+
+    `spare` catches a row with more values than the header has names, all of whose values may be misplaced.
+    """
+    schema = dict.fromkeys([*keys, "spare"], pl.String)
+    body = "\n".join([separator.join(schema), *lines])
+    if ' "' in body or '" ' in body:
+        body = re.sub(_quoted(separator), r"\1", body)  # spaces around a value would hide its quotes from the parser
+    try:
+        frame = pl.read_csv(body.encode(), separator=separator, schema=schema, truncate_ragged_lines=True)
+    except pl.exceptions.ComputeError:
+        _refuse_stray_quote(body, separator, name, header_line)
+        raise
+    line = pl.int_range(pl.len()) + header_line + 1
+    if '"' in body:  # a quoted value may span lines
+        line += pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)).cum_sum().shift(fill_value=0)
+    filled = pl.any_horizontal(pl.exclude("line").str.strip_chars().str.len_bytes() > 0)
+    if len(keys) == 1:
+        filled |= pl.col("0").eq_missing("")  # pandas writes a lone missing value as "", which is no blank line
+    return frame.with_columns(line=line).filter(filled)
+
+
+def _refuse_second_header(table: Table, frame: pl.DataFrame) -> None:
+    """Files that were joined end to end repeat their header, whose first name may have kept its byte-order mark."""
+    if all(name.isdecimal() for name in table.columns.values()):
+        return  # pandas numbers the columns of an array, and a row may hold the same numbers
+    repeats = [pl.col(key).is_in([name, "\ufeff" + name]) for key, name in list(table.columns.items())[:2]]
+    if repeats and len(headers := frame.select(pl.all_horizontal(repeats)).to_series().arg_true()):
+        raise EvidenceError(f"{table.at(headers[0])}: the header stands here again; remove this line{table.doubt}")
+
+
+def _quoted(separator: str) -> str:
+    mark = re.escape(separator)
+    return rf'(?<![^{mark}\n]) *+("(?:[^"]++|"")*+") *+(?![^{mark}\n])'
+
+
+def _refuse_stray_quote(body: str, separator: str, name: str, first_line: int) -> None:
+    """The parser's own error names no line."""
+    for found in re.finditer(_quoted(separator) + '|"', body):
+        if found[1] is None:
+            line = first_line + body.count("\n", 0, found.start())
+            raise EvidenceError(
+                f'{name}:{line}: a stray quotation mark; quote the value and double those inside: "5"" disk"'
+            ) from None
+
+
+WRITER = Writer(".csv", pl.DataFrame.write_csv)
+READER = Reader((".csv", ".tsv", ".txt", ".tab"), _read, writer=WRITER, tables_only=(".csv", ".tsv"))

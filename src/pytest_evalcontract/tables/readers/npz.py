@@ -1,0 +1,35 @@
+"""NumPy's archive of arrays, each of which is a column."""
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.frames import series_of
+from pytest_evalcontract.tables.tables import VALUE, Table
+from pytest_evalcontract.text.wording import join_names
+
+from .reader import Reader, TableFile
+
+_UNNAMED = "arr_0"
+
+
+def _read(file: TableFile) -> Table:
+    file.refuse_large_archive()
+    with file.path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
+        # A single value, such as a seed, is a note beside the columns.
+        arrays = {name: array for name, array in archive.items() if np.ndim(array)}
+    if not arrays:
+        raise EvidenceError(f"{file.name} holds no array")
+    if len({len(array) for array in arrays.values()}) > 1:
+        lengths = join_names(f"`{name}` has {len(array):,}" for name, array in arrays.items())
+        raise EvidenceError(f"{file.name}: each array is a column and needs the same number of rows, but {lengths}")
+    if list(arrays) == [_UNNAMED]:
+        arrays = {VALUE: arrays[_UNNAMED]}
+    return Table.of(file.name, pl.LazyFrame([series_of(name, array) for name, array in arrays.items()]))
+
+
+def _recognises(lines: list[bytes]) -> bool:
+    return lines[0].startswith(b"PK") and b".npy" in b"".join(lines[:4])[:300]
+
+
+READER = Reader((".npz",), _read, recognises=_recognises)

@@ -1,0 +1,93 @@
+"""What one table format consists of."""
+
+import zipfile
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import read_text
+from pytest_evalcontract.tables.tables import Table
+
+LINE_BYTES = 2**26
+UNPACKED_BYTES = 2**30
+PIECE_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class RankedColumn:
+    """The rankings, or their truth, that a file is read for. TREC's files and JSON by query name no columns."""
+
+    name: str
+    is_truth: bool
+
+
+@dataclass(frozen=True)
+class TableFile:
+    path: Path
+    name: str  # what messages call it
+    expected: Collection[str] = ()  # column names by which the header is told from any title above it
+    ranked: RankedColumn | None = None
+
+    def text(self) -> str:
+        """The content, with every kind of line end as a line feed."""
+        text = read_text(self.path, self.name)
+        if "\0" in text:
+            raise EvidenceError(f"{self.name}: this is not UTF-8 text (it holds NUL bytes); save the file as UTF-8")
+        if not text or text.isspace():
+            raise EvidenceError(f"{self.name} is empty")
+        if text.startswith("```"):
+            raise EvidenceError(f"{self.name}:1: this is a Markdown code fence; remove the ``` lines")
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+    def refuse_long_lines(self) -> None:
+        """Reads piece by piece, so that a file without line ends is refused before it fills the memory."""
+        if self.path.stat().st_size <= LINE_BYTES:
+            return
+        with self.path.open("rb") as stream:
+            line_start = 0
+            while piece := stream.read(min(PIECE_BYTES, line_start + LINE_BYTES + 1 - stream.tell())):
+                if (end := max(piece.rfind(b"\n"), piece.rfind(b"\r"))) >= 0:
+                    line_start = stream.tell() - len(piece) + end + 1
+            if stream.tell() - line_start <= LINE_BYTES:
+                return
+            stream.seek(0)
+            line = 1
+            while piece := stream.read(min(PIECE_BYTES, line_start - stream.tell())):
+                line += piece.count(b"\n")
+        raise EvidenceError(f"{self.name}:{line}: this line is over the limit of {LINE_BYTES:,} bytes")
+
+    def refuse_unpacked_size(self, size: int) -> None:
+        if size > UNPACKED_BYTES:
+            raise EvidenceError(
+                f"{self.name}: unpacked, it is over the limit of {UNPACKED_BYTES:,} bytes; "
+                "split it into a folder of shards, or save it as Parquet"
+            )
+
+    def refuse_large_archive(self) -> None:
+        """For a zip file. Python unpacks no more of a member than the size that the archive declares."""
+        with zipfile.ZipFile(self.path) as archive:
+            self.refuse_unpacked_size(sum(member.file_size for member in archive.infolist()))
+
+
+@dataclass(frozen=True)
+class Writer:
+    """How a command's input is written."""
+
+    suffix: str
+    write: Callable[[pl.DataFrame, Path], object]
+    holds_objects: bool = False  # whether a cell can be a JSON object, or must be its text
+
+
+@dataclass(frozen=True)
+class Reader:
+    suffixes: tuple[str, ...]  # the first is the usual one
+    read: Callable[[TableFile], Table]
+    # Tells the format from a file's first lines, since a command may write any format to the name that it is given.
+    recognises: Callable[[list[bytes]], bool] = lambda lines: False
+    writer: Writer | None = None  # without one, a command is given CSV
+    # With these suffixes a file that is no table is damaged. With the others, it may be any document.
+    tables_only: tuple[str, ...] = ()
+    omits_empty_columns: bool = False  # whether a shard may lack a column in which it has no value

@@ -1,0 +1,1 @@
+"""Answers beside the baseline's, without a truth."""

@@ -1,0 +1,31 @@
+"""Metrics of a candidate's answers beside the baseline's."""
+
+from typing import Any
+
+import numpy as np
+
+from pytest_evalcontract.metrics.definition import SHARE, BuiltIn
+from pytest_evalcontract.metrics.row_scores import MeanScore
+from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.rows import Rows
+
+from .choices import Choices
+
+# Its rows hold `same_answers`.
+agreement = BuiltIn(lambda: MeanScore(are_grades=True), Choices, "higher", SHARE, needs_baseline=True)
+
+
+def same_answers(ours: Rows, theirs: Rows) -> Array:
+    """For each row, whether both give the same answer, as a user's function would receive it."""
+    one, other = ours.for_user()[1], theirs.for_user()[1]
+    if one.ndim == other.ndim == 1 and object not in (one.dtype, other.dtype):
+        return np.asarray(one == other)
+    return np.fromiter(map(_are_same, one, other), bool, len(one))
+
+
+def _are_same(one: Any, other: Any) -> bool:
+    if isinstance(one, np.ndarray) or isinstance(other, np.ndarray):
+        return np.array_equal(one, other)
+    if isinstance(one, str) and isinstance(other, str):
+        return one.strip() == other.strip()
+    return bool(one == other)

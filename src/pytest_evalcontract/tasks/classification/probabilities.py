@@ -1,0 +1,140 @@
+"""Metrics of predicted probabilities."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.metrics.definition import NOT_NEGATIVE, SHARE, built_in
+from pytest_evalcontract.metrics.metric import Metric, Score
+from pytest_evalcontract.metrics.sums import RowSums, mean, mean_of
+from pytest_evalcontract.tables.columns import Array, sort_labels
+from pytest_evalcontract.tables.rows import LabelRows
+
+from .labels import Labels
+
+
+@built_in(Labels, "lower", NOT_NEGATIVE)
+def log_loss() -> Metric[LabelRows]:
+    def losses(rows: LabelRows) -> Array:
+        least = np.finfo(float).eps
+        return np.asarray(-np.log(np.clip(_of_true_class(rows), least, 1 - least)))
+
+    return mean(losses)
+
+
+@built_in(Labels, "lower", (0, 2))
+def brier() -> Metric[LabelRows]:
+    def squared_errors(rows: LabelRows) -> Array:
+        errors = np.square(rows.need_probabilities()).sum(axis=1) - 2 * _of_true_class(rows) + 1
+        return np.asarray(errors / 2 if rows.classes == 2 else errors)  # scikit-learn's scale
+
+    return mean(squared_errors, span=1)
+
+
+@built_in(Labels, "higher", SHARE)
+def roc_auc() -> Metric[LabelRows]:
+    return _RocAuc()
+
+
+@built_in(Labels, "lower", SHARE, takes_weights=False)
+def ece(bins: Annotated[int, Field(ge=1, le=10_000)] = 15) -> Metric[LabelRows]:
+    return _CalibrationError(bins)
+
+
+@built_in(Labels, "higher", SHARE)
+def top_k_accuracy(k: Annotated[int, Field(ge=1)]) -> Metric[LabelRows]:
+    def hits(rows: LabelRows) -> Array:
+        scores = rows.ranking_scores()
+        if k >= rows.classes:
+            raise EvidenceError(f"with `k: {k}` and {rows.classes} classes, every row is right; lower `k`")
+        # As in scikit-learn, a tie goes to the class that sorts last, but of two classes to the first.
+        names = rows.labels[: rows.classes]
+        places = {name: place for place, name in enumerate(sort_labels(set(names)))}
+        priority = np.array([places[name] for name in names]) * (-1 if rows.classes == 2 else 1)
+        own = scores[np.arange(len(rows)), rows.truth][:, None]
+        is_ahead = (scores > own) | ((scores == own) & (priority > priority[rows.truth][:, None]))
+        return np.asarray(is_ahead.sum(axis=1) < k, float)
+
+    return mean(hits, span=1)
+
+
+@dataclass(frozen=True)
+class _CalibrationError(Metric[LabelRows]):
+    """As in torchmetrics: of the positive class's probability for two classes, and of the highest one for more."""
+
+    bins: int
+    why_no_interval = (
+        "`ece` takes no `confidence`: its bias is larger for a better model, so an interval would pass worse ones; "
+        "gate `brier` with `confidence`, or remove `confidence`"
+    )
+
+    def value(self, rows: LabelRows) -> Score:
+        probabilities = rows.need_probabilities()
+        positive = 1 if rows.positive is None else rows.positive
+        chosen = np.full(len(rows), positive) if rows.classes == 2 else probabilities.argmax(axis=1)
+        stated = probabilities[np.arange(len(rows)), chosen]
+        bins = (np.arange(1, self.bins + 1) / self.bins).searchsorted(stated, "right")
+        return float(abs(np.bincount(bins, (rows.truth == chosen) - stated)).sum() / len(rows))
+
+
+def _of_true_class(rows: LabelRows) -> Array:
+    return np.asarray(rows.need_probabilities()[np.arange(len(rows)), rows.truth])
+
+
+class _RocAuc(Metric[LabelRows]):
+    def value(self, rows: LabelRows) -> Score:
+        if rows.weights is not None:
+            return float(np.mean([_weighted_area(*each, rows.weights) for each in _against_the_rest(rows)]))
+        areas = [
+            Fraction(int(_wins(np.sort(scores[own]), scores[~own]).sum()), 2 * int(own.sum()) * int((~own).sum()))
+            for own, scores in _against_the_rest(rows)
+        ]
+        return sum(areas, Fraction(0)) / len(areas)
+
+    def statistics(self, rows: LabelRows) -> RowSums | None:
+        """An area has none of its own, so each row's influence on it stands in for them."""
+        return mean_of(_placements(rows), _rarest_weight(rows)) if rows.weights is None else None
+
+
+def _weighted_area(own: Array, scores: Array, weights: Array) -> float:
+    ranks = np.unique(scores, return_inverse=True)[1]
+    positive, negative = (np.bincount(ranks, weights * side) for side in (own, ~own))
+    return float(positive @ (negative.cumsum() - negative / 2) / (positive.sum() * negative.sum()))
+
+
+def _against_the_rest(rows: LabelRows) -> Iterator[tuple[Array, Array]]:
+    """For each class that an area is taken of: which rows are of it, and all rows' probabilities of it."""
+    probabilities = rows.ranking_scores()
+    present = np.flatnonzero(rows.counts.actual).tolist()
+    if len(present) < 2:
+        raise EvidenceError("it is undefined: all rows are of one class")
+    if probabilities.shape[1] == 2:
+        present = [1 if rows.positive is None else rows.positive]
+    return ((rows.truth == label, probabilities[:, label]) for label in present)
+
+
+def _wins(scores: Array, others: Array) -> Array:
+    """Two points for each of the others that a score beats, and one for a tie."""
+    others = np.sort(others)
+    return np.asarray(others.searchsorted(scores, "left") + others.searchsorted(scores, "right"))
+
+
+def _placements(rows: LabelRows) -> Array:
+    """DeLong's: how much of the other side each row outranks, scaled so that the mean is the area."""
+    total, classes = np.zeros(len(rows)), 0
+    for own, scores in _against_the_rest(rows):
+        for side, signed in ((own, scores), (~own, -scores)):
+            shares = _wins(signed[side], signed[~side]) / (2 * (~side).sum())
+            total[side] += shares.mean() + (shares - shares.mean()) * len(rows) / len(shares)
+        classes += 1
+    return total / classes
+
+
+def _rarest_weight(rows: LabelRows) -> float:
+    sizes = rows.counts.actual[rows.counts.actual > 0]
+    return float(len(rows) / sizes.min() / (1 if len(sizes) == 2 else len(sizes)))

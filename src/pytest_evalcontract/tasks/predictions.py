@@ -1,0 +1,102 @@
+"""A table of predictions: which of its columns hold them, and whether they can be trusted to be predictions."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.absent_rows import with_rows_of
+from pytest_evalcontract.tables.kind import Kind, Predicted
+from pytest_evalcontract.tables.matching import find_ids, match_rows
+from pytest_evalcontract.tables.readers import read_table
+from pytest_evalcontract.tables.readers.reader import RankedColumn
+from pytest_evalcontract.tables.rows import Rows
+from pytest_evalcontract.tables.tables import KEY, PROBABILITY, VALUE, Table
+from pytest_evalcontract.text.wording import join_names
+
+from .ranking.rankings import Rankings
+
+_PREDICTED = re.compile(r"pred(?!\w*(prob|conf|score))|forecast|estimate|(\b|_|y)hat$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """The frame's names for the columns that matter."""
+
+    ids: list[str]
+    probabilities: list[str]
+    value: str | None
+    # If `value` was chosen only for having the label's name: the other columns that could hold the predictions.
+    rivals: list[str] | None = None
+
+
+def read_predictions(path: Path, name: str, kind: Kind) -> Rows:
+    """The predictions, checked and lined up with the truth."""
+    spec = kind.dataset.spec
+    ranked = RankedColumn(VALUE, is_truth=False) if isinstance(kind, Rankings) else None
+    table = read_table(path, name, [column for column in (VALUE, *spec.id_columns, spec.label) if column], ranked)
+    table, absent = with_rows_of(kind.dataset, table) if table.omits_empty_rows else (table, ())
+    columns = _choose_columns(table, kind)
+    frame = table.read([key for key in (*columns.ids, columns.value, *columns.probabilities) if key])
+    if not frame.height:
+        raise EvidenceError(f"{name} has no predictions: a header at most, and no rows")
+    height = frame.height
+    order = match_rows(table, kind.dataset, [frame.drop_in_place(key) for key in columns.ids], height, columns.value)
+    cleaned = {key: kind.dataset.without_unlabelled(frame[key], order) for key in frame.columns}
+    probabilities = [(table.columns[key][len(PROBABILITY) :], cleaned[key]) for key in columns.probabilities]
+    rows = kind.rows(Predicted(table, cleaned[columns.value] if columns.value else None, probabilities, order))
+    if order is not None:
+        rows = rows.with_predictions_from(order)
+    _refuse_doubtful_column(table, kind, columns, rows, is_the_data=path == kind.dataset.path)
+    return kind.dataset.scored(replace(rows, remarks=(*absent, *rows.remarks)) if absent else rows)
+
+
+def _choose_columns(table: Table, kind: Kind) -> _Columns:
+    dataset = kind.dataset
+    ids = find_ids(table, dataset)
+    probabilities = [key for key, own in table.columns.items() if own.lower().startswith(PROBABILITY)]
+    if key := table.find(VALUE):
+        return _Columns(ids, probabilities, key)
+    others = [key for key in table.columns if key not in ids and key not in probabilities]
+    of_data = {name.casefold() for name in dataset.table.columns.values()}
+    own = [key for key in others if table.columns[key].casefold() not in of_data]
+    if probabilities:
+        own = [key for key in own if any(_known_answers(table, key, kind) or [True])]
+    if dataset.spec.label and (key := table.find(dataset.spec.label)):
+        return _Columns(ids, probabilities, key, rivals=own)
+    choices = own if probabilities else others
+    if len(choices) == 1:
+        return _Columns(ids, probabilities, choices[0])
+    if probabilities and not own:
+        return _Columns(ids, probabilities, None)
+    found = join_names(name for name in table.columns.values() if name != KEY) or "none"
+    raise EvidenceError(
+        f"{table.name}: cannot tell which column holds the predictions ({found}); call it `{VALUE}`{table.doubt}"
+    )
+
+
+def _refuse_doubtful_column(table: Table, kind: Kind, columns: _Columns, rows: Rows, *, is_the_data: bool) -> None:
+    """A column that was chosen by elimination, or for the label's name, may be something else."""
+    label = kind.dataset.spec.label
+    if columns.rivals is None:
+        guessed = columns.value if columns.value != table.find(VALUE) else None
+        if guessed and columns.probabilities and rows.contradicts_probabilities():
+            raise EvidenceError(
+                f"{table.name}: `{table.columns[guessed]}` is not the most probable class in every row; "
+                f"call it `{VALUE}` if it holds the predictions, or else remove it"
+            )
+        return
+    if rows.copies_the_truth() and (columns.rivals or is_the_data or rows.contradicts_probabilities()):
+        raise EvidenceError(
+            f"{table.name}: `{label}` is the truth itself, not a prediction; call the column of predictions `{VALUE}`"
+        )
+    for key in columns.rivals:
+        if _PREDICTED.search(table.columns[key]) or all(_known_answers(table, key, kind) or [False]):
+            raise EvidenceError(
+                f"{table.name}: `{label}` or `{table.columns[key]}` could hold the predictions; "
+                f"call the one that does `{VALUE}`"
+            )
+
+
+def _known_answers(table: Table, key: str, kind: Kind) -> list[bool] | None:
+    return kind.known_answers(table.read([key])[key])

@@ -1,0 +1,1 @@
+"""Ranked ids for each query."""

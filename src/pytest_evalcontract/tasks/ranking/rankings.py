@@ -1,0 +1,121 @@
+"""For each query, the grades of the ids that were judged, and the ids that a candidate ranked."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from pytest_evalcontract.contract.doubts import Note
+from pytest_evalcontract.contract.task.data import RANKING
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.kind import Kind, Predicted
+from pytest_evalcontract.tables.rows import TruthRows
+from pytest_evalcontract.tables.tables import Table
+
+from .id_lists import IdList, read_id_lists
+
+Grades = dict[str, float]
+Ranking = tuple[str, ...]
+_RISING_STEPS = 20  # so many scores in a row do not rise by chance
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RankingRows(TruthRows):
+    """Each truth is `Grades`, and each prediction a `Ranking`."""
+
+    def for_user(self) -> tuple[Array, Array]:
+        return _objects(map(dict, self.truth)), _objects(map(list, self.predicted))
+
+    def copies_the_truth(self) -> bool:
+        return all(set(ranking) == grades.keys() for grades, ranking in zip(self.truth, self.predicted, strict=True))
+
+
+class Rankings(Kind):
+    name = RANKING
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        cells, self._separator = read_id_lists(dataset.table, dataset.label_column(), is_ordered=False)
+        self.truth = _objects(_grades(cell, dataset.table, row) for row, cell in enumerate(cells))
+        self._judged: set[str] = set().union(*self.truth)
+        if not any(grade > 0 for grades in self.truth for grade in grades.values()):
+            raise EvidenceError(f"{dataset.table.name}: no query has a relevant id, so every ranking would score 0")
+
+    def rows(self, predicted: Predicted) -> RankingRows:
+        table = predicted.table
+        cells, separator = read_id_lists(table, predicted.need_values(), is_ordered=True)
+        with np.errstate(over="ignore"):
+            rankings = _objects(map(_ranking, cells))
+        _refuse_split_ids(table, separator, self._judged)
+        _refuse_split_ids(self.dataset.table, self._separator, (name for ranking in rankings for name in ranking))
+        remarks = (*_repeats(table, rankings), *_distances(table, cells), *self._strangers(table, rankings))
+        return RankingRows(truth=self.truth, predicted=rankings, remarks=remarks)
+
+    def _strangers(self, table: Table, rankings: Array) -> list[Note]:
+        first = next((ranking[0] for ranking in rankings if ranking), None)
+        if first is None or not all(map(self._judged.isdisjoint, rankings)):
+            return []
+        message = (
+            f"{table.name}: none of its ids is in the data; ids are compared as written, "
+            f"and it has {first[:80]!a} where the data has {min(self._judged)[:80]!a}"
+        )
+        return [Note(message, broken_share=1.0)]
+
+
+def _objects(values: Iterable[Any]) -> Array:
+    """One object a row, even where all have the same length."""
+    return np.fromiter(values, object)
+
+
+def _grades(cell: IdList, table: Table, row: int) -> Grades:
+    if cell.numbers is None:
+        return dict.fromkeys(cell.ids, 1.0)
+    grades: Grades = {}
+    for name, grade in zip(cell.ids, cell.numbers, strict=True):
+        if grades.setdefault(name, grade) != grade or math.isinf(grade):
+            raise EvidenceError(f"{table.at(row)}: `{name[:80]}` needs one finite grade")
+    return grades
+
+
+def _ranking(cell: IdList) -> Ranking:
+    """As in trec_eval, scores are compared in single precision, and of two that tie, the greater id comes first."""
+    if cell.numbers is None:
+        return tuple(cell.ids)
+    scores = np.array(cell.numbers, np.float32).tolist()
+    return tuple(name for _, name in sorted(zip(scores, cell.ids, strict=True), reverse=True))
+
+
+def _refuse_split_ids(table: Table, separator: str | None, other_ids: Iterable[str]) -> None:
+    """Plain text such as `New York` was taken for two ids. The other file shows whether ids can look like that."""
+    if separator and (whole := next((name for name in other_ids if separator in name), None)):
+        raise EvidenceError(
+            f"{table.name}: {separator!r} may separate its ids, or be a part of one, as in `{whole[:80]}`; "
+            'write each cell as JSON, such as ["a", "b"]'
+        )
+
+
+def _repeats(table: Table, rankings: Array) -> list[Note]:
+    rows = [row for row, ranking in enumerate(rankings) if len(set(ranking)) < len(ranking)]
+    if not rows:
+        return []
+    others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+    message = f"{table.at(rows[0])}: this ranking{others} repeats an id; a repeat takes up a place and earns nothing"
+    return [Note(message, sum(1 - len(set(rankings[row])) / len(rankings[row]) for row in rows) / len(rankings))]
+
+
+def _distances(table: Table, cells: Sequence[IdList]) -> list[Note]:
+    rises = 0
+    for cell in cells:
+        for earlier, later in pairwise(cell.numbers or ()):
+            if later < earlier:
+                return []
+            rises += later > earlier
+    if rises < _RISING_STEPS:
+        return []
+    message = f"{table.name}: its scores only rise, as distances or ranks do, but the highest score is ranked first"
+    return [Note(message, broken_share=1.0)]

@@ -1,0 +1,1 @@
+"""Values that only the user's own code or a judge can score."""

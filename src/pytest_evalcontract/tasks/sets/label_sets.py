@@ -1,0 +1,177 @@
+"""Any number of labels a row, in no order."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_evalcontract.contract.doubts import Note
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.columns import (
+    Array,
+    canonical_label,
+    find_twins,
+    is_blank,
+    is_integer,
+    loose_spelling,
+    sort_labels,
+)
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.kind import Kind, Predicted
+from pytest_evalcontract.tables.rows import TruthRows
+from pytest_evalcontract.text.wording import join_names
+
+from .label_lists import Cell, ListColumn
+
+Items = tuple[str, ...]
+_SEPARATORS = "|;,"  # the first that a column uses divides its cells
+_BITS = {"0": False, "1": True, "false": False, "true": True}
+_SCORE = re.compile(r"[-+]?(\d*\.\d+(e[-+]?\d+)?|\de-\d+)")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SetRows(TruthRows):
+    """Truth and predictions are sorted tuples of labels, which can be compared and counted."""
+
+    are_numbered: bool  # whether all of the data's labels are integers
+
+    def for_user(self) -> tuple[Array, Array]:
+        return self._as_sets(self.truth), self._as_sets(self.predicted)
+
+    def _as_sets(self, column: Array) -> Array:
+        sets = ({int(label) if self.are_numbered and is_integer(label) else label for label in row} for row in column)
+        return np.fromiter(sets, object, len(column))
+
+
+class LabelSets(Kind):
+    name = "sets"
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        self._declared = [canonical_label(name) for name in dataset.spec.classes or ()]
+        column = _with_items(ListColumn.read(dataset.table, dataset.label_column()), self._declared, is_truth=True)
+        markers = {canonical_label(marker) for marker in dataset.spec.ignore}
+        column.refuse(
+            lambda cell: not markers.isdisjoint(cell or ()),
+            "`data.ignore` marks a whole row as unlabelled, and cannot take one label out of a set",
+        )
+        self.labels = self._declared or _labels_by_position(column)
+        column = self._named(column)
+        if self._declared:
+            known = set(self._declared)
+            column.refuse(lambda cell: not known.issuperset(cell or ()), f"the classes are {join_names(self.labels)}")
+        self.labels = self.labels or sort_labels(_all_labels(column))
+        if not self._declared and (twins := find_twins(self.labels)):
+            problem = f"other rows spell `{twins[0]}` as `{twins[1]}`; correct it, or list `data.classes`"
+            column.refuse(lambda cell: twins[0] in (cell or ()), problem)
+        self.truth = _as_sorted_sets(column)
+
+    def rows(self, predicted: Predicted) -> SetRows:
+        table = predicted.table
+        if predicted.values is None:
+            raise EvidenceError(f"{table.name} has only probabilities; give the labels that reach your threshold")
+        column = self._named(_with_items(ListColumn.read(table, predicted.values), self.labels, is_truth=False))
+        written = _all_labels(column)
+        strays = sort_labels(written - set(self.labels))
+        self._refuse_near_misses(column, strays)
+        if strays and len(strays) == len(written):
+            raise EvidenceError(
+                f"{table.name}: the predicted labels ({join_names(strays)}) share nothing with the data's "
+                f"({join_names(self.labels)}); list `data.classes` if they are class indexes"
+            )
+        message = f"it predicts labels that the data lacks, which are never right: {join_names(strays)}"
+        unknown = set(strays)
+        share = sum(not unknown.isdisjoint(cell or ()) for cell in column.cells) / len(column.cells) if strays else 0
+        return SetRows(
+            truth=self.truth,
+            predicted=_as_sorted_sets(column),
+            are_numbered=all(map(is_integer, self.labels)),
+            remarks=(Note(message, share),) if strays else (),
+        )
+
+    def _named(self, column: ListColumn) -> ListColumn:
+        """With labels in place of rows of 0 and 1, and of indexes into `data.classes`."""
+        cells: list[Items] = [tuple(cell or ()) for cell in column.cells]
+        if width := _indicator_width(column):
+            by_position = [str(position) for position in range(width)]
+            names = self._declared or by_position
+            if len(names) == width and set(self.labels) <= set(names):
+                return _with_cells(column, [_chosen(names, cell) for cell in cells])
+            if width > 2 or any(len(set(cell)) < width for cell in cells):  # so they are not the labels 0 and 1
+                raise EvidenceError(
+                    f"{column.table.name}: each row has {width} marks of 0 or 1, but the labels are "
+                    f"{join_names(self.labels)}; list one name for each mark, in their order, in `data.classes`"
+                )
+        if any(map(is_integer, self._declared)):
+            return column
+        by_index = {str(index): label for index, label in enumerate(self._declared)}
+        return _with_cells(column, [tuple(by_index.get(item, item) for item in cell) for cell in cells])
+
+    def _refuse_near_misses(self, column: ListColumn, strays: Sequence[str]) -> None:
+        """A label that the data lacks is a wrong answer, unless it looks like a fault of the file."""
+        spelled = {loose_spelling(label): label for label in self.labels}
+        for stray in strays:
+            if _SCORE.fullmatch(stray):
+                problem = "those are scores; give the labels that reach your threshold, or a 0 or 1 for each"
+            elif loose_spelling(stray) in spelled:
+                problem = f"the data spells `{stray}` as `{spelled[loose_spelling(stray)]}`"
+            else:
+                continue
+            column.refuse(lambda cell, stray=stray: stray in (cell or ()), problem)  # type: ignore[misc]
+
+
+def _with_items(column: ListColumn, known: Collection[str], *, is_truth: bool) -> ListColumn:
+    """With cells such as `a|b` divided. An empty cell is an empty set, unless the others have brackets."""
+    known = set(known)
+    texts = [cell for cell in column.cells if isinstance(cell, str) and canonical_label(cell) not in known]
+    is_json = column.table.name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
+    if any(isinstance(cell, tuple) for cell in column.cells) or not any(column.cells):
+        column.refuse(lambda cell: cell is None, "every row needs a list; write `[]` for one that has no label")
+    elif is_json and column.series.has_nulls():
+        column.refuse(lambda cell: cell is None, "every row needs a value; give lists, and `[]` for no label")
+    blanks = set(filter(is_blank, texts))
+    column.refuse(blanks.__contains__, "that looks like a missing value; if it is a label, list `data.classes`")
+    separator = next((mark for mark in _SEPARATORS if any(mark in text for text in texts)), None)
+
+    def divided(cell: Cell) -> Items:
+        if not isinstance(cell, str):
+            return cell or ()
+        if canonical_label(cell) in known:
+            return (canonical_label(cell),)
+        parts = tuple(canonical_label(part) for part in cell.split(separator) if part.strip())
+        are_labels = separator or all(map(is_integer, parts)) or not known.isdisjoint(parts)
+        return parts if are_labels else (canonical_label(cell),)
+
+    if is_truth and not (separator or known or any(isinstance(cell, tuple) for cell in column.cells)):
+        column.refuse(
+            lambda cell: any(" " in label for label in divided(cell)),
+            "a space may divide two labels or be part of one; list the labels in `data.classes`",
+        )
+    return _with_cells(column, [divided(cell) for cell in column.cells])
+
+
+def _indicator_width(column: ListColumn) -> int | None:
+    """The number of labels, if every row has a 0 or a 1 for each."""
+    widths = {len(cell or ()) for cell in column.cells}
+    return min(widths) if len(widths) == 1 and min(widths) > 1 and _all_labels(column) <= _BITS.keys() else None
+
+
+def _labels_by_position(column: ListColumn) -> list[str]:
+    return [str(position) for position in range(_indicator_width(column) or 0)]
+
+
+def _chosen(names: Sequence[str], marks: Items) -> Items:
+    return tuple(name for name, mark in zip(names, marks, strict=True) if _BITS[mark])
+
+
+def _all_labels(column: ListColumn) -> set[str]:
+    return {label for cell in column.cells for label in cell or ()}
+
+
+def _with_cells(column: ListColumn, cells: Sequence[Items]) -> ListColumn:
+    return ListColumn(column.table, column.series, cells, column.codes)
+
+
+def _as_sorted_sets(column: ListColumn) -> Array:
+    return column.by_row([tuple(sorted(set(cell or ()))) for cell in column.cells])
