@@ -193,6 +193,7 @@ class Data(Node):
     example = "{path: validation.csv, id: sample_id, label: label}"
 
     path: Text | None = None
+    sha256: Sha256 | None = None
     public: Text | None = None
     id: TextOrList | None = None
     label: Text | None = None
@@ -462,6 +463,7 @@ class TaskFile(SideriusKeys):
     gate: Gate = "all"
     pass_env: list[Variable] = Field(default=[])
     assume: Assumptions = Field(default={})
+    protect: Annotated[list[Text], Distinct] = Field(default=[])
 
     @property
     def metric_entries(self) -> list[MetricEntry]:

@@ -413,4 +413,5 @@ class ValidationFile(Strict):
     scope: Annotated[list[InsidePath], Field(min_length=1)] | None = None
     pass_env: list[Variable] = Field(default=[])
     assume: Assumptions = Field(default={})
+    protect: Annotated[list[Text], Distinct] = Field(default=[])
     checks: Annotated[list[Verifier], Field(max_length=128)] = Field(default=[])
