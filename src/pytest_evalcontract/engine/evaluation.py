@@ -12,7 +12,7 @@ from pytest_evalcontract.contract.errors import Location
 from pytest_evalcontract.contract.meaning import fingerprint
 from pytest_evalcontract.contract.model import Contract
 from pytest_evalcontract.host import gpu
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error, in_full
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.verdict.doubts import StatedDoubt, Weighed, still_open, weigh
 from pytest_evalcontract.verdict.limits import Ruling
@@ -231,7 +231,7 @@ class Evaluation(ABC):
             seen = seen.adding(warnings=remarks.notes)
         if remarks and remarks.doubts:
             seen, finding = seen.adding(doubts=remarks.doubts), _in_doubt(step, finding, still_open(remarks.doubts))
-        text = finding.message.replace(f"{self.run.root}/", "")
+        text = in_full(finding.message).replace(f"{self.run.root}/", "")
         message, details = redact([text, _strict(seen.model_dump())], self.contract.candidates[candidate].env)
         return Record(
             candidate=candidate,
