@@ -1,11 +1,11 @@
 import gc
 import os
-import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from support.engine import forget_modules_under
 from support.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -28,15 +28,9 @@ def project(pytester, monkeypatch):
 @pytest.fixture(autouse=True, scope="session")
 def _libraries_stay_loaded(tmp_path_factory):
     """Pytester forgets every module that a run imported. Only a project's own may go: torch cannot load twice."""
-    projects = str(tmp_path_factory.getbasetemp())
-
-    def forget_projects(snapshot):
-        for name, module in list(sys.modules.items()):
-            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(projects):
-                del sys.modules[name]
-
+    projects = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("_pytest.pytester.SysModulesSnapshot.restore", forget_projects)
+        patch.setattr("_pytest.pytester.SysModulesSnapshot.restore", lambda snapshot: forget_modules_under(projects))
         yield
 
 
