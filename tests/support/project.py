@@ -4,14 +4,18 @@ import json
 import subprocess
 import textwrap
 
+import pytest
+
 from support import engine
 
 
 class Run:
     """One `pytest --eval-contract`, as its user sees it."""
 
-    def __init__(self, code, text, folder, result=None):
-        self.code, self.text, self.folder, self.result = code, text, folder, result
+    def __init__(self, result, folder):
+        self.result, self.folder = result, folder
+        self.code = result.ret
+        self.text = "\n".join(result.outlines + result.errlines)
         path = folder / "report.json"
         self.report = json.loads(path.read_text()) if path.is_file() else None
 
@@ -58,12 +62,12 @@ class Project:
         """`process`: in a new interpreter, for xdist and for anything that a test must not share with the next."""
         run = self.pytester.runpytest_subprocess if process else self.pytester.runpytest_inprocess
         where = [] if report == "evalcontract-report" else [f"--eval-report={report}"]
-        result = run("--eval-contract", *where, *args)
-        return Run(result.ret, "\n".join(result.outlines + result.errlines), self.path / report, result)
+        return Run(run("--eval-contract", *where, *args), self.path / report)
 
     def evaluate(self, *args, report="evalcontract-report"):
         """As `run`, without pytest: it takes paths and `--eval-` options, and reads no conftest.py or ini file."""
-        return Run(*engine.evaluate(self.path, [f"--eval-report={report}", *args]), self.path / report)
+        code, log = engine.evaluate(self.path, [f"--eval-report={report}", *args])
+        return Run(pytest.RunResult(code, log.splitlines(), [], 0), self.path / report)
 
     def git(self, *args):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
