@@ -22,7 +22,8 @@ NOT_NEGATIVE = (0.0, math.inf)
 
 @dataclass(frozen=True)
 class BuiltIn:
-    factory: Factory  # its parameters are the metric's `kwargs`
+    id: str
+    factory: Factory  # its parameters are the metric's `kwargs`, and its docstring is the description
     kind: type[Kind]
     direction: Direction
     range: tuple[float, float]
@@ -30,9 +31,18 @@ class BuiltIn:
     suits_either_direction: bool = False  # as a rate does, which one team wants high and another low
     needs_baseline: bool = False  # it takes the baseline's answers in place of a truth
 
+    @property
+    def description(self) -> str:
+        """One sentence, for the reference."""
+        return inspect.getdoc(self.factory) or ""
+
+    @property
+    def kwargs(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.factory).parameters
+
     def make(self, kwargs: Mapping[str, Any]) -> Metric[Any]:
         """Raises EvidenceError if the arguments do not fit."""
-        parameters = inspect.signature(self.factory).parameters
+        parameters = self.kwargs
         for name in sorted(kwargs.keys() - parameters.keys()):
             raise EvidenceError(f"it takes no `{name}` in `kwargs`{suggest_name(name, parameters)}")
         if not parameters:
@@ -48,7 +58,7 @@ class BuiltIn:
 
 
 def built_in(
-    kind: type[Kind], direction: Direction, within: tuple[float, float], *, takes_weights: bool = True
+    kind: type[Kind], direction: Direction, within: tuple[float, float], name: str = "", **options: Any
 ) -> Callable[[Factory], BuiltIn]:
-    """Declares a factory's metric: the kind of rows that it takes, which way is better, and its possible range."""
-    return lambda factory: BuiltIn(factory, kind, direction, within, takes_weights)
+    """Declares a factory's metric. Its id is the factory's name, unless `name` gives another."""
+    return lambda factory: BuiltIn(name or factory.__name__, factory, kind, direction, within, **options)

@@ -70,6 +70,11 @@ BUILT_IN: Mapping[str, BuiltIn] = {
 ON_SETS: Mapping[str, BuiltIn] = {"macro_f1": sets.macro_f1}
 
 
+def built_ins() -> Mapping[str, BuiltIn]:
+    """Every built-in metric, by its id."""
+    return BUILT_IN
+
+
 def known_names(candidates: Mapping[str, Any] | None = None, hooks: Collection[str] = ()) -> Known:
     """`candidates` and `hooks`: the candidates, and the ids of the metrics, that hooks supply."""
     metrics = {

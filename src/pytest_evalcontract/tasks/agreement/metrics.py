@@ -4,15 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from pytest_evalcontract.metrics.definition import SHARE, BuiltIn
+from pytest_evalcontract.metrics.definition import SHARE, built_in
 from pytest_evalcontract.metrics.row_scores import MeanScore
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import Rows
 
 from .choices import Choices
 
-# Its rows hold `same_answers`.
-agreement = BuiltIn(lambda: MeanScore(are_grades=True), Choices, "higher", SHARE, needs_baseline=True)
+
+@built_in(Choices, "higher", SHARE, needs_baseline=True)
+def agreement() -> MeanScore:
+    """The share of rows that are answered as the baseline answers them."""
+    return MeanScore(are_grades=True)
 
 
 def same_answers(ours: Rows, theirs: Rows) -> Array:

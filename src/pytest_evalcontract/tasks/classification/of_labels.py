@@ -15,16 +15,20 @@ from .labels import Labels
 
 @built_in(Labels, "higher", SHARE)
 def accuracy() -> FromCounts:
+    """The share of rows whose predicted class is the true one."""
     return FromCounts(lambda counts, _: counts.hits.sum(axis=-1) / counts.actual.sum(axis=-1))
 
 
 @built_in(Labels, "higher", SHARE)
 def balanced_accuracy() -> FromCounts:
+    """Mean recall over the true classes."""
     return FromCounts(lambda counts, _: _mean_ratio(counts.hits, counts.actual))
 
 
 @built_in(Labels, "lower", SHARE)
 def worst_class_error() -> FromCounts:
+    """1 minus the lowest recall of any class, which messages name."""
+
     def errors(counts: Counts) -> Array:
         return _ratios(counts.actual - counts.hits, counts.actual)
 
@@ -36,6 +40,7 @@ def worst_class_error() -> FromCounts:
 
 @built_in(Labels, "higher", SHARE)
 def macro_f1() -> FromCounts:
+    """Mean F1 over the labels that are true or predicted in some row."""
     return FromCounts(
         lambda counts, _: _mean_ratio(2 * counts.hits, counts.actual + counts.predicted), uses_predicted=True
     )
@@ -43,21 +48,25 @@ def macro_f1() -> FromCounts:
 
 @built_in(Labels, "higher", (-1, 1))
 def mcc() -> FromCounts:
+    """Matthews correlation; 0 for a constant prediction or truth."""
     return FromCounts(_mcc, uses_predicted=True)
 
 
 @built_in(Labels, "higher", SHARE)
 def precision() -> FromCounts:
+    """The share of the rows predicted as `data.positive` that are of that class."""
     return FromCounts(_of_positive_class(lambda one: one.hits / one.predicted), uses_predicted=True, binary=True)
 
 
 @built_in(Labels, "higher", SHARE)
 def recall() -> FromCounts:
+    """The share of the rows of `data.positive` that are predicted as it."""
     return FromCounts(_of_positive_class(lambda one: one.hits / one.actual), binary=True)
 
 
 @built_in(Labels, "higher", SHARE)
 def f1() -> FromCounts:
+    """The harmonic mean of `precision` and `recall`."""
     formula = _of_positive_class(lambda one: 2 * one.hits / (one.actual + one.predicted))
     return FromCounts(formula, uses_predicted=True, binary=True)
 

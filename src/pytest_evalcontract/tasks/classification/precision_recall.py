@@ -21,11 +21,13 @@ _ROUNDING = 1e-12  # sums of weights such as 0.1 must still reach a precision th
 
 @built_in(Labels, "higher", SHARE)
 def average_precision() -> Metric[LabelRows]:
+    """Average precision of `data.positive`; for more than two classes, the mean of each against the rest."""
     return _AveragePrecision()
 
 
 @built_in(Labels, "higher", SHARE)
 def recall_at_precision(precision: Annotated[float, Field(gt=0, le=1)]) -> Metric[LabelRows]:
+    """The highest recall of `data.positive` at a threshold that reaches `precision`, or 0 if none does."""
     return _RecallAtPrecision(precision)
 
 

@@ -20,6 +20,8 @@ from .labels import Labels
 
 @built_in(Labels, "lower", NOT_NEGATIVE)
 def log_loss() -> Metric[LabelRows]:
+    """Mean negative logarithm of the true class's probability."""
+
     def losses(rows: LabelRows) -> Array:
         least = np.finfo(float).eps
         return np.asarray(-np.log(np.clip(_of_true_class(rows), least, 1 - least)))
@@ -29,6 +31,8 @@ def log_loss() -> Metric[LabelRows]:
 
 @built_in(Labels, "lower", (0, 2))
 def brier() -> Metric[LabelRows]:
+    """Mean squared error of the probabilities: at most 1 for two classes, and 2 for more."""
+
     def squared_errors(rows: LabelRows) -> Array:
         errors = np.square(rows.need_probabilities()).sum(axis=1) - 2 * _of_true_class(rows) + 1
         return np.asarray(errors / 2 if rows.classes == 2 else errors)  # scikit-learn's scale
@@ -38,16 +42,20 @@ def brier() -> Metric[LabelRows]:
 
 @built_in(Labels, "higher", SHARE)
 def roc_auc() -> Metric[LabelRows]:
+    """The area under the ROC curve; for more than two classes, the mean of each against the rest."""
     return _RocAuc()
 
 
 @built_in(Labels, "lower", SHARE, takes_weights=False)
 def ece(bins: Annotated[int, Field(ge=1, le=10_000)] = 15) -> Metric[LabelRows]:
+    """Expected calibration error in `bins` bins of equal width."""
     return _CalibrationError(bins)
 
 
 @built_in(Labels, "higher", SHARE)
 def top_k_accuracy(k: Annotated[int, Field(ge=1)]) -> Metric[LabelRows]:
+    """The share of rows whose class is among the `k` most probable."""
+
     def hits(rows: LabelRows) -> Array:
         scores = rows.ranking_scores()
         if k >= rows.classes:

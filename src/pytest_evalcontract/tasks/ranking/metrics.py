@@ -20,6 +20,8 @@ Relevant = Sequence[float]  # the grades of all relevant ids
 
 @built_in(Rankings, "higher", SHARE)
 def ndcg(k: Cutoff | None = None) -> Metric[RankingRows]:
+    """The discounted gain of the first `k` ids, over that of the best possible ranking."""
+
     def score(hits: Hits, relevant: Relevant) -> float:
         ideal = list(enumerate(sorted(relevant, reverse=True)[:k], 1))
         return _discounted_gain(hits) / _discounted_gain(ideal)
@@ -29,11 +31,14 @@ def ndcg(k: Cutoff | None = None) -> Metric[RankingRows]:
 
 @built_in(Rankings, "higher", SHARE)
 def mrr(k: Cutoff | None = None) -> Metric[RankingRows]:
+    """The mean of 1 over the rank of the first relevant id among the first `k`."""
     return _mean_over_queries(lambda hits, _: 1 / hits[0][0], k)
 
 
-@built_in(Rankings, "higher", SHARE)
+@built_in(Rankings, "higher", SHARE, name="map")
 def mean_average_precision(k: Cutoff | None = None) -> Metric[RankingRows]:
+    """The mean over queries of the average precision of the first `k` ids."""
+
     def score(hits: Hits, relevant: Relevant) -> float:
         return sum(found / rank for found, (rank, _) in enumerate(hits, 1)) / len(relevant)
 
@@ -42,11 +47,13 @@ def mean_average_precision(k: Cutoff | None = None) -> Metric[RankingRows]:
 
 @built_in(Rankings, "higher", SHARE)
 def recall_at_k(k: Cutoff) -> Metric[RankingRows]:
+    """The share of a query's relevant ids that are among the first `k`."""
     return _mean_over_queries(lambda hits, relevant: len(hits) / len(relevant), k)
 
 
 @built_in(Rankings, "higher", SHARE)
 def precision_at_k(k: Cutoff) -> Metric[RankingRows]:
+    """The relevant ids among a query's first `k`, over `k`."""
     return _mean_over_queries(lambda hits, _: len(hits) / k, k)
 
 

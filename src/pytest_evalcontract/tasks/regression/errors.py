@@ -16,21 +16,25 @@ from .numbers import Numbers
 
 @built_in(Numbers, "lower", NOT_NEGATIVE)
 def mae() -> Metric[TruthRows]:
+    """Mean absolute error."""
     return mean(_absolute_errors)
 
 
 @built_in(Numbers, "lower", NOT_NEGATIVE)
 def mse() -> Metric[TruthRows]:
+    """Mean squared error."""
     return mean(_squared_errors)
 
 
 @built_in(Numbers, "lower", NOT_NEGATIVE)
 def rmse() -> Metric[TruthRows]:
+    """The root of the mean squared error."""
     return FromSums(_rmse_sums)
 
 
 @built_in(Numbers, "higher", (-math.inf, 1))
 def r2() -> Metric[TruthRows]:
+    """1 minus the squared errors over the truth's squared deviations from its mean."""
     return FromSums(_r2_sums)
 
 

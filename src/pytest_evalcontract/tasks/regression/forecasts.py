@@ -17,6 +17,8 @@ from .numbers import Numbers
 
 @built_in(Numbers, "lower", NOT_NEGATIVE)
 def mape() -> Metric[TruthRows]:
+    """The mean of each absolute error over its absolute truth, so 0.1 is 10%; undefined if a truth is 0."""
+
     def relative_errors(rows: TruthRows) -> Array:
         # scikit-learn divides by the machine's epsilon there, and that one row then decides the value.
         if len(zeros := np.flatnonzero((rows.truth == 0) & _counts(rows))):
@@ -29,6 +31,8 @@ def mape() -> Metric[TruthRows]:
 
 @built_in(Numbers, "lower", NOT_NEGATIVE)
 def wape() -> Metric[TruthRows]:
+    """The sum of the absolute errors over the sum of the absolute truth."""
+
     def sums(rows: TruthRows) -> RowSums:
         if not rows.truth[_counts(rows)].any():
             raise EvidenceError("it is undefined: the truth is 0 in all rows")
@@ -39,6 +43,8 @@ def wape() -> Metric[TruthRows]:
 
 @built_in(Numbers, "lower", NOT_NEGATIVE)
 def pinball(quantile: Annotated[float, Field(gt=0, lt=1)]) -> Metric[TruthRows]:
+    """The loss of a forecast of the `quantile`, such as 0.9."""
+
     def losses(rows: TruthRows) -> Array:
         shortfall = rows.truth - rows.predicted
         return np.asarray(np.maximum(quantile * shortfall, (quantile - 1) * shortfall))

@@ -19,16 +19,20 @@ from .tags import TagRows, Tags
 
 @built_in(LabelSets, "higher", SHARE)
 def micro_f1() -> Metric[SetRows]:
+    """F1 over all labels of all rows."""
     return FromSums(lambda rows: _f1_sums(map(set, rows.truth), map(set, rows.predicted), "a label"), is_costly=True)
 
 
 @built_in(LabelSets, "higher", SHARE)
 def macro_f1() -> Metric[SetRows]:
+    """Mean F1 over the labels that are true or predicted in some row."""
     return _MacroF1()
 
 
 @built_in(LabelSets, "higher", SHARE)
 def jaccard() -> Metric[SetRows]:
+    """The mean over rows of the shared labels over all labels; 1 for a row that rightly has none."""
+
     def overlaps(rows: SetRows) -> Array:
         hits, actual, predicted = _sizes(map(set, rows.truth), map(set, rows.predicted))
         either = actual + predicted - hits
@@ -39,6 +43,8 @@ def jaccard() -> Metric[SetRows]:
 
 @built_in(Tags, "higher", SHARE)
 def entity_f1() -> Metric[TagRows]:
+    """F1 over whole entities, whose type, start and end must all be right."""
+
     def sums(rows: TagRows) -> RowSums:
         truth, predicted = ((set(_entities(tags)) for tags in side) for side in (rows.truth, rows.predicted))
         return _f1_sums(truth, predicted, "an entity")

@@ -22,6 +22,7 @@ _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 @built_in(Text, "higher", SHARE)
 def exact_match(normalize: Literal["none", "squad"] = "none") -> Metric[TextRows]:
+    """The share of answers that equal a right answer, outer whitespace aside."""
     form = _squad_words if normalize == "squad" else str.strip
     sums = partial(_mean_of_best, lambda answer, right: form(answer) == form(right))
     return TextMetric(sums, described=lambda _: {"normalize": normalize})
@@ -29,6 +30,7 @@ def exact_match(normalize: Literal["none", "squad"] = "none") -> Metric[TextRows
 
 @built_in(Text, "higher", SHARE)
 def token_f1() -> Metric[TextRows]:
+    """Mean F1 of the words that an answer shares with its closest right answer, as in SQuAD."""
     return TextMetric(
         partial(_mean_of_best, _shared_words),
         described=lambda _: {"normalize": "squad"},

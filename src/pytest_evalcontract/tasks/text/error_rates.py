@@ -14,12 +14,14 @@ from .texts import Text, TextRows
 
 @built_in(Text, "lower", NOT_NEGATIVE, takes_weights=False)
 def wer() -> Metric[TextRows]:
+    """Word error rate: the edits of all rows, over the words of all their truths."""
     doubts = partial(doubts_about_words, "wer", "use `cer`")
     return TextMetric(partial(_edit_sums, "process_words"), described=_settings, doubts=doubts)
 
 
 @built_in(Text, "lower", NOT_NEGATIVE, takes_weights=False)
 def cer() -> Metric[TextRows]:
+    """Character error rate: the edits of all rows, over the characters of all their truths."""
     return TextMetric(partial(_edit_sums, "process_characters"), described=_settings)
 
 

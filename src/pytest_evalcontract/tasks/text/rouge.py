@@ -27,6 +27,7 @@ _REMEDY = (
 
 @built_in(Text, "higher", SHARE)
 def rouge_l(tokenize: RougeTokeniser = None) -> Metric[TextRows]:
+    """Mean F-measure of the longest subsequence of words that an answer shares with its truth."""
     return TextMetric(
         partial(_sums, tokenize), described=lambda _: _settings(tokenize), doubts=partial(_doubts, tokenize)
     )

@@ -27,6 +27,8 @@ _ROWS_AT_ONCE = 100  # sacrebleu keeps every n-gram of the references that it is
 
 @built_in(Text, "higher", _PERCENT, takes_weights=False)
 def bleu(tokenize: Tokeniser = "13a") -> Metric[TextRows]:
+    """sacrebleu's BLEU of the whole corpus."""
+
     def scorer() -> Any:
         return library("sacrebleu").BLEU(tokenize=tokenize, force=True)
 
@@ -39,6 +41,8 @@ def bleu(tokenize: Tokeniser = "13a") -> Metric[TextRows]:
 
 @built_in(Text, "higher", _PERCENT, takes_weights=False)
 def chrf() -> Metric[TextRows]:
+    """sacrebleu's chrF of the whole corpus."""
+
     def scorer() -> Any:
         return library("sacrebleu").CHRF(beta=_CHRF_BETA)
 
