@@ -6,12 +6,11 @@ from pathlib import Path
 
 from pytest_evalcontract.text.wording import join_names, suggest_name
 
-from .common import BaseCandidate, Candidate
+from .common import BaseCandidate, Candidate, ContractFile
 from .errors import Location
 from .reading import Reading
 from .task.schema import TaskFile
 from .task.seeds import PLACEHOLDER
-from .validation.schema import ValidationFile
 from .yaml import limits
 
 _STARRED = ("predictions", "metrics", "scores", "checkpoint")
@@ -70,7 +69,7 @@ def _starred_parts(pattern: str, root: Path, reading: Reading) -> set[str]:
 
 
 def required_names(
-    file: TaskFile | ValidationFile,
+    file: ContractFile,
     candidates: Mapping[str, BaseCandidate],
     entries: Mapping[str, list[str]],
     reading: Reading,

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 from .yaml.fields import (
     Argv,
     Count,
+    Distinct,
     Flag,
     Index,
     Keywords,
@@ -18,6 +19,7 @@ from .yaml.fields import (
     Revision,
     Text,
     Variable,
+    optional,
 )
 
 SOURCES = ("predictions", "metrics", "scores", "model", "predict", "command")
@@ -31,10 +33,10 @@ class Tolerance(Node):
     refuses_null = True
     example = "{absolute: 0.01} or {relative: 0.05}"
 
-    absolute: NotNegative | None = None
-    relative: NotNegative | None = None
-    ulp: Annotated[Index, Field(le=2**53 - 1)] | None = None
-    combine: Literal["all", "any"] = "all"
+    absolute: NotNegative | None = optional("The distance by which a value may miss its target.")
+    relative: NotNegative | None = optional("The fraction of the target's magnitude by which it may miss.")
+    ulp: Annotated[Index, Field(le=2**53 - 1)] | None = optional("The number of floats by which it may miss.")
+    combine: Literal["all", "any"] = optional("Whether `all` of the bounds must hold, or `any` one is enough.", "all")
 
     @model_validator(mode="after")
     def _has_a_bound(self) -> Self:
@@ -54,7 +56,9 @@ class Tolerance(Node):
 class Closeness(Tolerance):
     """A tolerance between a result and its reference."""
 
-    non_finite: Literal["fail", "match"] = Field(default="fail", alias="nonFinite")
+    non_finite: Literal["fail", "match"] = optional(
+        "With `match`, NaN and infinity pass where both sides agree.", "fail", alias="nonFinite"
+    )
 
 
 def _with_plain_paths(entry: dict[str, Any]) -> dict[str, Any]:
@@ -67,10 +71,10 @@ class BaseCandidate(Node):
 
     refuses_null = True
 
-    git: Revision | None = None
-    setup: Argv | None = None
-    env: dict[Variable, Text] = Field(default={})
-    timeout_seconds: Positive = 3600.0
+    git: Revision | None = optional("The revision that its code and files come from; by default the working tree.")
+    setup: Argv | None = optional("A command to run first, in the checkout of `git`.")
+    env: dict[Variable, Text] = optional("Environment variables to set for its programs.", {})
+    timeout_seconds: Positive = optional("The time limit of `setup`.", 3600.0)
 
     def has_entry_of(self, other: Self) -> bool:
         """Whether both name one system, so that their results cannot differ but by chance."""
@@ -87,7 +91,7 @@ class BaseCandidate(Node):
 class ValidationCandidate(BaseCandidate):
     """A candidate of a validation contract."""
 
-    args: list[Text] = Field(default=[])
+    args: list[Text] = optional("Arguments to add to every check's command.", [])
 
 
 class Candidate(BaseCandidate):
@@ -95,20 +99,23 @@ class Candidate(BaseCandidate):
 
     example = "{predictions: predictions.csv}"
 
-    predictions: Text | None = None
-    metrics: Text | None = None
-    scores: Text | None = None
-    model: Reference | None = None
-    checkpoint: Text | None = None
-    predict: Reference | None = None
-    command: Argv | None = None
-    kwargs: Keywords = Field(default={})
-    row_kwargs: list[Text] = Field(default=[])
-    batch_size: Count | None = None
-    concurrency: Annotated[Count, Field(le=256)] | None = None
-    device: Device = "auto"
-    produced_by: Text | None = None
-    isolate: Flag = False
+    predictions: Text | None = optional("A file of predictions.")
+    metrics: Text | None = optional("A file of finished values, which another tool computed.")
+    scores: Text | None = optional("A table of finished numbers for each row; `data` then needs no `path`.")
+    model: Reference | None = optional("The builder: a function or class that returns the model.")
+    checkpoint: Text | None = optional("The weights to load, or an ONNX file to run.")
+    predict: Reference | None = optional("A function that makes the predictions, with or without a `model`.")
+    command: Argv | None = optional("A program that writes predictions to `{output}`.")
+    kwargs: Keywords = optional("Keyword arguments for the builder, or else for `predict`.", {})
+    row_kwargs: list[Text] = optional("The per-sample arguments that it takes.", [])
+    batch_size: Count | None = optional(
+        "Rows in a call; by default 256 for a model, all for `predict`, 1 with `concurrency`."
+    )
+    concurrency: Annotated[Count, Field(le=256)] | None = optional("Calls of `predict` in flight at once, up to 256.")
+    device: Device = optional("Where the model runs.", "auto")
+    produced_by: Text | None = optional("The language model that wrote the answers, which must not judge them.")
+    timeout_seconds: Positive = optional("The limit for `setup`, a `command`, or building and predicting.", 3600.0)
+    isolate: Flag = optional("Whether `model` or `predict` runs in a worker process.", False)
 
     @property
     def sources(self) -> list[str]:
@@ -217,4 +224,14 @@ def _reason(value: Any) -> Any:
     return value
 
 
-Assumptions = dict[str, Annotated[str, BeforeValidator(_reason)]]
+Reason = Annotated[str, BeforeValidator(_reason)]
+
+
+class ContractFile(Node):
+    """The top-level keys of both kinds of contract."""
+
+    baseline: Text | None = optional("The candidate that the others are compared with.")
+    gate: Gate = optional("Which candidates must pass: `all`, `any` or a list of names.", "all")
+    pass_env: list[Variable] = optional("More environment variables for programs to inherit.", [])
+    assume: dict[str, Reason] = optional("The doubts to lift, each with your reason.", {})
+    protect: Annotated[list[Text], Distinct] = optional("More files for `--eval-protect` to guard, or patterns.", [])

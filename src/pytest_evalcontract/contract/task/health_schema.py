@@ -17,16 +17,18 @@ from pytest_evalcontract.contract.yaml.fields import (
     Positive,
     Reference,
     Text,
+    optional,
+    required,
 )
 
 
 class Facts(Node):
     without_rule = dict.fromkeys(("encoding_family", "file_group_size", "sampling_frequency_hz"), SIDERIUS_ONLY)
 
-    encoding_family: Text | None = None
-    symbol_cardinality: Annotated[Integer, Field(gt=1)] | None = None
-    file_group_size: Count | None = None
-    sampling_frequency_hz: Positive | None = None
+    encoding_family: Text | None = optional("SIDERIUS's name for the kind of output.")
+    symbol_cardinality: Annotated[Integer, Field(gt=1)] | None = optional("The number of classes.")
+    file_group_size: Count | None = optional("Not used here.")
+    sampling_frequency_hz: Positive | None = optional("Not used here.")
 
     @model_validator(mode="after")
     def _symbols_have_a_family(self) -> Self:
@@ -36,28 +38,28 @@ class Facts(Node):
 
 
 class ValueScale(Node):
-    unit: Text
-    units_per_sample: Positive
+    unit: Text = required("Not used here.")
+    units_per_sample: Positive = required("Not used here.")
 
 
 class HealthPlugin(Node):
-    kind: Literal["file", "directory"]
-    ref: Annotated[Text, Matching(r"[^/~].*", "a path relative to the health file")]
+    kind: Literal["file", "directory"] = required("Whether `ref` is a file or a folder.")
+    ref: Annotated[Text, Matching(r"[^/~].*", "a path relative to the health file")] = required("Its path.")
 
 
 class Provider(Node):
-    provider_id: Text
-    config: Keywords | None = None
+    provider_id: Text = required("Its name.")
+    config: Keywords | None = optional("Its settings.")
 
 
 class HealthGate(Node):
-    gate_id: Text
-    check: Text | None = None
-    function: Reference | None = None
-    disposition: Literal["blocking", "recording"]
-    parameters: Keywords = Field(default={})
-    reason: Text | None = None
-    uses_health_peek_files: Flag = False
+    gate_id: Text = required("The name of this entry in tests and reports.")
+    check: Text | None = optional("The built-in check, or the hook's, to run.")
+    function: Reference | None = optional("Your own check, as `file.py:name`.")
+    disposition: Literal["blocking", "recording"] = required("Whether a failure makes the candidate invalid.")
+    parameters: Keywords = optional("The check's parameters.", {})
+    reason: Text | None = optional("Why the check is there, in prose.")
+    uses_health_peek_files: Flag = optional("Not used here.", False)
 
     @model_validator(mode="after")
     def _says_what_to_run(self) -> Self:
@@ -71,14 +73,14 @@ class Health(Node):
 
     example = "{roster: [...]}, {config: path} or {none: true}"
 
-    config: Text | None = None
-    none: Flag = False
-    facts: Facts | None = None
-    value_scale: ValueScale | None = None
-    health_peek_files: Annotated[list[Index], Distinct] = Field(default=[])
-    plugins: list[HealthPlugin] = Field(default=[])
-    providers: list[Provider] = Field(default=[])
-    roster: list[HealthGate] = Field(default=[])
+    config: Text | None = optional("A file that holds the roster.")
+    none: Flag = optional("Says that there are no health checks.", False)
+    facts: Facts | None = optional("What the checks may assume of the predictions.")
+    value_scale: ValueScale | None = optional("Not used here.")
+    health_peek_files: Annotated[list[Index], Distinct] = optional("Not used here.", [])
+    plugins: list[HealthPlugin] = optional("SIDERIUS's plugins, which are never imported.", [])
+    providers: list[Provider] = optional("Not used here.", [])
+    roster: list[HealthGate] = optional("The checks to run.", [])
 
     @model_validator(mode="after")
     def _config_or_none(self) -> Self:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
-from pytest_evalcontract.contract.common import Assumptions, Candidate, Closeness, Device, Gate, Tolerance
+from pytest_evalcontract.contract.common import Candidate, Closeness, ContractFile, Device, Tolerance
 from pytest_evalcontract.contract.yaml.fields import (
     SIDERIUS_ONLY,
     Argv,
@@ -29,6 +29,8 @@ from pytest_evalcontract.contract.yaml.fields import (
     TextOrList,
     Variable,
     number_or_name,
+    optional,
+    required,
 )
 
 from .health_schema import Health
@@ -52,18 +54,18 @@ NEEDS_PROTOCOL = (LATENCY, "forward_flops", "peak_memory_bytes", PEAK_RSS)
 
 
 class Criterion(Node):
-    name: Name
-    description: Prose
-    weight: Annotated[Positive, Field(le=100)]
+    name: Name = required("Its name in a judge's reply.")
+    description: Prose = required("What the judge is to look for.")
+    weight: Annotated[Positive, Field(le=100)] = required("Its weight in a row's score, up to 100.")
 
 
 class Rubric(Node):
-    schema_version: Literal["siderius.rubric/v1"]
-    id: Name
-    version: Version
-    scale_min: Integer
-    scale_max: Integer
-    criteria: Annotated[list[Criterion], Field(min_length=1, max_length=32)]
+    schema_version: Literal["siderius.rubric/v1"] = required("The format of the file.")
+    id: Name = required("The rubric's name.")
+    version: Version = required("Its version; a contract may declare each id and version only once.")
+    scale_min: Integer = required("The lowest score, an integer.")
+    scale_max: Integer = required("The highest score, 1 to 100 above the lowest.")
+    criteria: Annotated[list[Criterion], Field(min_length=1, max_length=32)] = required("1 to 32 things to score.")
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -76,16 +78,16 @@ class Rubric(Node):
 
 class RubricName(Node):
     example = "{id: helpfulness, version: v1}"
-    id: Name
-    version: Version
-    sha256: Sha256 | None = None
+    id: Name = required("The `id` in a file that `rubrics` lists.")
+    version: Version = required("The `version` in that file.")
+    sha256: Sha256 | None = optional("The digest that the rubric must have.")
 
 
 class Prices(Node):
     example = "{input: 0.15, output: 0.6}"
 
-    input: Annotated[Number, Field(ge=0, le=1e9)]
-    output: Annotated[Number, Field(ge=0, le=1e9)]
+    input: Annotated[Number, Field(ge=0, le=1e9)] = required("The price of the prompt's tokens.")
+    output: Annotated[Number, Field(ge=0, le=1e9)] = required("The price of the reply's tokens.")
 
 
 class Endpoint(Node):
@@ -93,10 +95,10 @@ class Endpoint(Node):
 
     base_url: Annotated[
         Text, Matching(r"https?://[^\s@?#]+", "an http(s) address without credentials or a query", echo=False)
-    ]
-    model: Text
-    api_key_env: Variable | None = None
-    price_per_million_tokens: Prices | None = None
+    ] = required("The address of an OpenAI-compatible API.")
+    model: Text = required("The model to ask there.")
+    api_key_env: Variable | None = optional("The environment variable that holds the API key.")
+    price_per_million_tokens: Prices | None = optional("Its `input` and `output` prices, in any one currency.")
 
 
 class JudgeCheck(Node):
@@ -104,19 +106,19 @@ class JudgeCheck(Node):
 
     example = "{path: known.csv, min_kappa: 0.6}"
 
-    path: Text
-    min_kappa: Annotated[Number, Field(gt=0, le=1)]
+    path: Text = required("A file of responses with known verdicts.")
+    min_kappa: Annotated[Number, Field(gt=0, le=1)] = required("The least Cohen's kappa with those verdicts.")
 
 
 class Judge(Node):
-    rubric: RubricName
-    panel: Annotated[list[Endpoint], Field(min_length=1, max_length=16)]
-    concurrency: Annotated[Count, Field(le=256)] = 16
-    retries: Annotated[Index, Field(le=10)] = 3
-    timeout_seconds: Positive = 120.0
-    max_tokens: Count = 1024
-    pairwise: Flag = False
-    check: JudgeCheck | None = None
+    rubric: RubricName = required("The `id` and `version` of a file that `rubrics` lists.")
+    panel: Annotated[list[Endpoint], Field(min_length=1, max_length=16)] = required("1 to 16 distinct judges.")
+    concurrency: Annotated[Count, Field(le=256)] = optional("Calls in flight, over the whole panel.", 16)
+    retries: Annotated[Index, Field(le=10)] = optional("Retries after a 429, a 5xx, a timeout or a lost connection.", 3)
+    timeout_seconds: Positive = optional("The time limit for each attempt.", 120.0)
+    max_tokens: Count = optional("The limit for each reply; a reasoning model needs more.", 1024)
+    pairwise: Flag = optional("Compare each answer with the baseline's, in place of scoring it.", False)
+    check: JudgeCheck | None = optional("Responses with known verdicts, which the panel must agree with.")
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -131,23 +133,25 @@ class MetricEntry(Node):
     refuses_null = True
     example = "{id: accuracy}"
 
-    id: MetricId | None = None
-    direction: Direction | None = None
-    of: Text | None = None
-    function: Reference | None = None
-    kwargs: Keywords = Field(default={})
-    input: Literal["labels", "probabilities", "positive_probability"] = "labels"
-    columns: Annotated[list[Text], Distinct] = Field(default=[])
-    per_row: Flag = False
-    statistic: Literal["mean", "sum", "median", "p95", "p99"] = "mean"
-    key: Text | None = None
-    judge: Judge | None = None
-    where: dict[str, Text] = Field(default={})
-    by: Text | None = None
-    reduce: Literal["worst", "mean", "gap"] = "worst"
-    declaration: Text | None = None
-    implementation: Code | None = None
-    scoreability_contracts: dict[str, Code] = Field(default={})
+    id: MetricId | None = optional("The name of a built-in metric, or one of your own.")
+    direction: Direction | None = optional("Which way is better; a built-in metric needs none.")
+    of: Text | None = optional("The built-in metric to compute, when `id` is a name of your own.")
+    function: Reference | None = optional("Your own function, called as `function(y_true, y_pred, **kwargs)`.")
+    kwargs: Keywords = optional("The parameters of a built-in metric, or of `function`.", {})
+    input: Literal["labels", "probabilities", "positive_probability"] = optional("What `y_pred` holds.", "labels")
+    columns: Annotated[list[Text], Distinct] = optional("Columns of the data for `function`.", [])
+    per_row: Flag = optional("Whether `function` returns one number for each row.", False)
+    statistic: Literal["mean", "sum", "median", "p95", "p99"] = optional(
+        "How numbers for each row give one value.", "mean"
+    )
+    key: Text | None = optional("Its name among finished values, scores or the predictions' columns, if not `id`.")
+    judge: Judge | None = optional("The language models that score each row.")
+    where: dict[str, Text] = optional("Score only the rows that match every `COLUMN: VALUE`.", {})
+    by: Text | None = optional("A column whose values divide the rows into groups, each with a value.")
+    reduce: Literal["worst", "mean", "gap"] = optional("How the groups of `by` give one value.", "worst")
+    declaration: Text | None = optional("A SIDERIUS file that gives `id` and `direction`.")
+    implementation: Code | None = optional("SIDERIUS's code for the metric, which is never imported.")
+    scoreability_contracts: dict[str, Code] = optional("SIDERIUS's checks, which are never imported.", {})
 
     @property
     def name(self) -> str:
@@ -192,20 +196,26 @@ class Data(Node):
     refuses_null = True
     example = "{path: validation.csv, id: sample_id, label: label}"
 
-    path: Text | None = None
-    sha256: Sha256 | None = None
-    public: Text | None = None
-    id: TextOrList | None = None
-    label: Text | None = None
-    features: Annotated[list[Text], Field(min_length=1), Distinct] | None = None
-    classes: Annotated[list[Text], Field(min_length=2), Distinct] | None = None
-    positive: Text | None = None
-    task: Literal["classification", "regression", "text", "raw"] | None = None
-    weight: Text | None = None
-    cluster: Text | None = None
-    ignore: list[Marker] = Field(default=[])
-    private: list[Text] = Field(default=[])
-    runtime_kwargs: Text = "runtime_kwargs"
+    path: Text | None = optional("The file that holds the truth.")
+    sha256: Sha256 | None = optional("The digest that the file or folder at `path` must have.")
+    public: Text | None = optional("A file to give to a system in place of the data.")
+    id: TextOrList | None = optional("The column or columns that join predictions to the truth; by default, position.")
+    label: Text | None = optional("The column of true values.")
+    features: Annotated[list[Text], Field(min_length=1), Distinct] | None = optional(
+        "The columns that a model is run on; by default all but the id and hidden ones."
+    )
+    classes: Annotated[list[Text], Field(min_length=2), Distinct] | None = optional(
+        "All labels, in the order of indexes and score arrays; by default the data's, sorted."
+    )
+    positive: Text | None = optional("The class of `precision`, `recall` and `f1`; by default `1` or `true`.")
+    task: Literal["classification", "regression", "text", "raw"] | None = optional(
+        "How labels and answers are read; by default, as the metrics imply."
+    )
+    weight: Text | None = optional("A column of weights, which are finite and not negative.")
+    cluster: Text | None = optional("A column that says which rows belong together, for `confidence`.")
+    ignore: list[Marker] = optional("Labels that mark a row or a token as unlabelled, such as `[-100]`.", [])
+    private: list[Text] = optional("Columns to hide from systems and to keep out of the report.", [])
+    runtime_kwargs: Text = optional("The column of per-sample arguments.", "runtime_kwargs")
 
     @property
     def id_columns(self) -> list[str]:
@@ -220,9 +230,9 @@ class Data(Node):
 class Evaluator(Node):
     refuses_null = True
 
-    validate_command: Argv | None = Field(default=None, alias="validate")
-    command: Argv
-    timeout_seconds: Positive = 3600.0
+    validate_command: Argv | None = optional("A command that first checks `{predictions}`.", alias="validate")
+    command: Argv = required("The command that scores `{predictions}`, and prints finished values.")
+    timeout_seconds: Positive = optional("The time limit for each of the two commands.", 3600.0)
 
     @model_validator(mode="after")
     def _is_given_the_predictions(self) -> Self:
@@ -237,17 +247,21 @@ class Protocol(Node):
 
     refuses_null = True
 
-    input_shape: Annotated[list[Count], Field(min_length=1, max_length=8)] | None = None
-    inputs: Reference | None = None
-    batch_size: Count | None = None
-    warmup: Annotated[Index, Field(le=1000)] = 10
-    repeats: Annotated[Count, Field(le=1_000_000)] = 50
-    timeout_seconds: Annotated[Positive, Field(le=3600)] = 300.0
-    device: Device = "auto"
-    dtype: Literal["float16", "bfloat16", "float32", "float64", "int32", "int64"] | None = None
-    threads: Count | None = None
-    statistic: Literal["median", "p95", "p99"] = "median"
-    rows: Literal["first", "all"] | None = None
+    input_shape: Annotated[list[Count], Field(min_length=1, max_length=8)] | None = optional(
+        "The shape of one input tensor, including the batch."
+    )
+    inputs: Reference | None = optional("A reference to the input, or to a function that returns it.")
+    batch_size: Count | None = optional("Rows of the data in each call, which is made as for predictions.")
+    warmup: Annotated[Index, Field(le=1000)] = optional("First calls that are left out.", 10)
+    repeats: Annotated[Count, Field(le=1_000_000)] = optional("Timed calls; more where a tail is compared.", 50)
+    timeout_seconds: Annotated[Positive, Field(le=3600)] = optional("The limit for all calls together.", 300.0)
+    device: Device = optional("Where the model runs.", "auto")
+    dtype: Literal["float16", "bfloat16", "float32", "float64", "int32", "int64"] | None = optional(
+        "The type of the `input_shape` tensor; by default `float32`."
+    )
+    threads: Count | None = optional("Threads of torch, ONNX Runtime, BLAS or OpenMP; by default unchanged.")
+    statistic: Literal["median", "p95", "p99"] = optional("How the calls' times give one value.", "median")
+    rows: Literal["first", "all"] | None = optional("The batches to time; by default `all` for a tail, else `first`.")
 
     @property
     def is_tail(self) -> bool:
@@ -275,8 +289,8 @@ class Protocol(Node):
 
 
 class Range(Node):
-    lower: Number
-    upper: Number
+    lower: Number = required("The lower end of the range.")
+    upper: Number = required("The upper end of the range.")
 
     @model_validator(mode="after")
     def _is_not_empty(self) -> Self:
@@ -294,22 +308,22 @@ COMPONENT_KINDS = tuple(_COMPONENT_KEYS)
 
 
 class Component(Node):
-    kind: Text
-    id: Name
-    meaning: Prose | None = None
-    metric: MetricId | None = None
-    units: Annotated[Text, Field(max_length=128)] | None = None
-    range: Range | None = None
-    measurement: Text | None = None
-    direction: Direction | None = None
-    protocol: Protocol | None = None
-    rubric: RubricName | None = None
+    kind: Text = required("`metric`, `measurement` or `rubric`.")
+    id: Name = required("The name that constraints and ranking terms use.")
+    meaning: Prose | None = optional("What it is, in prose.")
+    metric: MetricId | None = optional("The id of a declared metric.")
+    units: Annotated[Text, Field(max_length=128)] | None = optional("A metric's units, for the report.")
+    range: Range | None = optional("Its `lower` and `upper` ends, which describe it and are never enforced.")
+    measurement: Text | None = optional("What is measured, such as `model_bytes`.")
+    direction: Direction | None = optional("Which way a measurement is better.")
+    protocol: Protocol | None = optional("How the model is called for a measurement.")
+    rubric: RubricName | None = optional("A rubric's `id` and `version`, and perhaps its `sha256`.")
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
         if self.kind in _COMPONENT_KEYS:
-            required, optional = _COMPONENT_KEYS[self.kind]
-            self.fit(f"kind `{self.kind}`", required, ("kind", "id", "meaning", *optional))
+            needed, allowed = _COMPONENT_KEYS[self.kind]
+            self.fit(f"kind `{self.kind}`", needed, ("kind", "id", "meaning", *allowed))
         return self
 
 
@@ -317,15 +331,19 @@ class Constraint(Node):
     refuses_null = True
     example = '{component: accuracy, op: ">=", threshold: 0.9}'
 
-    component: Text
-    op: Literal[">=", ">", "<=", "<"]
-    threshold: Annotated[float | str, BeforeValidator(number_or_name)]  # `baseline`, or one of the `references`
-    tolerance: Tolerance | None = None
-    factor: Positive = 1.0
-    confidence: Annotated[Number, Field(gt=0.5, le=0.999)] | None = None
-    on_inconclusive: Literal["fail", "warn"] = "fail"
-    each: OneOrMore = Field(default=[])
-    min_rows: Count | None = None
+    component: Text = required("What is limited: a metric's id, or a component's.")
+    op: Literal[">=", ">", "<=", "<"] = required("The comparison, in quotes.")
+    threshold: Annotated[float | str, BeforeValidator(number_or_name)] = required(
+        "A number, `baseline`, or the name of a reference."
+    )
+    tolerance: Tolerance | None = optional("How far the limit is moved to the lenient side.")
+    factor: Positive = optional("Scales the other candidate's value: 0.5 means half of it.", 1.0)
+    confidence: Annotated[Number, Field(gt=0.5, le=0.999)] | None = optional(
+        "Decide on an interval for the paired difference, at this level."
+    )
+    on_inconclusive: Literal["fail", "warn"] = optional("Whether a rule that stays undecided blocks.", "fail")
+    each: OneOrMore = optional("A column, or a list of columns, in each of whose slices the rule must hold.", [])
+    min_rows: Count | None = optional("Slices with fewer rows are pooled; by default 1, or 20 under `confidence`.")
 
     @property
     def is_paired(self) -> bool:
@@ -363,8 +381,8 @@ class Parity(Node):
     refuses_null = True
     example = "{outputs: baseline, tolerance: {absolute: 1e-4}}"
 
-    outputs: Text
-    tolerance: Closeness | None = None
+    outputs: Text = required("`baseline`, or the name of a reference.")
+    tolerance: Closeness | None = optional("How far each number may lie from the other's; by default not at all.")
 
     def __str__(self) -> str:
         return f"outputs == {self.outputs}"
@@ -381,25 +399,25 @@ AnyConstraint = Annotated[
 
 
 class Term(Range):
-    component: Text
-    weight: Positive
-    out_of_range: Literal["clip", "refuse"]
+    component: Text = required("A metric's id, or a component's.")
+    weight: Positive = required("Its weight in the mean of the terms.")
+    out_of_range: Literal["clip", "refuse"] = required("`clip` takes the nearest end; `refuse` gives no score.")
 
 
 class FormulaParams(Node):
-    terms: Annotated[list[Term], Field(min_length=1)]
+    terms: Annotated[list[Term], Field(min_length=1)] = required("The ranking terms.")
 
 
 class Formula(Node):
-    family: Literal["weighted_sum"]
-    params: FormulaParams
+    family: Literal["weighted_sum"] = required("The form of the formula.")
+    params: FormulaParams = required("Holds its `terms`.")
 
 
 class Ranking(Node):
     example = "{kind: primary}"
 
-    kind: Literal["primary", "formula"]
-    formula: Formula | None = None
+    kind: Literal["primary", "formula"] = required("Rank by the primary metric, or by `formula`.")
+    formula: Formula | None = optional("A weighted sum of components.")
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -413,20 +431,22 @@ class Ranking(Node):
 
 
 class Selection(Ranking):
-    kind: Literal["primary", "formula", "rubric_balance"]  # type: ignore[assignment]
-    rubric: RubricName | None = None
-    guidance: Prose | None = None
-    deterministic_ranking: Ranking | None = None
+    kind: Literal["primary", "formula", "rubric_balance"] = required("What ranks.")  # type: ignore[assignment]
+    rubric: RubricName | None = optional("For `rubric_balance`: a rubric, as advice.")
+    guidance: Prose | None = optional("For `rubric_balance`: advice in prose.")
+    deterministic_ranking: Ranking | None = optional("For `rubric_balance`: a `primary` or `formula` selection.")
 
 
 class EvaluationSection(Node):
     refuses_null = True
 
-    schema_version: Literal["siderius.evaluation/v1"] = "siderius.evaluation/v1"
-    components: Annotated[list[Component], Field(min_length=1, max_length=32)] = Field(default=[])
-    constraints: Annotated[list[AnyConstraint], Field(max_length=64)] = Field(default=[])
-    selection: Selection | None = None
-    component_kinds: dict[str, Code] = Field(default={})
+    schema_version: Literal["siderius.evaluation/v1"] = optional("SIDERIUS's format.", "siderius.evaluation/v1")
+    components: Annotated[list[Component], Field(min_length=1, max_length=32)] = optional(
+        "Measurements, rubrics and renamed metrics.", []
+    )
+    constraints: Annotated[list[AnyConstraint], Field(max_length=64)] = optional("The limits to meet.", [])
+    selection: Selection | None = optional("How eligible candidates are ranked.")
+    component_kinds: dict[str, Code] = optional("SIDERIUS's custom kinds, which load as advice.", {})
 
     @property
     def limits(self) -> list[Constraint]:
@@ -444,26 +464,25 @@ class EvaluationSection(Node):
         return self
 
 
-class TaskFile(SideriusKeys):
+class TaskFile(ContractFile, SideriusKeys):
     """task.yaml, or its companion merged into it."""
 
     without_rule = dict.fromkeys(SideriusKeys.model_fields, SIDERIUS_ONLY)
 
-    metric: MetricEntry | None = None
-    secondary_metrics: list[MetricEntry] | None = None
-    data: Data | None = None
-    task_health: Health | None = None
-    evaluation: EvaluationSection | None = None
-    rubrics: list[ConfigFile] | None = None
-    evaluator: Evaluator | None = None
-    candidates: dict[Text, Candidate] = Field(default={})
-    baseline: Text | None = None
-    references: Annotated[list[Text], Distinct] = Field(default=[])
-    seeds: Annotated[list[Index], Field(min_length=1, max_length=1000), Distinct] = Field(default=[])
-    gate: Gate = "all"
-    pass_env: list[Variable] = Field(default=[])
-    assume: Assumptions = Field(default={})
-    protect: Annotated[list[Text], Distinct] = Field(default=[])
+    metric: MetricEntry | None = optional("The primary metric.")
+    secondary_metrics: list[MetricEntry] | None = optional(
+        "More metrics, which block only if a rule or a term names them."
+    )
+    data: Data | None = optional("The right answers.")
+    task_health: Health | None = optional("Checks that the predictions are valid.")
+    evaluation: EvaluationSection | None = optional("At least one of `components`, `constraints` and `selection`.")
+    rubrics: list[ConfigFile] | None = optional("A `{config: FILE}` for each rubric file.")
+    evaluator: Evaluator | None = optional("An outside program that scores the predictions.")
+    candidates: dict[Text, Candidate] = optional("What is evaluated, by name.", {})
+    references: Annotated[list[Text], Distinct] = optional("More candidates to compare with, such as a release.", [])
+    seeds: Annotated[list[Index], Field(min_length=1, max_length=1000), Distinct] = optional(
+        "What replaces `{seed}` in candidates.", []
+    )
 
     @property
     def metric_entries(self) -> list[MetricEntry]:

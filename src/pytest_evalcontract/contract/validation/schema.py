@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from pytest_evalcontract.contract.common import Assumptions, Closeness, Gate, Tolerance, ValidationCandidate
+from pytest_evalcontract.contract.common import Closeness, ContractFile, Tolerance, ValidationCandidate
 from pytest_evalcontract.contract.yaml.document import Map, Seq, as_tree
 from pytest_evalcontract.contract.yaml.fields import (
     PROSE,
@@ -28,6 +28,8 @@ from pytest_evalcontract.contract.yaml.fields import (
     Text,
     Variable,
     at_most_bytes,
+    optional,
+    required,
 )
 
 CATALOG_TIMEOUT_MS = 900_000  # CLIO Coder refuses a verifiers.yaml with more
@@ -67,7 +69,7 @@ class Strict(Node):
 
 
 class CheckTolerance(Closeness):
-    keys: dict[str, Tolerance] = Field(default={})
+    keys: dict[str, Tolerance] = optional("Bounds and `combine` for single keys or variables.", {})
 
     def of(self, key: str) -> Closeness:
         """A key's own bounds and `combine` replace the general ones; `nonFinite` stays."""
@@ -80,10 +82,10 @@ class CheckConstraint(Strict):
 
     example = '{component: order, op: ">=", threshold: 1.9}'
 
-    component: Key
-    op: Literal[">=", ">", "<=", "<"]
-    threshold: Number
-    tolerance: Tolerance | None = None
+    component: Key = required("A key of the JSON object that the check prints.")
+    op: Literal[">=", ">", "<=", "<"] = required("The comparison, in quotes.")
+    threshold: Number = required("The limit.")
+    tolerance: Tolerance | None = optional("How far the limit is moved to the lenient side.")
 
     @property
     def item(self) -> str:
@@ -96,24 +98,24 @@ class CheckConstraint(Strict):
 
 class Headroom(Strict):
     example = "{relative: 0.25}"
-    relative: NotNegative = 0.0
+    relative: NotNegative = optional("The fraction by which the time may be exceeded.", 0.0)
 
 
 class Budget(Strict):
-    wall_ms: Positive = Field(alias="wallTimeMs")
-    tolerance: Headroom | None = None
+    wall_ms: Positive = required("The time that one run may take.", alias="wallTimeMs")
+    tolerance: Headroom | None = optional("Room above that time.")
 
 
 class Seed(Strict):
-    env: Variable
-    value: Key
+    env: Variable = required("The environment variable to set.")
+    value: Key = required("Its value.")
 
 
 class Input(Strict):
     """A file, and the digest that it must have. Any other text there is a placeholder, which fails."""
 
-    path: Text
-    sha256: Text | None = None
+    path: Text = required("The file.")
+    sha256: Text | None = optional("The digest that it must have.")
 
 
 def _path_alone(value: Any) -> Any:
@@ -127,7 +129,7 @@ def _path_alone(value: Any) -> Any:
 
 class Against(Strict):
     example = "{reference: expected.json}, or the word `twice`"
-    reference: InsidePath
+    reference: InsidePath = required("The file to compare with.")
 
 
 _ALWAYS = ("id", "description", "command", "cwd", "timeoutMs", "tags", "kind", "constraints")
@@ -145,38 +147,42 @@ _VERIFIER_KEYS = {
 class Verifier(Strict):
     id: Annotated[
         Text, Matching(r"(?!frontend$)[a-z0-9][a-z0-9._:-]{0,63}", "up to 64 of a-z 0-9 . _ : - and not `frontend`")
-    ]
-    description: Annotated[Text, at_most_bytes(512), Matching(r"(?!\s)[^\x00-\x1f\x7f]*(?<!\s)", "one trimmed line")]
-    command: Program
-    cwd: InsidePath
-    timeout_ms: Annotated[Count, Field(le=_DAY_MS)] = Field(alias="timeoutMs")
+    ] = required("The check's name.")
+    description: Annotated[
+        Text, at_most_bytes(512), Matching(r"(?!\s)[^\x00-\x1f\x7f]*(?<!\s)", "one trimmed line")
+    ] = required("What it checks, in one line.")
+    command: Program = required("The program and its arguments.")
+    cwd: InsidePath = required("The folder that it runs in.")
+    timeout_ms: Annotated[Count, Field(le=_DAY_MS)] = required("Its time limit.", alias="timeoutMs")
     tags: Annotated[
         list[Annotated[Text, Matching(r"[a-z0-9][a-z0-9._-]{0,31}", "up to 32 of a-z 0-9 . _ -")]],
         Field(max_length=16),
         Distinct,
-    ] = Field(default=[])
-    kind: Literal["command", "numeric-compare", "perf-budget", "reproduce"] = "command"
-    runs: InsidePath | None = None
-    proof: Anything = None
-    reference: InsidePath | None = None
-    tolerance: CheckTolerance | None = None
+    ] = optional("Not used here.", [])
+    kind: Literal["command", "numeric-compare", "perf-budget", "reproduce"] = optional("How it is judged.", "command")
+    runs: InsidePath | None = optional("A folder, each of whose subfolders is added to the command as one test.")
+    proof: Anything = optional("Loads, but cannot be judged, so the run is `partial`.")
+    reference: InsidePath | None = optional("A JSON file of the numbers that it must print.")
+    tolerance: CheckTolerance | None = optional("How far the numbers may lie from their reference.")
     inputs: Annotated[
         list[Input], Field(max_length=256), BeforeValidator(_path_alone), WithJsonSchema({"type": "array"})
-    ] = Field(default=[])
-    seed: Seed | None = None
-    repeat: Annotated[Count, Field(le=5)] = 1
-    provenance: Annotated[list[Program], Field(min_length=1, max_length=8)] = Field(default=[])
-    budget: Budget | None = None
-    baseline: InsidePath | None = None
-    environment: Literal["worktree", "copy"] = "worktree"
+    ] = optional("Files that must not change.", [])
+    seed: Seed | None = optional("An environment variable to set, as `{env, value}`.")
+    repeat: Annotated[Count, Field(le=5)] = optional("Runs, up to 5, which must all pass.", 1)
+    provenance: Annotated[list[Program], Field(min_length=1, max_length=8)] = optional(
+        "Up to 8 commands whose output is recorded.", []
+    )
+    budget: Budget | None = optional("The time that one run may take, as `{wallTimeMs}`.")
+    baseline: InsidePath | None = optional("A JSON file that holds `wallTimeMs`.")
+    environment: Literal["worktree", "copy"] = optional("Where a `reproduce` check runs.", "worktree")
     compare: Annotated[
         Against | None,
         BeforeValidator(lambda value: None if value == "twice" else value),
         WithJsonSchema({"anyOf": [{"const": "twice"}, {"type": "object", "required": ["reference"]}]}),
-    ] = None
-    units: dict[str, Annotated[Text, at_most_bytes(64)]] = Field(default={})
-    shapes: dict[str, Annotated[list[Index], Field(max_length=16)]] = Field(default={})
-    constraints: Annotated[list[CheckConstraint], Field(max_length=64)] = Field(default=[])
+    ] = optional("`twice` for a second run, or `{reference: FILE}`.")
+    units: dict[str, Annotated[Text, at_most_bytes(64)]] = optional("The units that each metric must have.", {})
+    shapes: dict[str, Annotated[list[Index], Field(max_length=16)]] = optional("Each metric's shape.", {})
+    constraints: Annotated[list[CheckConstraint], Field(max_length=64)] = optional("Limits on what it prints.", [])
 
     @property
     def reference_file(self) -> str | None:
@@ -184,10 +190,10 @@ class Verifier(Strict):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        required, optional = _VERIFIER_KEYS[self.kind]
+        needed, allowed = _VERIFIER_KEYS[self.kind]
         twice = self.kind == "reproduce" and "compare" in self.model_fields_set
-        required = tuple(key for key in required if not (twice and key == "compare"))
-        self.fit(f"kind `{self.kind}`", required, (*_ALWAYS, *optional, *(["compare"] if twice else [])))
+        needed = tuple(key for key in needed if not (twice and key == "compare"))
+        self.fit(f"kind `{self.kind}`", needed, (*_ALWAYS, *allowed, *(["compare"] if twice else [])))
         if self.proof is not None and self.runs:
             raise ValueError("takes `proof` or `runs`, not both")
         if self.kind == "perf-budget":
@@ -207,20 +213,20 @@ class Verifier(Strict):
 class CatalogVerifier(Verifier):
     """A check in verifiers.yaml."""
 
-    timeout_ms: Annotated[Count, Field(le=CATALOG_TIMEOUT_MS)] = Field(alias="timeoutMs")
+    timeout_ms: Annotated[Count, Field(le=CATALOG_TIMEOUT_MS)] = required("Its time limit.", alias="timeoutMs")
 
 
 class VerifiersFile(Strict):
-    version: Annotated[Integer, Field(ge=1, le=2)]
-    checks: Annotated[list[CatalogVerifier], Field(max_length=128)]
+    version: Annotated[Integer, Field(ge=1, le=2)] = required("1 allows only a check's first six keys.")
+    checks: Annotated[list[CatalogVerifier], Field(max_length=128)] = required("The commands to run.")
 
 
 class Runtime(Strict):
-    kind: Literal["local", "slurm", "mpi", "other"]
-    nodes: Count | None = None
-    ranks: Count | None = None
-    walltime: Line | None = None
-    modules: Annotated[list[Line], Field(max_length=64)] = Field(default=[])
+    kind: Literal["local", "slurm", "mpi", "other"] = required("Where the experiment is meant to run.")
+    nodes: Count | None = optional("The number of nodes.")
+    ranks: Count | None = optional("The number of ranks.")
+    walltime: Line | None = optional("Not checked.")
+    modules: Annotated[list[Line], Field(max_length=64)] = optional("The modules that should be loaded.", [])
 
 
 class ValueRange(Strict):
@@ -228,8 +234,8 @@ class ValueRange(Strict):
 
     example = "{lower: 250, upper: 350}"
 
-    lower: Number | None = None
-    upper: Number | None = None
+    lower: Number | None = optional("The lowest value allowed.")
+    upper: Number | None = optional("The highest value allowed.")
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:
@@ -247,20 +253,24 @@ class ValueRange(Strict):
 
 
 class Artifact(Strict):
-    path: Line
-    format: Line | None = None
-    expected_dimensions: Annotated[dict[Key, Index], Field(max_length=256)] = Field(default={})
-    expected_attributes: Annotated[dict[Key, Line], Field(max_length=256)] = Field(default={})
+    path: Line = required("The file or folder.")
+    format: Line | None = optional("The format that its first bytes must match; by default its suffix's.")
+    expected_dimensions: Annotated[dict[Key, Index], Field(max_length=256)] = optional(
+        "Dimensions and their sizes.", {}
+    )
+    expected_attributes: Annotated[dict[Key, Line], Field(max_length=256)] = optional(
+        "Attributes and their values.", {}
+    )
     numerical_tolerances: Annotated[
         CheckTolerance | None,
         BeforeValidator(
             lambda value: None if value == {} else value, json_schema_input_type=CheckTolerance | dict[str, Any]
         ),
-    ] = None
-    reference: Line | None = None
-    ignore: Annotated[list[Key], Field(max_length=256)] = Field(default=[])
-    ranges: Annotated[dict[Key, ValueRange], Field(max_length=256)] = Field(default={})
-    preserve: Flag = False
+    ] = optional("How far values may lie from `reference`.")
+    reference: Line | None = optional("The file to compare it with.")
+    ignore: Annotated[list[Key], Field(max_length=256)] = optional("Patterns of variables that are not compared.", [])
+    ranges: Annotated[dict[Key, ValueRange], Field(max_length=256)] = optional("The limits of variables' values.", {})
+    preserve: Flag = optional("Not used here.", False)
 
     def ignores(self, variable: str) -> bool:
         return any(variable == pattern or fnmatchcase(variable, pattern) for pattern in self.ignore)
@@ -269,11 +279,13 @@ class Artifact(Strict):
 class Objective(Strict):
     example = "{check: bench, metric: step_ms, direction: lower}"
 
-    check: Text
-    metric: Text
-    direction: Direction
-    trials: Annotated[Integer, Field(ge=6, le=10_000)] = 10
-    max_trials: Annotated[Integer, Field(ge=6, le=100_000)] | None = None
+    check: Text = required("The id of the check that prints the number.")
+    metric: Text = required("The number's name in that output.")
+    direction: Direction = required("Which way is better.")
+    trials: Annotated[Integer, Field(ge=6, le=10_000)] = optional("Pairs of runs before the first decision.", 10)
+    max_trials: Annotated[Integer, Field(ge=6, le=100_000)] | None = optional(
+        "The most pairs; by default 4 times `trials`."
+    )
 
     @model_validator(mode="after")
     def _can_grow(self) -> Self:
@@ -302,17 +314,19 @@ Amount = Annotated[Text, Matching(_AMOUNT, "a ratio (1.2x), an improvement (20%)
 
 
 class Thresholds(Strict):
-    minimum: Amount
-    target: Amount | None = None
-    stretch: Amount | None = None
+    minimum: Amount = required("What a candidate must reach to be confirmed.")
+    target: Amount | None = optional("A better result, which is only reported.")
+    stretch: Amount | None = optional("A better one still.")
 
     def tiers(self) -> dict[str, Threshold]:
         return {tier: Threshold.parse(text) for tier, text in self.written().items()}
 
 
 class MetricLimit(Strict):
-    semantics: Literal["relative", "absolute"]
-    tolerance: Annotated[Text, Matching(_LIMIT, "a number such as 5% or 1e-12, which prose may follow")]
+    semantics: Literal["relative", "absolute"] = required("Whether `tolerance` is a fraction or a distance.")
+    tolerance: Annotated[Text, Matching(_LIMIT, "a number such as 5% or 1e-12, which prose may follow")] = required(
+        "A number or a percentage."
+    )
 
     def as_tolerance(self) -> Closeness:
         number, percent, _ = re.findall(_LIMIT, self.tolerance)[0]
@@ -337,19 +351,19 @@ class Tool(Strict):
 
     example = '{command: [gcc, --version], contains: ") 13.2."}'
 
-    command: Argv
-    contains: Line
+    command: Argv = required("The command to run.")
+    contains: Line = required("Text that it must print.")
 
 
 class Environment(Strict):
     """Pins that must hold. Prose in their place is advice."""
 
-    python: Text | None = None
-    packages: dict[str, Text] = Field(default={})
-    cpu: Text | None = None
-    gpu: Text | None = None
-    tools: Annotated[dict[Key, Tool], Field(max_length=64)] = Field(default={})
-    notes: Text | None = None
+    python: Text | None = optional('A version prefix such as `3.12`, or a specifier such as `">=3.12"`.')
+    packages: dict[str, Text] = optional("A version prefix or a specifier for each package.", {})
+    cpu: Text | None = optional("Part of the processor's name.")
+    gpu: Text | None = optional("Part of the GPU's name, as torch gives it.")
+    tools: Annotated[dict[Key, Tool], Field(max_length=64)] = optional("A `{command, contains}` for each tool.", {})
+    notes: Text | None = optional("Advice.")
 
 
 def _prose_as_notes(value: Any) -> Any:
@@ -378,40 +392,39 @@ def _blank_as_default(value: Any) -> Any:
     return {name: Map(value.places[name]) if entry is None else entry for name, entry in value.items()}
 
 
-class ValidationFile(Strict):
+class ValidationFile(ContractFile, Strict):
     """validation.yaml in either dialect, or its companion merged into it."""
 
     without_rule = dict.fromkeys(("task", "validators", "notes", "outcome", "verdicts", "dead_ends"), PROSE)
 
-    version: Annotated[Integer, Field(ge=1, le=1)] | None = None
-    task: Line | None = None
-    runtime: Runtime | None = None
-    artifacts: Annotated[list[Artifact], Field(max_length=256)] = Field(default=[])
-    validators: Annotated[list[Line], Field(max_length=128)] = Field(default=[])
-    notes: Annotated[Text, at_most_bytes(16_384)] | None = None
+    version: Annotated[Integer, Field(ge=1, le=1)] | None = optional("The number 1.")
+    task: Line | None = optional("Advice, in prose.")
+    runtime: Runtime | None = optional("Where the experiment is meant to run.")
+    artifacts: Annotated[list[Artifact], Field(max_length=256)] = optional("Result files to inspect.", [])
+    validators: Annotated[list[Line], Field(max_length=128)] = optional("Advice, in prose.", [])
+    notes: Annotated[Text, at_most_bytes(16_384)] | None = optional("Advice, in prose.")
 
-    experiment: Line | None = None
-    outcome: Line | None = None
-    thresholds: Thresholds | None = None
-    metrics: Annotated[dict[Key, MetricLimit], Field(max_length=256)] = Field(default={})
+    experiment: Line | None = optional("A name.")
+    outcome: Line | None = optional("Advice, in prose.")
+    thresholds: Thresholds | None = optional("How much the objective must improve.")
+    metrics: Annotated[dict[Key, MetricLimit], Field(max_length=256)] = optional(
+        "Tolerances for what the objective's check prints.", {}
+    )
     environment: Annotated[
         Environment | None, BeforeValidator(_prose_as_notes, json_schema_input_type=str | Environment)
-    ] = None
+    ] = optional("Versions, tools and hardware that must be present.")
     inputs: Annotated[list[Input], BeforeValidator(_labelled_inputs), WithJsonSchema({"type": ["object", "array"]})] = (
-        Field(default=[])
+        optional("Files with checksums.", [])
     )
-    verdicts: dict[Literal["confirmed", "refuted", "inconclusive"], Line] = Field(default={})
-    dead_ends: list[Anything] = Field(default=[])
+    verdicts: dict[Literal["confirmed", "refuted", "inconclusive"], Line] = optional("Advice, in prose.", {})
+    dead_ends: list[Anything] = optional("Ideas that were rejected, which are shown with the verdict.", [])
 
-    objective: Objective | None = None
+    objective: Objective | None = optional("The number to improve.")
     candidates: Annotated[
         dict[Text, ValidationCandidate],
         BeforeValidator(_blank_as_default, json_schema_input_type=dict[str, ValidationCandidate | None]),
-    ] = Field(default={})
-    baseline: Text | None = None
-    gate: Gate = "all"
-    scope: Annotated[list[InsidePath], Field(min_length=1)] | None = None
-    pass_env: list[Variable] = Field(default=[])
-    assume: Assumptions = Field(default={})
-    protect: Annotated[list[Text], Distinct] = Field(default=[])
-    checks: Annotated[list[Verifier], Field(max_length=128)] = Field(default=[])
+    ] = optional("What is compared, by name; by default the working tree alone.", {})
+    scope: Annotated[list[InsidePath], Field(min_length=1)] | None = optional(
+        "All the files that a candidate may change."
+    )
+    checks: Annotated[list[Verifier], Field(max_length=128)] = optional("The commands to run.", [])

@@ -162,6 +162,15 @@ Reference = Annotated[
 ]
 
 
+def required(description: str, *, alias: str | None = None) -> Any:
+    """A key that must be written. Editors and the reference's tables show its description."""
+    return Field(description=description, alias=alias)
+
+
+def optional(description: str, default: Any = None, *, alias: str | None = None) -> Any:
+    return Field(default, description=description, alias=alias)
+
+
 # Why a key that is accepted states no rule.
 PROSE = "is prose that is never checked"
 SIDERIUS_ONLY = "is accepted for SIDERIUS's sake and states no rule"
@@ -189,13 +198,13 @@ class Node(BaseModel):
         """What it says, without layout or defaults."""
         return self.model_dump(mode="json", by_alias=True, exclude=exclude, exclude_defaults=True, warnings=False)
 
-    def fit(self, kind: str, required: tuple[str, ...], optional: tuple[str, ...]) -> None:
+    def fit(self, kind: str, needed: tuple[str, ...], allowed: tuple[str, ...]) -> None:
         """For a mapping whose keys depend on its kind: a key that would have no effect is an error."""
         fields = type(self).model_fields
         given = {fields[name].alias or name for name in self.model_fields_set if getattr(self, name) is not None}
-        if missing := [key for key in required if key not in given]:
+        if missing := [key for key in needed if key not in given]:
             raise ValueError(f"has {kind}, which needs `{'`, `'.join(missing)}`")
-        if stray := sorted(given - {*required, *optional}):
+        if stray := sorted(given - {*needed, *allowed}):
             raise ValueError(f"has {kind}, which takes no `{'`, `'.join(stray)}`")
 
     @classmethod
