@@ -22,7 +22,7 @@ inputs:
     description: Names the artifact and the comment. Give each use in one pull request its own.
     default: evaluation
   upload:
-    description: Whether to upload the reports and the page, which shows rows of the data.
+    description: "`true` uploads the two reports and the page. `rows` adds changes/, which shows rows of the data. Or `false`."
     default: "true"
   comment:
     description: Whether to keep a comment on the pull request up to date.
@@ -56,14 +56,16 @@ runs:
       run: python "$GITHUB_ACTION_PATH/action/gate.py"
 
     - id: upload
-      if: ${{ !cancelled() && inputs.upload == 'true' && steps.gate.outputs.report != '' }}
+      if: ${{ !cancelled() && inputs.upload != 'false' && steps.gate.outputs.report != '' }}
       continue-on-error: true # a full artifact store says nothing about the model
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.name }}
         path: |
-          ${{ steps.gate.outputs.report }}/report.*
-          ${{ steps.gate.outputs.report }}/changes/
+          ${{ steps.gate.outputs.report }}/report.json
+          ${{ steps.gate.outputs.report }}/report.md
+          ${{ steps.gate.outputs.report }}/report.html
+          ${{ steps.gate.outputs.rows }}
         if-no-files-found: ignore
         overwrite: true
 

@@ -9,9 +9,15 @@ import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 FAILED = "# Evaluation contracts: failed\n\n"
 NO_VERDICT = "There is no verdict, so nothing is known to hold. The job's log says why."
+FROM_A_FORK = (
+    "\n\nA fork's pull request is given no repository variables. To accept its change of rules, write the digest into "
+    "`accept-rules` in the workflow file, where a code owner reviews it."
+)
+CHOICES = {"upload": ("true", "rows", "false"), "comment": ("true", "false")}
 
 
 class Refusal(Exception):
@@ -30,6 +36,7 @@ def main() -> int:
     append("GITHUB_STEP_SUMMARY", summary)
     append("GITHUB_OUTPUT", f"status={'passed' if passed else 'failed'}")
     append("GITHUB_OUTPUT", f"report={folder / 'report'}\nsummary={folder / 'summary.md'}")
+    append("GITHUB_OUTPUT", f"rows={folder / 'report' / 'changes' if choice('upload') == 'rows' else ''}")
     return 0 if passed else 1
 
 
@@ -37,12 +44,13 @@ def evaluate(folder: Path) -> tuple[bool, str]:
     """Whether the gate passed, and its summary in Markdown."""
     if not (shutil.which("pytest") and shutil.which("evalcontract")):
         raise Refusal("pytest-evalcontract is not installed; install it in an earlier step, with your dependencies")
-    for name in ("upload", "comment"):
-        if os.environ[f"GATE_{name.upper()}"].lower() not in ("true", "false"):
-            raise Refusal(f"the input `{name}` must be true or false")
+    for name, allowed in CHOICES.items():
+        if choice(name) not in allowed:
+            raise Refusal(f"the input `{name}` must be {', '.join(allowed[:-1])} or {allowed[-1]}")
     report, verdict = folder / "report", folder / "verdict"
     paths, arguments = words("paths") or ["."], words("args")
     base, branch = find_base()
+    trust_the_clone()
     fetch_history(branch)
     command = ["pytest", "--eval-contract", f"--eval-protect={base}", "-o", "addopts=", "-o", "python_files="]
     command += [f"--eval-accept-rules={os.environ['GATE_ACCEPT_RULES']}", *arguments]
@@ -57,7 +65,22 @@ def evaluate(folder: Path) -> tuple[bool, str]:
     if merged.returncode == 0 and code != 0:
         lead = f"The contracts held, but pytest exited with {code}. The job's log says why.\n"
         summary = FAILED + lead + summary.partition("\n")[2]
+    if "--eval-accept-rules=" in summary and is_from_a_fork():
+        summary += FROM_A_FORK
     return merged.returncode == 0 and code == 0, summary
+
+
+def choice(name: str) -> str:
+    return os.environ[f"GATE_{name.upper()}"].lower()
+
+
+def read_event() -> dict[str, Any]:
+    return dict(json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes()))
+
+
+def is_from_a_fork() -> bool:
+    source = read_event().get("pull_request", {}).get("head", {}).get("repo")
+    return bool(source and source["full_name"] != os.environ["GITHUB_REPOSITORY"])
 
 
 def words(name: str) -> list[str]:
@@ -77,7 +100,7 @@ def find_base() -> tuple[str, str | None]:
         )
     if given := os.environ["GATE_BASE"]:
         return given, None
-    event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+    event = read_event()
     if name == "pull_request":
         # The event's `base.sha` can be older than the commit that GitHub merged with, so the branch is used.
         branch = event["pull_request"]["base"]["ref"]
@@ -85,6 +108,17 @@ def find_base() -> tuple[str, str | None]:
     if name == "merge_group":
         return event["merge_group"]["base_sha"], None
     raise Refusal(f"a {name} event has no base; run on pull_request and merge_group, or set the input `base`")
+
+
+def trust_the_clone() -> None:
+    """In a container the clone is another user's, and the trust that actions/checkout gave it ended with that step."""
+    here, workspace = Path.cwd(), Path(os.environ["GITHUB_WORKSPACE"]).resolve()
+    folders = [folder for folder in (here, *here.parents) if folder.is_relative_to(workspace)]
+    for folder in (*folders, workspace / "*"):  # the last is for submodules
+        number = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        os.environ[f"GIT_CONFIG_KEY_{number}"] = "safe.directory"
+        os.environ[f"GIT_CONFIG_VALUE_{number}"] = str(folder)
+        os.environ["GIT_CONFIG_COUNT"] = str(number + 1)
 
 
 def fetch_history(branch: str | None) -> None:
@@ -103,7 +137,7 @@ def fetch_history(branch: str | None) -> None:
 
 
 def page_option(report: Path) -> list[str]:
-    if os.environ["GATE_UPLOAD"].lower() != "true":
+    if choice("upload") == "false":
         return []
     if not (find_spec("jinja2") and find_spec("matplotlib")):
         print("::notice::The artifact has no page, because pytest-evalcontract lacks its `html` extra.", flush=True)

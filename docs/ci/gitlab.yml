@@ -13,27 +13,26 @@ stages: [test, verdict]
 default:
   image: python:3.12
   before_script:
-    - git fetch origin "+refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME:refs/remotes/$BASE"
+    # The target's branches and tags. In a fork's pipeline, `origin` is the fork.
+    - git fetch --force --tags "${CI_REPOSITORY_URL%"$CI_PROJECT_PATH.git"}$CI_MERGE_REQUEST_PROJECT_PATH.git" "refs/heads/*:refs/remotes/origin/*"
     - pip install -r requirements.txt
 
 cpu:
   stage: test
   script:
-    - pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$EVAL_ACCEPT_RULES" -m "not cuda" --eval-allow-incomplete --eval-report=reports/cpu --junitxml=cpu.xml
+    - pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$EVAL_ACCEPT_RULES" -m "not cuda" --eval-allow-incomplete --eval-report=reports/cpu
   artifacts:
     when: always
-    paths: [reports/cpu/report.json, reports/cpu/changes/]
-    reports: {junit: cpu.xml}
+    paths: [reports/cpu/report.json]
 
 gpu:
   stage: test
   tags: [gpu] # the tag of your GPU runners
   script:
-    - pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$EVAL_ACCEPT_RULES" -m cuda --eval-allow-incomplete --eval-report=reports/gpu --junitxml=gpu.xml
+    - pytest --eval-contract --eval-protect="$BASE" -o addopts= -o python_files= . --eval-accept-rules="$EVAL_ACCEPT_RULES" -m cuda --eval-allow-incomplete --eval-report=reports/gpu
   artifacts:
     when: always
-    paths: [reports/gpu/report.json, reports/gpu/changes/]
-    reports: {junit: gpu.xml}
+    paths: [reports/gpu/report.json]
 
 merge:
   stage: verdict
@@ -43,4 +42,4 @@ merge:
   artifacts:
     when: always
     expose_as: evaluation
-    paths: [reports/merged/]
+    paths: [reports/merged/report.html, reports/merged/report.json, reports/merged/report.md]

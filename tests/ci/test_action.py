@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from support.github import ACTION, BOT, TOKEN, Api, Job
+from support.github import ACTION, BOT, TOKEN, Api, Job, uploaded_by_default
 
 TASK = """
 metric: {id: accuracy}
@@ -96,6 +96,7 @@ def test_a_loosened_rule_and_a_deleted_contract_need_a_review(branch, action, ap
     assert job.failed
     assert "threshold 0.75 -> 0.5" in job.summary
     assert "the contract is deleted" in job.summary
+    assert "fork" not in job.summary
 
     # The digests hold in the merge queue too, where there is no pull request to comment on.
     digests = re.findall(r"--eval-accept-rules=(\w+)", job.summary)
@@ -104,6 +105,30 @@ def test_a_loosened_rule_and_a_deleted_contract_need_a_review(branch, action, ap
     assert not queued.failed, queued.log
     assert (len(digests), queued.summary.count("accepted as")) == (2, 1)  # the deleted contract is no longer listed
     assert ["contracts: failed" in comment["body"] for comment in api.comments] == [True]
+
+
+def test_rows_are_uploaded_only_when_asked_for(branch, action):
+    branch.git("switch", "-q", BASE)
+    arms = "candidates: {old: {predictions: old.csv}, pr: {predictions: pr.csv}}\nbaseline: old"
+    branch.write("task.yaml", TASK.replace("candidates: {pr: {predictions: pr.csv}}", arms).replace("0.75", "baseline"))
+    branch.csv("old.csv", prediction=[0, 0, 1, 1])
+    branch.commit()
+    branch.git("switch", "-q", "change")
+    job = action(upload="rows")
+    rows = [name for name in job.uploaded if name.startswith("changes/")]
+    safe = ["report.html", "report.json", "report.md"]
+    assert (any(name.endswith(".csv") for name in rows), job.uploaded) == (True, rows + safe), job.log
+    assert [path.name for path in uploaded_by_default(job.output("report"))] == safe
+
+
+def test_a_fork_is_told_how_to_accept_and_a_containers_clone_is_trusted(branch, api, tmp_path):
+    branch.write("task.yaml", TASK.replace("0.75", "0.5"))
+    event = {"pull_request": {"head": {"repo": {"full_name": "stranger/project"}}}}
+    job = Job(branch.path, tmp_path / "temp", api, "pull_request", event, "", {"base": "main", "upload": "false"})
+    job.environment["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    job.run(only="gate")
+    assert "threshold 0.75 -> 0.5" in job.summary, job.log
+    assert "write the digest into `accept-rules` in the workflow file" in job.summary
 
 
 def test_an_exit_without_a_verdict_fails(branch, action, api):
@@ -128,7 +153,7 @@ def test_a_passed_report_does_not_excuse_a_failed_pytest(action):
         ("push", {}, "a push event has no base"),
         ("pull_request_target", {"base": "HEAD"}, "use pull_request"),
         ("pull_request", {"args": "-k 'open"}, "the input `args` cannot be split"),
-        ("pull_request", {"upload": "no"}, "the input `upload` must be true or false"),
+        ("pull_request", {"upload": "no"}, "the input `upload` must be true, rows or false"),
     ],
 )
 def test_what_cannot_be_gated_is_refused(api, tmp_path, event, inputs, message):

@@ -19,6 +19,31 @@ BOT = {"login": "github-actions[bot]", "type": "Bot"}
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
 
+def job_environment():
+    outside = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "PYTEST_"))}
+    return outside | {
+        "PYTHONDONTWRITEBYTECODE": "",  # each job has a new clone, so the plugin need not be compiled again
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # the development tools' plugins are slow to load
+        "PYTEST_PLUGINS": "pytest_evalcontract.plugin,pytest_benchmark.plugin",
+    }
+
+
+def uploaded_by_default(report):
+    """The files of a report folder that the action uploads. It has the page written there, as report.html."""
+    (step,) = (step for step in ACTION["runs"]["steps"] if step["id"] == "upload")
+    outputs = {"report": str(report), "rows": ""}
+    return _files_at(
+        re.sub(r"\$\{\{ steps.gate.outputs.(\w+) \}\}", lambda name: outputs[name[1]], step["with"]["path"])
+    )
+
+
+def _files_at(patterns):
+    """As actions/upload-artifact reads its `path`: one pattern a line, and a folder stands for all that it holds."""
+    places = [place for line in patterns.splitlines() if line for place in Path(line).parent.glob(Path(line).name)]
+    return sorted(path for place in places for path in (place, *place.rglob("*")) if path.is_file())
+
+
 class Api(HTTPServer):
     """Holds the comments of pull request 7."""
 
@@ -76,12 +101,7 @@ class Job:
         for name, declared in ACTION["inputs"].items():
             self.context[f"inputs.{name}"] = inputs.get(name, self._filled(declared["default"]))
         (temporary / "event.json").write_text(json.dumps(event))
-        outside = {name: value for name, value in os.environ.items() if not name.startswith(("GITHUB_", "PYTEST_"))}
-        self.environment = outside | {
-            "PYTHONDONTWRITEBYTECODE": "",  # each job has a new clone, so the plugin need not be compiled again
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # the development tools' plugins are slow to load
-            "PYTEST_PLUGINS": "pytest_evalcontract.plugin,pytest_benchmark.plugin",
+        self.environment = job_environment() | {
             "no_proxy": "127.0.0.1",
             "RUNNER_TEMP": str(temporary),
             "GITHUB_ACTIONS": "true",
@@ -112,8 +132,9 @@ class Job:
             if "run" in step:
                 self._script(step)
             else:
-                patterns = map(Path, self._filled(step["with"]["path"]).splitlines())
-                self.uploaded += sorted(path.name for found in patterns for path in found.parent.glob(found.name))
+                report = Path(self.context["steps.gate.outputs.report"])
+                files = _files_at(self._filled(step["with"]["path"]))
+                self.uploaded += [path.relative_to(report).as_posix() for path in files]
         return self
 
     def _filled(self, text):

@@ -24,17 +24,13 @@ def write_workflow(folder: Path, service: str) -> str:
     _require_the_top(folder)
     path, template = folder / PLACES[service], _TEMPLATES / f"{service}.yml"
     if os.path.lexists(path):
-        raise EvidenceError(f"nothing was written, as it would overwrite {path}; copy the job from {template} into it")
+        raise EvidenceError(f"nothing was written, as it would overwrite {path}; copy all of {template} into it")
     text = template.read_text("utf-8").replace(_PLACEHOLDER, _installed_from() or _PLACEHOLDER)
     write_whole({path: text})
     steps = ["List your dependencies and pytest-evalcontract[html], by its git URL, in requirements.txt."]
     if _PLACEHOLDER in text:
         steps.append("In the workflow, replace OWNER and COMMIT with where on GitHub you take the plugin from.")
-    steps += [
-        _LAST_STEPS[service],
-        "The uploaded page shows rows of your data. List columns to hide in `data.private`.",
-    ]
-    return "\n".join([f"wrote {path}", "", *steps])
+    return "\n".join([f"wrote {path}", "", *steps, _LAST_STEPS[service]])
 
 
 def _require_the_top(folder: Path) -> None:

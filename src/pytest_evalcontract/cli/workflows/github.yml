@@ -1,6 +1,9 @@
 # Make `gate` a required status check, and require a code owner's review of this file.
 name: evaluation
-on: [pull_request, merge_group]
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, edited] # `edited`: the base may have changed
+  merge_group:
 permissions:
   contents: read
   pull-requests: write # for the comment
@@ -11,8 +14,8 @@ jobs:
   gate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with: {python-version: "3.12"}
       - run: pip install -r requirements.txt
       - uses: OWNER/pytest-evalcontract@COMMIT
