@@ -252,9 +252,9 @@ def test_an_unquoted_operator_gets_its_remedy(project, refusal):
 
 
 def test_anchors_and_merge_keys(project):
-    text = OURS.replace(" a: {", " a: &a {device: cpu, ") + "  b: {<<: *a, predictions: b.csv}"
+    text = OURS.replace(" a: {", " a: &a {device: cuda, ") + "  b: {<<: *a, predictions: b.csv}"
     candidate = loaded(project.write("task.yaml", text)).candidates["b"]
-    assert (candidate.device, candidate.predictions) == ("cpu", "b.csv")
+    assert (candidate.device, candidate.predictions) == ("cuda", "b.csv")
 
 
 def test_a_companion_merges_by_id_and_appends_the_rest(package):

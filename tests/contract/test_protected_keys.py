@@ -1,14 +1,15 @@
-"""Every key of a task contract is either protected or on the stated list of free ones."""
+"""Every key of a contract is either protected or on the stated list of free ones."""
 
 from typing import get_args
 
 import pytest
 
-from pytest_evalcontract.contract import protected
+from pytest_evalcontract.contract import meaning
 from pytest_evalcontract.contract.load import load
-from pytest_evalcontract.contract.meaning import changes, rules_of
+from pytest_evalcontract.contract.meaning import changes
 from pytest_evalcontract.contract.task.schema import TaskFile
 from pytest_evalcontract.contract.task.siderius import ConfigFile
+from pytest_evalcontract.contract.validation.schema import ValidationFile
 from pytest_evalcontract.contract.yaml.fields import Node
 from pytest_evalcontract.host.files import WorkingTree
 from pytest_evalcontract.tasks.registry import known_names
@@ -56,7 +57,7 @@ def schemas_within(schema):
     """The schema, and those that its protected keys can hold."""
     found = {schema}
     waiting = [
-        field.annotation for key, field in schema.model_fields.items() if key not in protected.FREE.get(schema, ())
+        field.annotation for key, field in schema.model_fields.items() if key not in meaning.FREE.get(schema, ())
     ]
     for annotation in waiting:
         waiting += get_args(annotation)
@@ -68,7 +69,7 @@ def schemas_within(schema):
 def nodes_within(value):
     if isinstance(value, Node):
         yield value
-        value = [part for key, part in value if key not in protected.FREE.get(type(value), ())]
+        value = [part for key, part in value if key not in meaning.FREE.get(type(value), ())]
     if isinstance(value, dict):
         value = list(value.values())
     for part in value if isinstance(value, list) else ():
@@ -94,8 +95,13 @@ def edited(value):
 # `rubrics` lists files, and their content is what is protected.
 SCHEMAS = sorted(schemas_within(TaskFile) - {ConfigFile}, key=lambda schema: schema.__name__)
 FIELDS = {f"{schema.__name__}.{key}": (schema, key) for schema in SCHEMAS for key in schema.model_fields}
-RESOLVED = {name for name, (schema, key) in FIELDS.items() if key in protected.RESOLVED.get(schema, ())}
+RESOLVED = {name for name, (schema, key) in FIELDS.items() if key in meaning.RESOLVED.get(schema, ())}
 RESOLVED.add("MetricEntry.direction")  # a built-in's is known, so writing it out is no change
+RESOLVED |= {"TaskFile.baseline", "TaskFile.gate"}
+# These hold other keys, which are tried one by one.
+RESOLVED |= {"TaskFile.evaluator", "TaskFile.task_health", "TaskFile.evaluation", "Health.roster", "Health.facts"}
+RESOLVED |= {"EvaluationSection.constraints", "EvaluationSection.components", "EvaluationSection.selection"}
+RESOLVED |= {"Selection.deterministic_ranking", "Ranking.formula", "Formula.params", "FormulaParams.terms"}
 
 # The keys that are protected through what they resolve to, each with an edit that changes that.
 EDITS = {
@@ -107,13 +113,16 @@ EDITS = {
     "TaskFile.candidates": (", pr: {predictions: pr.csv}", ", new: {predictions: pr.csv}"),
     "TaskFile.baseline": ("baseline: main", "baseline: pr"),
     "TaskFile.gate": ("baseline: main", "baseline: main\ngate: any"),
-    "TaskFile.pass_env": ("baseline: main", "baseline: main\npass_env: [HOME]"),
+    "Constraint.component": ("{component: accuracy, op", "{component: good, op"),
+    "Constraint.op": ('">="', '">"'),
+    "Term.component": ("{component: accuracy, weight", "{component: good, weight"),
+    "HealthGate.gate_id": ("gate_id: alive", "gate_id: other"),
     "TaskFile.task_health Health.roster": ("blocking", "recording"),
     "TaskFile.evaluation EvaluationSection.constraints": ("0.01", "0.5"),
     "MetricEntry.direction": ("{id: accuracy}", "{id: accuracy, direction: lower}"),
     "Health.config": ("task_health:", "task_health:\n  config: health.yaml"),
     "Health.none": ("roster: [{gate_id: alive", "none: true #"),
-    "Health.facts Facts.symbol_cardinality": ("symbol_cardinality: 3", "symbol_cardinality: 4"),
+    "Health.facts": ("symbol_cardinality: 3", "symbol_cardinality: 4"),
     "EvaluationSection.components Component.id": ("id: ms", "id: time"),
     "Component.kind Component.metric": ("measurement, id: ms,", "metric, id: ms, metric: good} #"),
     "Component.measurement": ("inference_latency_ms", "forward_flops"),
@@ -127,7 +136,7 @@ EDITS = {
         CONTRACT[CONTRACT.index("kind: formula") :].partition("\ncand")[0],
         "kind: primary",
     ),
-    "Selection.kind Selection.formula": (
+    "Selection.kind": (
         CONTRACT[CONTRACT.index("kind: rubric_balance") :].partition("\ncand")[0],
         "kind: primary",
     ),
@@ -136,7 +145,6 @@ EDITS = {
     "Candidate.command": ("{predictions: pr.csv}", '{command: [run, "{output}"]}'),
     "Candidate.metrics": ("{predictions: pr.csv}", "{metrics: pr.json}"),
     "Candidate.scores": ("{predictions: pr.csv}", "{predictions: pr.csv, scores: pr.csv}"),
-    "Candidate.git": ("{predictions: pr.csv}", "{predictions: pr.csv, git: old}"),
 }
 
 
@@ -146,7 +154,7 @@ def test_an_edit_is_seen_unless_its_key_is_listed_as_free(loaded, name):
     old, new = loaded(), loaded()
     node = next(node for node in nodes_within([new.candidates["pr"], new.data, new.spec]) if type(node) is schema)
     vars(node)[key] = edited(getattr(node, key))
-    assert bool(changes(old, new)) != (key in protected.FREE.get(schema, ()))
+    assert bool(changes(old, new)) != (key in meaning.FREE.get(schema, ()))
 
 
 @pytest.mark.parametrize("names", EDITS)
@@ -160,25 +168,104 @@ def test_every_resolved_key_is_tried():
     assert {name for names in EDITS for name in names.split()} == RESOLVED
 
 
-@pytest.mark.parametrize("schema", protected.RESOLVED, ids=lambda schema: schema.__name__)
+@pytest.mark.parametrize(
+    "schema", sorted({*meaning.RESOLVED} & {*SCHEMAS}, key=str), ids=lambda schema: schema.__name__
+)
 def test_a_key_that_no_list_names_is_protected(loaded, monkeypatch, schema):
     """As a new key would be: `written` stands in for the schema that has gained it."""
-    old = statements(loaded())
-    written = Node.written
+    old, new, written = loaded(), loaded(), Node.written
+    gained = [node for node in nodes_within([new.candidates["pr"], new.spec]) if type(node) is schema]
 
     def with_new_key(node, exclude=None):
-        return written(node, exclude) | ({"new_key": 1} if type(node) is schema else {})
+        return written(node, exclude) | ({"new_key": 1} if node is gained[0] else {})
 
     monkeypatch.setattr(Node, "written", with_new_key)
-    assert any("new_key" in label for label in statements(loaded()).keys() - old.keys())
+    (change,) = changes(old, new)
+    assert change.endswith("new_key (none) -> 1")
 
 
-def statements(contract):
-    return rules_of(contract) | protected.further_keys(contract.candidates["pr"])
+SMALL = """
+metric: {id: accuracy}
+data: {path: truth.csv, label: label}
+candidates: {pr: {predictions: pr.csv}}
+pass_env: [A, B]
+protect: [a, b]
+evaluation:
+  constraints: [{component: accuracy, op: ">=", threshold: 0.5}, {component: accuracy, op: ">=", threshold: 0.6}]
+"""
+FORMULA = """{kind: formula, formula: {family: weighted_sum, params: {terms: [
+    {component: accuracy, weight: 1, lower: 0, upper: 1, out_of_range: clip}]}}}"""
+BALANCE = f"{{kind: rubric_balance, rubric: {{id: r, version: v1}}, guidance: Any., deterministic_ranking: {FORMULA}}}"
+RUBRICS = "rubrics: [{config: rubric.yaml}]"
+RESPELT = {
+    "the default gate": (SMALL, SMALL + "gate: all"),
+    "no health checks": (SMALL, SMALL + "task_health: {none: true}"),
+    "the default ranking": (SMALL, SMALL + "  selection: {kind: primary}"),
+    "a known direction": (SMALL, SMALL.replace("{id: accuracy}", "{id: accuracy, direction: higher}")),
+    "a component that renames nothing": (
+        SMALL,
+        SMALL + "  components: [{kind: metric, id: accuracy, metric: accuracy}]",
+    ),
+    "the order of lists": (SMALL, SMALL.replace("A, B", "B, A").replace("a, b", "b, a")),
+    "the order of rules": (SMALL, SMALL.replace("0.5", "X").replace("0.6", "0.5").replace("X", "0.6")),
+    "a roster in its own file": (
+        SMALL + "task_health: {roster: [{gate_id: more, check: own, disposition: blocking}]}",
+        SMALL + "task_health: {config: health.yaml}",
+    ),
+    "advice around a formula": (
+        f"{SMALL}  selection: {FORMULA}\n{RUBRICS}",
+        f"{SMALL}  selection: {BALANCE}\n{RUBRICS}",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RESPELT)
+def test_another_spelling_is_no_change(loaded, name):
+    assert changes(*map(loaded, RESPELT[name])) == []
+
+
+@pytest.mark.parametrize(
+    ("addition", "change"),
+    [
+        ("gate: any", "gate all -> any"),
+        ("assume: {independent_rows: Each is a visit.}", "assume: independent_rows (none) -> Each is a visit."),
+        (f"  selection: {FORMULA}", "term accuracy: weight (none) -> 1.0"),
+    ],
+)
+def test_a_change_is_named_in_the_contracts_words(loaded, addition, change):
+    assert change in changes(loaded(SMALL), loaded(SMALL + addition))
+
+
+VALIDATION = """
+runtime: {kind: local}
+environment: {tools: {cc: {command: [cc], contains: "1"}}}
+artifacts: [{path: a.npy, reference: b.npy, numerical_tolerances: {ulp: 1}, ranges: {t: {lower: 0}}}]
+objective: {check: a, metric: ms, direction: lower}
+thresholds: {minimum: 1}
+metrics: {ms: {semantics: absolute, tolerance: 1}}
+inputs: [{path: mesh, sha256: TODO}]
+candidates: {pr: {}}
+checks:
+  - {id: a, description: A, command: [a], cwd: ., timeoutMs: 1, kind: perf-budget,
+     budget: {wallTimeMs: 1, tolerance: {relative: 1}},
+     constraints: [{component: ms, op: "<", threshold: 1, tolerance: {absolute: 1}}]}
+  - {id: b, description: B, command: [b], cwd: ., timeoutMs: 1, kind: reproduce, inputs: [{path: mesh, sha256: TODO}],
+     compare: {reference: b.json}, tolerance: {ulp: 1}, seed: {env: SEED, value: 1}}
+"""
+
+
+@pytest.mark.parametrize("schema", sorted(schemas_within(ValidationFile), key=str), ids=lambda schema: schema.__name__)
+def test_an_edit_to_a_validation_contract_is_seen_unless_its_key_is_listed_as_free(project, schema):
+    path = project.write("validation.yaml", VALIDATION)
+    for key in schema.model_fields.keys() - meaning.RESOLVED.get(schema, set()) - {"gate"}:
+        old, new = (load(path, WorkingTree(), known_names()) for _ in range(2))
+        node = next(node for node in nodes_within(new.spec) if type(node) is schema)
+        vars(node)[key] = edited(getattr(node, key))
+        assert bool(changes(old, new)) != (key in meaning.FREE.get(schema, ())), key
 
 
 def test_the_lists_name_real_keys_once():
-    for schema in {*protected.FREE, *protected.RESOLVED}:
-        free, resolved = protected.FREE.get(schema, set()), protected.RESOLVED.get(schema, set())
+    for schema in {*meaning.FREE, *meaning.RESOLVED}:
+        free, resolved = meaning.FREE.get(schema, set()), meaning.RESOLVED.get(schema, set())
         assert free | resolved <= schema.model_fields.keys()
         assert not free & resolved

@@ -114,7 +114,7 @@ class Candidate(BaseCandidate):
     concurrency: Annotated[Count, Field(le=256)] | None = optional("Calls of `predict` in flight at once, up to 256.")
     device: Device = optional("Where the model runs.", "auto")
     produced_by: Text | None = optional("The language model that wrote the answers, which must not judge them.")
-    timeout_seconds: Positive = optional("The limit for `setup`, a `command`, or building and predicting.", 3600.0)
+    timeout_seconds: Positive = optional("Limits `setup`, a `command` and, if written, a worker.", 3600.0)
     isolate: Flag = optional("Whether `model` or `predict` runs in a worker process.", False)
 
     @property

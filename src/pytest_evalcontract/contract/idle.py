@@ -1,50 +1,92 @@
-"""Keys that are written where they have no effect. Each kind of contract has a table of them."""
+"""Keys that are written where they can have no effect, which is a fault.
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import Any, Generic, Self, TypeVar
+No rule here asks about all of a task's candidates, since a hook may add more.
+"""
 
-from .common import Tolerance
+from collections.abc import Iterable, Iterator, Mapping
+
+from .common import Candidate, Tolerance
 from .errors import Fault
-from .reading import Reading
+from .model import Quantity
+from .task.schema import LATENCY, Constraint, TaskFile
+from .validation.schema import CheckConstraint, ValidationFile
 from .yaml.fields import Node
 
-Section = TypeVar("Section", bound=Node)
-Whole = TypeVar("Whole")
+_NOT_CALLED = "no `model` or `predict` makes this candidate's predictions; a measurement follows its own `protocol`"
+_NOTHING_TO_CHECK = "there are no `checks` or `artifacts`, so no candidate's files are looked at"
+_NO_PROGRAM = "there is no check or `setup` to receive it"
 
 
-@dataclass(frozen=True)
-class Idle(Generic[Section, Whole]):
-    """Keys of one section that have no effect under a condition, which is asked of the section and of the whole."""
-
-    keys: tuple[str, ...]
-    when: Callable[[Section, Whole], object]
-    why: str
-    is_error: bool = False  # released contracts must keep their verdict, so only a newer key can be refused
-
-    def refused(self) -> Self:
-        return replace(self, is_error=True)
-
-
-ONE_BOUND: Idle[Tolerance, Any] = Idle(
-    ("combine",), lambda tolerance, _: len(tolerance.bounds()) == 1, "the tolerance has only one bound"
-)
-FRACTION_OF_ZERO: Idle[Any, Any] = Idle(
-    ("tolerance",),
-    lambda rule, _: rule.threshold == 0 and rule.tolerance and rule.tolerance.bounds().keys() == {"relative"},
-    "any fraction of a threshold of 0 is 0; use `absolute`",
-)
+def idle_in_task(file: TaskFile, quantities: Mapping[str, Quantity]) -> Iterator[Fault]:
+    for entry in file.candidates.values():
+        yield from _in_candidate(entry, file)
+    # A SIDERIUS template fills in `classes` by itself, and a health check may count them.
+    if file.data and file.data.task == "regression" and not (file.task_health or file.task_data_path):
+        yield from _idle(file.data, ["classes", "positive"], "the task is regression")
+    if file.evaluation is None:
+        return
+    for quantity in quantities.values():
+        if quantity.protocol and not quantity.timed:
+            why = f"only `{LATENCY}` is taken over many calls"
+            yield from _idle(quantity.protocol, ["warmup", "repeats", "statistic", "rows"], why)
+    for rule in file.evaluation.limits:
+        limited = quantities.get(rule.component)
+        if limited and not (rule.confidence or rule.min_rows or limited.timed):
+            why = "the values are compared exactly, so the rule is never inconclusive; add `confidence`, or remove it"
+            yield from _idle(rule, ["on_inconclusive"], why)
+    yield from _in_limits(file.evaluation.limits)
+    yield from _in_tolerances(rule.tolerance for rule in file.evaluation.constraints)
 
 
-def report_idle(
-    table: Iterable[Idle[Section, Whole]], sections: Iterable[Section | None], whole: Whole, reading: Reading
-) -> None:
-    """The first row of the table that applies to a key gives the reason."""
-    for section in filter(None, sections):
-        unreported = set(section.model_fields_set)
-        for row in table:
-            written = [key for key in row.keys if key in unreported]
-            if written and row.when(section, whole):
-                unreported -= set(written)
-                found = reading.faults if row.is_error else reading.notes
-                found += [Fault(section.place(key), f"`{key}` has no effect here: {row.why}") for key in written]
+def _in_candidate(entry: Candidate, file: TaskFile) -> Iterator[Fault]:
+    is_system = entry.is_runnable or entry.command
+    if not (file.data and file.data.has_file and entry.is_runnable) or entry.predictions or entry.command:
+        # Beside any source, `cuda` makes the candidate's checks need a GPU.
+        yield from _idle(entry, ["batch_size"] if entry.device == "cuda" else ["batch_size", "device"], _NOT_CALLED)
+    if not (is_system or entry.setup):
+        yield from _idle(entry, ["timeout_seconds"], "there is no `model`, `predict`, `command` or `setup` to run")
+    if not any(metric.judge for metric in file.metric_entries):
+        yield from _idle(entry, ["produced_by"], "no metric has a `judge`")
+    elif not (is_system or entry.predictions):
+        yield from _idle(entry, ["produced_by"], "the candidate has no answers for a judge to read")
+
+
+def idle_in_validation(file: ValidationFile) -> Iterator[Fault]:
+    entries = file.candidates.values()
+    looks_at_files = file.checks or file.artifacts or file.thresholds or file.metrics
+    if not (file.checks or (file.environment and file.environment.tools) or any(entry.setup for entry in entries)):
+        yield from _idle(file, ["pass_env"], _NO_PROGRAM)
+    if not looks_at_files:
+        yield from _idle(file, ["scope"], _NOTHING_TO_CHECK)
+    for entry in entries:
+        if not file.checks:
+            yield from _idle(entry, ["args"], "there is no check whose command would take them")
+        if not looks_at_files:
+            yield from _idle(entry, ["git", "setup", "env", "timeout_seconds"], _NOTHING_TO_CHECK)
+        elif not entry.setup:
+            yield from _idle(entry, ["timeout_seconds"], "it limits only `setup`; a check has its own `timeoutMs`")
+            yield from _idle(entry, [] if file.checks else ["env"], _NO_PROGRAM)
+    # A check's own `tolerance` is left alone, because CLIO Coder documents `combine` there beside any bounds.
+    rules = [rule for check in file.checks for rule in check.constraints]
+    yield from _in_limits(rules)
+    yield from _in_tolerances(rule.tolerance for rule in rules)
+    for general in filter(None, (artifact.numerical_tolerances for artifact in file.artifacts)):
+        yield from _in_tolerances([general, *general.keys.values()])
+
+
+def _in_limits(rules: Iterable[Constraint | CheckConstraint]) -> Iterator[Fault]:
+    for rule in rules:
+        if rule.threshold == 0 and rule.tolerance and rule.tolerance.bounds().keys() == {"relative"}:
+            yield from _idle(rule, ["tolerance"], "any fraction of a threshold of 0 is 0; use `absolute`")
+
+
+def _in_tolerances(tolerances: Iterable[Tolerance | None]) -> Iterator[Fault]:
+    for tolerance in tolerances:
+        if tolerance and len(tolerance.bounds()) == 1:
+            yield from _idle(tolerance, ["combine"], "the tolerance has only one bound")
+
+
+def _idle(node: Node, keys: list[str], why: str) -> list[Fault]:
+    return [
+        Fault(node.place(key), f"`{key}` has no effect here: {why}") for key in keys if key in node.model_fields_set
+    ]

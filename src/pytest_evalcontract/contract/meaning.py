@@ -1,33 +1,89 @@
-"""What a contract says, as labelled statements, so that two versions can be compared by meaning."""
+"""What a contract says, as labelled statements, so that two versions can be compared by meaning.
+
+A key that is added to a schema needs no entry here: it is protected as it is written.
+"""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .common import SOURCES, Candidate, ValidationCandidate
 from .errors import format_path
 from .identity import digest
 from .model import Contract, TaskContract, ValidationContract
-from .protected import further_keys, without_free_keys
+from .task.health_schema import Facts, Health, HealthGate
+from .task.schema import (
+    Component,
+    Constraint,
+    EvaluationSection,
+    Formula,
+    MetricEntry,
+    Parity,
+    Ranking,
+    Selection,
+    TaskFile,
+    Term,
+)
 from .task.seeds import keys_with_seed
+from .task.siderius import SideriusKeys
+from .validation.schema import Artifact, Environment, ValidationFile, Verifier
+from .yaml.fields import Node
 
 Statements = dict[str, str]
-_PROSE = {"meaning", "reason", "description", "tags", "notes", "task", "outcome", "validators", "verdicts", "dead_ends"}
+
+# A change may edit these without a review.
+FREE: Mapping[type[Node], set[str]] = {
+    # Prose, and what another tool reads but no verdict does.
+    TaskFile: set(SideriusKeys.model_fields),
+    MetricEntry: {"declaration", "implementation"},
+    EvaluationSection: {"schema_version", "component_kinds"},
+    Component: {"meaning", "units", "range", "rubric"},
+    Selection: {"guidance", "rubric"},
+    Health: {"value_scale", "health_peek_files", "plugins", "providers"},
+    Facts: {"encoding_family", "file_group_size", "sampling_frequency_hz"},
+    HealthGate: {"reason"},
+    ValidationFile: set(ValidationFile.without_rule),
+    Verifier: {"description", "tags"},
+    Environment: {"notes"},
+    # How a required candidate is run. The baseline's entry is protected whole.
+    Candidate: {"checkpoint", "kwargs", "row_kwargs", "batch_size", "device", "produced_by"}
+    | {"setup", "env", "timeout_seconds", "isolate", "concurrency"},
+    ValidationCandidate: {"timeout_seconds"},
+}
+# These are protected through what they resolve to, so that moving a rule to another file or spelling is no change.
+RESOLVED: Mapping[type[Node], set[str]] = {
+    TaskFile: {"metric", "secondary_metrics", "data", "rubrics", "candidates"},
+    Component: {"kind", "id", "metric", "measurement", "direction", "protocol"},
+    Constraint: {"component", "op"},
+    Selection: {"kind"},
+    Ranking: {"kind"},
+    Formula: {"family"},
+    Term: {"component"},
+    Health: {"config", "none"},
+    HealthGate: {"gate_id"},
+    Candidate: set(SOURCES),
+    ValidationFile: {"inputs", "candidates"},
+}
+# An entry of these kinds is stated under its own heading, whatever its place in its list and wherever that list is.
+_HEADINGS: Mapping[type[Node], str] = {
+    Component: "component {0.id}",
+    Constraint: "constraint {0.subject}",
+    Parity: "constraint {0}",
+    Term: "term {0.component}",
+    HealthGate: "health {0.gate_id}",
+    Verifier: "check {0.id}",
+    Artifact: "artifact {0.path}",
+}
 _ARGUMENTS = ("kwargs", "parameters")  # the user's code gets these as they are, so null, [] and "1" all mean something
-_UNORDERED = ("gate", "pass_env", "private", "scope", "row_kwargs", "references", "each")
+_UNORDERED = ("gate", "pass_env", "protect", "private", "scope", "row_kwargs", "references", "each")
 
 
 def rules_of(contract: Contract) -> Statements:
     """Everything but the candidates and the prose."""
-    said: dict[str, Any] = {"gate": contract.gate, "baseline": contract.baseline, "pass_env": list(contract.pass_env)}
-    if isinstance(contract, TaskContract):
-        said |= _task_rules(contract)
-    elif isinstance(contract, ValidationContract):
-        spec = _without(contract.spec.written(), {*_PROSE, *said, "candidates", "checks", "artifacts", "inputs"})
-        said |= spec | {"environment": _without(spec.get("environment", {}), _PROSE)}
-        said |= {f"check {check.id}": _without(check.written(), _PROSE) for check in contract.spec.checks}
-        said |= {f"input {entry.path}": entry.sha256 or "unpinned" for entry in contract.spec.inputs}
-        said |= {f"artifact {artifact.path}": artifact.written() for artifact in contract.spec.artifacts}
-    return _flat(said)
+    assert isinstance(contract, TaskContract | ValidationContract)
+    entries: dict[str, Any] = {}
+    written = _protected(contract.spec, entries)
+    return _flat(written | entries) | _flat(dict(_resolved(contract), gate=contract.gate))
 
 
 def fingerprint(contract: Contract) -> str:
@@ -51,74 +107,60 @@ def changes(old: Contract, new: Contract) -> list[str]:
 
 
 def differences(before: Statements, after: Statements) -> list[str]:
-    def said(statements: Statements, label: str) -> str:
-        return statements.get(label) or "(none)"
-
     return [
-        f"{label} {said(before, label)} -> {said(after, label)}"
+        f"{label} {before.get(label) or '(none)'} -> {after.get(label) or '(none)'}"
         for label in sorted(before.keys() | after.keys())
         if before.get(label) != after.get(label)
     ]
 
 
-def _standing(contract: Contract, name: str) -> dict[str, Any]:
-    """Its kind of source. In a validation contract, `args`, `env` and `setup` reach the checks, so they are rules."""
-    if isinstance(contract, TaskContract):
-        entry = contract.candidates[name]
-        source = {"source": " + ".join(entry.sources) or "checkpoint", "git": entry.git}
-        return source | {"{seed} in": keys_with_seed(entry) if contract.seeds_of(name) else None} | further_keys(entry)
-    arm = contract.candidates[name]
-    return {"source": "revision" if arm.git else "working tree"} | _without(arm.written(), {"timeout_seconds"})
+def without_free_keys(node: Node) -> dict[str, Any]:
+    return node.written(exclude=FREE.get(type(node)))
 
 
-def _task_rules(contract: TaskContract) -> dict[str, Any]:
-    said = further_keys(contract.spec) | {
-        "primary metric": contract.primary,
-        "data": contract.data and contract.data.written(),
-        "evaluator": contract.evaluator and contract.evaluator.written(),
-        "symbol_cardinality": contract.symbol_cardinality,
-    }
-    for name, quantity in contract.quantities.items():
-        source = quantity.metric or quantity.protocol
-        settings = without_free_keys(source) if source else {}
-        said[f"component {name}"] = settings | {"direction": quantity.direction, "measurement": quantity.measurement}
-    for gate in contract.roster:
-        rule = said[f"health {gate.gate_id}"] = _without(without_free_keys(gate), {"gate_id"})
-        if gate.function and (folder := contract.folder_of(gate.place("function"))) != contract.root:
-            rule["folder"] = format_path(folder, contract.root)
-    said |= {f"term {term.component}": _without(term.written(), {"component"}) for term in contract.terms}
-    said |= {f"rubric {name} {version}": rubric.written() for (name, version), rubric in contract.rubrics.items()}
-    for constraint in sorted(contract.constraints, key=lambda rule: (str(rule), json.dumps(rule.written()))):
-        label = f"constraint {constraint.component} {constraint.op}"
-        label += f" {constraint.threshold}" if constraint.is_paired else ""
-        while label in said:
-            label += "'"
-        said[label] = _without(constraint.written(), {"component", "op"})
-    return said | _parity_rules(contract) | _calls_of_tails(contract)
-
-
-def _parity_rules(contract: TaskContract) -> dict[str, Any]:
-    said: dict[str, Any] = {}
-    for parity in sorted(contract.parities, key=lambda rule: json.dumps(rule.written())):
-        label = f"constraint {parity}"
-        while label in said:
-            label += "'"
-        said[label] = parity.written()
+def _protected(node: Node, entries: dict[str, Any]) -> dict[str, Any]:
+    """What the node says under keys that are neither free nor resolved. What has a heading goes into `entries`."""
+    said = node.written(exclude=FREE.get(type(node), set()) | RESOLVED.get(type(node), set()))
+    for name, value in node:
+        key = type(node).model_fields[name].alias or name
+        if key in said and isinstance(value, Node):
+            said[key] = _protected(value, entries)
+        elif key in said and isinstance(value, list) and all(type(entry) in _HEADINGS for entry in value):
+            del said[key]
+            for entry in sorted(value, key=lambda entry: (str(entry), json.dumps(entry.written()))):
+                heading = _HEADINGS[type(entry)].format(entry)
+                while heading in entries:
+                    heading += "'"
+                entries[heading] = _protected(entry, entries)
     return said
 
 
-def _calls_of_tails(contract: TaskContract) -> dict[str, Any]:
-    """Where a tail is compared, `repeats: 50` is not the default that it is elsewhere, so writing it is a change."""
+def _resolved(contract: TaskContract | ValidationContract) -> Iterator[tuple[str, Any]]:
+    if isinstance(contract, ValidationContract):
+        yield from ((f"input {entry.path}", entry.sha256 or "unpinned") for entry in contract.spec.inputs)
+        return
+    yield "primary metric", contract.primary
+    yield "data", contract.data and contract.data.written()
     compared = {rule.component for rule in contract.constraints if rule.is_paired}
-    return {
-        f"component {name}: repeats": quantity.protocol.chosen_repeats
-        for name, quantity in contract.quantities.items()
-        if name in compared and quantity.protocol and quantity.protocol.is_tail
-    }
+    for name, quantity in contract.quantities.items():
+        source = quantity.metric or quantity.protocol
+        settings = without_free_keys(source) if source else {}
+        if name in compared and quantity.protocol and quantity.protocol.is_tail:
+            settings["repeats"] = quantity.protocol.chosen_repeats  # here, 50 is not the default
+        yield f"component {name}", settings | {"direction": quantity.direction, "measurement": quantity.measurement}
+    for gate in contract.roster:
+        if gate.function and (folder := contract.folder_of(gate.place("function"))) != contract.root:
+            yield f"health {gate.gate_id}", {"folder": format_path(folder, contract.root)}
+    yield from ((f"rubric {name} {version}", rubric.written()) for (name, version), rubric in contract.rubrics.items())
 
 
-def _without(mapping: Mapping[str, Any], keys: set[str]) -> dict[str, Any]:
-    return {key: value for key, value in mapping.items() if key not in keys}
+def _standing(contract: Contract, name: str) -> dict[str, Any]:
+    """Its kind of source. In a validation contract, `args`, `env` and `setup` reach the checks, so they are rules."""
+    entry = contract.candidates[name]
+    if isinstance(contract, TaskContract) and isinstance(entry, Candidate):
+        seeded = keys_with_seed(entry) if contract.seeds_of(name) else None
+        return {"source": " + ".join(entry.sources) or "checkpoint", "{seed} in": seeded} | _protected(entry, {})
+    return {"source": "revision" if entry.git else "working tree"} | _protected(entry, {})
 
 
 def _flat(mapping: Mapping[str, Any], prefix: str = "") -> Statements:

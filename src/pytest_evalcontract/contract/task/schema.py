@@ -208,9 +208,7 @@ class Data(Node):
         "All labels, in the order of indexes and score arrays; by default the data's, sorted."
     )
     positive: Text | None = optional("The class of `precision`, `recall` and `f1`; by default `1` or `true`.")
-    task: Literal["classification", "regression", "text", "raw"] | None = optional(
-        "How labels and answers are read; by default, as the metrics imply."
-    )
+    task: Text | None = optional("How labels and answers are read; by default, as the metrics imply.")
     weight: Text | None = optional("A column of weights, which are finite and not negative.")
     cluster: Text | None = optional("A column that says which rows belong together, for `confidence`.")
     ignore: list[Marker] = optional("Labels that mark a row or a token as unlabelled, such as `[-100]`.", [])
@@ -352,6 +350,11 @@ class Constraint(Node):
     @property
     def is_floor(self) -> bool:
         return self.op.startswith(">")
+
+    @property
+    def subject(self) -> str:
+        """What stays the same while its limit is edited."""
+        return f"{self.component} {self.op}" + (f" {self.threshold}" if self.is_paired else "")
 
     @property
     def limit_text(self) -> str:

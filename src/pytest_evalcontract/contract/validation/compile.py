@@ -8,12 +8,12 @@ from pytest_evalcontract.contract.candidates import required_names
 from pytest_evalcontract.contract.common import ValidationCandidate
 from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES, root_of
 from pytest_evalcontract.contract.identity import digest
+from pytest_evalcontract.contract.idle import idle_in_validation
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.reading import Reading
 from pytest_evalcontract.contract.yaml.document import Map, Seq
 from pytest_evalcontract.text.wording import suggest_name
 
-from .idle import check_idle_keys
 from .schema import CATALOG_TIMEOUT_MS, Artifact, ValidationFile, Verifier, VerifiersFile
 
 _VERSION_1_KEYS = ("id", "description", "command", "cwd", "timeoutMs", "tags")
@@ -44,7 +44,7 @@ def compile_validation(path: Path, trees: list[Map], reading: Reading) -> Valida
         for index, name in enumerate(names):
             if name in names[:index]:
                 reading.fault(entries[index].at, f"the {what} `{name}` is listed twice")
-    check_idle_keys(spec, reading)
+    reading.faults += idle_in_validation(spec)
     check_assumptions(tree, "validation", {"CANDIDATE": candidates, "CHECK": [c.id for c in spec.checks]}, reading)
     reading.stop_on_faults()
 
@@ -61,7 +61,6 @@ def compile_validation(path: Path, trees: list[Map], reading: Reading) -> Valida
         pass_env=tuple(spec.pass_env),
         advice=_advice(spec, reading.files.is_file(root / "VALIDATION.md")),
         assume=spec.assume,
-        notes=tuple(dict.fromkeys(reading.notes)),
         spec=spec,
     )
 
