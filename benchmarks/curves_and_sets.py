@@ -12,7 +12,7 @@ from pytest_evalcontract.metrics.intervals.arms import Arms
 from pytest_evalcontract.metrics.intervals.paired import paired_interval
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.rows import LabelRows
-from pytest_evalcontract.tasks.registry import BUILT_IN, ON_SETS
+from pytest_evalcontract.tasks.registry import built_ins, named_tasks
 from pytest_evalcontract.tasks.sets.label_sets import SetRows
 from pytest_evalcontract.verdict.limits import Limit
 
@@ -63,11 +63,11 @@ def label_sets(rng, clusters):
 
 
 CASES = {
-    "average_precision": (BUILT_IN["average_precision"], {}, lambda *draw: calibrated(*draw, noise=0.6)),
-    "micro_f1": (BUILT_IN["micro_f1"], {}, label_sets),
-    "macro_f1 of sets": (ON_SETS["macro_f1"], {}, label_sets),
-    "ece": (BUILT_IN["ece"], {}, lambda *draw: calibrated(*draw, shift=0.2)),
-    "recall_at_precision": (BUILT_IN["recall_at_precision"], {"precision": 0.8}, plateau),
+    "average_precision": (built_ins()["average_precision"], {}, lambda *draw: calibrated(*draw, noise=0.6)),
+    "micro_f1": (built_ins()["micro_f1"], {}, label_sets),
+    "macro_f1 of sets": (named_tasks()["sets"].metric("macro_f1"), {}, label_sets),
+    "ece": (built_ins()["ece"], {}, lambda *draw: calibrated(*draw, shift=0.2)),
+    "recall_at_precision": (built_ins()["recall_at_precision"], {"precision": 0.8}, plateau),
 }
 
 

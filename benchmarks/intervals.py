@@ -12,7 +12,7 @@ from pytest_evalcontract.metrics.intervals.arms import Arms
 from pytest_evalcontract.metrics.intervals.paired import paired_interval
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.rows import LabelRows
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_ins
 from pytest_evalcontract.verdict.limits import Limit
 
 ROWS, CLASSES = 100_000, 10
@@ -32,7 +32,10 @@ def ours(name):
         LabelRows(truth=TRUTH, predicted=arm, labels=tuple(map(str, range(CLASSES))), classes=CLASSES) for arm in ARMS
     )
     interval = paired_interval(
-        Arms(*([Scored(BUILT_IN[name].make({}), rows)] for rows in (candidate, baseline))), Limit(rule, 0.9), 0.0, 0.95
+        Arms(*([Scored(built_ins()[name].make({}), rows)] for rows in (candidate, baseline))),
+        Limit(rule, 0.9),
+        0.0,
+        0.95,
     ).interval
     return interval.low, interval.high
 

@@ -12,7 +12,7 @@ from pytest_evalcontract.metrics.intervals.arms import Arms
 from pytest_evalcontract.metrics.intervals.paired import paired_interval
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tasks.ranking.rankings import RankingRows
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_ins
 from pytest_evalcontract.verdict.limits import Limit
 
 ROWS, DEPTH, JUDGED, POOL = 10_000, 20, 5, 40
@@ -44,7 +44,7 @@ def interval():
     for _ in range(9):
         start = time.perf_counter()
         ours, theirs = (
-            Scored(BUILT_IN["ndcg"].make({"k": 10}), RankingRows(truth=truth, predicted=arm)) for arm in arms
+            Scored(built_ins()["ndcg"].make({"k": 10}), RankingRows(truth=truth, predicted=arm)) for arm in arms
         )
         difference = ours.value - theirs.value
         valued = time.perf_counter()

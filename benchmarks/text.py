@@ -11,7 +11,7 @@ from pytest_evalcontract.contract.task.schema import Constraint
 from pytest_evalcontract.metrics.intervals.arms import Arms
 from pytest_evalcontract.metrics.intervals.paired import paired_interval
 from pytest_evalcontract.metrics.scored import Scored
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_ins
 from pytest_evalcontract.tasks.text.texts import TextRows
 from pytest_evalcontract.verdict.limits import Limit
 
@@ -41,7 +41,7 @@ def seconds(name, count):
     rule = Constraint.model_validate({"component": name, "op": ">=", "threshold": "baseline"})
     arms = two_arms(count)
     start = time.process_time()
-    ours, theirs = (Scored(BUILT_IN[name].make({}), rows) for rows in arms)
+    ours, theirs = (Scored(built_ins()[name].make({}), rows) for rows in arms)
     difference = float(ours.value - theirs.value)
     values = time.process_time() - start
     interval = paired_interval(Arms([ours], [theirs]), Limit(rule, theirs.value), difference, 0.95).interval

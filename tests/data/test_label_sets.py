@@ -10,10 +10,10 @@ from sklearn import metrics as sk
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.dataset import Dataset
-from pytest_evalcontract.tasks import KINDS
+from pytest_evalcontract.tables.dataset import Dataset, read_data
+from pytest_evalcontract.tasks.label_lists import holds_lists
 from pytest_evalcontract.tasks.predictions import read_predictions
-from pytest_evalcontract.tasks.sets.label_lists import holds_lists
+from pytest_evalcontract.tasks.registry import named_tasks
 
 CLASSES = ["kids'", "sci fi", "戦争"]
 TRUTH = [["kids'", "sci fi"], ["戦争"], [], ["sci fi"]]
@@ -33,8 +33,9 @@ def read(folder, truth, predicted, kind="sets", suffix=".csv", **spec):
     ids = list(range(len(truth)))
     data = save(folder / f"truth{suffix}", id=ids, label=truth)
     own = save(folder / f"own{suffix}", id=ids[::-1], prediction=predicted[::-1])
-    dataset = Dataset.read(data, data.name, Data.model_validate({"id": "id", "label": "label"} | spec))
-    rows = read_predictions(own, own.name, KINDS[kind](dataset))
+    keys = Data.model_validate({"id": "id", "label": "label"} | spec)
+    dataset = Dataset(read_data(data, data.name, keys), keys, data)
+    rows = read_predictions(own, own.name, named_tasks()[kind].kind(dataset))
     return [side.tolist() for side in rows.for_user()]
 
 

@@ -9,9 +9,9 @@ import pytest
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.dataset import Dataset
-from pytest_evalcontract.tasks import KINDS
+from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tasks.predictions import read_predictions
+from pytest_evalcontract.tasks.registry import named_tasks
 
 from support.text_projects import write_contract, write_rows
 
@@ -42,7 +42,8 @@ def read(folder, task, suffix, truth, predictions):
             pl.DataFrame({"row": range(len(content)), column: content}).write_csv(path)
         else:
             path.write_text("".join(json.dumps({column: value}) + "\n" for value in content))
-    kind = KINDS[task](Dataset.read(paths[0], paths[0].name, Data(label="label")))
+    spec = Data(label="label")
+    kind = named_tasks()[task].kind(Dataset(read_data(paths[0], paths[0].name, spec), spec, paths[0]))
     return read_predictions(paths[1], paths[1].name, kind)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_ins
 
 from support.references import REFERENCES
 
@@ -21,11 +21,11 @@ def write_records(project, name, order, **columns):
     project.write(name, "".join(json.dumps(record) + "\n" for record in records))
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", built_ins())
 def test_it_equals_its_reference_in_any_row_order_and_identical_arms_differ_by_zero(project, name):
     rng = np.random.default_rng(0)
-    low, high = BUILT_IN[name].range
-    rule = {"component": name, "op": ">=" if BUILT_IN[name].direction == "higher" else "<=", "threshold": "baseline"}
+    low, high = built_ins()[name].range
+    rule = {"component": name, "op": ">=" if built_ins()[name].direction == "higher" else "<=", "threshold": "baseline"}
     if name not in WITHOUT_INTERVAL:
         rule |= {"confidence": 0.9, "on_inconclusive": "warn"}
     expected = {}
@@ -83,7 +83,7 @@ def write_arms(project, folder, name, data, constraints, secondary=()):
 
 
 def lenient_rule(name, component, **keys):
-    op = ">=" if BUILT_IN[name].direction == "higher" else "<="
+    op = ">=" if built_ins()[name].direction == "higher" else "<="
     rule = {"component": component, "op": op, "threshold": "baseline", "tolerance": {"absolute": 1000}}
     return rule | {"confidence": 0.9} | keys
 
@@ -98,7 +98,7 @@ def assert_bounded(name, check, *, is_whole=True):
         assert check["comparison"]["low"] < check["comparison"]["difference"] < check["comparison"]["high"]
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", built_ins())
 def test_it_works_with_weights_slices_and_clusters_or_says_that_it_cannot(project, name):
     secondary = [{"id": "one_site", "where": {"site": "b"}}, {"id": "worst_site", "by": "site"}]
     rules = [lenient_rule(name, component) for component in (name, "one_site", "worst_site")]
@@ -116,7 +116,7 @@ def test_it_works_with_weights_slices_and_clusters_or_says_that_it_cannot(projec
         assert name in WITHOUT_INTERVAL or "clusters" in check["comparison"]["method"]
     assert_bounded(name, each, is_whole=False)
 
-    if BUILT_IN[name].takes_weights:
+    if built_ins()[name].takes_weights:
         value = weighted[0]["values"][name]["value"]
         assert value == pytest.approx(expected(sample_weight=weights), rel=1e-9, abs=1e-12)
         assert_bounded(name, weighted[1]["checks"][-1])

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.rows import LabelRows, TruthRows
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_ins
 
 
 def task(project, *metrics, truth, predicted, rest="", data="", **columns):
@@ -177,9 +177,9 @@ def agree(rows, references):
             expected = reference()
         if np.isnan(expected):
             with pytest.raises(EvidenceError, match="undefined"):
-                BUILT_IN[name].make({}).value(rows)
+                built_ins()[name].make({}).value(rows)
         else:
-            assert float(BUILT_IN[name].make({}).value(rows)) == pytest.approx(expected, rel=1e-9, abs=1e-9), name
+            assert float(built_ins()[name].make({}).value(rows)) == pytest.approx(expected, rel=1e-9, abs=1e-9), name
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=1, max_size=30), st.sampled_from([5, 1200]))

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.rows import LabelRows, TruthRows
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_ins
 
 from support.references import ROWS, classes
 
@@ -30,7 +30,7 @@ def sampled(count):
 
 
 def value(name, rows, **kwargs):
-    return float(BUILT_IN[name].make(kwargs).value(rows))
+    return float(built_ins()[name].make(kwargs).value(rows))
 
 
 def test_ece_equals_torchmetrics_1_9():
@@ -54,7 +54,7 @@ def test_a_rows_influence_on_average_precision_is_the_slope_in_its_weight():
     rows, step = sampled(4), 1e-6
     area = value("average_precision", rows)
     nudged = [value("average_precision", replace(rows, weights=1 + step * row)) for row in np.eye(ROWS)]
-    influence = BUILT_IN["average_precision"].make({}).statistics(rows).influence()
+    influence = built_ins()["average_precision"].make({}).statistics(rows).influence()
     assert influence == pytest.approx(area + ROWS * (np.array(nudged) - area) / step, abs=1e-4)
 
 

@@ -17,43 +17,38 @@ ENTRIES = {
 }
 TABLE = """
 entry     name      predictions  finished  label  route
-plain     reserved  named        -         yes    BUILT_IN
-plain     reserved  model        -         yes    BUILT_IN
-plain     reserved  model        without   yes    BUILT_IN
-plain     reserved  named        without   yes    BUILT_IN
-plain     reserved  -            with      yes    FINISHED
-plain     reserved  model        with      yes    FINISHED
-plain     reserved  named        with      no     FINISHED
-plain     reserved  named        with      yes    TWO_SOURCES
-plain     reserved  named        -         no     NO_LABEL
-plain     reserved  named        without   no     ABSENT
-plain     reserved  -            without   yes    ABSENT
-plain     reserved  -            -         yes    NO_SOURCE
-plain     yielding  named        -         yes    BUILT_IN
-plain     yielding  named        without   yes    BUILT_IN
-plain     yielding  named        with      yes    FINISHED
+plain     built-in  named        -         yes    BUILT_IN
+plain     built-in  model        -         yes    BUILT_IN
+plain     built-in  model        without   yes    BUILT_IN
+plain     built-in  named        without   yes    BUILT_IN
+plain     built-in  -            with      yes    FINISHED
+plain     built-in  model        with      yes    FINISHED
+plain     built-in  named        with      no     FINISHED
+plain     built-in  named        with      yes    TWO_SOURCES
+plain     built-in  named        -         no     NO_LABEL
+plain     built-in  named        without   no     ABSENT
+plain     built-in  -            without   yes    ABSENT
+plain     built-in  -            -         yes    NO_SOURCE
 plain     hook      named        -         yes    HOOK
 plain     hook      named        with      yes    TWO_SOURCES
 plain     hook      named        -         no     NO_LABEL
-plain     both      named        -         yes    HOOK
-plain     both      named        with      yes    TWO_SOURCES
 plain     unknown   named        with      yes    FINISHED
 plain     unknown   named        without   yes    ABSENT
 plain     unknown   named        -         yes    UNKNOWN
-function  reserved  named        -         yes    FUNCTION
+function  built-in  named        -         yes    FUNCTION
 function  hook      model        -         no     FUNCTION
 function  unknown   named        with      no     TWO_SOURCES
 function  unknown   model        with      yes    NEEDS_ROWS
 function  unknown   -            -         yes    NO_SOURCE
 judge     unknown   named        -         no     JUDGE
 judge     unknown   -            with      no     NEEDS_ROWS
-key       reserved  named        with      yes    FINISHED
-key       reserved  named        without   yes    ABSENT
-key       reserved  named        -         yes    NO_SOURCE
-where     reserved  named        -         yes    BUILT_IN
-where     reserved  -            with      yes    NEEDS_ROWS
-by        yielding  named        with      yes    NEEDS_ROWS
-where     reserved  -            with_rows yes    FINISHED
+key       built-in  named        with      yes    FINISHED
+key       built-in  named        without   yes    ABSENT
+key       built-in  named        -         yes    NO_SOURCE
+where     built-in  named        -         yes    BUILT_IN
+where     built-in  -            with      yes    NEEDS_ROWS
+by        built-in  model        with      yes    NEEDS_ROWS
+where     built-in  -            with_rows yes    FINISHED
 p95       unknown   -            with_rows no     FINISHED
 p95       unknown   -            with      no     NEEDS_ROWS
 """
@@ -66,8 +61,8 @@ def test_route(row):
         predictions=predictions,
         finished=finished,
         has_label=label == "yes",
-        has_hook=name in ("hook", "both"),
-        built_in={"reserved": "reserved", "yielding": "yielding", "both": "yielding"}.get(name),
+        has_hook=name == "hook",
+        built_in=name == "built-in",
     )
     assert route(MetricEntry.model_validate({"id": "m", **ENTRIES[entry]}), offer) is Route[expected]
 
@@ -78,7 +73,7 @@ def test_route(row):
         ("by", Offer(scores="with"), Route.SCORES),
         ("plain", Offer(scores="without"), Route.ABSENT),
         ("plain", Offer(scores="with", finished="with"), Route.TWO_SOURCES),
-        ("plain", Offer("named", scores="with", has_label=True, built_in="reserved"), Route.TWO_SOURCES),
+        ("plain", Offer("named", scores="with", has_label=True, built_in=True), Route.TWO_SOURCES),
         ("function", Offer(scores="with"), Route.NEEDS_ROWS),
         ("key", Offer("named", is_beside_predictions=True), Route.BESIDE),
         ("key", Offer("named", "with", is_beside_predictions=True), Route.FINISHED),

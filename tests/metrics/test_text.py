@@ -10,7 +10,7 @@ import sacrebleu
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tasks.raw.values import object_array
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_ins
 from pytest_evalcontract.tasks.text.texts import TextRows
 
 from support import ROOT, text_references
@@ -25,11 +25,11 @@ def rows_of(truth, answers):
 
 
 def value(name, truth, answers, **kwargs):
-    return BUILT_IN[name].make(kwargs).value(rows_of(truth, answers))
+    return built_ins()[name].make(kwargs).value(rows_of(truth, answers))
 
 
 def warnings(name, truth, **kwargs):
-    return " ".join(BUILT_IN[name].make(kwargs).warnings(rows_of(truth, truth)))
+    return " ".join(built_ins()[name].make(kwargs).warnings(rows_of(truth, truth)))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_a_rows_influence_has_the_spread_that_resampling_finds(name):
     rng = np.random.default_rng(2)
     samples = [text_references.ONE(rng) for _ in range(4)]
     rows = rows_of([t for truth, _ in samples for t in truth], [a for _, own in samples for a in own["prediction"]])
-    sums = BUILT_IN[name].make({}).statistics(rows)
+    sums = built_ins()[name].make({}).statistics(rows)
     resampled = [sums.take(rng.integers(len(rows), size=len(rows))).value() for _ in range(600)]
     assert sums.influence().std() / np.sqrt(len(rows)) == pytest.approx(np.std(resampled), rel=0.15)
 
@@ -80,7 +80,7 @@ def test_the_means_take_weights(name):
     sample, reference, *_ = text_references.CASES[name][0]
     truth, columns = sample(rng := np.random.default_rng(3))
     rows = replace(rows_of(truth, columns["prediction"]), weights=rng.random(len(truth)))
-    assert BUILT_IN[name].make({}).value(rows) == pytest.approx(reference(truth, columns, rows.weights))
+    assert built_ins()[name].make({}).value(rows) == pytest.approx(reference(truth, columns, rows.weights))
 
 
 @pytest.mark.parametrize(("truth", "answer", "side"), [("5 кошек", "5 cats", "truth"), ("yes", "yes 不对", "answer")])

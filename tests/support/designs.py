@@ -18,7 +18,7 @@ from pytest_evalcontract.metrics.intervals.paired import paired_interval
 from pytest_evalcontract.metrics.intervals.slices import judge_slices, slices_of
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.rows import LabelRows
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_ins
 from pytest_evalcontract.tasks.text.texts import TextRows
 from pytest_evalcontract.verdict.limits import Limit
 
@@ -70,7 +70,7 @@ def transcripts():
     """Sentences of 8 and of 12 words, scored with each number of wrong words from 0 to 12."""
     pairs = [(["a"] * size, (["b"] * wrong + ["a"] * size)[:size]) for size in (8, 12) for wrong in range(13)]
     truth, predicted = (np.array([" ".join(words) for words in side], object) for side in zip(*pairs, strict=True))
-    return Scored(BUILT_IN["wer"].make({}), TextRows(truth=truth, predicted=predicted))
+    return Scored(built_ins()["wer"].make({}), TextRows(truth=truth, predicted=predicted))
 
 
 def word_errors(margins, truth, weights):
@@ -89,7 +89,7 @@ def scorer(name):
             lambda y_true, y_pred, sample_weight=None: np.average(y_true == y_pred, weights=sample_weight), entry
         )
     else:
-        metric = BUILT_IN[name].make({})
+        metric = built_ins()[name].make({})
     return lambda margins, truth, weights: Scored(metric, labelled(margins, truth, weights)), True
 
 

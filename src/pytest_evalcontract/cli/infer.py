@@ -9,19 +9,14 @@ import numpy as np
 
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.readers import read_table
-from pytest_evalcontract.tables.readers.reader import RankedColumn
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
 from pytest_evalcontract.tasks.predictions import read_predictions
-from pytest_evalcontract.tasks.registry import BUILT_IN
-from pytest_evalcontract.tasks.regression.numbers import Numbers
+from pytest_evalcontract.tasks.registry import recognisers
 from pytest_evalcontract.text.wording import join_names
-
-from .ranking_signs import read_by_query
-from .recognisers import RECOGNISERS
 
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid))|.*[a-z](Id|ID)")
 _LABELS = ("label", "target", "class", "truth", "ground_truth", "y_true")
@@ -43,10 +38,9 @@ def survey(
     data: Path, predictions: Sequence[Path], task: str | None, id_column: str | None, label: str | None
 ) -> Survey:
     expected = [name for name in (id_column, label, "id", VALUE, *_LABELS) if name]
-    ranked, judged = RankedColumn(VALUE, is_truth=False), RankedColumn(label or _LABELS[0], is_truth=True)
-    tables = [read_by_query(path, expected, ranked) or _table(path, expected) for path in predictions]
-    qrels = read_by_query(data, expected, judged)
-    table = qrels or _table(data, [*expected, *tables[0].columns.values()])
+    tables = [_in_own_format(path, expected, None) or _table(path, expected) for path in predictions]
+    own = _in_own_format(data, expected, label or _LABELS[0])
+    table = own or _table(data, [*expected, *tables[0].columns.values()])
     names = [name for name in table.columns.values() if name != KEY]
     shared = [name for name in names if all(other.find(name) for other in tables)]
     id_column = id_column or _id(table, tables, [name for name in shared if name != label])
@@ -58,17 +52,23 @@ def survey(
         raise EvidenceError("--id and --label must not be blank")
 
     spec = Data.model_validate({"id": id_column or None, "label": label})
-    dataset = Dataset(qrels, spec, data) if qrels else Dataset.read(data, str(data), spec)
-    task = task or next(name for name, recogniser in RECOGNISERS.items() if recogniser.fits(dataset, tables))
-    recogniser = RECOGNISERS[task]
-    kind, built_in = recogniser.kind(dataset), BUILT_IN[recogniser.metric]
+    dataset = Dataset(own or read_data(data, str(data), spec), spec, data)
+    task = task or next(name for name, recogniser in recognisers().items() if recogniser.fits(dataset, tables))
+    recogniser = recognisers()[task]
+    kind, built_in = recogniser.metric.kind(dataset), recogniser.metric
     score = built_in.make({}).value
     rows = {path: _rows(path, kind) for path in predictions}
     constant = float(score(recogniser.constant_guess(rows[predictions[0]])))
-    values = {path: float(score(own)) for path, own in rows.items()}
+    values = {path: float(score(each)) for path, each in rows.items()}
     if broken := [str(path) for path, value in values.items() if not np.isfinite(value)]:
-        raise EvidenceError(f"{join_names(broken)}: {recogniser.metric} is not finite")
-    return Survey(task, id_column, label, recogniser.metric, built_in.direction == "higher", values, constant)
+        raise EvidenceError(f"{join_names(broken)}: {built_in.id} is not finite")
+    return Survey(task, id_column, label, built_in.id, built_in.direction == "higher", values, constant)
+
+
+def _in_own_format(path: Path, expected: Sequence[str], label: str | None) -> Table | None:
+    return next(
+        filter(None, (recogniser.read_own(path, expected, label) for recogniser in recognisers().values())), None
+    )
 
 
 def _table(path: Path, expected: Sequence[str]) -> Table:
@@ -81,13 +81,15 @@ def _rows(path: Path, kind: Kind) -> Rows:
     try:
         return read_predictions(path, str(path), kind)
     except EvidenceError as error:
-        hint = " (for regression, pass --template regression)" if _reads_as_numbers(path, kind) else ""
+        of_amounts = {name: each.metric.kind for name, each in recognisers().items() if each.metric.kind.is_continuous}
+        fitting = [name for name, other in of_amounts.items() if _can_read(path, other, kind.dataset)]
+        hint = "".join(f" (for {name}, pass --template {name})" for name in fitting)
         raise EvidenceError(f"{error}{hint}") from None
 
 
-def _reads_as_numbers(path: Path, kind: Kind) -> bool:
+def _can_read(path: Path, kind: type[Kind], dataset: Dataset) -> bool:
     try:
-        read_predictions(path, str(path), Numbers(kind.dataset))
+        read_predictions(path, str(path), kind(dataset))
     except EvidenceError:
         return False
     return True

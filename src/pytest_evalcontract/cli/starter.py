@@ -10,25 +10,14 @@ from pathlib import Path
 from shlex import quote
 
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tasks.registry import recognisers
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
 
 from .infer import Survey, survey
-from .recognisers import RECOGNISERS
 
-TEMPLATES = (
-    "classification",
-    "regression",
-    "ranking",
-    "sets",
-    "entities",
-    "latency",
-    "baseline",
-    "experiment",
-    "judge",
-    "text",
-    "scores",
-)
+TEMPLATES = (*sorted(recognisers()), "latency", "baseline", "experiment", "judge", "scores")
+_DEFAULT = "classification"
 _FOLDER = Path(__file__).parents[1] / "templates"
 _JUDGE = "First fill in your judge's `base_url` and `model` in task.yaml, and install the `judge` extra."
 
@@ -43,14 +32,14 @@ def write_starter(
 ) -> str:
     """Returns what to tell the user."""
     if data and predictions:
-        if template not in (None, *RECOGNISERS):
-            *others, last = sorted(RECOGNISERS)
+        if template not in (None, *recognisers()):
+            *others, last = sorted(recognisers())
             raise EvidenceError(f"--data fits the {', '.join(others)} and {last} templates, not `{template}`")
         files, notes = _fitted(survey(data, predictions, template, id_column, label), folder, data)
     elif data or predictions or id_column or label:
         raise EvidenceError("to fit the starter to your files, give both --data and --predictions")
     else:
-        paths = [path for path in sorted((_FOLDER / (template or TEMPLATES[0])).iterdir()) if path.is_file()]
+        paths = [path for path in sorted((_FOLDER / (template or _DEFAULT)).iterdir()) if path.is_file()]
         notes = []
         if template == "judge":
             paths.append(_FOLDER / "rubrics/correctness.yaml")

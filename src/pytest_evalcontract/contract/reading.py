@@ -1,13 +1,13 @@
 """What a contract is loaded from: the files, and the names that the outside world knows."""
 
 import posixpath
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from .errors import ContractError, Fault, Location
-from .task.schema import MetricEntry
+from .task.schema import Data, MetricEntry
 from .yaml import limits
 from .yaml.companion import companion_of, merged
 from .yaml.document import Map, parse
@@ -28,32 +28,51 @@ class Files(Protocol):
         """The paths that match, relative to `folder`."""
 
 
+class KnownMetric(Protocol):
+    """A built-in metric."""
+
+    @property
+    def direction(self) -> Direction: ...
+
+    @property
+    def task(self) -> str:
+        """The one that it implies."""
+
+    @property
+    def needs_baseline(self) -> bool: ...
+
+    def kwargs_fault(self, kwargs: Mapping[str, Any]) -> str | None: ...
+
+
 @dataclass(frozen=True)
-class KnownMetric:
-    direction: Direction
-    task: str
-    is_reserved: bool  # whether its id can mean nothing else
-    kwargs_fault: Callable[[Mapping[str, Any]], str | None]
-    needs_baseline: bool = False
+class KnownTask:
+    metrics: Set[str]  # the ids of the built-ins that score it
+    takes_classes: bool
+    with_defaults: Callable[[Data], Data]
 
 
 @dataclass(frozen=True)
 class Known:
     metrics: Mapping[str, KnownMetric]
+    tasks: Mapping[str, KnownTask]  # the particular ones first
     health_checks: Mapping[str, str]  # each check's parameter
     candidates: Mapping[str, Any] = field(default_factory=dict)  # those that hooks add
     has_asked_hooks: bool = False  # `evalcontract check` loads none, so it may not know every candidate
 
     def built_in(self, entry: MetricEntry) -> KnownMetric | None:
-        """The built-in that the entry names beyond doubt.
+        return None if entry.function or entry.judge else self.metrics.get(entry.name)
 
-        A metric of the user's own must state its `direction`. So with one, an id that is not reserved may stand for a
-        finished value, and only the run can tell.
-        """
-        metric = None if entry.function else self.metrics.get(entry.name)
-        if metric is None or metric.is_reserved:
-            return metric
-        return metric if entry.direction is None and entry.judge is None else None
+    def scores_the_truth(self, entry: MetricEntry) -> bool:
+        """Whether it is a built-in that, where it is computed, compares the predictions with the data's labels."""
+        built_in = self.built_in(entry)
+        return built_in is not None and not (built_in.needs_baseline or entry.key)
+
+    def needs_baseline(self, entry: MetricEntry) -> bool:
+        """Whether it sets each answer beside the baseline's."""
+        if entry.judge:
+            return entry.judge.pairwise
+        built_in = self.built_in(entry)
+        return built_in is not None and built_in.needs_baseline and not entry.key
 
 
 def resolve_path(folder: Path, path: str) -> Path:

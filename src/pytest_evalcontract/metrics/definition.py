@@ -10,7 +10,9 @@ from pydantic import ConfigDict, ValidationError, validate_call
 
 from pytest_evalcontract.contract.yaml.fields import Direction
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.kind import Kind
+from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.text.wording import suggest_name
 
 from .metric import Metric
@@ -29,7 +31,16 @@ class BuiltIn:
     range: tuple[float, float]
     takes_weights: bool = True
     suits_either_direction: bool = False  # as a rate does, which one team wants high and another low
-    needs_baseline: bool = False  # it takes the baseline's answers in place of a truth
+    # For a metric that takes the baseline's answers in place of a truth: each row's score, from both arms' rows.
+    against_baseline: Callable[[Rows, Rows], Array] | None = None
+
+    @property
+    def task(self) -> str:
+        return self.kind.name
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.against_baseline is not None
 
     @property
     def description(self) -> str:
@@ -39,6 +50,13 @@ class BuiltIn:
     @property
     def kwargs(self) -> Mapping[str, inspect.Parameter]:
         return inspect.signature(self.factory).parameters
+
+    def kwargs_fault(self, kwargs: Mapping[str, Any]) -> str | None:
+        try:
+            self.make(kwargs)
+        except EvidenceError as error:
+            return str(error)
+        return None
 
     def make(self, kwargs: Mapping[str, Any]) -> Metric[Any]:
         """Raises EvidenceError if the arguments do not fit."""

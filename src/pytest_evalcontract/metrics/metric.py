@@ -52,13 +52,9 @@ class Metric(ABC, Generic[R]):
     may_depend_on_order = False  # true for the user's function
     why_no_interval: ClassVar[str | None] = None  # for a metric on which no interval keeps its confidence
 
-    def settings(self) -> Mapping[str, Any]:
+    def settings(self, rows: R) -> Mapping[str, Any]:
         """What the report should record of how it is computed, such as a library's signature."""
         return {}
-
-    def settings_for(self, rows: R) -> Mapping[str, Any]:
-        """Its settings, where they also depend on the data, as the number of references in a signature does."""
-        return self.settings()
 
     def remarks(self, rows: R) -> Iterator[Remark]:
         """Why its value on these rows may not mean what the user expects."""

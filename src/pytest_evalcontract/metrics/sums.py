@@ -1,8 +1,8 @@
 """Metrics that are made from a few numbers for each row."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -85,7 +85,6 @@ class FromSums(Metric[R]):
     sums: Callable[[R], RowSums]  # it need not heed the rows' weights, which are applied here
     # The sums of text and rankings take long. They are then computed once, and slices take their part of them.
     is_costly: bool = False
-    recorded: Callable[[], Mapping[str, Any]] = field(default=dict)  # gives `settings`
 
     def statistics(self, rows: R) -> RowSums:
         with np.errstate(all="ignore"):
@@ -93,9 +92,6 @@ class FromSums(Metric[R]):
 
     def value(self, rows: R) -> Score:
         return self.statistics(rows).value()
-
-    def settings(self) -> Mapping[str, Any]:
-        return self.recorded()
 
 
 def mean(scores: Callable[[R], Array], span: float = 0.0, *, is_costly: bool = False) -> FromSums[R]:

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.doubts import Note
-from pytest_evalcontract.contract.task.data import is_ranking
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names, suggest_name
@@ -34,16 +33,16 @@ from .columns import (
 from .ids import find_id_columns, read_row_ids
 from .join import Index
 from .readers import read_table
-from .readers.reader import RankedColumn
+from .readers.reader import OwnFormat
 from .rows import R
 from .tables import KEY, Table, fold_case
 
 EMPTY = "(empty)"  # the name of the slice whose rows have no value
 
 
-def read_data(path: Path, name: str, data: Data, ranked: RankedColumn | None = None) -> Table:
+def read_data(path: Path, name: str, data: Data, own_format: OwnFormat | None = None) -> Table:
     expected = [column for column in (*data.id_columns, data.label, *(data.features or ())) if column]
-    return read_table(path, name, expected, ranked)
+    return read_table(path, name, expected, own_format)
 
 
 class Dataset:
@@ -64,8 +63,7 @@ class Dataset:
 
     @classmethod
     def read(cls, path: Path, name: str, spec: Data) -> "Dataset":
-        ranked = RankedColumn(spec.label, is_truth=True) if spec.label and is_ranking(spec) else None
-        return cls(read_data(path, name, spec, ranked), spec, path)
+        return cls(read_data(path, name, spec), spec, path)
 
     def is_private(self, column: str) -> bool:
         """A misspelt name could mean any column, so it makes all of them private."""

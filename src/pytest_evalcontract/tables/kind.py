@@ -3,16 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import polars as pl
 
+from pytest_evalcontract.contract.doubts import Note
+from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
 
 from .columns import Array
-from .dataset import Dataset
+from .dataset import Dataset, read_data
+from .printed_values import as_text
+from .readers import read_table
 from .rows import Rows
-from .tables import Table
+from .tables import VALUE, Table
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,17 @@ class Predicted:
 
 
 class Kind(ABC):
-    """Reads and checks a data set's truth once, and then each candidate's predictions."""
+    """Reads and checks a data set's truth once, and then each candidate's predictions.
+
+    A subclass needs only `name` and `rows`. The other members say how it differs from one value in each cell.
+    """
 
     name: ClassVar[str]  # as `data.task` spells it
+    needs_label: ClassVar[bool] = True
+    takes_classes: ClassVar[bool] = False  # whether `data.classes` and `data.positive` mean something to it
+    is_continuous: ClassVar[bool] = False  # whether a whole number that a system gives is an amount, and no label
+    keeps_outputs_whole: ClassVar[bool] = False  # whether a list or record that a system gives is one prediction
+    is_ordered: ClassVar[bool] = False  # whether the order within such a prediction counts
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
@@ -42,6 +55,41 @@ class Kind(ABC):
     def rows(self, predicted: Predicted) -> Rows:
         """The truth in the data's order, beside the predictions in theirs."""
 
+    @classmethod
+    def with_defaults(cls, spec: Data) -> Data:
+        """With the keys that go without saying for its formats. This reads no file."""
+        return spec
+
+    @classmethod
+    def read_truth(cls, path: Path, name: str, spec: Data) -> Table:
+        return read_data(path, name, spec)
+
+    def read_predictions(self, path: Path, name: str) -> tuple[Table, tuple[Note, ...]]:
+        """A table with one row for each of the data's, and any notes on making it so."""
+        return read_table(path, name, self.expected_columns), ()
+
+    @property
+    def expected_columns(self) -> list[str]:
+        """The names by which the header of a file of predictions is told."""
+        return [column for column in (VALUE, *self.dataset.spec.id_columns, self.dataset.spec.label) if column]
+
+    @classmethod
+    def is_plainly_in(cls, dataset: Dataset) -> bool:
+        """Whether the truth looks so much like this kind that only `data.task` may have it read as another."""
+        return False
+
     def known_answers(self, column: pl.Series) -> list[bool] | None:
         """For each distinct value, whether it is a possible answer. None where the answers cannot be listed."""
         return None
+
+    def references(self, positions: Array) -> list[str]:
+        """These rows' truths, as a judge is shown them."""
+        return self.as_references(self.dataset.table, self.dataset.label_column().gather(positions))
+
+    @staticmethod
+    def as_references(table: Table, column: pl.Series) -> list[str]:
+        return [as_text(cell) if isinstance(cell, list | dict) else str(cell) for cell in column.to_list()]
+
+    def unanswered(self, rows: Rows) -> set[int]:
+        """The rows that score nothing without a judge being asked."""
+        return set()

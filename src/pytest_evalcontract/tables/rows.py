@@ -1,6 +1,7 @@
 """Truth and predictions side by side: what every metric is computed from."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
@@ -16,6 +17,7 @@ from .cores import gather
 _NO_PROBABILITIES = "it needs probabilities, and the predictions have none; add `proba_CLASS` columns"
 _FLAGS = {"true": True, "false": False}
 _MATRIX_CLASSES = 1000
+_SHOWN_CLASSES = 30
 _ROUNDING = 0.01  # of the truth's standard deviation
 
 
@@ -28,6 +30,7 @@ class Rows:
     positions: Array | None = None
     weights: Array | None = None
     remarks: tuple[Remark, ...] = ()  # about the file that they were read from
+    ignored: Mapping[str, int] = field(default_factory=dict)  # how many parts of rows are not scored, by their name
 
     PREDICTED: ClassVar[tuple[str, ...]] = ("predicted",)  # the fields that come from the candidate, row by row
     GIVEN: ClassVar[tuple[str, ...]] = ("weights",)  # and those that come from the data
@@ -80,6 +83,10 @@ class Rows:
 
     def contradicts_probabilities(self) -> bool:
         return False
+
+    def summary(self) -> dict[str, Any]:
+        """What the report shows of all the predictions. It may name true classes."""
+        return {}
 
     def _picked(self, fields: tuple[str, ...], rows: Array) -> dict[str, Any]:
         return {name: gather(column, rows) for name in fields if (column := getattr(self, name)) is not None}
@@ -154,6 +161,11 @@ class LabelRows(TruthRows):
             np.bincount(self.predicted, self.weights, size),
             np.bincount(self.truth[is_hit], None if self.weights is None else self.weights[is_hit], size),
         )
+
+    def summary(self) -> dict[str, Any]:
+        if self.confusion is None or len(self.labels) > _SHOWN_CLASSES:
+            return {"too_many_labels": len(self.labels)}
+        return {"confusion": {"labels": self.labels, "counts": self.confusion.tolist()}}
 
     def need_probabilities(self) -> Array:
         if self.probabilities is None:

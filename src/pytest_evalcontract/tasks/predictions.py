@@ -5,16 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.absent_rows import with_rows_of
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.matching import find_ids, match_rows
-from pytest_evalcontract.tables.readers import read_table
-from pytest_evalcontract.tables.readers.reader import RankedColumn
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.tables import KEY, PROBABILITY, VALUE, Table
 from pytest_evalcontract.text.wording import join_names
-
-from .ranking.rankings import Rankings
 
 _PREDICTED = re.compile(r"pred(?!\w*(prob|conf|score))|forecast|estimate|(\b|_|y)hat$", re.IGNORECASE)
 
@@ -32,10 +27,7 @@ class _Columns:
 
 def read_predictions(path: Path, name: str, kind: Kind) -> Rows:
     """The predictions, checked and lined up with the truth."""
-    spec = kind.dataset.spec
-    ranked = RankedColumn(VALUE, is_truth=False) if isinstance(kind, Rankings) else None
-    table = read_table(path, name, [column for column in (VALUE, *spec.id_columns, spec.label) if column], ranked)
-    table, absent = with_rows_of(kind.dataset, table) if table.omits_empty_rows else (table, ())
+    table, absent = kind.read_predictions(path, name)
     columns = _choose_columns(table, kind)
     frame = table.read([key for key in (*columns.ids, columns.value, *columns.probabilities) if key])
     if not frame.height:

@@ -113,7 +113,7 @@ def _check_arguments(metric: MetricEntry, reading: Reading) -> None:
     built_in = reading.known.built_in(metric)
     if not (built_in or metric.judge or metric.key):
         return
-    takes_kwargs = built_in and not (built_in.is_reserved or metric.key)
+    takes_kwargs = built_in and not metric.key
     if metric.input != "labels" or (metric.kwargs and not takes_kwargs):
         reading.fault(metric.at, "`kwargs` and `input` are for a `function`, or a metric that a hook supplies")
     elif built_in and takes_kwargs and (fault := built_in.kwargs_fault(metric.kwargs)):

@@ -1,70 +1,68 @@
 """The `data` section checked against the rest of its contract."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from pytest_evalcontract.contract.reading import Reading
+from pytest_evalcontract.contract.reading import Known, Reading
 from pytest_evalcontract.text.wording import suggest_name
 
 from .schema import Data, MetricEntry, TaskFile
 
-_EXCLUSIVE_TASKS = {"classification", "regression"}  # the same column cannot be both; other kinds can be mixed
 _OF_ROWS_ALONE = {"id", "weight", "cluster", "private"}  # what `data` can say without a file
-RANKING = "ranking"  # the task that a metric of rankings implies
-_QRELS_SUFFIXES = (".qrels", ".trec", ".txt")
 
 
 def checked_data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Reading) -> Data | None:
-    """With the task that its metrics imply."""
-    data = file.data
+    """With its task, and that task's defaults."""
+    data, known = file.data, reading.known
     if data is None:
         return None
     _check_path(data, file, reading)
     _check_columns(data, reading)
     _check_labels(data, reading)
-    task: str | None = data.task or ("classification" if data.classes or data.positive else None)
     for metric in metrics.values():
-        known = None if metric.judge or metric.key else reading.known.built_in(metric)
-        if known and task != known.task and {task, known.task} <= _EXCLUSIVE_TASKS:
-            reading.fault(metric.at, f"`{metric.name}` is a {known.task} metric, but the task is {task}")
-        task = task or (known.task if known and not known.needs_baseline else None)
         if data.weight and metric.statistic not in ("mean", "sum"):
             reading.fault(metric.at, f"`statistic: {metric.statistic}` cannot use `data.weight`")
-    has_finished = bool(file.evaluator) or any(entry.metrics or entry.scores for entry in file.candidates.values())
-    if (
-        task not in _EXCLUSIVE_TASKS
-        and not data.task
-        and _implies(RANKING, metrics, reading, must_be_certain=has_finished)
-    ):
-        return data.model_copy(update={"task": RANKING, **_names_for_qrels(data)})
-    # Beside a metric of text, `accuracy` does not make the answers classes: they may still be empty, or anything else.
-    if (
-        task in (None, "classification")
-        and not (data.task or data.classes)
-        and _implies("text", metrics, reading, must_be_certain=has_finished or task is not None)
-    ):
-        task = "text"
-    return data.model_copy(update={"task": task})
+    if data.task and data.task not in known.tasks:
+        reading.fault(data.place("task"), f"unknown task `{data.task[:80]}`{suggest_name(data.task, known.tasks)}")
+        return data
+    scoring = [metric for metric in metrics.values() if known.scores_the_truth(metric)]
+    task = task_of(data, [metric.name for metric in scoring], known)
+    # Finished values need not be of this truth. Only the run knows which metrics they give.
+    if task and not (file.evaluator or any(entry.metrics or entry.scores for entry in file.candidates.values())):
+        _check_metrics_fit(task, scoring, reading)
+    data = data.model_copy(update={"task": task})
+    return known.tasks[task].with_defaults(data) if task else data
+
+
+def task_of(data: Data, metrics: Sequence[str], known: Known) -> str | None:
+    """The task that is named or else, among those that the built-in `metrics` imply, the first that they all score."""
+    if data.task:
+        return data.task
+    implied = [known.metrics[name].task for name in metrics]
+    if data.classes or data.positive:
+        with_classes = [name for name, task in known.tasks.items() if task.takes_classes]
+        implied = [name for name in implied if name in with_classes] or with_classes[-1:]
+    fitting = [name for name, task in known.tasks.items() if name in implied and task.metrics >= set(metrics)]
+    return next(iter(fitting or implied), None)
 
 
 def is_ranking(data: Data) -> bool:
-    return str(data.task) == RANKING
+    return data.task == "ranking"
 
 
-def _implies(task: str, metrics: Mapping[str, MetricEntry], reading: Reading, *, must_be_certain: bool) -> bool:
-    """With a `direction`, an id such as `mrr` may be meant as a finished value, so it is not certain."""
-    for metric in metrics.values():
-        if not (metric.function or metric.judge or metric.key):
-            known = reading.known.built_in(metric) if must_be_certain else reading.known.metrics.get(metric.name)
-            if known and known.task == task:
-                return True
-    return False
-
-
-def _names_for_qrels(data: Data) -> dict[str, object]:
-    """Qrels have no header, so the contract need not name their columns."""
-    if data.label or not str(data.path).lower().removesuffix(".gz").endswith(_QRELS_SUFFIXES):
-        return {}
-    return {"id": data.id or "id", "label": "label"}
+def _check_metrics_fit(task: str, metrics: Sequence[MetricEntry], reading: Reading) -> None:
+    """So that no two of them read one cell in different ways."""
+    known = reading.known
+    if metrics and not known.tasks[task].metrics:  # each then reads the truth as its own task does
+        task = known.metrics[metrics[0].name].task
+        unfit = [metric for metric in metrics if known.metrics[metric.name].task != task]
+    else:
+        unfit = [metric for metric in metrics if metric.name not in known.tasks[task].metrics]
+    wanted = {metric.name for metric in metrics}
+    other = next((name for name, own in known.tasks.items() if own.metrics >= wanted), None)
+    remedy = f"set `data.task: {other}` if that is what the truth holds" if other else "compute it with a `function`"
+    for metric in unfit:
+        own = known.metrics[metric.name].task
+        reading.fault(metric.at, f"`{metric.name}` is a {own} metric, but the task is {task}; {remedy}")
 
 
 def _check_path(data: Data, file: TaskFile, reading: Reading) -> None:

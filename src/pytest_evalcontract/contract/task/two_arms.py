@@ -14,20 +14,11 @@ def check_two_arms(file: TaskFile, quantities: Mapping[str, Quantity], reading: 
         if quantity.metric is None:
             continue
         rules = [rule for rule in constraints if rule.component == quantity.id and rule.is_paired]
-        if _needs_baseline(quantity.metric, file, reading):
+        if reading.known.needs_baseline(quantity.metric):
             _check_baseline(quantity.metric, rules, file, reading)
         if quantity.metric.is_call_time and any(entry.predict for entry in file.candidates.values()):
             for rule in rules:
                 _check_call_times(rule, reading)
-
-
-def _needs_baseline(metric: MetricEntry, file: TaskFile, reading: Reading) -> bool:
-    """Whether that is beyond doubt. With a `direction`, a built-in's id may stand for a finished value."""
-    if metric.judge:
-        return metric.judge.pairwise
-    known = None if metric.function or metric.key else reading.known.metrics.get(metric.name)
-    has_finished = file.evaluator or any(entry.metrics or entry.scores for entry in file.candidates.values())
-    return bool(known and known.needs_baseline and not (metric.direction and has_finished))
 
 
 def _check_baseline(metric: MetricEntry, rules: list[Constraint], file: TaskFile, reading: Reading) -> None:

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.rows import Rows
-from pytest_evalcontract.tasks.agreement.metrics import same_answers
 
 from .sources import Sources
 
@@ -23,7 +21,7 @@ class Baseline:
         """Whether or not it is valid."""
         return None if self.name is None else self.runs(self.name)[0]
 
-    def rows_beside(self, sources: Sources, rows: Rows, kind: str) -> list[Rows]:
+    def rows_beside(self, sources: Sources, rows: Rows, kind: type[Kind]) -> list[Rows]:
         """The same rows, from each run of the baseline that this run is compared with.
 
         A seed meets the baseline's run of that seed, and a fixed system meets every run. The baseline meets itself.
@@ -36,11 +34,6 @@ class Baseline:
             return [_at_positions_of(rows, run.rows(kind)) for run in namesakes or runs]
         except EvidenceError as error:
             raise EvidenceError(f"no usable baseline: for `{self.name}`, {error}") from None
-
-    def agreement(self, sources: Sources, rows: Rows) -> Rows:
-        """Each row scores 1 where it is answered as the baseline does."""
-        theirs = self.rows_beside(sources, rows, sources.data.kinds.for_agreement())
-        return rows.with_scores(np.mean([same_answers(rows, other) for other in theirs], axis=0))
 
 
 def _at_positions_of(chosen: Rows, every: Rows) -> Rows:

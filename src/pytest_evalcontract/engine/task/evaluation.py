@@ -13,7 +13,7 @@ from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.user_code import file_of
 from pytest_evalcontract.metrics.health import HEALTH_CHECKS
-from pytest_evalcontract.tasks.registry import BUILT_IN, is_agreement
+from pytest_evalcontract.tasks.registry import built_in_of, needs_baseline
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Component, Term
@@ -76,7 +76,7 @@ class TaskEvaluation(Evaluation):
                 timed=quantity.timed,
                 cuda=quantity.cuda or any(self.contract.candidates[arm].device == "cuda" for arm in arms),
                 joins_seeds=any(map(self.contract.seeds_of, arms)),
-                foreseen=tuple(doubts_about_quantity(quantity, self.run.metrics)),
+                foreseen=tuple(doubts_about_quantity(quantity)),
                 rests_on=tuple(check for arm in arms if arm != candidate for check in self._evidence_checks(arm)),
             )
         if candidate not in self.contract.references:
@@ -97,7 +97,7 @@ class TaskEvaluation(Evaluation):
     def _arms_behind(self, candidate: str, quantity: Quantity | None) -> list[str]:
         """The candidates whose runs its value may need."""
         metric, baseline = quantity.metric if quantity else None, self.contract.baseline
-        is_of_two = metric is not None and (metric.judge.pairwise if metric.judge else is_agreement(metric))
+        is_of_two = metric is not None and needs_baseline(metric)
         return [candidate, baseline] if is_of_two and baseline else [candidate]
 
     def _step_of(self, name: str, rule: AnyRule, candidate: str) -> Step:
@@ -215,6 +215,5 @@ def _value_check(quantity: Quantity) -> str:
 
 def _could_have_a_source(metric: MetricEntry, has_finished: bool) -> bool:
     """At best, since nothing has been read. Hooks are not loaded either."""
-    built_in = metric.name in BUILT_IN
-    offer = Offer("named", "with" if has_finished else None, has_label=True, built_in="reserved" if built_in else None)
+    offer = Offer("named", "with" if has_finished else None, has_label=True, built_in=bool(built_in_of(metric)))
     return route(metric, offer) not in (Route.UNKNOWN, Route.NO_SOURCE)

@@ -13,34 +13,27 @@ from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.frames import series_of
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.tables import KEY, Table
-from pytest_evalcontract.tasks.registry import BUILT_IN, RESERVED
+from pytest_evalcontract.tasks.registry import built_in_of
 from pytest_evalcontract.verdict.numbers import format_number
 
 from .sources import Sources
 
 _ROUNDING = 1e-6
-_PERCENT = 100
 
 
-def require_possible(entry: MetricEntry, value: float, *, is_flat: bool) -> None:
-    """Refuses a value that the built-in metric of this name cannot have.
-
-    In a flat file, `key` says that a share may be a percentage. With the opposite `direction`, it may be negated.
-    """
-    # With a `direction`, an id that is not reserved may be a metric of the user's own.
-    built_in = (RESERVED if entry.direction else BUILT_IN).get(entry.name)
-    if (
-        built_in is None
-        or entry.statistic == "sum"
-        or (entry.key and entry.direction not in (None, built_in.direction))
-    ):
+def require_possible(entry: MetricEntry, value: float) -> None:
+    """Refuses a value that the built-in of this name cannot have. `key` frees its scale, but not its sign."""
+    built_in = built_in_of(entry)
+    if not built_in or entry.statistic == "sum" or (entry.key and entry.direction not in (None, built_in.direction)):
         return
-    low, high = (_PERCENT * end if is_flat and entry.key else end for end in built_in.range)
+    low, high = built_in.range
+    low = -math.inf if entry.key and low < 0 else low
     low = min(low, 0) if entry.reduce == "gap" else low
-    if value > high + _ROUNDING:
-        remedy = f"if that is a percentage, and the limits are too, say so with `key: {entry.finished_key}`"
-        remedy = remedy if is_flat and not entry.key else "give it an id of its own, with `key` and `direction`"
-        raise EvidenceError(f"it is {value:g}, but {entry.name} is at most {format_number(high)}; {remedy}")
+    if value > high + _ROUNDING and not entry.key:
+        raise EvidenceError(
+            f"it is {value:g}, but {entry.name} is at most {format_number(high)}; "
+            f"if that is a percentage, and the limits are too, say so with `key: {entry.finished_key}`"
+        )
     if value < low - _ROUNDING:
         remedy = "; scikit-learn's `neg_` scorers negate it, so write the value itself" if math.isinf(high) else ""
         raise EvidenceError(f"it is {value:g}, but {entry.name} is at least {format_number(low)}{remedy}")

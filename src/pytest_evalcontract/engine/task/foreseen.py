@@ -1,23 +1,22 @@
 """The doubts that a task contract raises as it is written, before anything runs."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.model import Quantity, TaskContract
-from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
-from pytest_evalcontract.metrics.definition import BuiltIn
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.contract.task.schema import Constraint
+from pytest_evalcontract.tasks.registry import built_in_of
 
 from .rules.rule import AnyRule
 
 _TURNED = {">=": "<=", ">": "<", "<=": ">=", "<": ">"}
 
 
-def doubts_about_quantity(quantity: Quantity, hooks: Collection[str]) -> Iterator[Doubt]:
+def doubts_about_quantity(quantity: Quantity) -> Iterator[Doubt]:
     metric = quantity.metric
-    if metric is None or metric.name in hooks or metric.reduce == "gap":
+    if metric is None or metric.reduce == "gap":
         return
-    built_in = _built_in(metric)
+    built_in = built_in_of(metric)
     if built_in and not built_in.suits_either_direction and quantity.direction != built_in.direction:
         message = f"for `{metric.name}`, {built_in.direction} is better, but `direction` says {quantity.direction}"
         yield Doubt(Assumption.DIRECTION_IS_MEANT, f"{message}; remove `direction`")
@@ -45,7 +44,7 @@ def _opposed(contract: TaskContract, constraint: Constraint, quantity: Quantity)
     """A bound on the good side is meant if another closes the range. Only a comparison can close a comparison's."""
     wants_floor = quantity.direction == "higher"
     metric = quantity.metric
-    built_in = _built_in(metric) if metric and metric.direction is None and metric.reduce != "gap" else None
+    built_in = built_in_of(metric) if metric and metric.direction is None and metric.reduce != "gap" else None
     if constraint.is_floor == wants_floor or (built_in and built_in.suits_either_direction):
         return
     closing = [rule for rule in contract.constraints if rule.component == quantity.id and rule.is_floor == wants_floor]
@@ -55,7 +54,3 @@ def _opposed(contract: TaskContract, constraint: Constraint, quantity: Quantity)
             f"worse value passes; write `{_TURNED[constraint.op]}`, or add such a rule to make a range"
         )
         yield Doubt(Assumption.DIRECTION_IS_MEANT, message)
-
-
-def _built_in(metric: MetricEntry) -> BuiltIn | None:
-    return None if metric.function or metric.judge else BUILT_IN.get(metric.name)

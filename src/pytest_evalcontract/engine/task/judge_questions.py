@@ -8,13 +8,11 @@ import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.columns import as_comparable_text, refuse_rows
-from pytest_evalcontract.tables.printed_values import as_text, python_values
+from pytest_evalcontract.tables.printed_values import as_text
 from pytest_evalcontract.tables.public import PublicRows
 from pytest_evalcontract.tables.readers import read_table
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.tables import Table
-from pytest_evalcontract.tasks.raw.values import Raw, WrittenRows
-from pytest_evalcontract.tasks.text.texts import Text, TextRows
 
 from .data import TaskData
 
@@ -29,24 +27,13 @@ def responses_of(answers: Rows) -> list[str]:
 
 
 def unanswered(data: TaskData, answers: Rows) -> set[int]:
-    """In free text an empty answer is wrong, unless saying nothing is among the right ones."""
-    if data.spec.task != Text.name:
-        return set()
-    empty = {row for row, answer in enumerate(answers.predicted) if not answer.strip()}
-    if isinstance(answers, TextRows):
-        right_answers = answers.right_answers()
-        return {row for row in empty if all(map(str.strip, right_answers[row]))}
-    return empty
+    return data.kinds.named(data.kinds.default()).unanswered(answers)
 
 
 def questions_about(data: TaskData, answers: Rows) -> list[Question]:
     positions = answers.own_part(np.arange(data.dataset().size))
     inputs = data.public().as_json(_inputs_in_data_order(data)[positions])
-    references: Iterable[object] | None = None
-    if isinstance(answers, WrittenRows):
-        references = map(as_text, answers.truth)
-    elif data.spec.label:
-        references = data.dataset().label_column().gather(positions)
+    references = data.kinds.named(data.kinds.default()).references(positions) if data.spec.label else None
     return _questions(inputs, responses_of(answers), references)
 
 
@@ -60,10 +47,8 @@ def known_questions(data: TaskData, name: str) -> tuple[list[Question], list[boo
     hidden = [column for key, column in table.columns.items() if key not in inputs]
     public = PublicRows(table, data.spec.model_copy(update={"private": hidden}))
     responses = ["" if cell is None else as_text(cell) for cell in _column(table, _RESPONSE).to_list()]
-    references: Iterable[object] | None = None
-    if data.spec.label:
-        labels, is_as_written = _column(table, data.spec.label), data.spec.task in (Text.name, Raw.name)
-        references = map(as_text, python_values(table, labels)) if is_as_written else labels
+    label = data.spec.label
+    references = data.kinds.declared.as_references(table, _column(table, label)) if label else None
     flags = as_comparable_text(_column(table, _ACCEPTABLE)).str.to_lowercase().fill_null("")
     refuse_rows(table, flags, ~flags.is_in(list(_FLAGS)), "every row needs true or false")
     return _questions(public.as_json(public.frame), responses, references), [_FLAGS[flag] for flag in flags]
@@ -73,11 +58,11 @@ def _column(table: Table, name: str) -> pl.Series:
     return table.read([table.need(name)]).to_series()
 
 
-def _questions(inputs: list[Question], responses: Iterable[str], references: Iterable[object] | None) -> list[Question]:
+def _questions(inputs: list[Question], responses: Iterable[str], references: Iterable[str] | None) -> list[Question]:
     questions = [{"input": given, "response": response} for given, response in zip(inputs, responses, strict=True)]
     if references is not None:
         for question, reference in zip(questions, references, strict=True):
-            question["reference"] = str(reference)
+            question["reference"] = reference
     return questions
 
 

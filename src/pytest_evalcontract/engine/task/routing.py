@@ -41,7 +41,7 @@ class Offer:
     is_weighted: bool = False
     has_label: bool = False
     has_hook: bool = False
-    built_in: Literal["reserved", "yielding"] | None = None
+    built_in: object = False
 
 
 def route(metric: MetricEntry, offer: Offer) -> Route:
@@ -49,8 +49,7 @@ def route(metric: MetricEntry, offer: Offer) -> Route:
     is_own = formula in (Route.JUDGE, Route.FUNCTION)
     is_computable = formula is not None and offer.predictions is not None and (is_own or offer.has_label)
     if offer.finished in ("with", "with_rows") or offer.scores == "with":
-        gives_way = formula is Route.BUILT_IN and offer.built_in == "yielding"
-        if is_computable and offer.predictions == "named" and not gives_way:
+        if is_computable and offer.predictions == "named":
             return Route.TWO_SOURCES
         return Route.NEEDS_ROWS if is_own else _ready_made(metric, offer)
     if formula and is_computable:

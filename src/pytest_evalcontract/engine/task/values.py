@@ -18,7 +18,6 @@ from pytest_evalcontract.metrics.row_scores import statistic_of_scores
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.rows import Rows
-from pytest_evalcontract.tasks.registry import is_agreement
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Details
@@ -67,7 +66,7 @@ def metric_value(sources: Sources, baseline: Baseline, quantity: Quantity, entry
         _scoring(sources, baseline, entry, route, _chosen(all_rows, dataset, entry)), dataset, grouping
     )
     if route is Route.SCORES and measured.number is not None:
-        require_possible(entry, float(measured.number), is_flat=True)
+        require_possible(entry, float(measured.number))
     return replace(measured, remarks=(*all_rows.remarks, *measured.remarks))
 
 
@@ -77,12 +76,9 @@ def rows_for(sources: Sources, entry: MetricEntry, route: Route) -> Rows:
         table = sources.score_table() if route is Route.SCORES else sources.beside_predictions(entry)
         assert table is not None
         return table.rows(entry.finished_key)
-    if route is Route.BUILT_IN and is_agreement(entry):
-        return sources.rows(sources.data.kinds.for_agreement())
+    kinds = sources.data.kinds
     return (
-        sources.rows(sources.data.kinds.built_in(entry.name).kind.name)
-        if route is Route.BUILT_IN
-        else sources.default_rows()
+        sources.rows(kinds.read_by(kinds.built_in(entry.name))) if route is Route.BUILT_IN else sources.default_rows()
     )
 
 
@@ -100,7 +96,7 @@ def _finished(sources: Sources, baseline: Sources | None, quantity: Quantity, en
     reported, source = scores.get(key), f"{scores.format}: {key}"
     assert reported is not None
     if reported.value is not None:
-        require_possible(entry, reported.value, is_flat=scores.is_flat)
+        require_possible(entry, reported.value)
     if not reported.rows:
         return Measured(reported.value, source, reported.support, reported.note, remarks=reported.remarks)
     rows, dataset, samples = sample_rows(sources, baseline, key)
@@ -133,8 +129,11 @@ def _scoring(sources: Sources, baseline: Baseline, entry: MetricEntry, route: Ro
     if "statistic" in entry.model_fields_set and not entry.per_row:
         raise EvidenceError(f"`statistic` needs a number for each row, and `{entry.name}` gives one for them all")
     if route is Route.BUILT_IN:
-        rows = baseline.agreement(sources, rows) if is_agreement(entry) else rows
-        return _built_in(sources.data.kinds.built_in(entry.name), entry, rows)
+        built_in = sources.data.kinds.built_in(entry.name)
+        if score := built_in.against_baseline:
+            theirs = baseline.rows_beside(sources, rows, sources.data.kinds.read_by(built_in))
+            rows = rows.with_scores(np.mean([score(rows, other) for other in theirs], axis=0))
+        return _built_in(built_in, entry, rows)
     run, dataset = sources.files.run, sources.data.dataset()
     code = run.judging_code(entry.function, sources.files.contract.root) if entry.function else run.metrics[entry.name]
     function = UserFunction(code, entry, {name: dataset.values_for_user(name) for name in entry.columns})
@@ -145,12 +144,10 @@ def _scoring(sources: Sources, baseline: Baseline, entry: MetricEntry, route: Ro
 
 
 def _built_in(built_in: BuiltIn, entry: MetricEntry, rows: Rows) -> _Scoring:
-    if entry.input != "labels":
-        raise EvidenceError("`input` is for a `function`, or a metric that a hook supplies")
     if rows.weights is not None and not built_in.takes_weights:
         raise EvidenceError(f"`{entry.name}` cannot use `data.weight`")
     metric = built_in.make(entry.kwargs)
-    details = Details.of(settings=dict(settings)) if (settings := metric.settings_for(rows)) else Details()
+    details = Details.of(settings=dict(settings)) if (settings := metric.settings(rows)) else Details()
     return _Scoring(metric, rows, f"built-in {entry.name}", details, tuple(metric.remarks(rows)))
 
 

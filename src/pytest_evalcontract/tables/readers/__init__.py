@@ -7,8 +7,8 @@ from pathlib import Path
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.tables import Table, reporting_damage
 
-from . import compressed, delimited, excel, feather, json_files, npy, npz, parquet, shards, trec
-from .reader import RankedColumn, Reader, TableFile, Writer
+from . import compressed, delimited, excel, feather, json_files, npy, npz, parquet, shards
+from .reader import OwnFormat, Reader, TableFile, Writer
 
 READERS = (
     delimited.READER,
@@ -19,14 +19,13 @@ READERS = (
     feather.READER,
     npz.READER,
     excel.READER,
-    trec.READER,
 )
 _HEAD_BYTES = 2**20
 
 
-def read_table(path: Path, name: str, expected: Collection[str] = (), ranked: RankedColumn | None = None) -> Table:
+def read_table(path: Path, name: str, expected: Collection[str] = (), own_format: OwnFormat | None = None) -> Table:
     """`expected`: column names by which the header is told from any title above it."""
-    file = TableFile(path, name, expected, ranked)
+    file = TableFile(path, name, expected, own_format)
     with reporting_damage(name):
         if path.is_dir():
             return _read_folder(file)
@@ -42,17 +41,17 @@ def _read_unpacked(file: TableFile) -> Table:
 
 
 def _read_file(file: TableFile, named: Path) -> Table:
-    return (trec.READER if trec.is_trec_text(file) else _need_reader(named, file.name)).read(file)
+    return (file.own_format and file.own_format(file)) or _need_reader(named, file.name).read(file)
 
 
 def _read_folder(folder: TableFile) -> Table:
     paths = [path.relative_to(folder.path) for path in shards.list_shards(folder.path, folder.name)]
     names = {path: f"{folder.name.rstrip('/')}/{path.as_posix()}" for path in paths}
-    reader = _need_reader(paths[0], names[paths[0]])
-    if other := next((path for path in paths if _need_reader(path, names[path]) is not reader), None):
+    tables = {path: read_table(folder.path / path, names[path], folder.expected, folder.own_format) for path in paths}
+    reader = _reader_of(paths[0])
+    if other := next((path for path in paths if _reader_of(path) is not reader), None):
         raise EvidenceError(f"{names[other]} has another format than {names[paths[0]]}; keep only shards in the folder")
-    tables = {path: read_table(folder.path / path, names[path], folder.expected, folder.ranked) for path in paths}
-    return shards.join_shards(folder.name, tables, may_omit_columns=reader.omits_empty_columns)
+    return shards.join_shards(folder.name, tables, may_omit_columns=bool(reader and reader.omits_empty_columns))
 
 
 def writer_like(path: Path) -> Writer:
@@ -84,5 +83,7 @@ def _reader_of(path: Path) -> Reader | None:
 def _need_reader(path: Path, name: str) -> Reader:
     if (reader := _reader_of(path)) is None:
         *usual, last = (".csv", ".tsv", *(reader.suffixes[0] for reader in READERS[1:]))
-        raise EvidenceError(f"{name}: unknown format; save it as {', '.join(usual)} or {last}")
+        raise EvidenceError(
+            f"{name}: unknown format; save it as {', '.join(usual)} or {last}, or name its task in `data.task`"
+        )
     return reader

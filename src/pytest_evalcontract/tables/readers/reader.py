@@ -17,19 +17,12 @@ PIECE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class RankedColumn:
-    """The rankings, or their truth, that a file is read for. TREC's files and JSON by query name no columns."""
-
-    name: str
-    is_truth: bool
-
-
-@dataclass(frozen=True)
 class TableFile:
     path: Path
     name: str  # what messages call it
     expected: Collection[str] = ()  # column names by which the header is told from any title above it
-    ranked: RankedColumn | None = None
+    own_format: "OwnFormat | None" = None
+    ranked: None = None
 
     def text(self) -> str:
         """The content, with every kind of line end as a line feed."""
@@ -70,6 +63,9 @@ class TableFile:
         """For a zip file. Python unpacks no more of a member than the size that the archive declares."""
         with zipfile.ZipFile(self.path) as archive:
             self.refuse_unpacked_size(sum(member.file_size for member in archive.infolist()))
+
+
+OwnFormat = Callable[[TableFile], Table | None]  # a task's reader, which gives None for a file in a common format
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from pytest_evalcontract.tables.printed_values import parse_number_lists
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.tables import LOGITS, Table
 from pytest_evalcontract.tasks.classification.class_scores import SUM_WITHIN, scores_in_columns
+from pytest_evalcontract.tasks.regression.numbers import Numbers
 from pytest_evalcontract.text.strict_json import parse_json
 
 
@@ -27,6 +28,7 @@ class Choices(Kind):
     """Each answer becomes a text that is the same whichever format stored it. Scores become the class they choose."""
 
     name = "choices"
+    needs_label = False
 
     def rows(self, predicted: Predicted) -> Rows:
         table = predicted.table
@@ -50,7 +52,7 @@ class Choices(Kind):
 
     def _answers(self, table: Table, column: pl.Series) -> list[str]:
         column = unwrap_single_values(_typed(table, column))
-        if column.dtype == pl.List(pl.Float64) and self.dataset.spec.task != "regression":
+        if column.dtype == pl.List(pl.Float64) and self.dataset.spec.task != Numbers.name:
             return self._chosen_classes(table, column)
         if column.dtype.is_numeric():
             read_numbers(table, column)  # two arms that both give NaN do not agree

@@ -36,12 +36,14 @@ from pytest_evalcontract.text.wording import join_names
 from .class_scores import ClassScores, scores_in_columns, scores_in_lists
 
 _SCORE = re.compile(r"[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)")
+MANY_CLASSES = 20  # from here on, `init` doubts that values which seldom repeat are classes
 _FEW_CLASSES = 100
 _FILL_VALUES = {255, 999, 9999, 65535}
 
 
 class Labels(Kind):
     name = "classification"
+    takes_classes = True
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)

@@ -1,22 +1,28 @@
 """Metrics of predicted labels."""
 
+import re
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.metrics.class_counts import FromCounts
 from pytest_evalcontract.metrics.definition import SHARE, built_in
+from pytest_evalcontract.metrics.metric import Score
 from pytest_evalcontract.tables.columns import Array
-from pytest_evalcontract.tables.rows import Counts
+from pytest_evalcontract.tables.rows import Counts, LabelRows
 
 from .labels import Labels
+
+_SEVERAL = re.compile(r"[|;,]|^[\[({]")  # a cell that may hold a set of labels
 
 
 @built_in(Labels, "higher", SHARE)
 def accuracy() -> FromCounts:
     """The share of rows whose predicted class is the true one."""
-    return FromCounts(lambda counts, _: counts.hits.sum(axis=-1) / counts.actual.sum(axis=-1))
+    return FromCounts(_share_right)
 
 
 @built_in(Labels, "higher", SHARE)
@@ -69,6 +75,48 @@ def f1() -> FromCounts:
     """The harmonic mean of `precision` and `recall`."""
     formula = _of_positive_class(lambda one: 2 * one.hits / (one.actual + one.predicted))
     return FromCounts(formula, uses_predicted=True, binary=True)
+
+
+@built_in(Labels, "higher", SHARE, suits_either_direction=True)
+def selection_rate() -> FromCounts:
+    """The share of rows predicted as `data.positive`; `direction` may say either way."""
+
+    def formula(counts: Counts, positive: int | None) -> Any:
+        return counts.predicted.take(positive or 0, axis=-1) / counts.actual.sum(axis=-1)
+
+    return FromCounts(formula, uses_predicted=True, binary=True)
+
+
+@built_in(Labels, "lower", SHARE)
+def false_positive_rate() -> FromCounts:
+    """The share of the other classes' rows that are predicted as `data.positive`."""
+
+    def formula(counts: Counts, positive: int | None) -> Any:
+        actual, predicted, hits = (column.take(positive or 0, axis=-1) for column in counts)
+        return (predicted - hits) / (counts.actual.sum(axis=-1) - actual)
+
+    return FromCounts(formula, uses_predicted=True, binary=True, undefined_when="every row is of the positive class")
+
+
+@dataclass(frozen=True)
+class _OfSingleLabels(FromCounts):
+    """Where each row has one label, `micro_f1` and `jaccard` are the accuracy."""
+
+    def value(self, rows: LabelRows) -> Score:
+        if several := next((label for label in rows.labels[: rows.classes] if _SEVERAL.search(label)), None):
+            raise EvidenceError(
+                f"it would take `{several[:80]}` for one class; set `data.task: sets`, or use `accuracy`"
+            )
+        return super().value(rows)
+
+
+OF_SETS = tuple(
+    replace(accuracy, id=name, factory=lambda: _OfSingleLabels(_share_right)) for name in ("micro_f1", "jaccard")
+)
+
+
+def _share_right(counts: Counts, _: int | None) -> Any:
+    return counts.hits.sum(axis=-1) / counts.actual.sum(axis=-1)
 
 
 def _of_positive_class(formula: Callable[[Counts], Any]) -> Callable[[Counts, int | None], Any]:

@@ -3,24 +3,29 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pytest_evalcontract.contract.doubts import Note
-from pytest_evalcontract.contract.task.data import RANKING
+from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.columns import Array
-from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
+from pytest_evalcontract.tables.readers import read_table
 from pytest_evalcontract.tables.rows import TruthRows
 from pytest_evalcontract.tables.tables import Table
 
+from .files import read_by_query, with_rows_of
 from .id_lists import IdList, read_id_lists
 
 Grades = dict[str, float]
 Ranking = tuple[str, ...]
+_QRELS_SUFFIXES = (".qrels", ".trec", ".txt")
 _RISING_STEPS = 20  # so many scores in a row do not rise by chance
 
 
@@ -36,7 +41,9 @@ class RankingRows(TruthRows):
 
 
 class Rankings(Kind):
-    name = RANKING
+    name = "ranking"
+    keeps_outputs_whole = True
+    is_ordered = True
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
@@ -45,6 +52,21 @@ class Rankings(Kind):
         self._judged: set[str] = set().union(*self.truth)
         if not any(grade > 0 for grades in self.truth for grade in grades.values()):
             raise EvidenceError(f"{dataset.table.name}: no query has a relevant id, so every ranking would score 0")
+
+    @classmethod
+    def with_defaults(cls, spec: Data) -> Data:
+        """Qrels have no header, so the contract need not name their columns."""
+        if spec.label or not str(spec.path).lower().removesuffix(".gz").endswith(_QRELS_SUFFIXES):
+            return spec
+        return spec.model_copy(update={"id": spec.id or "id", "label": "label"})
+
+    @classmethod
+    def read_truth(cls, path: Path, name: str, spec: Data) -> Table:
+        return read_data(path, name, spec, partial(read_by_query, spec.label) if spec.label else None)
+
+    def read_predictions(self, path: Path, name: str) -> tuple[Table, tuple[Note, ...]]:
+        table = read_table(path, name, self.expected_columns, partial(read_by_query, None))
+        return with_rows_of(self.dataset, table) if table.omits_empty_rows else (table, ())
 
     def rows(self, predicted: Predicted) -> RankingRows:
         table = predicted.table

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.columns import Array, read_texts, unwrap_single_values
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.kind import Kind, Predicted
-from pytest_evalcontract.tables.printed_values import python_values
+from pytest_evalcontract.tables.printed_values import as_text, python_values
 from pytest_evalcontract.tables.rows import Rows, TruthRows
+from pytest_evalcontract.tables.tables import Table
 
 
 def object_array(values: Sequence[Any]) -> Array:
@@ -34,6 +36,8 @@ def _deep_copy(values: Array) -> Array:
 
 class Raw(Kind):
     name = "raw"
+    needs_label = False
+    keeps_outputs_whole = True
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
@@ -42,3 +46,17 @@ class Raw(Kind):
     def rows(self, predicted: Predicted) -> Rows:
         values = object_array(python_values(predicted.table, predicted.need_values()))
         return Rows(predicted=values) if self.truth is None else WrittenRows(truth=self.truth, predicted=values)
+
+    @staticmethod
+    def as_references(table: Table, column: pl.Series) -> list[str]:
+        return list(map(as_text, python_values(table, column)))
+
+
+class Answers(Kind):
+    """Answers that are only judged, or have no label to be compared with."""
+
+    name = "answers"
+    needs_label = False
+
+    def rows(self, predicted: Predicted) -> Rows:
+        return Rows(predicted=read_texts(predicted.table, unwrap_single_values(predicted.need_values())).to_numpy())

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.host.errors import EvidenceError
@@ -19,14 +20,14 @@ from pytest_evalcontract.tables.columns import (
 )
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.kind import Kind, Predicted
-from pytest_evalcontract.tables.rows import TruthRows
+from pytest_evalcontract.tables.rows import LabelRows, TruthRows
+from pytest_evalcontract.tasks.label_lists import Cell, ListColumn, holds_lists, is_printed_list
 from pytest_evalcontract.text.wording import join_names
-
-from .label_lists import Cell, ListColumn
 
 Items = tuple[str, ...]
 _SEPARATORS = "|;,"  # the first that a column uses divides its cells
 _BITS = {"0": False, "1": True, "false": False, "true": True}
+_SAMPLE = 1000
 _SCORE = re.compile(r"[-+]?(\d*\.\d+(e[-+]?\d+)?|\de-\d+)")
 
 
@@ -46,6 +47,7 @@ class SetRows(TruthRows):
 
 class LabelSets(Kind):
     name = "sets"
+    takes_classes = True
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
@@ -66,6 +68,14 @@ class LabelSets(Kind):
             problem = f"other rows spell `{twins[0]}` as `{twins[1]}`; correct it, or list `data.classes`"
             column.refuse(lambda cell: twins[0] in (cell or ()), problem)
         self.truth = _as_sorted_sets(column)
+
+    @classmethod
+    def is_plainly_in(cls, dataset: Dataset) -> bool:
+        spec = dataset.spec
+        if any(map(is_printed_list, (*(spec.classes or ()), spec.positive or ""))):
+            return False
+        first = dataset.table.frame.select(pl.selectors.by_name(dataset.table.need(str(spec.label)))).head(_SAMPLE)
+        return holds_lists(first.collect().to_series())
 
     def rows(self, predicted: Predicted) -> SetRows:
         table = predicted.table
@@ -119,6 +129,31 @@ class LabelSets(Kind):
             else:
                 continue
             column.refuse(lambda cell, stray=stray: stray in (cell or ()), problem)  # type: ignore[misc]
+
+
+class OneLabel(Kind):
+    """Whether each row's set has `data.positive`, for `f1` and the other metrics of one class."""
+
+    name = LabelSets.name
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        self._sets = LabelSets(dataset)
+        labels = self._sets.labels
+        is_binary = set(self._sets.truth) in ({("0",), ("1",)}, {("false",), ("true",)})
+        if dataset.spec.positive is None and not is_binary:
+            raise EvidenceError(f"a metric of one label needs `data.positive`; set it to one of {join_names(labels)}")
+        self._positive = max(labels) if dataset.spec.positive is None else canonical_label(dataset.spec.positive)
+        if self._positive not in labels:
+            raise EvidenceError(f"`data.positive` is {self._positive}, but the labels are {join_names(labels)}")
+
+    def rows(self, predicted: Predicted) -> LabelRows:
+        rows = self._sets.rows(predicted)
+        truth, given = (
+            np.array([self._positive in own for own in side], np.uint8) for side in (rows.truth, rows.predicted)
+        )
+        labels = (f"not {self._positive}", self._positive)
+        return LabelRows(truth=truth, predicted=given, labels=labels, classes=2, positive=1, remarks=rows.remarks)
 
 
 def _with_items(column: ListColumn, known: Collection[str], *, is_truth: bool) -> ListColumn:

@@ -1,6 +1,6 @@
-"""Metrics of label sets, and of the entities that a sequence of tags marks."""
+"""Metrics of label sets."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,13 +14,12 @@ from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.verdict.stats.bootstrap import Cells, Floats
 
 from .label_sets import LabelSets, SetRows
-from .tags import TagRows, Tags
 
 
 @built_in(LabelSets, "higher", SHARE)
 def micro_f1() -> Metric[SetRows]:
     """F1 over all labels of all rows."""
-    return FromSums(lambda rows: _f1_sums(map(set, rows.truth), map(set, rows.predicted), "a label"), is_costly=True)
+    return FromSums(lambda rows: f1_sums(map(set, rows.truth), map(set, rows.predicted), "a label"), is_costly=True)
 
 
 @built_in(LabelSets, "higher", SHARE)
@@ -41,27 +40,10 @@ def jaccard() -> Metric[SetRows]:
     return mean(overlaps, span=1, is_costly=True)
 
 
-@built_in(Tags, "higher", SHARE)
-def entity_f1() -> Metric[TagRows]:
-    """F1 over whole entities, whose type, start and end must all be right."""
-
-    def sums(rows: TagRows) -> RowSums:
-        truth, predicted = ((set(_entities(tags)) for tags in side) for side in (rows.truth, rows.predicted))
-        return _f1_sums(truth, predicted, "an entity")
-
-    return FromSums(sums, is_costly=True)
-
-
-def _entities(tags: Sequence[str]) -> Iterator[tuple[str, int, int]]:
-    """Each entity's type, start and end. As in CoNLL's own script, an `I-` that continues nothing begins one."""
-    open_type, start = None, 0
-    for place, tag in enumerate((*tags, "O")):
-        mark, own_type = tag[0], tag[2:]
-        if open_type is not None and (mark in "OBSU" or own_type != open_type or tags[place - 1][0] in "ELSU"):
-            yield open_type, start, place
-            open_type = None
-        if open_type is None and mark != "O":
-            open_type, start = own_type, place
+@built_in(LabelSets, "higher", SHARE)
+def accuracy() -> Metric[SetRows]:
+    """The share of rows whose labels are all right."""
+    return mean(lambda rows: np.asarray(rows.truth == rows.predicted, float), span=1)
 
 
 def _sizes(truth: Iterable[Set[object]], predicted: Iterable[Set[object]]) -> Array:
@@ -70,7 +52,7 @@ def _sizes(truth: Iterable[Set[object]], predicted: Iterable[Set[object]]) -> Ar
     return np.array([(len(actual & given), len(actual), len(given)) for actual, given in pairs], float).T
 
 
-def _f1_sums(truth: Iterable[Set[object]], predicted: Iterable[Set[object]], item: str) -> RowSums:
+def f1_sums(truth: Iterable[Set[object]], predicted: Iterable[Set[object]], item: str) -> RowSums:
     hits, actual, given = _sizes(truth, predicted)
     sizes = actual + given
     if not sizes.any():

@@ -23,10 +23,10 @@ _NOTABLE_SHARE = 0.25
 @dataclass(frozen=True)
 class TextMetric(FromSums[TextRows]):
     is_costly: bool = True
-    described: Callable[[TextRows], Mapping[str, Any]] = lambda _: {}  # gives `settings_for`
+    described: Callable[[TextRows], Mapping[str, Any]] = lambda _: {}  # gives `settings`
     doubts: Callable[[TextRows], Iterable[str]] = lambda _: ()  # why it does not suit this text
 
-    def settings_for(self, rows: TextRows) -> Mapping[str, Any]:
+    def settings(self, rows: TextRows) -> Mapping[str, Any]:
         return self.described(rows)
 
     def remarks(self, rows: TextRows) -> Iterator[Doubt]:

@@ -12,11 +12,11 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.columns import Array, refuse_rows, sort_labels, unwrap_single_values
 from pytest_evalcontract.tables.dataset import EMPTY, Dataset
 from pytest_evalcontract.tables.kind import Kind, Predicted
-from pytest_evalcontract.tables.printed_values import python_values, read_back
+from pytest_evalcontract.tables.printed_values import as_text, python_values, read_back
 from pytest_evalcontract.tables.rows import LabelRows, Rows
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.tasks.classification.labels import Labels
-from pytest_evalcontract.tasks.raw.values import WrittenRows, object_array
+from pytest_evalcontract.tasks.raw.values import Raw, WrittenRows, object_array
 
 _USE_RAW = "for lists and records, set `data.task: raw` and score them with a `function`"
 
@@ -35,13 +35,16 @@ class TextRows(WrittenRows):
 
 class Text(Kind):
     name = "text"
+    needs_label = False
+    takes_classes = True
+    as_references = staticmethod(Raw.as_references)
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
         self.truth: Array | None = None
         self._printed: list[Any] = []  # what the truth's cells spell, where they hold text
         if dataset.spec.label:
-            self.truth = object_array(self._read_truth(dataset.table, dataset.label_column()))
+            self.truth = object_array(self._read_texts(dataset.table, dataset.label_column()))
 
     def rows(self, predicted: Predicted) -> Rows:
         answers = _read_strings(predicted.table, unwrap_single_values(predicted.need_values())).to_list()
@@ -50,7 +53,19 @@ class Text(Kind):
         remarks: tuple[Remark, ...] = (*self._doubts(answers), *_empty_answers(self.truth, answers))
         return TextRows(truth=self.truth, predicted=object_array(answers), remarks=remarks)
 
-    def _read_truth(self, table: Table, column: pl.Series) -> list[Any]:
+    def references(self, positions: Array) -> list[str]:
+        assert self.truth is not None
+        return list(map(as_text, self.truth[positions]))
+
+    def unanswered(self, rows: Rows) -> set[int]:
+        """An empty answer is wrong, unless saying nothing is among the right ones."""
+        empty = {row for row, answer in enumerate(rows.predicted) if not answer.strip()}
+        if not isinstance(rows, TextRows):
+            return empty
+        right_answers = rows.right_answers()
+        return {row for row in empty if all(map(str.strip, right_answers[row]))}
+
+    def _read_texts(self, table: Table, column: pl.Series) -> list[Any]:
         if table.separator is None:  # elsewhere an empty text and a missing one look alike
             refuse_rows(table, column, column.is_null(), 'every row needs a truth; write "" where it is to say nothing')
         if isinstance(column.dtype, pl.List | pl.Array):
@@ -84,16 +99,24 @@ class Text(Kind):
 
 
 class TextAsLabels(Kind):
-    """Free text for `accuracy` and its like: each distinct text is a class, and no answer is a fault of the file."""
+    """Free text for `accuracy` and its like: each distinct text is a class, and no answer is a fault of the file.
 
-    name = Labels.name
+    With `data.classes`, the labels are checked and probabilities are read as in classification.
+    """
+
+    name = Text.name
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
-        self._text = Text(dataset)
+        self._reading = Labels(dataset) if dataset.spec.classes else Text(dataset)
+
+    def known_answers(self, column: pl.Series) -> list[bool] | None:
+        return self._reading.known_answers(column)
 
     def rows(self, predicted: Predicted) -> LabelRows:
-        rows = self._text.rows(predicted)
+        rows = self._reading.rows(predicted)
+        if isinstance(rows, LabelRows):
+            return rows
         assert isinstance(rows, TextRows)
         right_answers = rows.right_answers()
         if any(len(right) > 1 for right in right_answers):

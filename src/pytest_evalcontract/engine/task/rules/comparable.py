@@ -12,7 +12,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.importers.comparable import require_comparable
 from pytest_evalcontract.metrics.intervals.arms import Arms
 from pytest_evalcontract.tables.repeats import repeated_input
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_in_of
 from pytest_evalcontract.text.wording import join_names
 
 Arm = tuple[Sequence[Sources], Measured]
@@ -63,12 +63,12 @@ def _equal_seeds(arm: Arm) -> Iterator[Doubt]:
 
 def _other_scales(metric: MetricEntry, candidate: Arm, rival: Arm) -> Iterator[Doubt]:
     """One value may be a percentage, and the other a share."""
-    if metric.name not in BUILT_IN or metric.function or metric.statistic == "sum":
+    if (built_in := built_in_of(metric)) is None or metric.statistic == "sum":
         return
     low, high = sorted(float(measured.number or 0) for _, measured in (candidate, rival))
     routes = {runs[0].route(metric) for runs, _ in (candidate, rival)}
     is_mixed = Route.BUILT_IN in routes and len(routes) > 1
-    if 0 < low <= 1 < high and (BUILT_IN[metric.name].range[1] == 1 or (is_mixed and high > 20 * low)):
+    if 0 < low <= 1 < high and (built_in.range[1] == 1 or (is_mixed and high > 20 * low)):
         message = f"one `{metric.id}` is {high:g} and the other {low:g}, as if only one were a percentage"
         yield Doubt(Assumption.SAME_SCALE, f"{message}; write both on one scale")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.engine.evaluation import Finding
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_in_of
 from pytest_evalcontract.verdict.limits import Limit, rule_exactly
 
 from .rule import Rule
@@ -26,7 +26,7 @@ class FixedLimit(Rule):
     def _other_scale(self, value: float) -> Iterator[Doubt]:
         """`key` lets a share be a percentage, and the threshold may not have been written as one."""
         metric, threshold = self.quantity.metric, float(self.constraint.threshold)
-        is_share = metric and metric.key and metric.name in BUILT_IN and BUILT_IN[metric.name].range[1] == 1
+        is_share = metric and metric.key and (built_in := built_in_of(metric)) and built_in.range[1] == 1
         if is_share and self.constraint.is_floor and 0 < threshold <= 1 < value:
             message = f"the threshold is a share, but the value, {value:g}, is a percentage; write both on one scale"
             yield Doubt(Assumption.SAME_SCALE, message)

@@ -61,7 +61,7 @@ class SameOutputs(BaseRule[Parity]):
                 comparison.take(our_batches, their_batches)
         finally:
             _release_if_seeded(ours)
-        if comparison.count and comparison.could_be_labels and ours.data.spec.task != "regression":
+        if comparison.count and comparison.could_be_labels and not ours.data.kinds.declared.is_continuous:
             raise EvidenceError(LABELS_ALONE)
         if not (comparison.count or comparison.differences()):
             raise EvidenceError("the outputs are empty, so there is nothing to compare")

@@ -13,7 +13,7 @@ from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.candidates import Candidates
 from pytest_evalcontract.engine.task.measured import Measured
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_in_of
 from pytest_evalcontract.verdict.records import Comparison
 
 from .comparable import remarks_on_comparing
@@ -109,7 +109,7 @@ class Rule(BaseRule[Constraint]):
     def doubts_about_rival(self, ours: Measured, theirs: Measured, comparison: Comparison | None) -> list[Doubt]:
         """Broken answers score nothing, so those that only the rival has lower the bar."""
         excess = theirs.broken_share - ours.broken_share
-        built_in = BUILT_IN.get(self.quantity.metric.name) if self.quantity.metric else None
+        built_in = built_in_of(self.quantity.metric)
         span = built_in.range[1] - built_in.range[0] if built_in else math.inf
         if excess <= 0 or (comparison and comparison.margin and comparison.margin >= excess * span - _ROUNDING):
             return []

@@ -1,4 +1,4 @@
-"""How `init` tells label sets and tag sequences from other data."""
+"""How `init` tells label sets from other data."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,20 +11,10 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.rows import Rows, TruthRows
 from pytest_evalcontract.tables.tables import VALUE, Table
-from pytest_evalcontract.tasks.sets.label_lists import ListColumn, holds_lists
-from pytest_evalcontract.tasks.sets.tags import Tags
-
-from .ranking_signs import holds_rankings
+from pytest_evalcontract.tasks.label_lists import ListColumn, holds_lists
+from pytest_evalcontract.tasks.ranking.signs import holds_rankings
 
 _FEW_LABELS = 20
-
-
-def holds_tags(dataset: Dataset, _: Sequence[Table]) -> bool:
-    try:
-        sequences = Tags(dataset).truth
-    except EvidenceError:
-        return False
-    return any(len(tags) > 1 and any("-" in tag for tag in tags) for tags in sequences)
 
 
 def holds_sets(dataset: Dataset, predictions: Sequence[Table]) -> bool:
@@ -50,10 +40,6 @@ def commonest_labels(rows: Rows) -> Rows:
     scores = np.cumsum(counts) / (sum(counts) + len(rows) * np.arange(1, len(counts) + 1))
     guess = tuple(sorted(labels[: scores.argmax() + 1]))
     return replace(rows, predicted=np.fromiter([guess] * len(rows), object, len(rows)))
-
-
-def no_entities(rows: Rows) -> Rows:
-    return replace(rows, predicted=np.fromiter((("O",) * len(tags) for tags in rows.predicted), object, len(rows)))
 
 
 def _lists(table: Table, series: pl.Series) -> list[Sequence[str]]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,29 +12,30 @@ import numpy as np
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.readers import read_table
-from pytest_evalcontract.tables.readers.reader import RankedColumn
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
-from pytest_evalcontract.tasks.ranking.id_lists import IdList, is_printed, read_id_lists
-from pytest_evalcontract.tasks.ranking.rankings import RankingRows
+
+from .files import read_by_query
+from .id_lists import IdList, is_printed, read_id_lists
+from .rankings import RankingRows
 
 _OF_RETRIEVAL = re.compile(r"(?i)relevan|qrels|^qid$|^query_?id$")
 _LEAST_DEPTH = 3
 
 
-def read_by_query(path: Path, expected: Sequence[str], ranked: RankedColumn) -> Table | None:
+def read_unnamed(path: Path, expected: Sequence[str], label: str | None) -> Table | None:
     """A file that names no columns, and can only be about rankings: TREC's, or JSON of query to id to number."""
     if not {".txt", ".trec", ".qrels", ".run", ".json"} & set(map(str.lower, path.suffixes)):
         return None
     try:
-        table = read_table(path, str(path), expected, ranked)
+        table = read_table(path, str(path), expected, partial(read_by_query, label))
     except EvidenceError:
         return None
-    if table.columns.keys() != {KEY, ranked.name}:
+    if table.columns.keys() != {KEY, label or VALUE}:
         return None
     is_trec = table.lines is not None
     # Records have the same keys in every row, and rankings do not.
-    is_by_id = len({frozenset(cell.ids) for cell in _cells(table, ranked.name) if cell.numbers is not None}) > 1
+    is_by_id = len({frozenset(cell.ids) for cell in _cells(table, label or VALUE) if cell.numbers is not None}) > 1
     return table if is_trec or is_by_id else None
 
 

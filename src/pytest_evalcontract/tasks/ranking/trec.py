@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.readers.headers import count_expected
+from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
 
-from .headers import count_expected
-from .reader import Reader, TableFile
-
+SUFFIXES = (".qrels", ".run", ".trec")
+_HEAD = 2**16
 _FIELD = r"[^ \t]+"  # only these two separate fields, so an id may hold any other kind of space
-_RUN_LINE = re.compile(rb"\S+\s+(?:[Qq]0\s+\S+\s+\d+\s+\S+\s+\S+|0\s+\S+\s+\d+\s+[-+.\deE]+\s+[A-Za-z]\S*)")
+_RUN_LINE = re.compile(r"\S+\s+(?:[Qq]0\s+\S+\s+\d+\s+\S+\s+\S+|0\s+\S+\s+\d+\s+[-+.\deE]+\s+[A-Za-z]\S*)")
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,20 @@ _QRELS = _Layout("TREC qrels", ("query", "0", "document", "grade"), "grade")
 _RUN = _Layout("a TREC run", ("query", "Q0", "document", "rank", "score", "tag"), "score")
 
 
-def is_trec_text(file: TableFile) -> bool:
-    """Where rankings are expected, a `.txt` file is TREC's unless it has a header that names a column."""
-    if file.ranked is None or file.path.suffix.lower() != ".txt":
-        return False
+def is_trec(file: TableFile) -> bool:
+    """A `.txt` file is TREC's unless its header names a column. A command may write a run under any name."""
+    suffix = file.path.suffix.lower()
+    if suffix not in (".txt", ".tsv", ".csv", ""):
+        return suffix in SUFFIXES
     with file.path.open(encoding="utf-8-sig", errors="replace") as stream:
-        first = next((line for line in stream if line.strip() and not line.startswith("#")), "")
-    if _RUN_LINE.fullmatch(first.strip().encode()):
+        first = next((line for line in stream.read(_HEAD).splitlines() if line.strip() and line[0] != "#"), "")
+    if _RUN_LINE.fullmatch(first.strip()):
         return True  # its tag may be any word
-    return not count_expected(re.split(r'[,;|\t"\n]', first), file.expected)
+    return suffix == ".txt" and not count_expected(re.split(r'[,;|\t"\n]', first), file.expected)
 
 
-def _read(file: TableFile) -> Table:
+def read_trec(file: TableFile, label: str | None) -> Table:
+    """Qrels as the column `label` or, without one, a run."""
     file.refuse_long_lines()
     lines = (
         pl.DataFrame({"text": file.text().split("\n")})
@@ -46,11 +49,9 @@ def _read(file: TableFile) -> Table:
     )
     if not lines.height:
         raise EvidenceError(f"{file.name} holds only comments")
-    is_truth = file.ranked.is_truth if file.ranked else file.path.suffix.lower() == ".qrels"
-    column = file.ranked.name if file.ranked else "label" if is_truth else VALUE
-    queries = _judgements(file, lines) if is_truth else _rankings(file, lines)
-    frame = queries.select(pl.col("query").alias(KEY), pl.col("cell").alias(column))
-    return replace(Table.of(file.name, frame.lazy(), queries["line"]), omits_empty_rows=not is_truth)
+    queries = _judgements(file, lines) if label else _rankings(file, lines)
+    frame = queries.select(pl.col("query").alias(KEY), pl.col("cell").alias(label or VALUE))
+    return replace(Table.of(file.name, frame.lazy(), queries["line"]), omits_empty_rows=not label)
 
 
 def _judgements(file: TableFile, lines: pl.DataFrame) -> pl.DataFrame:
@@ -95,6 +96,3 @@ def _refuse_repeats(file: TableFile, entries: pl.DataFrame, fault: str) -> None:
         raise EvidenceError(
             f"{file.name}:{line}: query `{query[:80]}` {fault} the document `{document[:80]}`; keep one line"
         )
-
-
-READER = Reader((".run", ".qrels", ".trec"), _read, recognises=lambda lines: bool(_RUN_LINE.fullmatch(lines[0])))

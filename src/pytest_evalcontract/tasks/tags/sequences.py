@@ -1,0 +1,96 @@
+"""A tag for each token of a sentence, such as `B-PER`, `I-PER` and `O`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.contract.doubts import Note
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.columns import Array, canonical_label
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.kind import Kind, Predicted
+from pytest_evalcontract.tables.rows import TruthRows
+from pytest_evalcontract.tables.tables import Table
+from pytest_evalcontract.tasks.label_lists import ListColumn
+from pytest_evalcontract.text.wording import join_names
+
+_TAG = re.compile(r"O|[BIESLU](-\S.*)?")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TagRows(TruthRows):
+    """Truth and predictions are tuples of tags, equally long in each row, without the ignored tokens."""
+
+    def for_user(self) -> tuple[Array, Array]:
+        truth, predicted = (np.fromiter(map(list, side), object, len(self)) for side in (self.truth, self.predicted))
+        return truth, predicted
+
+
+class Tags(Kind):
+    name = "tags"
+    takes_classes = True
+
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        self._by_index = {str(index): canonical_label(tag) for index, tag in enumerate(dataset.spec.classes or ())}
+        self._markers = {canonical_label(marker) for marker in dataset.spec.ignore}
+        self._tokens = self._read(dataset.table, dataset.label_column())
+        kept = (tuple(tag for tag in tags if tag not in self._markers) for tags in self._tokens)
+        self.truth = np.fromiter(kept, object, len(self._tokens))
+        self._types = _entity_types(dataset.table, self.truth) | {tag[2:] for tag in self._by_index.values()}
+
+    def _count_ignored_tokens(self) -> int:
+        """In the rows that are scored."""
+        rows = range(len(self.truth)) if self.dataset.labelled is None else self.dataset.labelled
+        return sum(len(self._tokens[row]) - len(self.truth[row]) for row in rows)
+
+    def rows(self, predicted: Predicted) -> TagRows:
+        table = predicted.table
+        tagged = self._read(table, predicted.need_values())
+        places = np.arange(len(tagged)) if predicted.order is None else predicted.order
+        for tokens, truth, place in zip(self._tokens, self.truth, map(int, places), strict=True):
+            tags = tagged[place]
+            if len(tags) not in (len(tokens), len(truth)):
+                raise EvidenceError(
+                    f"{table.at(place)}: it has {len(tags):,} tags, and the data has {len(tokens):,} for that row; "
+                    "give one tag for each of the data's tokens, not for each piece of a word"
+                )
+            if len(tags) != len(truth):
+                tagged[place] = tuple(tag for tag, own in zip(tags, tokens, strict=True) if own not in self._markers)
+        ignored = {"ignored_tokens": self._count_ignored_tokens()} if self._markers else {}
+        return TagRows(truth=self.truth, predicted=tagged, remarks=tuple(self._strays(table, tagged)), ignored=ignored)
+
+    def _strays(self, table: Table, tagged: Array) -> Iterator[Note]:
+        if strays := sorted(_entity_types(table, tagged) - self._types - {""}):
+            endings = tuple(f"-{name}" for name in strays)
+            share = sum(any(tag.endswith(endings) for tag in tags) for tags in tagged) / len(tagged)
+            yield Note(
+                f"it predicts types of entity that the data lacks, which are never right: {join_names(strays)}", share
+            )
+
+    def _read(self, table: Table, series: pl.Series) -> Array:
+        column = ListColumn.read(table, series)
+        column.refuse(lambda cell: cell is None, "every row needs a tag for each token")
+        cells = (
+            map(canonical_label, re.split(r"[\s,|;]+", cell)) if isinstance(cell, str) else cell or ()
+            for cell in column.cells
+        )
+        return column.by_row([tuple(self._named(tag) for tag in cell) for cell in cells])
+
+    def _named(self, tag: str) -> str:
+        return tag if tag in self._markers else self._by_index.get(tag, tag)
+
+
+def _entity_types(table: Table, rows: Array) -> set[str]:
+    """Raises for anything that is no tag, since seqeval would quietly read it as some other one."""
+    written = {tag for tags in rows for tag in tags}
+    if wrong := {tag for tag in written if not _TAG.fullmatch(tag)}:
+        row, tag = next((row, tag) for row, tags in enumerate(rows) for tag in tags if tag in wrong)
+        raise EvidenceError(
+            f"{table.at(row)}: `{tag[:80]}` is no tag such as `O`, `B-PER` or `I-PER`; list the tags in "
+            "`data.classes` if it is an index, or list it in `data.ignore` if it marks the data's unlabelled tokens"
+        )
+    return {tag[2:] for tag in written}
