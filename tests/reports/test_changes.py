@@ -15,6 +15,7 @@ from support.judge_server import JudgeServer, scored
 from support.manual import blocks_in, shell
 
 PAGE = "--eval-html=evalcontract-report/page.html"
+INDEX = "changes/index.html"
 CSV = "evalcontract-report/changes/task/pr.csv"
 
 
@@ -139,7 +140,8 @@ def test_only_rows_that_cost_the_metric_are_blamed(project, metric, direction, w
     assert [row["id"] for row in changes["worst"]] == [f"r{number}" for number in worse]
     assert (changes["worse"], changes["better"]) == (len(worse), better)
     assert [each["name"] for each in changes["classes"]] == classes
-    assert f"row <code>r{worse[0]}</code> · <span" in read(project, "page.html")
+    assert f"<td><code>r{worse[0]}</code></td>" in read(project, "page.html")
+    assert f"row <code>r{worse[0]}</code> · <span" in read(project, INDEX)
 
 
 def test_a_class_that_is_never_the_worst_is_not_blamed_for_the_worst_class_error(project):
@@ -174,11 +176,10 @@ def test_users_text_stays_text_and_out_of_the_public_formats(project, monkeypatc
         "key [redacted]",
     ]
     assert listed(project)[3]["data.value"] == "3"
-    assert ("&lt;script&gt;alert" in read(project, "page.html"), "<script" in read(project, "page.html")) == (
-        True,
-        False,
+    assert ("&lt;script&gt;alert" in read(project, INDEX), "<script" in read(project, INDEX)) == (True, False)
+    assert "alert" not in run.text + read(project, "page.html") + read(project, "report.md") + read(
+        project, "report.json"
     )
-    assert "alert" not in run.text + read(project, "report.md") + read(project, "report.json")
     assert "made-up-token" not in everything(run)
 
 
@@ -236,7 +237,7 @@ def test_a_table_of_scores_is_not_sliced_by_the_baselines_own_results(project):
 
 
 @pytest.mark.parametrize("private", ["", "label", "id"])
-def test_a_judges_reasons_and_the_differing_words_are_on_the_page(project, private):
+def test_a_judges_reasons_and_the_differing_words_are_in_the_index(project, private):
     def judge(request):
         is_right = request.row["reference"] in request.row["response"]
         return scored(request, 5 if is_right else 1, "Fine." if is_right else f"It lacks {request.row['reference']}.")
@@ -255,7 +256,7 @@ def test_a_judges_reasons_and_the_differing_words_are_on_the_page(project, priva
         assert "Paris" not in everything(run)
     else:
         for part in ("It is in <del>Paris</del> today", "It is in <ins>Lyon</ins> today", "<dd>It lacks Paris.</dd>"):
-            assert part in read(project, "page.html")
+            assert part in read(project, INDEX)
 
 
 def test_the_rows_survive_xdist_and_merge(project, capsys):
@@ -267,7 +268,7 @@ def test_the_rows_survive_xdist_and_merge(project, capsys):
     assert "all in all/changes/task/pr.csv" in capsys.readouterr().out
     rows = listed(project, "all/changes/task/pr.csv")
     assert rows == listed(project, "job/changes/task/pr.csv")
-    assert rows[0]["ticket"] in (project.path / "all/page.html").read_text()
+    assert rows[0]["ticket"] in (project.path / "all" / INDEX).read_text()
 
     examples = project.path / "job/changes/task/pr.json"  # as if from another run
     examples.write_text(examples.read_text().replace("ticket-", "other-"))
@@ -291,4 +292,4 @@ def test_a_text_metric_marks_the_words_that_differ(project):
     write_rows(project, truth, [truth[0], unchanged], ["the hat sat down", unchanged])
     write_task(project, "wer", op="<=")
     assert "1 row got worse and 0 better" in project.run(PAGE).text
-    assert "the <ins>hat</ins> sat down" in read(project, "page.html")
+    assert "the <ins>hat</ins> sat down" in read(project, INDEX)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pytest_evalcontract.host.files import write_whole
 from pytest_evalcontract.report import store
+from pytest_evalcontract.report.places import PAGE, may_write
 from pytest_evalcontract.report.trend import wording
 from pytest_evalcontract.report.trend.history import History, histories
 from pytest_evalcontract.text.wording import missing_extra
@@ -37,17 +38,10 @@ def _reports_in(place: Path) -> list[Path]:
 
 
 def _write_page(found: Sequence[History], path: Path) -> None:
-    if path.exists() and not (path.is_file() and _is_a_page(path)):
-        raise store.ReportError(f"--eval-html would replace {path}, which is not a page; name another file")
+    if not may_write(path, PAGE):
+        raise store.ReportError(f"--eval-html would replace {path}, which is not one of our pages; name another file")
     try:
         from pytest_evalcontract.report.page.trend import render
     except ImportError as error:
         raise store.ReportError(f"the page {missing_extra('html', error)}") from None
     write_whole({path: render(found)})
-
-
-def _is_a_page(path: Path) -> bool:
-    """Stricter than a run's own test, which would let a saved report be replaced."""
-    with path.open("rb") as file:
-        head = file.read(200).lstrip().lower()
-    return not head or head.startswith(b"<!doctype html")

@@ -12,7 +12,7 @@ from pytest_evalcontract.contract.errors import Location
 from pytest_evalcontract.contract.meaning import fingerprint
 from pytest_evalcontract.contract.model import Contract
 from pytest_evalcontract.host import gpu
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error, in_full
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error, in_full, masked, published
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.verdict.doubts import StatedDoubt, Weighed, still_open, weigh
 from pytest_evalcontract.verdict.limits import Ruling
@@ -27,6 +27,7 @@ from pytest_evalcontract.verdict.records import (
     Stage,
     Term,
     Value,
+    Withheld,
 )
 
 from .run import Run
@@ -101,8 +102,8 @@ class Evaluation(ABC):
         """Frees what is held for a candidate whose checks are all done."""
 
     def without_private_values(self, message: str) -> str:
-        """An error or a remark as the report may show it."""
-        return message
+        """Masks the cells that it quotes, where they are private."""
+        return masked(message, lambda column: False)
 
     @cached_property
     def _steps(self) -> dict[str, dict[str, Step]]:
@@ -197,7 +198,9 @@ class Evaluation(ABC):
             raise EvidenceError("no usable baseline: add the key `baseline`, naming one of the `candidates`")
         if blocker := self.blocker(baseline):
             role = "baseline" if baseline == self.contract.baseline else "reference"
-            raise EvidenceError(f"no usable {role}: `{baseline}` is invalid: {blocker.message}")
+            raise EvidenceError(
+                f"no usable {role}: `{baseline}` is invalid: {blocker.withheld.message or blocker.message}"
+            )
         return baseline
 
     def _carried_out(self, candidate: str, step: Step) -> Record:
@@ -208,7 +211,7 @@ class Evaluation(ABC):
                 raise
             except (Exception, SystemExit) as error:  # noqa: BLE001 (one candidate's fault must not end the run)
                 lead = "" if step.first else f"{step.id}: "
-                finding = Finding(step.broken, lead + self.without_private_values(describe_error(error)))
+                finding = Finding(step.broken, lead + describe_error(error))
             notes, doubts = self._weighed(candidate, step, (*step.foreseen, *finding.remarks))
             if finding.outcome in ("passed", "inconclusive"):
                 doubts += tuple(doubt for doubt in self._shared_doubts(step) if doubt not in doubts)
@@ -216,8 +219,8 @@ class Evaluation(ABC):
         return self._records[candidate, step.id]
 
     def _weighed(self, candidate: str, step: Step, remarks: Iterable[Remark]) -> Weighed:
-        shown = (replace(remark, message=self.without_private_values(remark.message)) for remark in remarks)
-        return weigh(shown, self.contract.assume, is_needed=step.needed, candidate=candidate, component=step.component)
+        assumed = self.contract.assume
+        return weigh(remarks, assumed, is_needed=step.needed, candidate=candidate, component=step.component)
 
     def _shared_doubts(self, step: Step) -> Iterator[StatedDoubt]:
         """A comparison is no surer than the value that it compares with."""
@@ -231,17 +234,18 @@ class Evaluation(ABC):
             seen = seen.adding(warnings=remarks.notes)
         if remarks and remarks.doubts:
             seen, finding = seen.adding(doubts=remarks.doubts), _in_doubt(step, finding, still_open(remarks.doubts))
-        text = in_full(finding.message).replace(f"{self.run.root}/", "")
-        message, details = redact([text, _strict(seen.model_dump())], self.contract.candidates[candidate].env)
+        texts = [finding.message.replace(f"{self.run.root}/", ""), _strict(seen.model_dump())]
+        message, details = redact(_edited(texts, self.without_private_values), self.contract.candidates[candidate].env)
         return Record(
             candidate=candidate,
             check=step.id,
             outcome=finding.outcome,
-            message=message,
+            message=published(message),
             value=finding.value,
             comparison=finding.comparison,
-            details=Details.of(**details),
+            details=Details.of(**_edited(details, published)),
             job=self.run.job,
+            withheld=Withheld(message=next(_marked(message), None), details=tuple(_marked(details))),
         )
 
 
@@ -253,6 +257,23 @@ def _in_doubt(step: Step, finding: Finding, doubts: list[StatedDoubt]) -> Findin
     if finding.outcome == "passed":
         return replace(finding, outcome="inconclusive", message=said)
     return replace(finding, message=f"{finding.message}\n{said}")
+
+
+def _edited(value: Any, edit: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _edited(item, edit) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_edited(item, edit) for item in value]
+    return edit(value) if isinstance(value, str) else value
+
+
+def _marked(value: Any) -> Iterator[str]:
+    """The texts in it that cannot be published whole."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _marked(item)
+    elif isinstance(value, str) and published(value) != in_full(value):
+        yield value
 
 
 def _strict(value: Any) -> Any:

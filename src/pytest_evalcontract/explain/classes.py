@@ -7,7 +7,7 @@ import numpy as np
 
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import LabelRows
-from pytest_evalcontract.verdict.changes import ClassLoss
+from pytest_evalcontract.verdict.changes import NO_CLASS, ClassLoss
 
 from .cells import shorten
 
@@ -46,9 +46,10 @@ def _wrong_answers(runs: Sequence[LabelRows], members: Array) -> tuple[tuple[str
     rows_by_answer: dict[str, list[Array]] = {}
     for run in runs:
         wrong = members[run.predicted[members] != run.truth[members]]
-        answers = run.predicted[wrong]
+        names = [*run.labels[: run.of_data or run.classes], NO_CLASS]
+        answers = np.minimum(run.predicted[wrong].astype(np.int64), len(names) - 1)
         counts = np.bincount(answers, minlength=1)
         for label in (-counts).argsort(kind="stable")[: min(_ANSWERS, np.count_nonzero(counts))]:
-            rows_by_answer.setdefault(run.labels[label], []).append(wrong[answers == label])
+            rows_by_answer.setdefault(names[label], []).append(wrong[answers == label])
     counted = Counter({name: len(np.unique(np.concatenate(parts))) for name, parts in rows_by_answer.items()})
     return tuple((shorten(name), count) for name, count in counted.most_common(_ANSWERS))

@@ -1,9 +1,11 @@
-"""Pairs of files under `changes/`: a CSV, and beside it a JSON file whose first field marks both as ours.
+"""The files under `changes/`. The report folder may be one of the user's, with a `changes/` of its own.
 
-The report folder may be one of the user's, with a `changes/` of its own. No file without the mark is touched.
+So each of ours is marked: a JSON file by its first field, which also speaks for the CSV or the page of the same name
+beside it. No other file is touched.
 """
 
 import errno
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,21 +13,23 @@ from pytest_evalcontract.verdict.changes import FOLDER, MARK
 
 from .files import write_whole
 
+INDEX = Path(FOLDER, "index.html")
 _HEAD = f'{{"format":"{MARK}"'.encode()
 
 
-def write_pair(table: Path, rows: str, examples: str) -> None:
+def write_pair(path: Path, content: str, marked_json: str) -> None:
     """Raises OSError."""
-    marked = table.with_suffix(".json")
-    if (table.exists() or marked.exists()) and not _is_ours(marked):
-        raise FileExistsError(errno.EEXIST, "it is not one of our files", table)
-    write_whole({marked: examples, table: rows})
+    marked = path.with_suffix(".json")
+    if (os.path.lexists(path) or os.path.lexists(marked)) and not _is_ours(marked):
+        raise FileExistsError(errno.EEXIST, "it is not one of our files", path)
+    write_whole({marked: marked_json, path: content})
 
 
 def remove_pairs(report: Path) -> None:
     """Those of an earlier run, and the folders that they leave empty. Raises OSError."""
+    index = report / INDEX
     for marked in list(filter(_is_ours, (report / FOLDER).rglob("*.json"))):
-        marked.with_suffix(".csv").unlink(missing_ok=True)
+        (index if marked == index.with_suffix(".json") else marked.with_suffix(".csv")).unlink(missing_ok=True)
         marked.unlink()
         with suppress(OSError):
             for folder in marked.relative_to(report).parents[:-1]:
@@ -34,7 +38,7 @@ def remove_pairs(report: Path) -> None:
 
 def _is_ours(path: Path) -> bool:
     with suppress(OSError):
-        if path.is_file():
+        if path.is_file() and not path.is_symlink():
             with path.open("rb") as file:
                 return file.read(len(_HEAD)) == _HEAD
     return False

@@ -5,9 +5,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from .errors import MARKS
+
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)(AUTH|PAT|DSN)($|_)", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"(?<=://)[^/\s:@]*:[^/\s@]+(?=@)")
-_SECRET_FLAG = re.compile(r"(--?[\w-]{0,40}(?:api[-_]?key|token|secret|password)[= ])[^\s`]{8,}", re.IGNORECASE)
+_URL_PASSWORD = re.compile(rf"(?<=://)[^/\s:@{MARKS}]*:[^/\s@{MARKS}]+(?=@)")
+_SECRET_FLAG = re.compile(
+    rf"(--?[\w-]{{0,40}}(?:api[-_]?key|token|secret|password)[= ])[^\s`{MARKS}]{{8,}}", re.IGNORECASE
+)
 _SHORTEST = 8  # shorter values are switches and numbers, and would blank out ordinary words
 _MASK = "[redacted]"
 

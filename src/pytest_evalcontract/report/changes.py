@@ -1,24 +1,59 @@
-"""The files under a report's `changes/`: read for the page, and carried over by `merge`."""
+"""The files under a report's `changes/`: its index, and what `merge` carries over."""
 
 import hashlib
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 
-from pytest_evalcontract.host.change_files import write_pair
+from pytest_evalcontract.host.change_files import INDEX, write_pair
 from pytest_evalcontract.verdict.changes import FOLDER, Example, Examples, RowsFile
-from pytest_evalcontract.verdict.records import Record
+from pytest_evalcontract.verdict.records import Frozen, Record, Withheld
 
-from .model import Report, contract_report
+from .model import ContractReport, Report, contract_report
+from .page import index
 
 # A report may come from anywhere, and must not name a file outside its folder.
 _PATH = re.compile(rf"{FOLDER}(/\w[\w.-]*)+\.csv")
 
 
-def read_examples(folder: Path, file: RowsFile) -> tuple[Example, ...]:
+class _Index(Frozen):
+    """What `changes/index.json` holds, so that `merge` can show it again."""
+
+    format: Literal["evalcontract.changes/v1"] = "evalcontract.changes/v1"
+    withheld: dict[str, Withheld]
+
+
+def write_index(report: Report, folder: Path) -> bool:
+    """Whether it was written. The verdict stands without it, and the log has the errors."""
+    records = [(contract, record) for contract in report.contracts for record in contract.records]
+    withheld = {_key(c, record): record.withheld for c, record in records if record.withheld != Withheld()}
+    files = {changes.file for _, record in records if (changes := record.details.changes) and changes.file}
+    if not (withheld or files):
+        return False
+    page = index.render(report, {file: _read_examples(folder, file) for file in files})
+    try:
+        write_pair(folder / INDEX, page, _Index(withheld=withheld).model_dump_json())
+    except OSError:
+        return False
+    return True
+
+
+def _key(contract: ContractReport, record: Record) -> str:
+    return json.dumps([record.job, contract.path, record.candidate, record.check])
+
+
+def _read_withheld(folder: Path) -> dict[str, Withheld]:
+    with suppress(OSError, ValidationError):
+        return _Index.model_validate_json((folder / INDEX).with_suffix(".json").read_bytes()).withheld
+    return {}
+
+
+def _read_examples(folder: Path, file: RowsFile) -> tuple[Example, ...]:
     """None of them if the file is missing, or is not the one that the record was made with."""
     with suppress(ValidationError):
         return Examples.model_validate_json(_examples_text(folder, file) or "").rows
@@ -27,10 +62,13 @@ def read_examples(folder: Path, file: RowsFile) -> tuple[Example, ...]:
 
 def with_files_copied(report: Report, sources: Sequence[Path], output: Path) -> Report:
     """Copies the files that a merged report names from its jobs' folders, and makes it name the copies."""
-    contracts = []
+    contracts, withheld = [], {key: texts for source in sources for key, texts in _read_withheld(source).items()}
     for contract in report.contracts:
+        whole = (
+            r.model_copy(update={"withheld": withheld.get(_key(contract, r), Withheld())}) for r in contract.records
+        )
         # Two jobs can have written one name. The rows behind a failure then matter most.
-        by_need = sorted(contract.records, key=lambda record: record.outcome == "passed")
+        by_need = sorted(whole, key=lambda record: record.outcome == "passed")
         moved = {(record.candidate, record.check): _moved(record, sources, output) for record in by_need}
         contracts.append(contract_report(contract.rules, (moved[r.candidate, r.check] for r in contract.records)))
     return report.model_copy(update={"contracts": tuple(contracts)})

@@ -1,5 +1,6 @@
 """A contract's verdict in one sentence, and the gate's rule that led to it."""
 
+import re
 from collections import Counter
 
 from pytest_evalcontract.text.wording import join_names
@@ -11,6 +12,7 @@ from .model import ContractReport, Report
 
 _REASONS_NAMED = 3
 _LONGEST_REASON = 120
+_DOUBT = re.compile(r"( is in doubt): .*")
 
 
 def title(contract: ContractReport, report: Report) -> str:
@@ -79,7 +81,8 @@ def _what_was_gained(contract: ContractReport, result: CandidateResult) -> str:
 
 
 def _first_lines(messages: list[str]) -> str:
-    lines = list(dict.fromkeys(message.partition("\n")[0] for message in messages))
+    """Of a doubt, only what it is about: its cause and its remedy are long, and follow under "why"."""
+    lines = list(dict.fromkeys(_DOUBT.sub(r"\1", message.partition("\n")[0]) for message in messages))
     named = [line if len(line) <= _LONGEST_REASON else line[:_LONGEST_REASON] + "..." for line in lines]
     more = [f"and {len(lines) - _REASONS_NAMED:,} more"] if len(lines) > _REASONS_NAMED else []
     return "; ".join(named[:_REASONS_NAMED] + more)

@@ -1,9 +1,9 @@
 """The report: what report.json holds, and what every other format is drawn from."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, field_serializer
 
 from pytest_evalcontract.verdict.decide import CandidateResult, Status, Verdict, decide, worst
 from pytest_evalcontract.verdict.records import Frozen, Record, Rules
@@ -14,6 +14,10 @@ SCHEMA = "evalcontract.report/v1"
 class ContractReport(Verdict):
     rules: Rules
     records: tuple[Record, ...]
+
+    @field_serializer("records", mode="wrap")
+    def _without_what_is_withheld(self, records: tuple[Record, ...], dump: SerializerFunctionWrapHandler) -> list[Any]:
+        return [{key: value for key, value in record.items() if key != "withheld"} for record in dump(records)]
 
     def in_rank_order(self) -> list[CandidateResult]:
         return sorted(self.candidates, key=lambda c: (c.rank is None, c.rank or 0, c.name != self.winner))

@@ -93,7 +93,7 @@ def roles(contract: ContractReport) -> dict[str, str]:
 
 def status_words(result: CandidateResult) -> str:
     status = "not run" if result.status == "incomplete" else result.status
-    if result.verdict is None:
+    if result.verdict in (None, status):
         return status
     tier = next((check.details.tier for check in result.checks if check.details.tier), None)
     return f"{result.verdict} ({tier if tier and result.verdict == 'confirmed' else status})"

@@ -1,23 +1,26 @@
 """The report's files: written whole or not at all, and read back for merging."""
 
 import json
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, from_json
 
-from pytest_evalcontract.host.change_files import remove_pairs
+from pytest_evalcontract.host.change_files import INDEX, remove_pairs
 from pytest_evalcontract.host.files import write_whole
 from pytest_evalcontract.text.wording import missing_extra
 from pytest_evalcontract.verdict.records import Rules
 
 from . import markdown
+from .changes import write_index
 from .lock import FolderInUse, locked
 from .model import SCHEMA, Report
-from .places import is_replaceable, targets
+from .places import may_write, remove_ours, targets
 
 REPORT_BYTES = 2**30
 
@@ -44,34 +47,39 @@ def reserved(folder: Path, html: Path | None) -> Iterator[None]:
 def _clear(folder: Path, html: Path | None) -> None:
     """Removes any older report, so that a run that dies leaves none to be taken for its own."""
     try:
-        for path in reversed(targets(folder, html)):  # the verdict goes first, in case another cannot
-            if path.exists() and not path.is_file():  # as root, /dev/null could be removed
-                raise ReportError(f"cannot write the report to {path}: it exists, and is not a plain file")
-            if path.exists() and not is_replaceable(path):
-                raise ReportError(
-                    f"the report would replace {path}, which is not one of our reports; name another place"
-                )
-            path.unlink(missing_ok=True)
+        remove_ours(folder, html)
         remove_pairs(folder)
-        if html and html.resolve() in (path.resolve() for path in targets(folder, None)):
+        if html and html.resolve() in (path.resolve() for path in (*targets(folder, None), folder / INDEX)):
             raise ReportError(f"--eval-html would replace {html.name}; name another file")
+        require_free(targets(folder, html))
         if not any(folder.iterdir()):  # never hide a folder of the user's from git
             (folder / ".gitignore").write_text("*\n")
     except OSError as error:
         raise _unwritable(error.filename or folder, error) from None
 
 
+def require_free(places: Mapping[Path, re.Pattern[bytes]]) -> None:
+    """A mistyped option must not cost the user a file."""
+    for path, start in places.items():
+        if os.path.lexists(path) and (path.is_symlink() or not path.is_file()):
+            raise ReportError(f"cannot write the report to {path}: it exists, and is not a plain file")
+        if not may_write(path, start):
+            raise ReportError(f"the report would replace {path}, which is not one of our reports; name another place")
+
+
 def write(report: Report, folder: Path, html: Path | None) -> None:
+    has_index = write_index(report, folder)
     contents = [markdown.render(report), _json(report) + "\n"]
     if html:
-        contents.insert(0, _page(report, folder))
+        link = quote(os.fsencode(os.path.relpath(folder / INDEX, html.parent)))
+        contents.insert(0, _page(report, link if has_index else None))
     places = targets(folder, html)
     try:
+        require_free(places)  # a command of the run may have put a file there
         write_whole(dict(zip(places, contents, strict=True)))
     except OSError as error:
-        for leftover in places:
-            with suppress(OSError):
-                leftover.unlink()
+        with suppress(OSError):
+            remove_ours(folder, html)
         raise _unwritable(error.filename, error) from None
 
 
@@ -83,12 +91,12 @@ def _json(report: Report) -> str:
         return re.sub("[\ud800-\udfff]", lambda found: f"\\\\u{ord(found[0]):x}", text)
 
 
-def _page(report: Report, folder: Path) -> str:
+def _page(report: Report, index_link: str | None) -> str:
     try:
         from .page.html import render
     except ImportError as error:
         raise ReportError(f"the page {missing_extra('html', error)}") from None
-    return render(report, folder)
+    return render(report, index_link)
 
 
 def _unwritable(place: Path, error: OSError) -> ReportError:

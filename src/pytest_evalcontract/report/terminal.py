@@ -8,8 +8,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from pytest_evalcontract.host.errors import logged
+
 from . import headline, standing, summary
-from .model import Report
+from .model import ContractReport, Report, contract_report
 from .text import one_line, printable
 
 _ROWS = 30
@@ -21,8 +23,9 @@ COLOURS = {"passed": "green", "failed": "red", "partial": "yellow"}
 
 def lines(report: Report) -> Iterator[tuple[str, str | None]]:
     """Each line, and its colour."""
-    for contract in report.contracts:
-        yield one_line(headline.title(contract, report)), COLOURS[contract.status]
+    for published in report.contracts:
+        yield one_line(headline.title(published, report)), COLOURS[published.status]
+        contract = _with_errors_in_full(published)
         if gate := headline.gate(contract):
             yield f"  gate: {one_line(gate)}", None
         if why := summary.why(contract):
@@ -41,6 +44,13 @@ def lines(report: Report) -> Iterator[tuple[str, str | None]]:
         yield one_line(f"clock: {clock}, and not the default time.perf_counter"), "yellow"
     if scheduler := report.provenance.scheduler:
         yield one_line("scheduler: " + ", ".join(f"{key} {value}" for key, value in scheduler.items())), None
+
+
+def _with_errors_in_full(contract: ContractReport) -> ContractReport:
+    if not any(record.withheld.message for record in contract.records):
+        return contract
+    records = (r.model_copy(update={"message": logged(r.withheld.message or r.message)}) for r in contract.records)
+    return contract_report(contract.rules, records)
 
 
 def _section(name: str, entries: list[str]) -> Iterator[tuple[str, None]]:

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import ID, EvidenceError, quoted
 
 from .cores import PIECE, on_all_cores
 from .printed_values import parse_number_lists
-from .tables import Table, fold_case
+from .tables import KEY, Table, fold_case
 
 Array = NDArray[Any]
 _WHOLE = re.compile(r"([-+]?\d{1,100})(\.0*|,00?|,0{4,})|\+(?:0|[1-9]\d{0,99})")  # `1,000` may be a thousand
@@ -85,9 +85,10 @@ def refuse_rows(table: Table, series: pl.Series, wrong: pl.Series, problem: str)
     """Raises for the first row that is `wrong`."""
     if len(rows := wrong.arg_true()):
         (value,) = series.slice(rows[0], 1).to_list()
-        shown = "empty" if value is None or not str(value).strip() else f"`{str(value)[:80]}`"
-        others = f" (and {len(rows) - 1:,} more rows)" if len(rows) > 1 else ""
         column = table.columns[series.name].lstrip("\0")
+        cell = quoted(str(value)[:80], ID if series.name == KEY else column)
+        shown = "empty" if value is None or not str(value).strip() else f"`{cell}`"
+        others = f" (and {len(rows) - 1:,} more rows)" if len(rows) > 1 else ""
         raise EvidenceError(f"{table.at(rows[0])}: `{column}` is {shown}{others}; {problem}")
 
 

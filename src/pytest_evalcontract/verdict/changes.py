@@ -8,6 +8,7 @@ from .numbers import format_number
 
 FOLDER = "changes"  # in the report folder
 MARK = "evalcontract.changes/v1"
+NO_CLASS = "(no class)"  # stands for all answers that are no true class, since those are not published
 _LINES_OF_CLASSES = 3
 _ROWS_NAMED = 3
 
@@ -68,7 +69,7 @@ class Changes(Frozen):
 
 
 class Example(RowLoss):
-    """One of the worst rows, as the page shows it. What is private or unknown is None."""
+    """One of the worst rows, as `changes/index.html` shows it. What is private or unknown is None."""
 
     truth: str | None = None
     baseline_answer: str | None = None
@@ -79,7 +80,7 @@ class Example(RowLoss):
 
 
 class Examples(Frozen):
-    """The part that only the page shows, and that is therefore kept in a file of its own."""
+    """The part that is not published, and that is therefore kept in a file of its own."""
 
     format: Literal["evalcontract.changes/v1"] = "evalcontract.changes/v1"
     rows: tuple[Example, ...]

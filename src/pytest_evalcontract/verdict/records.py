@@ -16,6 +16,7 @@ from .frozen import Frozen as Frozen
 
 Stage = Literal["health", "constraint", "measurement", "check"]
 Outcome = Literal["passed", "failed", "inconclusive", "error", "skipped"]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
 SEVERITY: tuple[Outcome, ...] = ("skipped", "passed", "inconclusive", "failed", "error")
 
 
@@ -96,7 +97,7 @@ class Value(Frozen):
     """A component's value. One that is missing or not finite is None, never zero."""
 
     value: float | None = None
-    support: int | None = None
+    support: Count | None = None
     source: str = ""
 
 
@@ -114,7 +115,7 @@ class Comparison(Frozen):
     high: float | None = None
     confidence: float | None = None
     method: str = "exact"
-    support: int | None = None
+    support: Count | None = None
 
 
 class Table(Frozen):
@@ -181,6 +182,13 @@ class Details(Frozen):
         return {name: value for name, value in dump(self).items() if name in given}
 
 
+class Withheld(Frozen):
+    """The texts of a record that have a part which must not be published, whole and with that part marked."""
+
+    message: str | None = None
+    details: tuple[str, ...] = ()
+
+
 class Record(Frozen):
     """The outcome of one check."""
 
@@ -192,3 +200,4 @@ class Record(Frozen):
     comparison: Comparison | None = None
     details: Details = Field(default_factory=Details)
     job: str = ""  # the run that took it
+    withheld: Withheld = Field(default_factory=Withheld)  # no report holds it

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Remark
 from pytest_evalcontract.contract.task.schema import Judge
+from pytest_evalcontract.host.errors import unlogged
 from pytest_evalcontract.judges.known_verdicts import check_judge
 from pytest_evalcontract.judges.pairwise import compare_rows
 from pytest_evalcontract.judges.panel import Judged, judge_rows
@@ -34,8 +35,8 @@ def judge_answers(sources: Sources, baseline: Baseline, judge: Judge, answers: R
     source = f"{'pairwise ' if judge.pairwise else ''}judge {judge.rubric.id} {judge.rubric.version}"
     details = Details.of(**judged.details | judged.usage.totals(), self_review=is_self_review)
     details = details.adding(**judged.usage.costs(judge.panel))
-    if sources.data.dataset().has_private_label:  # a reason may quote the reference
-        details = details.adding(reasons=[])
+    if reasons := details.model_dump().get("reasons"):
+        details = details.adding(reasons=list(map(_with_reason_marked, reasons)))
     if judged.tables:
         details = details.adding(tables=(*judged.tables, *details.tables))
     remarks: list[Remark] = [*judged.usage.notes(judge.panel)]
@@ -46,6 +47,11 @@ def judge_answers(sources: Sources, baseline: Baseline, judge: Judge, answers: R
     scores, reasons = np.array(judged.scores, float), np.array(judged.reasons, object)
     rows = JudgedScores(predicted=scores, reasons=reasons, positions=answers.positions, weights=answers.weights)
     return JudgedRows(rows, source, details, tuple(remarks), judged.failure)
+
+
+def _with_reason_marked(verdict: dict[str, Any]) -> dict[str, Any]:
+    """It names its row, since `changes/index.html` shows it apart from the other fields."""
+    return verdict | {"reason": unlogged(f"row {verdict['row']}, judge `{verdict['model']}`: {verdict['reason']}")}
 
 
 def usage_over_seeds(by_seed: Mapping[int | None, Details]) -> Details:

@@ -10,17 +10,18 @@ from pytest_evalcontract.report import figures, headline, standing, summary
 from pytest_evalcontract.report.model import Report
 from pytest_evalcontract.report.text import headline as first_line
 from pytest_evalcontract.report.text import printable
+from pytest_evalcontract.verdict.changes import describe_answers, describe_counts
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
 from . import differences, fitting, margins, matrices, plots, trade_offs, views
-from .changes import ChangesView
+from .changes import cards_of, format_arrow
 
 
-def render(report: Report, folder: Path | None = None) -> str:
-    """`folder` is the report's, which holds the rows that changed."""
+def render(report: Report, index_link: str | None = None) -> str:
+    """`index_link` leads from the page to `changes/index.html`."""
     contracts = sorted(report.contracts, key=lambda contract: contract.status == "passed")
     return template("page.html").render(
-        report=report, contracts=contracts, summary=summary, views=views, plots=plots, changed=ChangesView(folder)
+        report=report, contracts=contracts, summary=summary, views=views, plots=plots, index_link=index_link
     )
 
 
@@ -34,9 +35,10 @@ def template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(shown=format_number, signed=format_signed, headline=first_line)
+    environment.filters.update(shown=format_number, signed=format_signed, headline=first_line, arrow=format_arrow)
     environment.globals.update(figures=figures, headline=headline, standing=standing, differences=differences)
     environment.globals.update(fitting=fitting, margins=margins, matrices=matrices, trade_offs=trade_offs)
+    environment.globals.update(cards_of=cards_of, describe_answers=describe_answers, describe_counts=describe_counts)
     return environment.get_template(name)
 
 
