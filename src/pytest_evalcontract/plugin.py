@@ -60,7 +60,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Let one reviewed change past --eval-protect. May be repeated.",
     )
     add("--eval-replay", metavar="DIR", help="Score the predictions saved in this report folder; run no system.")
-    parser.addini("evalcontract_paths", type="paths", default=[], help="Folders whose contracts are always required.")
+    parser.addini("evalcontract_paths", type="paths", default=[], help="Folders of contracts that are always required.")
 
 
 @pytest.hookimpl(tryfirst=True)

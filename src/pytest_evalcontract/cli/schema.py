@@ -27,7 +27,7 @@ _METRIC_UNLESS_OUTPUTS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", choices=_SCHEMAS)
+    parser.add_argument("kind", choices=_SCHEMAS, help="the kind of file")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -35,7 +35,7 @@ class Tolerance(Node):
 
     absolute: NotNegative | None = optional("The distance by which a value may miss its target.")
     relative: NotNegative | None = optional("The fraction of the target's magnitude by which it may miss.")
-    ulp: Annotated[Index, Field(le=2**53 - 1)] | None = optional("The number of floats by which it may miss.")
+    ulp: Annotated[Index, Field(le=2**53 - 1)] | None = optional("The steps between floats by which it may miss.")
     combine: Literal["all", "any"] = optional("Whether `all` of the bounds must hold, or `any` one is enough.", "all")
 
     @model_validator(mode="after")
@@ -234,4 +234,4 @@ class ContractFile(Node):
     gate: Gate = optional("Which candidates must pass: `all`, `any` or a list of names.", "all")
     pass_env: list[Variable] = optional("More environment variables for programs to inherit.", [])
     assume: dict[str, Reason] = optional("The doubts to lift, each with your reason.", {})
-    protect: Annotated[list[Text], Distinct] = optional("More files for `--eval-protect` to guard, or patterns.", [])
+    protect: Annotated[list[Text], Distinct] = optional("More files or patterns for `--eval-protect` to guard.", [])

@@ -56,7 +56,9 @@ class HealthGate(Node):
     gate_id: Text = required("The name of this entry in tests and reports.")
     check: Text | None = optional("The built-in check, or the hook's, to run.")
     function: Reference | None = optional("Your own check, as `file.py:name`.")
-    disposition: Literal["blocking", "recording"] = required("Whether a failure makes the candidate invalid.")
+    disposition: Literal["blocking", "recording"] = required(
+        "A `blocking` failure makes a candidate invalid; a `recording` one never does."
+    )
     parameters: Keywords = optional("The check's parameters.", {})
     reason: Text | None = optional("Why the check is there, in prose.")
     uses_health_peek_files: Flag = optional("Not used here.", False)

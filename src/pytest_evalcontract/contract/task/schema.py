@@ -339,7 +339,7 @@ class Constraint(Node):
     confidence: Annotated[Number, Field(gt=0.5, le=0.999)] | None = optional(
         "Decide on an interval for the paired difference, at this level."
     )
-    on_inconclusive: Literal["fail", "warn"] = optional("Whether a rule that stays undecided blocks.", "fail")
+    on_inconclusive: Literal["fail", "warn"] = optional("What an undecided rule does.", "fail")
     each: OneOrMore = optional("A column, or a list of columns, in each of whose slices the rule must hold.", [])
     min_rows: Count | None = optional("Slices with fewer rows are pooled; by default 1, or 20 under `confidence`.")
 

@@ -397,29 +397,12 @@ class ValidationFile(ContractFile, Strict):
 
     without_rule = dict.fromkeys(("task", "validators", "notes", "outcome", "verdicts", "dead_ends"), PROSE)
 
-    version: Annotated[Integer, Field(ge=1, le=1)] | None = optional("The number 1.")
-    task: Line | None = optional("Advice, in prose.")
-    runtime: Runtime | None = optional("Where the experiment is meant to run.")
-    artifacts: Annotated[list[Artifact], Field(max_length=256)] = optional("Result files to inspect.", [])
-    validators: Annotated[list[Line], Field(max_length=128)] = optional("Advice, in prose.", [])
-    notes: Annotated[Text, at_most_bytes(16_384)] | None = optional("Advice, in prose.")
-
-    experiment: Line | None = optional("A name.")
-    outcome: Line | None = optional("Advice, in prose.")
+    checks: Annotated[list[Verifier], Field(max_length=128)] = optional("The commands to run.", [])
+    objective: Objective | None = optional("The number to improve.")
     thresholds: Thresholds | None = optional("How much the objective must improve.")
     metrics: Annotated[dict[Key, MetricLimit], Field(max_length=256)] = optional(
         "Tolerances for what the objective's check prints.", {}
     )
-    environment: Annotated[
-        Environment | None, BeforeValidator(_prose_as_notes, json_schema_input_type=str | Environment)
-    ] = optional("Versions, tools and hardware that must be present.")
-    inputs: Annotated[list[Input], BeforeValidator(_labelled_inputs), WithJsonSchema({"type": ["object", "array"]})] = (
-        optional("Files with checksums.", [])
-    )
-    verdicts: dict[Literal["confirmed", "refuted", "inconclusive"], Line] = optional("Advice, in prose.", {})
-    dead_ends: list[Anything] = optional("Ideas that were rejected, which are shown with the verdict.", [])
-
-    objective: Objective | None = optional("The number to improve.")
     candidates: Annotated[
         dict[Text, ValidationCandidate],
         BeforeValidator(_blank_as_default, json_schema_input_type=dict[str, ValidationCandidate | None]),
@@ -427,4 +410,19 @@ class ValidationFile(ContractFile, Strict):
     scope: Annotated[list[InsidePath], Field(min_length=1)] | None = optional(
         "All the files that a candidate may change."
     )
-    checks: Annotated[list[Verifier], Field(max_length=128)] = optional("The commands to run.", [])
+    inputs: Annotated[list[Input], BeforeValidator(_labelled_inputs), WithJsonSchema({"type": ["object", "array"]})] = (
+        optional("Files with checksums.", [])
+    )
+    artifacts: Annotated[list[Artifact], Field(max_length=256)] = optional("Result files to inspect.", [])
+    environment: Annotated[
+        Environment | None, BeforeValidator(_prose_as_notes, json_schema_input_type=str | Environment)
+    ] = optional("Versions, tools and hardware that must be present.")
+    runtime: Runtime | None = optional("Where the experiment is meant to run.")
+    dead_ends: list[Anything] = optional("Ideas that were rejected, which are shown with the verdict.", [])
+    version: Annotated[Integer, Field(ge=1, le=1)] | None = optional("The number 1.")
+    experiment: Line | None = optional("A name.")
+    task: Line | None = optional("Advice, in prose.")
+    outcome: Line | None = optional("Advice, in prose.")
+    validators: Annotated[list[Line], Field(max_length=128)] = optional("Advice, in prose.", [])
+    verdicts: dict[Literal["confirmed", "refuted", "inconclusive"], Line] = optional("Advice, in prose.", {})
+    notes: Annotated[Text, at_most_bytes(16_384)] | None = optional("Advice, in prose.")
