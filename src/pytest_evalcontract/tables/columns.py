@@ -2,14 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pytest_evalcontract.host.errors import ID, EvidenceError, quoted
+from pytest_evalcontract.host.errors import ID, LABEL, EvidenceError, quoted
+from pytest_evalcontract.text.wording import join_names
 
 from .cores import PIECE, on_all_cores
 from .printed_values import parse_number_lists
@@ -79,6 +80,11 @@ def is_integer(label: str) -> bool:
 
 def sort_labels(labels: set[str]) -> list[str]:
     return sorted(labels, key=int) if all(map(is_integer, labels)) else sorted(labels)
+
+
+def name_labels(labels: Iterable[str], most: int = 8) -> str:
+    """For a message, in which they are masked if the label is private."""
+    return quoted(join_names(labels, most), LABEL)
 
 
 def refuse_rows(table: Table, series: pl.Series, wrong: pl.Series, problem: str) -> None:
