@@ -115,7 +115,7 @@ class Candidate(BaseCandidate):
     device: Device = optional("Where the model runs.", "auto")
     produced_by: Text | None = optional("The language model that wrote the answers, which must not judge them.")
     timeout_seconds: Positive = optional("Limits `setup`, a `command` and, if written, a worker.", 3600.0)
-    isolate: Flag = optional("Whether `model` or `predict` runs in a worker process.", False)
+    isolate: Flag = optional("`false` keeps `model` or `predict` in pytest's process, as a mock or debugger needs.", True)
 
     @property
     def sources(self) -> list[str]:
@@ -156,9 +156,7 @@ class Candidate(BaseCandidate):
     @property
     def runs_in_worker(self) -> bool:
         """Whether its `model` or `predict` gets a process of its own."""
-        if self.uses_fixture or not self.is_runnable:
-            return False
-        return bool(self.git) or self.isolate or self.has_timeout
+        return self.is_runnable and not self.uses_fixture and (self.isolate or bool(self.git))
 
     @model_validator(mode="after")
     def _can_be_isolated(self) -> Self:
@@ -168,8 +166,8 @@ class Candidate(BaseCandidate):
             raise ValueError("has `isolate`, which needs `model` or `predict`")
         if self.isolate and self.uses_fixture:
             raise ValueError("cannot combine `fixture:` with `isolate`: a fixture lives in pytest's own process")
-        if self.runs_in_worker and not self.isolate:
-            cause = "git" if self.git else "timeout_seconds"
+        if not self.isolate and not self.uses_fixture and (self.git or self.has_timeout or self.env):
+            cause = "git" if self.git else "timeout_seconds" if self.has_timeout else "env"
             raise ValueError(f"has `isolate: false`, but `{cause}` needs a worker process; remove one")
         return self
 
@@ -198,8 +196,8 @@ class Candidate(BaseCandidate):
             raise ValueError(f"gives `{twice[0]}` both per row and in `kwargs`; keep one")
         if self.command and not any("{output}" in part for part in self.command):
             raise ValueError('has a `command` without "{output}", the file to which it must write its predictions')
-        if self.env and not (self.command or self.setup):
-            raise ValueError("has `env`, which only `command` and `setup` receive")
+        if self.env and not (self.command or self.setup or self.runs_in_worker):
+            raise ValueError("has `env`, which only `command`, `setup` and a worker receive")
         return self
 
 

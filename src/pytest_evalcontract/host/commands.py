@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from . import children
-from .errors import EvidenceError
+from .errors import EvidenceError, unpublished
 from .secrets import redact
 
 LOG_BYTES = 600_000
@@ -67,10 +67,13 @@ def run(
     seconds: float,
     cap: int = PAYLOAD_BYTES,
     show: Callable[[str], None] | None = None,
+    *,
+    on_rows: bool = False,
 ) -> Finished:
     """Raises EvidenceError unless it exits with 0. Whatever it started is ended with it.
 
     While it runs, another thread gives `show` its latest line of output about once a second.
+    `on_rows`: it is given rows, which its output may quote.
     """
     shown = f"`{shlex.join(argv)[:300]}`"
     if not cwd.is_dir():
@@ -104,7 +107,7 @@ def run(
             failure = f"exited with {code}" if code > 0 else f"was killed by signal {-code}"
         end = format_tail(_end_of(out, 20_000)) + format_tail(_end_of(err, 20_000))
         if failure:
-            raise EvidenceError(f"{shown} {failure}{end}")
+            raise EvidenceError(f"{shown} {failure}{unpublished(end) if on_rows else end}")
         return Finished(_end_of(out, cap), wall_ms, end, _end_of(err, LOG_BYTES))
 
 

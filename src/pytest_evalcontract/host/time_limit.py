@@ -1,5 +1,6 @@
 """A candidate's `timeout_seconds`, which building and all its predictions share."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,7 @@ class TimeLimit:
     """It counts only the time that the candidate's own code takes, and only if the contract writes the key."""
 
     def __init__(self, candidate: Candidate) -> None:
-        self._seconds, self._is_shared = candidate.timeout_seconds, candidate.has_timeout
+        self._seconds = candidate.timeout_seconds if candidate.has_timeout else math.inf
         self._spent = 0.0
 
     @property
@@ -28,7 +29,6 @@ class TimeLimit:
         """Raises afterwards, if the work took more than was left."""
         start = time.monotonic()
         yield
-        if self._is_shared:
-            self._spent += time.monotonic() - start
+        self._spent += time.monotonic() - start
         if self.seconds_left < 0:
             raise EvidenceError(self.complaint)

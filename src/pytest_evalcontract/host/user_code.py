@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
 from types import ModuleType
@@ -19,7 +19,6 @@ Fixtures = Callable[[str], Any]
 _homes: set[str] = set()  # the folders that the user's code has come from
 _added: set[str] = set()  # those that are on the import path only because we put them there
 _last: list[str] = []  # the folder that was last put first
-_marked: dict[str, ModuleType] = {}  # the modules to import again for the next candidate
 
 
 def file_of(reference: str | None) -> str | None:
@@ -49,24 +48,6 @@ def resolve(reference: str, folder: Path, fixtures: Fixtures) -> Any:
         return reduce(getattr, name.split("."), module)
     except AttributeError:
         raise EvidenceError(f"`{reference}`: {home} has no `{name}`") from None
-
-
-def import_again_later(names: Iterable[str]) -> None:
-    """Marks the user's own among these modules, since importing them has changed a setting of the process."""
-    for name in names:
-        if _home_of(name, sys.modules.get(name)) in _homes:
-            _marked[name] = sys.modules[name]
-
-
-def forget_marked_modules() -> None:
-    """The next import of each then runs it again. Models that were built from them keep working."""
-    while _marked:
-        name, module = _marked.popitem()
-        if sys.modules.get(name) is module:
-            del sys.modules[name]
-            package, _, attribute = name.rpartition(".")
-            if getattr(sys.modules.get(package), attribute, None) is module:
-                delattr(sys.modules[package], attribute)
 
 
 def _home_of(name: str, module: object) -> str | None:

@@ -12,10 +12,9 @@ from functools import cache
 from time import monotonic, perf_counter
 from typing import Any
 
-from pytest_evalcontract.host.errors import EvidenceError, describe_error
+from pytest_evalcontract.host.errors import EvidenceError, describe_error, on_rows
 
 from .model_host import Call
-from .results import output_of
 
 _GRACE_SECONDS = 2.0  # for the calls that are in flight when the others are given up
 
@@ -27,10 +26,17 @@ class ConcurrentCalls:
     """
 
     def __init__(
-        self, calls: Sequence[Callable[[], Any]], concurrency: int, context: Callable[[], AbstractContextManager[Any]]
+        self,
+        calls: Sequence[Callable[[], Any]],
+        concurrency: int,
+        context: Callable[[], AbstractContextManager[Any]],
+        read: Callable[[int, Any], Call],
     ) -> None:
-        """`context` is entered around each call, since torch keeps its gradient mode for each thread."""
-        self._context = context
+        """`context` is entered around each call, since torch keeps its gradient mode for each thread.
+
+        `read` is given a call's number and its result.
+        """
+        self._context, self._read = context, read
         self._waiting = enumerate(calls)
         self._ended: queue.SimpleQueue[Call] = queue.SimpleQueue()
         self._awaited: set[Future[Any]] = set()
@@ -75,16 +81,16 @@ class ConcurrentCalls:
     def _timed(self, batch: int, function: Callable[[], Any]) -> Call:
         start = perf_counter()
         try:
-            with self._context():
+            with self._context(), on_rows():
                 result = function()
                 if inspect.isawaitable(result):
                     result = self._result_of(result)
                 if result is None:
                     raise EvidenceError("it gave None; return one prediction a row")
-                output = output_of(result, forward=False)  # timed too, since a generator does its work here
+                call = self._read(batch, result)  # timed too, since a generator does its work here
         except BaseException as error:  # noqa: BLE001 (the user's code may raise anything, and the caller reports it)
-            return Call(batch, 0.0, failure=describe_error(error))
-        return Call(batch, (perf_counter() - start) * 1000, output)
+            return Call(batch, failure=describe_error(error))
+        return call._replace(ms=(perf_counter() - start) * 1000)
 
     def _result_of(self, awaitable: Awaitable[Any]) -> Any:
         with self._lock:
@@ -101,7 +107,8 @@ class ConcurrentCalls:
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:
     try:
-        return await awaitable
+        with on_rows():
+            return await awaitable
     except (SystemExit, KeyboardInterrupt) as error:  # these would end the loop, on which other calls depend
         raise EvidenceError(describe_error(error)) from None
 

@@ -7,7 +7,7 @@ import sys
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from itertools import cycle, repeat
 from pathlib import Path
@@ -16,10 +16,10 @@ from typing import Any
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.host import gpu
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, on_rows
 from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.host.time_limit import TimeLimit
-from pytest_evalcontract.host.user_code import Fixtures, fixture_of, forget_marked_modules, resolve
+from pytest_evalcontract.host.user_code import Fixtures, fixture_of, resolve
 from pytest_evalcontract.verdict.stats.tails import TimedCall
 
 from . import devices
@@ -27,10 +27,9 @@ from .batches import Batch, features_for, finish, random_input
 from .checkpoints import doubts_about_code
 from .loading import function_of, model_of
 from .measuring.usage import ThreadUsage, peak_resident_bytes
-from .model_host import Built, Call, ModelHost, Opened
+from .model_host import Built, Call, ModelHost, Opened, Wanted
 from .onnx_models import OnnxModel
 from .parity.returned import named_outputs
-from .process_settings import TORCH_THREADS, OwnSettings, restored
 from .results import Output, classifier_output, first_output, index_of, output_of
 
 COPY_LIMIT = 2**29
@@ -46,37 +45,30 @@ class LocalHost(ModelHost):
         checkpoint: Path | None,
         fixtures: Fixtures,
         clock: Callable[[], float] = time.perf_counter,
-        *,
-        is_timed: bool = False,
     ) -> None:
         self._candidate = candidate
         self._root = root
         self._checkpoint = checkpoint
         self._fixtures = fixtures
         self._clock = clock
-        self._settings = OwnSettings(trace_threads=not is_timed)
         self._limit = TimeLimit(candidate)
         self._built: Built | None = None
         self._model: Any = None
         self._function: Callable[..., Any] | None = None
         # These hold from `open` to `close`.
         self._open = ExitStack()
-        self._limit_of_pass = TimeLimit(candidate)  # `all_outputs` goes over the rows again, with as much time again
         self._running: Any = None
         self._device = "cpu"
-        self._threads: int | None = None
         self._calls: Iterator[Callable[[], Any]] = iter(())
         self._ended_calls: Callable[[float], list[Call]] | None = None
 
     def build(self) -> Built:
         if self._built is None:
             candidate = self._candidate
-            forget_marked_modules()
             with self._limit.counting():
                 builder, function = self._resolved(candidate.model), self._resolved(candidate.predict)
-                with self._own_settings():
-                    self._model, doubts = model_of(candidate, builder, self._checkpoint)
-                    self._function = function_of(candidate, function, self._checkpoint)
+                self._model, doubts = model_of(candidate, builder, self._checkpoint)
+                self._function = function_of(candidate, function, self._checkpoint)
             doubts += doubts_about_code(candidate, builder if candidate.model else function)
             self._built = Built(doubts, has_torch="torch" in sys.modules)
         return self._built
@@ -99,8 +91,6 @@ class LocalHost(ModelHost):
 
     def open(self, device: str, threads: int | None = None, *, fresh: bool = False, own_input: bool = False) -> Opened:
         self.build()
-        self._threads, self._limit_of_pass = threads, TimeLimit(self._candidate)
-        self._open.enter_context(restored())
         self._running = self._copy() if fresh else None
         copied = self._running is not None
         self._running = self._running if copied else self._model
@@ -109,28 +99,26 @@ class LocalHost(ModelHost):
         return Opened(self._device, copied)
 
     def close(self) -> None:
-        self._calls, self._running, self._threads = iter(()), None, None
+        self._calls, self._running = iter(()), None
         self._ended_calls = None
         self._open.close()
 
-    def predict(self, batch: Batch) -> Output:
-        return self._answer(self._output, batch, self._limit)
+    def answer(self, number: int, batch: Batch, wanted: Wanted) -> Call:
+        with self._limit.counting(), self._no_gradients()(), on_rows():
+            result = self._bound(batch, None)()
+            if inspect.iscoroutine(result):
+                result.close()
+                raise EvidenceError("the call is asynchronous, which needs a `predict` with `concurrency`, such as 1")
+            return self._read(number, batch, result, wanted)
 
-    def all_outputs(self, batch: Batch) -> Output:
-        return self._answer(self._all_outputs, batch, self._limit_of_pass)
-
-    def _answer(self, read: Callable[[Batch], Output], batch: Batch, limit: TimeLimit) -> Output:
-        if not self._settings.are_applied:  # once for all batches, of which there may be one a row
-            self._open.enter_context(self._own_settings())
-        with limit.counting(), self._no_gradients()():
-            return read(batch)
-
-    def start_calls(self, batches: Sequence[Batch]) -> None:
+    def start_calls(self, batches: Sequence[Batch], wanted: Wanted) -> None:
         from .concurrent_calls import ConcurrentCalls  # asyncio is slow to import
 
-        self._open.enter_context(self._own_settings())
+        def read(number: int, result: Any) -> Call:
+            return self._read(number, batches[number], result, wanted)
+
         calls = [self._bound(batch, None) for batch in batches]
-        in_flight = ConcurrentCalls(calls, self._candidate.concurrency or 1, self._no_gradients())
+        in_flight = ConcurrentCalls(calls, self._candidate.concurrency or 1, self._no_gradients(), read)
         self._open.callback(in_flight.stop)
         self._ended_calls = in_flight.ended
 
@@ -143,23 +131,21 @@ class LocalHost(ModelHost):
         return ended
 
     def warm_up(self, protocol: Protocol, batches: Sequence[Batch], calls: int) -> None:
-        with self._own_settings():
-            if len(batches) == 1:
-                self._calls = repeat(self._bound(batches[0], protocol))
-            else:  # each is bound in its turn, so that only one is on the GPU
-                self._calls = (self._bound(batch, protocol) for batch in cycle(batches))
-            self.sample(calls)
+        if len(batches) == 1:
+            self._calls = repeat(self._bound(batches[0], protocol))
+        else:  # each is bound in its turn, so that only one is on the GPU
+            self._calls = (self._bound(batch, protocol) for batch in cycle(batches))
+        self.sample(calls)
 
     def sample(self, calls: int) -> list[float]:
-        # Changing settings between paired calls cools the caches, so it is done only where it matters.
-        with self._own_settings() if self._settings.can_change_speed else nullcontext():
-            collecting = gc.isenabled()
-            gc.disable()
-            try:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            with on_rows():
                 return self._time_calls(calls)
-            finally:
-                if collecting:
-                    gc.enable()
+        finally:
+            if collecting:
+                gc.enable()
 
     def watched_sample(self, calls: int) -> list[TimedCall]:
         watched = []
@@ -174,7 +160,7 @@ class LocalHost(ModelHost):
 
     def peak_rss(self, protocol: Protocol, batch: Batch) -> int:
         self.build()
-        self._running, self._threads = self._model, protocol.threads
+        self._running = self._model
         is_movable = protocol.batch_size is None or self._function is None
         self._device = devices.chosen(protocol.device, self._model, movable=is_movable)
         with devices.placed(self._model, self._device, protocol.threads, is_last_use=True):
@@ -185,7 +171,7 @@ class LocalHost(ModelHost):
         module = self._module()
         from . import torch_models
 
-        with self._own_settings(), gpu.torch().no_grad():
+        with gpu.torch().no_grad():
             return torch_models.flop_count(module, self._bound(batch, protocol))
 
     def peak_memory(self, protocol: Protocol, batch: Batch) -> int:
@@ -202,22 +188,19 @@ class LocalHost(ModelHost):
         added = sum(cuda.max_memory_allocated(target) for target in targets) - before
         return int(added) + torch_models.tensor_bytes(module)
 
-    def _own_settings(self) -> AbstractContextManager[None]:
-        """A protocol's `threads` overrules the number that the candidate's code has set."""
-        return self._settings.applied(without=[TORCH_THREADS] if self._threads else [])
-
     def _resolved(self, reference: str | None) -> Any:
-        if reference is None:
-            return None
-        # What a fixture sets belongs to the test session, which may share it with other candidates.
-        with nullcontext() if fixture_of(reference) else self._own_settings():
-            return resolve(reference, self._root, self._fixtures)
+        return None if reference is None else resolve(reference, self._root, self._fixtures)
 
-    def _output(self, batch: Batch) -> Output:
-        model, result = self._running, self._bound(batch, None)()
-        if inspect.iscoroutine(result):
-            result.close()
-            raise EvidenceError("the call is asynchronous, which needs a `predict` with `concurrency`, such as 1")
+    def _read(self, number: int, batch: Batch, result: Any, wanted: Wanted) -> Call:
+        result = list(result) if isinstance(result, Iterator) else result  # it may be read twice
+        return Call(
+            number,
+            predictions=self._output(batch, result) if wanted.predictions else None,
+            outputs=self._all_outputs(batch, result) if wanted.outputs else None,
+        )
+
+    def _output(self, batch: Batch, result: Any) -> Output:
+        model = self._running
         if self._function is not None:
             return output_of(result, forward=False)
         if isinstance(model, OnnxModel):
@@ -228,14 +211,10 @@ class LocalHost(ModelHost):
             return output_of(result, forward=True)
         return output_of(first_output(result), forward=False)
 
-    def _all_outputs(self, batch: Batch) -> Output:
+    def _all_outputs(self, batch: Batch, result: Any) -> Output:
         if self._function is None and _is_classifier(self._running):
-            output = self._output(batch)
+            output = self._output(batch, result)
             return Output(named_outputs(output.values, len(batch.features)), index=output.index)
-        result = self._bound(batch, None)()
-        if inspect.iscoroutine(result):
-            result.close()
-            raise EvidenceError("`outputs` cannot call an `async` function; wrap it in `asyncio.run`")
         rows = len(batch.features if batch.rows is None else batch.rows)
         return Output(named_outputs(result, rows, is_list_of_rows=self._function is not None), index=index_of(result))
 

@@ -22,12 +22,20 @@ class Opened(NamedTuple):
     is_copy: bool  # whether a fresh copy of the model is what will run
 
 
+class Wanted(NamedTuple):
+    """What is to be read from a call's result."""
+
+    predictions: bool
+    outputs: bool
+
+
 class Call(NamedTuple):
-    """One call that has ended, with an output or else with a failure."""
+    """One call that has ended, with what was wanted of it or else with a failure."""
 
     batch: int
-    ms: float
-    output: Output | None = None
+    ms: float = 0.0  # taken only under `concurrency`
+    predictions: Output | None = None
+    outputs: Output | None = None  # everything that it returned, by name and in its own precision
     failure: str | None = None
 
 
@@ -55,14 +63,10 @@ class ModelHost(ABC):
         """Undoes `open`."""
 
     @abstractmethod
-    def predict(self, batch: Batch) -> Output: ...
+    def answer(self, number: int, batch: Batch, wanted: Wanted) -> Call: ...
 
     @abstractmethod
-    def all_outputs(self, batch: Batch) -> Output:
-        """Like `predict`, but its values are everything that the call returned, by name and in its own precision."""
-
-    @abstractmethod
-    def start_calls(self, batches: Sequence[Batch]) -> None:
+    def start_calls(self, batches: Sequence[Batch], wanted: Wanted) -> None:
         """Starts to call `predict` on each batch, with the candidate's `concurrency`. `close` gives up what is left."""
 
     @abstractmethod

@@ -1,14 +1,16 @@
 """Systems that run in processes of their own.
 
 A server imports none of the user's code, and every worker is forked from one. That takes milliseconds, so each block of
-a timing can have new processes, and both arms start from the same address layout and hash seed. A system that has been
-seen to import torch gets its later workers from a second server, which has torch loaded already.
+a timing can have new processes, and both arms start from the same address layout and hash seed. A system that imports
+torch gets its workers from a second server, which has torch loaded already.
 """
 
 import contextlib
 import faulthandler
+import gc
 import os
 import pickle
+import re
 import signal
 import socket
 import subprocess
@@ -16,7 +18,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from multiprocessing.connection import Connection
@@ -26,19 +28,21 @@ from typing import Any
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.host.commands import format_tail
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error, unpublished
 from pytest_evalcontract.host.guard.sitecustomize import Guard
 from pytest_evalcontract.host.time_limit import TimeLimit
+from pytest_evalcontract.host.user_code import file_of
 from pytest_evalcontract.verdict.stats.tails import TimedCall
 
 from .batches import Batch
 from .local import LocalHost
-from .model_host import Built, Call, ModelHost, Opened
-from .results import Output
+from .model_host import Built, Call, ModelHost, Opened, Wanted
 
 _START_SECONDS = 300.0  # for a server to start, which is none of the candidate's time
 _END_SECONDS = 2.0
 _WATCH_SECONDS = 0.2
+_SERVE = f"import gc; gc.disable(); from {__name__} import serve; serve({{descriptor}}, {{with_torch}})"
+_IMPORTS_TORCH = re.compile(rb"^(import|from) +torch\b", re.MULTILINE)
 _DIED = "its worker process died; look for a crash, a call to exit, or a lack of memory"
 
 
@@ -51,9 +55,11 @@ class Job:
     checkpoint: Path | None
     import_path: list[str]
     cwd: Path
-    env: dict[str, str]  # laid over the server's
+    env: dict[str, str]
     guard: dict[str, Any] | None
-    fixtures: bytes  # pickled, and read only once the import path is set
+    # These are pickled, and read only once the import path is set.
+    fixtures: bytes
+    clock: bytes
 
 
 class WorkerHost(ModelHost):
@@ -64,8 +70,9 @@ class WorkerHost(ModelHost):
     ) -> None:
         self._connection, self._log, self._on_built = connection, log, on_built
         self._candidate = job.candidate
-        self._limit, self._limit_of_pass = TimeLimit(job.candidate), TimeLimit(job.candidate)
-        self._measuring_seconds = job.candidate.timeout_seconds
+        self._limit = TimeLimit(job.candidate)
+        self._measuring_seconds = self._limit.seconds_left
+        self._relayed = 0
         self._pid: int | None = None
         self._built: Built | None = None
         self._send((job, cpu))
@@ -84,23 +91,18 @@ class WorkerHost(ModelHost):
         return int(self._call("count", measurement))
 
     def open(self, device: str, threads: int | None = None, *, fresh: bool = False, own_input: bool = False) -> Opened:
-        self._limit_of_pass = TimeLimit(self._candidate)
         return Opened(*self._call("open", device, threads, fresh=fresh, own_input=own_input))
 
     def close(self) -> None:
         if self._pid is not None and not self._is_busy:  # otherwise it is gone, or busy and about to be ended
             self._call("close")
 
-    def predict(self, batch: Batch) -> Output:
-        output: Output = self._within_limit("predict", batch)
-        return output
+    def answer(self, number: int, batch: Batch, wanted: Wanted) -> Call:
+        call: Call = self._within_limit("answer", number, batch, wanted)
+        return call
 
-    def all_outputs(self, batch: Batch) -> Output:
-        output: Output = self._within_limit("all_outputs", batch, limit=self._limit_of_pass)
-        return output
-
-    def start_calls(self, batches: Sequence[Batch]) -> None:
-        self._within_limit("start_calls", batches)
+    def start_calls(self, batches: Sequence[Batch], wanted: Wanted) -> None:
+        self._within_limit("start_calls", batches, wanted)
 
     def ended_calls(self) -> list[Call]:
         return list(self._within_limit("ended_calls"))
@@ -136,15 +138,17 @@ class WorkerHost(ModelHost):
 
     def _allow_time_for(self, protocol: Protocol) -> None:
         """A measurement makes many calls, so a short limit on the predictions must not end it."""
-        self._measuring_seconds = max(self._measuring_seconds, protocol.timeout_seconds)
+        if self._candidate.has_timeout:
+            self._measuring_seconds = max(self._candidate.timeout_seconds, protocol.timeout_seconds)
+        elif "timeout_seconds" in protocol.model_fields_set:
+            self._measuring_seconds = protocol.timeout_seconds
 
-    def _within_limit(self, method: str, *args: Any, limit: TimeLimit | None = None) -> Any:
+    def _within_limit(self, method: str, *args: Any) -> Any:
         """A call whose time counts against `timeout_seconds`."""
         self.build()
-        limit = limit or self._limit
-        with limit.counting():
+        with self._limit.counting():
             self._send((method, args, {}))
-            return self._receive(limit.seconds_left, limit.complaint)
+            return self._receive(self._limit.seconds_left, self._limit.complaint)
 
     def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
         self.build()
@@ -163,6 +167,7 @@ class WorkerHost(ModelHost):
         deadline = time.monotonic() + seconds
         try:
             while not self._connection.poll(max(0, min(_WATCH_SECONDS, deadline - time.monotonic()))):
+                self._relay()
                 if time.monotonic() >= deadline:
                     raise self._lost(if_late)
                 if self._pid is not None:
@@ -171,9 +176,16 @@ class WorkerHost(ModelHost):
         except (EOFError, OSError):
             raise self._lost(_DIED) from None
         self._is_busy = False
+        self._relay()
         if isinstance(reply, Exception):
             raise reply
         return reply
+
+    def _relay(self) -> None:
+        """What the worker prints is printed here, where pytest captures or shows it."""
+        while printed := os.pread(self._log.fileno(), 2**16, self._relayed):
+            self._relayed += len(printed)
+            sys.stdout.write(printed.decode(errors="replace"))
 
     def _lost(self, cause: str) -> EvidenceError:
         output = ""
@@ -181,39 +193,50 @@ class WorkerHost(ModelHost):
             self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 8000))
             output = format_tail(self._log.read().decode(errors="replace"))
         self.release()
-        return EvidenceError(cause + output)
+        return EvidenceError(cause + unpublished(output))
 
 
 class Server:
     """Gives out workers. The processes that fork them start when they are first needed."""
 
     def __init__(self) -> None:
-        self._forkers: dict[bool, _Forker] = {}  # by whether it has torch loaded
-        self._needs_torch: dict[tuple[Path, str], bool] = {}
+        self._forkers: dict[tuple[bool, str], _Forker] = {}  # by whether it has torch loaded, and by its variables
+        self._needs_torch: dict[tuple[Path, str | None, str | None], bool] = {}
 
     def fork(self, job: Job, cpu: int | None = None, *, is_bare: bool = False) -> WorkerHost:
         """`is_bare`: the worker loads torch itself if it needs it, so that its memory owes nothing to earlier ones."""
-        system = job.root, repr(job.candidate.written())
-        with_torch = not is_bare and self._needs_torch.get(system, False)
-        if with_torch not in self._forkers:
-            self._forkers[with_torch] = _Forker(with_torch=with_torch)
+        code, env = (job.root, job.candidate.model, job.candidate.predict), job.candidate.env
+        if code not in self._needs_torch:
+            self._needs_torch[code] = _starts_by_importing_torch(job)
+        with_torch = self._needs_torch[code] and not is_bare
+        kind = with_torch, repr(env)  # libraries read their variables when they are imported
+        if kind not in self._forkers:
+            self._forkers[kind] = _Forker(env, with_torch=with_torch)
 
         def remember(built: Built) -> None:
-            self._needs_torch[system] = built.has_torch
+            self._needs_torch[code] = built.has_torch
 
-        return WorkerHost(*self._forkers[with_torch].fork(), job, cpu, remember)
+        return WorkerHost(*self._forkers[kind].fork(), job, cpu, remember)
 
     def end(self) -> None:
         while self._forkers:
             self._forkers.popitem()[1].end()
 
 
+def _starts_by_importing_torch(job: Job) -> bool:
+    """Not if the code may first set a variable that torch reads. This only saves the time of one import."""
+    names = filter(None, map(file_of, (job.candidate.model, job.candidate.predict)))
+    code = b"\n".join((job.root / name).read_bytes() for name in names)
+    return _IMPORTS_TORCH.search(code) is not None and b"environ" not in code
+
+
 class _Forker:
-    def __init__(self, *, with_torch: bool) -> None:
+    def __init__(self, env: Mapping[str, str], *, with_torch: bool) -> None:
         self._socket, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({theirs.fileno()}, {with_torch})"],
+                [sys.executable, "-Pu", "-c", _SERVE.format(descriptor=theirs.fileno(), with_torch=with_torch)],
+                env={**os.environ, **env},
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -249,7 +272,10 @@ def serve(descriptor: int, with_torch: bool) -> None:
     sys.settrace(None)
     threading.settrace(None)
     if with_torch:
-        import_module(f"{__package__}.torch_models")
+        with contextlib.suppress(ImportError):  # the candidate's own import will report it
+            import_module(f"{__package__}.torch_models")
+    gc.freeze()  # a worker's collections would otherwise copy every page of these modules
+    gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     requests = socket.socket(fileno=descriptor)
     workers = []
@@ -281,11 +307,13 @@ def _work(channel: int, log: int) -> None:
     job, cpu = pickle.loads(connection.recv_bytes())
     connection.send_bytes(pickle.dumps(os.getpid()))
     os.chdir(job.cwd)
+    os.environ.clear()
     os.environ.update(job.env)
     sys.path[:] = job.import_path
     if job.guard:
         sys.meta_path.insert(0, Guard(**job.guard))
-    system = LocalHost(job.candidate, job.root, job.checkpoint, lambda name: pickle.loads(job.fixtures)[name])
+    clock = pickle.loads(job.clock)
+    system = LocalHost(job.candidate, job.root, job.checkpoint, lambda name: pickle.loads(job.fixtures)[name], clock)
     while True:
         request = connection.recv_bytes()
         try:

@@ -15,7 +15,6 @@ from .measured import Measured
 from .measurements import measure
 from .sources import Sources
 from .sources.files import CandidateFiles
-from .sources.outputs import StoredOutputs
 from .values import metric_value
 
 
@@ -27,7 +26,6 @@ class Candidates:
         self.data = TaskData(contract, run)
         self._baseline = Baseline(contract.baseline, self.runs, require_valid)
         self._runs: dict[str, list[Sources]] = {}
-        self._outputs: dict[str, StoredOutputs] = {}
         self._values: dict[str, dict[str, Measured]] = {}
 
     def runs(self, name: str) -> list[Sources]:
@@ -53,10 +51,6 @@ class Candidates:
             is_seeded = runs[0].files.seed is not None
             values[quantity.id] = self._over_seeds(runs, quantity) if is_seeded else self._measure(runs[0], quantity)
         return values[quantity.id]
-
-    def stored_outputs(self, sources: Sources) -> StoredOutputs:
-        """Those of a run that others are compared with, which is made once for them all."""
-        return self._outputs.setdefault(sources.files.run_name, StoredOutputs(sources))
 
     def release(self, name: str) -> None:
         self._values.pop(name, None)

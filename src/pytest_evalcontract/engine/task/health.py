@@ -24,7 +24,7 @@ from .data import TaskData
 from .routing import Route
 from .sources import Sources
 from .sources.files import CandidateFiles
-from .sources.systems import ModelRun
+from .sources.source import Answered
 from .values import rows_for
 
 _CONFUSION_LABELS = 30
@@ -58,22 +58,27 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
         remarks += scores.remarks
     is_used = readings or files.contract.evaluator or (files.entry.names_predictions and not _is_only_compared(sources))
     delivery = sources.predictions.delivery() if sources.predictions and is_used else None
+    has_answers = delivery or _is_only_compared(sources)
+    stored = sources.predictions.stored() if isinstance(sources.predictions, Answered) and has_answers else None
+    if stored:
+        remarks += stored.remarks
+        details |= stored.manifest.settings
+        details |= {"row_kwargs": list(stored.manifest.row_kwargs)} if stored.manifest.row_kwargs else {}
     if run.replay:
-        is_replayed = details["replayed"] = bool(delivery and delivery.is_replayed)
-        how = "replayed from saved predictions" if is_replayed else "not replayed: its files are read as they are now"
+        details["replayed"] = stored is not None
+        how = "replayed from saved predictions" if stored else "not replayed: its files are read as they are now"
         remarks.append(Note(how))
     else:  # last, so that a system's failure has replaced the predictions that an earlier run saved
         files.checkpoint()
         if isinstance(tree := files.tree(), Checkout):
             details["commit"] = tree.commit
-        if (files.entry.has_model or _is_only_compared(sources)) and not (delivery and delivery.settings):
+        if files.entry.has_model and not (stored and not files.entry.command):
             remarks += sources.model.built().build().doubts
             said.append("the model builds")
-    remarks += [*(delivery.remarks if delivery else ()), *_unused_arguments(sources), *_sameness(files, baseline)]
-    details |= delivery.settings if delivery else {}
+    remarks += [*_unused_arguments(sources), *_sameness(files, baseline)]
     return Finding(
         "passed",
-        "; ".join(said) or f"the {'predictions exist' if delivery else 'checkpoint exists'}",
+        "; ".join(said) or f"the {'predictions exist' if has_answers else 'checkpoint exists'}",
         details=Details.of(**details),
         remarks=tuple(remarks),
     )
@@ -97,18 +102,8 @@ def _results(sources: Sources) -> list[Path]:
 
 
 def _is_only_compared(sources: Sources) -> bool:
-    """Whether only `outputs` asks for its model's results. They need not make a table then, and are never all held."""
-    return isinstance(sources.predictions, ModelRun) and _needs_only_outputs(sources)
-
-
-def _needs_only_outputs(sources: Sources) -> bool:
-    contract = sources.files.contract
-    if not contract.parities or contract.roster or contract.evaluator:
-        return False
-    try:
-        return all(sources.route(metric) in (Route.FINISHED, Route.SCORES) for metric in contract.metrics)
-    except EvidenceError:
-        return False
+    is_model = isinstance(sources.predictions, Answered) and not sources.files.entry.command
+    return is_model and sources.needs_only_outputs()
 
 
 def _check_scores(sources: Sources, table: ScoreTable) -> str:
@@ -142,7 +137,7 @@ def _needed_rows(sources: Sources) -> list[Rows]:
     A model is not run if a `metrics` file gives all that it would. An evaluator's predictions may be any document, so
     they are read as a table only if a rule needs rows.
     """
-    if sources.predictions is None or _needs_only_outputs(sources):
+    if sources.predictions is None or sources.needs_only_outputs():
         return []
     contract, entry = sources.files.contract, sources.files.entry
     has_finished = bool(sources.finished or entry.scores)

@@ -87,12 +87,13 @@ def hosts_for_timing(
         yield tuple(arm.model.built() for arm in arms)
         return
     # Cores differ in speed from moment to moment, so single-threaded arms share one.
-    shared = protocol.threads == 1 and len(arms) > 1 and hasattr(os, "sched_setaffinity")
+    shared = protocol.threads == 1 and hasattr(os, "sched_setaffinity")
     rng = random.SystemRandom()
     cpu = rng.choice(sorted(os.sched_getaffinity(0))) if shared else None
     with ExitStack() as stack:
         workers = {}
         for arm in rng.sample(arms, len(arms)):
+            arm.release_model()  # so that no model is held twice
             workers[arm] = arm.model.new_worker(cpu)
             stack.callback(workers[arm].release)
         for worker in workers.values():
@@ -101,10 +102,7 @@ def hosts_for_timing(
 
 
 def _latency(sources: Sources, protocol: Protocol, feed: Feed) -> Measured:
-    # Timings are ranked against each other, so if one needs a worker, all get one.
-    in_workers = any(other.runs_in_worker for other in sources.files.contract.candidates.values())
-    with hosts_for_timing([sources], protocol, in_workers=in_workers) as (host,):
-        samples, device = timing.samples(host, protocol, feed)
+    samples, device = timing.samples(sources.model.built(), protocol, feed)
     return Measured(
         quantile(samples, _QUANTILES[protocol.statistic]),
         f"{protocol.statistic} on {device}",

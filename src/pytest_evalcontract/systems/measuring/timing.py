@@ -64,6 +64,7 @@ class Pairing:
     feeds: tuple[Feed, Feed]
     in_workers: bool
     copied: bool = True
+    _deadline: float = 0.0
 
     @property
     def arrangement(self) -> str:
@@ -77,7 +78,7 @@ class Pairing:
 
     def blocks(self) -> Iterator[Block]:
         """Every second block mirrors the one before it, so that no luck of the draw favours an arm."""
-        deadline = time.monotonic() + self.protocol.timeout_seconds
+        self._deadline = time.monotonic() + self.protocol.timeout_seconds
         walks = [feed.walk(SEED) for feed in self.feeds]  # one seed, so both calls of a pair get the same rows
         for number in count():
             warmup = min(self.protocol.warmup, _REWARM) if number and not self.in_workers else self.protocol.warmup
@@ -85,7 +86,7 @@ class Pairing:
             batches = [list(islice(walk, needed)) for walk in walks]
             rng, arms = random.Random(SEED + number // 2), (1, 0) if number % 2 else (0, 1)
             yield untraced(partial(self._block, rng, arms, warmup, batches))
-            if time.monotonic() > deadline:
+            if time.monotonic() > self._deadline:
                 return
 
     @property
@@ -106,7 +107,7 @@ class Pairing:
 
         Each size is a multiple of the first.
         """
-        deadline = time.monotonic() + self.protocol.timeout_seconds
+        self._deadline = time.monotonic() + self.protocol.timeout_seconds
         walks = [feed.walk(SEED) for feed in self.feeds]
         first_blocks = min(BLOCKS, sizes[0])
         calls_of_blocks = [len(range(number, sizes[0], first_blocks)) for number in range(first_blocks)]
@@ -117,9 +118,9 @@ class Pairing:
                 turns = self._turns(calls, rng)
                 needed = self.protocol.warmup + sum(turns) + len(turns) * (self._calls_a_turn - 1)
                 batches = [list(islice(walk, needed if self.feeds[0].count > 1 else 1)) for walk in walks]
-                yield untraced(partial(self._tail_block, rng, arms, turns, batches, deadline))
+                yield untraced(partial(self._tail_block, rng, arms, turns, batches))
                 advance(1)
-                if time.monotonic() > deadline:
+                if time.monotonic() > self._deadline:
                     return
 
     def _turns(self, calls: int, rng: random.Random) -> list[int]:
@@ -135,7 +136,7 @@ class Pairing:
         return turns
 
     def _tail_block(
-        self, rng: random.Random, arms: tuple[int, int], turns: list[int], batches: list[list[Batch]], deadline: float
+        self, rng: random.Random, arms: tuple[int, int], turns: list[int], batches: list[list[Batch]]
     ) -> TailBlock:
         taken: tuple[list[TimedCall], list[TimedCall]] = [], []
         left_out = self._calls_a_turn - 1
@@ -143,7 +144,7 @@ class Pairing:
             for turn in turns:
                 for arm in rng.sample(arms, 2):
                     taken[arm].extend(hosts[arm].watched_sample(left_out + turn)[left_out:])
-                if time.monotonic() > deadline:
+                if time.monotonic() > self._deadline:
                     break
         return TailBlock(*taken)
 
@@ -152,7 +153,9 @@ class Pairing:
         self, rng: random.Random, arms: tuple[int, int], warmup: int, batches: list[list[Batch]]
     ) -> Iterator[tuple[ModelHost, ...]]:
         """A model's place in memory and its process both bias its speed, so each block draws them anew."""
+        asked = time.monotonic()
         with self.arms() as hosts, ExitStack() as stack:
+            self._deadline += time.monotonic() - asked  # a model that is slow to load is timed as often as any other
             for arm in rng.sample(arms, 2):
                 self.copied &= stack.enter_context(opened(hosts[arm], self.protocol, fresh=not self.in_workers)).is_copy
             for arm in rng.sample(arms, 2):

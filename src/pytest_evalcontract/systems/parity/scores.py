@@ -1,6 +1,6 @@
 """The scores among a model's outputs or a file's columns, in the order of the rows that were asked about."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ _ROWS_AT_ONCE = 4096
 
 
 def scores_of_batch(output: Output, asked: pl.DataFrame, id_names: Sequence[str], dataset: Dataset) -> Outputs:
-    """`output` is from `ModelHost.all_outputs`, and `asked` holds the public rows of its batch."""
+    """`output` is from `Call.outputs`, and `asked` holds the public rows of its batch."""
     ids = {name.casefold(): name for name in id_names}
     own_ids = {ids[name.casefold()]: values for name, values in output.values.items() if name.casefold() in ids}
     columns = {
@@ -50,7 +50,7 @@ def scores_of_batch(output: Output, asked: pl.DataFrame, id_names: Sequence[str]
     return _scores(columns, dataset)
 
 
-def scores_of_table(table: Table, dataset: Dataset, wanted: Array | None) -> Iterator[Outputs]:
+def scores_of_table(table: Table, dataset: Dataset, wanted: Array | None) -> Generator[Outputs, None, None]:
     """`wanted` gives the data's rows in the order in which they are to come, unless that is their own."""
     ids, keys = find_ids(table, dataset), _score_columns(table, dataset)
     frame = table.read([*ids, *keys])

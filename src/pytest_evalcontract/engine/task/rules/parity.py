@@ -1,5 +1,6 @@
 """A candidate's outputs against the baseline's or a reference's, row by row."""
 
+from collections.abc import Generator
 from contextlib import closing
 from functools import partial
 
@@ -7,11 +8,11 @@ from pytest_evalcontract.contract.common import Closeness
 from pytest_evalcontract.contract.task.schema import Parity
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.sources import Sources
-from pytest_evalcontract.engine.task.sources.outputs import StoredOutputs, name_row, outputs_of
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from pytest_evalcontract.engine.task.sources.outputs import name_row, outputs_of
+from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.systems.parity.scores import LABELS_ALONE
 from pytest_evalcontract.verdict.numbers import format_block
-from pytest_evalcontract.verdict.parity import OutputComparison, describe_differences
+from pytest_evalcontract.verdict.parity import OutputComparison, Outputs, describe_differences
 from pytest_evalcontract.verdict.records import Details
 
 from .rule import BaseRule
@@ -55,12 +56,8 @@ class SameOutputs(BaseRule[Parity]):
 
     def _compared(self, ours: Sources, theirs: Sources) -> OutputComparison:
         comparison = OutputComparison(self.constraint.tolerance or Closeness.model_validate({"absolute": 0}))
-        stored = self._stored(theirs)
-        try:
-            with closing(outputs_of(ours)) as our_batches, closing(stored.read()) as their_batches:
-                comparison.take(our_batches, their_batches)
-        finally:
-            _release_if_seeded(ours)
+        with closing(outputs_of(ours)) as our_batches, closing(self._rivals_outputs(theirs)) as their_batches:
+            comparison.take(our_batches, their_batches)
         if comparison.count and comparison.could_be_labels and not ours.data.kinds.declared.is_continuous:
             raise EvidenceError(LABELS_ALONE)
         if not (comparison.count or comparison.differences()):
@@ -69,21 +66,9 @@ class SameOutputs(BaseRule[Parity]):
             raise EvidenceError("every output is NaN or infinite on both sides, so there is nothing to compare")
         return comparison
 
-    def _stored(self, theirs: Sources) -> StoredOutputs:
-        stored = self.candidates.stored_outputs(theirs)
+    def _rivals_outputs(self, theirs: Sources) -> Generator[Outputs, None, None]:
         try:
-            stored.store()
-        except NotMeasured:
-            raise
-        except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code may raise anything)
+            yield from outputs_of(theirs)
+        except EvidenceError as error:
             role = "baseline" if self.rival == self.contract.baseline else "reference"
-            raise EvidenceError(f"no usable {role}: for `{theirs.files.run_name}`, {describe_error(error)}") from None
-        finally:
-            _release_if_seeded(theirs)
-        return stored
-
-
-def _release_if_seeded(sources: Sources) -> None:
-    """No two seeds' models are ever held at once."""
-    if sources.files.seed is not None:
-        sources.release_model()
+            raise EvidenceError(f"no usable {role}: for `{theirs.files.run_name}`, {error}") from None

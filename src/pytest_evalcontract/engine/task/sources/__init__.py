@@ -10,6 +10,7 @@ from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.engine.task.routing import Offer, Route, route
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.importers.reported import Scores
+from pytest_evalcontract.systems.model_host import Wanted
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.score_tables import ScoreTable
 from pytest_evalcontract.tasks.predictions import read_predictions
@@ -18,8 +19,8 @@ from pytest_evalcontract.tasks.registry import BUILT_IN, RESERVED, is_agreement
 from .evaluator import EvaluatorRun
 from .files import CandidateFiles
 from .model import CandidateModel
-from .source import NamedFile, Source
-from .systems import Command, ModelRun, Replay
+from .source import Answered, NamedFile, Source
+from .system import Command, Model
 
 _NO_PREDICTIONS = "it needs predictions, and the candidate has no `predictions`, `predict` or `command`"
 
@@ -36,7 +37,17 @@ class Sources:
     def release_model(self) -> None:
         """It is built again if it is needed again."""
         self.model.release()
-        self.model = CandidateModel(self.files)
+
+    def needs_only_outputs(self) -> bool:
+        """Whether only `outputs` asks for its results. A model's need not make a table then."""
+        contract = self.files.contract
+        if not contract.parities or contract.roster or contract.evaluator:
+            return False
+        try:
+            routes = {route(metric, self._offer(metric)) for metric in contract.metrics}
+        except EvidenceError:
+            return False
+        return routes <= {Route.FINISHED, Route.SCORES}
 
     @cached_outcome
     def rows(self, kind: str) -> Rows:
@@ -92,9 +103,9 @@ class Sources:
             raise EvidenceError(f"`{CALL_MS}` is measured only when the candidate runs with `concurrency`, such as 1")
         return ScoreTable(path, f"its {path.name}", self.data.dataset(), [CALL_MS])
 
-    def route(self, metric: MetricEntry) -> Route:
+    def _offer(self, metric: MetricEntry) -> Offer:
         spec, table = self.data.spec, self.score_table()
-        offer = Offer(
+        return Offer(
             predictions=("named" if self.files.entry.names_predictions else "model") if self.predictions else None,
             finished=self._offer_of_finished(metric.finished_key),
             scores=("with" if table.has(metric.finished_key) else "without") if table else None,
@@ -103,6 +114,9 @@ class Sources:
             has_hook=metric.name in self.files.run.metrics,
             built_in=("reserved" if metric.name in RESERVED else "yielding") if metric.name in BUILT_IN else None,
         )
+
+    def route(self, metric: MetricEntry) -> Route:
+        offer = self._offer(metric)
         found = route(metric, offer)
         # The predictions are opened for a column only as a last resort, since an evaluator's may be any document.
         if metric.key and found in (Route.ABSENT, Route.NO_SOURCE) and offer.predictions == "named":
@@ -128,9 +142,12 @@ class Sources:
             return NamedFile(files, self.data, entry.predictions)
         if not (entry.names_predictions or (entry.has_model and files.contract.has_data_file)):
             return None
-        if files.run.replay:
-            return Replay(files, self.data)
-        return Command(files, self.data) if entry.command else ModelRun(files, self.data, self.model)
+        return Answered(Command(files) if entry.command else Model(files, self.model, self._wanted), self.data)
+
+    def _wanted(self) -> Wanted:
+        name, contract = self.files.name, self.files.contract
+        is_compared = any(name not in contract.references or name == rule.outputs for rule in contract.parities)
+        return Wanted(predictions=not self.needs_only_outputs(), outputs=is_compared)
 
     def _source_of_finished_values(self) -> Source | None:
         if name := self.files.entry.metrics:

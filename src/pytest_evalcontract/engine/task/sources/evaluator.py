@@ -25,7 +25,7 @@ class EvaluatorRun(Source):
         def run(key: str, argv: list[str]) -> str:
             try:
                 finished = commands.run(
-                    commands.fill_paths(argv, **paths), contract.root, env, evaluator.timeout_seconds
+                    commands.fill_paths(argv, **paths), contract.root, env, evaluator.timeout_seconds, on_rows=True
                 )
             except EvidenceError as error:
                 raise EvidenceError(f"`evaluator.{key}` failed: {error}") from None

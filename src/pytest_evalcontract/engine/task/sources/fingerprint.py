@@ -57,12 +57,11 @@ class Fingerprint(Frozen):
 
 def fingerprint_of(files: CandidateFiles) -> Fingerprint:
     contract, entry = files.contract, files.entry
-    passed = contract.pass_env if entry.command or entry.setup else ()
     return Fingerprint(
         entry={key: _short(value) for key, value in entry.written(exclude=_NOT_OF_THE_ANSWERS).items()},
         files=_project_files(files),
         named={} if entry.git else dict(_named_files(files)),
-        variables={name: _short(os.environ[name]) for name in passed if name in os.environ},
+        variables={name: _short(os.environ[name]) for name in contract.pass_env if name in os.environ},
         packages={name: version for name, version in installed_packages().items() if name != "pytest_evalcontract"},
     )
 

@@ -17,14 +17,20 @@ class CandidateModel:
     def __init__(self, files: CandidateFiles) -> None:
         self._files, self._entry, self._run = files, files.entry, files.run
         self._host: ModelHost | None = None
+        self._releases = 0
+
+    def built(self) -> ModelHost:
+        return self._built(self._releases)
 
     @cached_outcome
-    def built(self) -> ModelHost:
+    def _built(self, releases: int) -> ModelHost:
         self._host = self.new_worker() if self._entry.runs_in_worker else self._in_this_process()
         self._host.build()
         return self._host
 
     def release(self) -> None:
+        """It is built again if it is needed again."""
+        self._releases += 1
         if self._host:
             self._host.release()
             self._host = None
@@ -40,19 +46,17 @@ class CandidateModel:
             checkpoint=checkpoint,
             import_path=tree.import_path(),
             cwd=next(folder for folder in (tree.place(Path.cwd()), tree.root) if folder.is_dir()),
-            env=tree.redirected(os.environ),
+            env={**os.environ, **tree.redirected(os.environ), **self._entry.env},
             guard=tree.guard(),
             fixtures=self._pickled_fixtures(),
+            clock=pickle.dumps(self._run.clock),
         )
         return self._run.server().fork(job, cpu, is_bare=is_bare)
 
     def _in_this_process(self) -> ModelHost:
         run, root = self._run, self._files.contract.root
-        is_timed = any(quantity.timed for quantity in self._files.contract.quantities.values())
         # Looked up late: the fixtures are those of the item that first needs them.
-        return LocalHost(
-            self._entry, root, self._checked_files(), lambda name: run.fixtures(name), run.clock, is_timed=is_timed
-        )
+        return LocalHost(self._entry, root, self._checked_files(), lambda name: run.fixtures(name), run.clock)
 
     def _checked_files(self) -> Path | None:
         """Makes sure of the code and the checkpoint, and gives the latter."""
@@ -72,7 +76,6 @@ class CandidateModel:
             return pickle.dumps(values)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise EvidenceError(
-                "for `peak_rss_bytes`, and beside a candidate with `git`, `isolate` or `timeout_seconds`, "
-                "it is measured in a worker, "
-                f"but its fixture cannot be pickled ({error}); use `file.py:name`"
+                "for `peak_rss_bytes`, and against a candidate that has a worker, it is measured in a worker, but its "
+                f"fixture cannot be pickled ({error}); use `file.py:name`, or give the other one `isolate: false`"
             ) from None

@@ -1,16 +1,17 @@
 """What every source of a candidate's predictions or values has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.task.data import TaskData
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 
+from .answer_files import with_kept_files
 from .files import CandidateFiles
+from .store import CALL_TIMES, FILES, OUTPUTS, AnswerStore, Stored
+from .system import System
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,6 @@ class Delivery:
 
     path: Path
     label: str  # what messages call it
-    settings: Mapping[str, Any] = field(default_factory=dict)  # how it was made, for the report
-    remarks: tuple[Remark, ...] = ()
-    is_replayed: bool = False
     call_times: Path | None = None  # a table with the time of each row's call
 
 
@@ -47,3 +45,39 @@ class NamedFile(Source):
 
     def deliver(self) -> Delivery:
         return Delivery(self.files.file(self._name), self.files.tree().label(self._name))
+
+
+class Answered(Source):
+    """A system's answers, from this run or from the one that is replayed."""
+
+    def __init__(self, system: System, data: TaskData) -> None:
+        super().__init__(system.files, data)
+        self.system = system
+
+    @cached_outcome
+    def stored(self) -> Stored:
+        run, contract = self.files.run, self.files.run.shown(self.files.contract.path)
+        store = AnswerStore(run.replay or run.report, contract, None if run.replay else run.job)
+        stored = store.ensure(self.system, self.data)
+        run.outputs[f"{contract}::{self.files.run_name}"] = str(
+            stored.manifest.sha256 or stored.manifest.outputs_sha256
+        )
+        return stored
+
+    def deliver(self) -> Delivery:
+        folder, manifest = self.stored().folder, self.stored().manifest
+        if manifest.file is None:
+            raise EvidenceError("no predictions were saved, since no rule needed them then; run the system again")
+        path = folder / manifest.file
+        if manifest.files:
+            copies = {text: str(folder.absolute() / FILES / name) for text, name in manifest.files.items()}
+            path = with_kept_files(path, copies, self.files.run.temporary())
+        return Delivery(path, f"its {path.name}", folder / CALL_TIMES if manifest.call_times_sha256 else None)
+
+    def outputs(self) -> Path:
+        folder, manifest = self.stored().folder, self.stored().manifest
+        if manifest.why_no_outputs:
+            raise EvidenceError(manifest.why_no_outputs)
+        if manifest.outputs_sha256 is None:
+            raise NotMeasured("not measured: no outputs were saved, since no rule needed them then")
+        return folder / OUTPUTS
