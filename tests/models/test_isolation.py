@@ -1,4 +1,4 @@
-"""`isolate` and `timeout_seconds`: whatever a model does in a worker, it fails only its own candidate."""
+"""Whatever a model does in its worker, it affects only its own candidate."""
 
 import os
 from types import SimpleNamespace
@@ -16,6 +16,14 @@ class Array:
     def __init__(self, values): self.values = values
     def __array__(self, dtype=None, copy=None): return __import__("numpy").array(self.values)
 
+def reads(rows): return rows["x"] if open("answer.txt").read() == "right" else 1 - rows["x"]
+def moves(rows): return os.chdir("other") or reads(rows)
+def honest(rows): return [__import__("helper").answer(x) for x in rows["x"]]
+def patches(rows): return setattr(__import__("helper"), "answer", lambda x: 1 - x) or honest(rows)
+def in_mode(rows): return rows["x"] if os.environ.get("MODE") == "on" else 1 - rows["x"]
+def sets_mode(rows): return os.environ.update(MODE="on") or in_mode(rows)
+def prints(rows): return print("loaded shard 3") or rows["x"]
+def in_pytest(rows): return rows["x"] if os.getpid() == int(os.environ["TEST_PID"]) else 1 - rows["x"]
 def good(rows): return rows["x"]
 def lean(rows): return [x if "torch" not in sys.modules else 1 - x for x in rows["x"]]
 def members(rows): return map(Answer, rows["x"])
@@ -49,11 +57,59 @@ def test_a_model_that_ends_its_process_fails_only_its_candidate(project):
     causes = dict.fromkeys(["exits", "killed", "leaves_a_child"], "its worker process died")
     causes |= {"crashes": "Segmentation fault", "greedy": "MemoryError"}
     sound = "good", "lean", "members", "array"
-    run = run_with(project, {name: function(name, isolate=True) for name in (*causes, *sound)})
+    run = run_with(project, {name: function(name) for name in (*causes, *sound)})
     assert run.statuses == dict.fromkeys(causes, "invalid") | dict.fromkeys(sound, "eligible")
     assert [run.value(name, "accuracy") for name in sound] == [1] * len(sound)
     for name, cause in causes.items():
         assert cause in run.check(name, "evidence")["message"]
+
+
+def accuracies(run):
+    return {name: run.value(name, "accuracy") for name in run.statuses}
+
+
+def test_what_a_candidate_changes_reaches_no_other(project):
+    project.write("answer.txt", "wrong")
+    project.write("other/answer.txt", "right")
+    project.write("helper.py", "def answer(x): return x")
+    expected = {"moves": 1, "reads": 0, "patches": 0, "honest": 1, "sets_mode": 1, "in_mode": 0}
+    assert accuracies(run_with(project, {name: function(name) for name in expected})) == expected
+    assert "MODE" not in os.environ
+
+
+def test_a_torch_switch_holds_for_its_own_candidate_alone(project):
+    pytest.importorskip("torch")
+    code = """
+    import torch
+    def looks(rows):
+        is_default = torch.get_float32_matmul_precision() == "highest" and torch.get_default_dtype() == torch.float32
+        return rows["x"] if is_default else 1 - rows["x"]
+    def tunes(rows):
+        torch.set_float32_matmul_precision("high")
+        torch.set_default_dtype(torch.float64)
+        return looks(rows)
+    """
+    project.write("nets.py", code)
+    run = run_with(project, {name: {"predict": f"nets.py:{name}"} for name in ("tunes", "looks")})
+    assert accuracies(run) == {"tunes": 0, "looks": 1}
+
+
+def test_a_worker_gets_the_variables_that_a_fixture_or_its_entry_sets(project):
+    candidates = {"plain": function("in_mode"), "own": function("in_mode", env={"MODE": "off"})}
+    fixture = "import pytest\n@pytest.fixture(autouse=True)\ndef mode(monkeypatch): monkeypatch.setenv('MODE', 'on')"
+    project.write("conftest.py", fixture)
+    assert accuracies(run_with(project, candidates)) == {"plain": 1, "own": 0}
+
+
+def test_isolate_false_keeps_a_candidate_in_pytests_process(project, monkeypatch):
+    monkeypatch.setenv("TEST_PID", str(os.getpid()))
+    run = run_with(project, {"apart": function("in_pytest"), "inside": function("in_pytest", isolate=False)})
+    assert accuracies(run) == {"apart": 0, "inside": 1}
+
+
+def test_what_a_worker_prints_is_captured_like_any_output(project):
+    assert "loaded shard 3" in run_with(project, {"pr": function("prints")}, "-rP").text
+    assert "loaded shard 3" not in run_with(project, {"pr": function("prints")}).text
 
 
 def test_the_timeout_covers_building_and_all_batches_together(project):
@@ -104,8 +160,8 @@ def test_isolate_is_refused_where_it_cannot_be_kept(project, entry, message):
     assert (run.code, message in run.text) == (2, True)
 
 
-def test_a_change_may_isolate_a_required_candidate(project):
+def test_a_change_may_take_a_required_candidate_out_of_its_worker(project):
     run_with(project, {"pr": function("good")})
     project.write(".gitignore", "evalcontract-report\n")
     project.commit()
-    assert run_with(project, {"pr": function("good", isolate=True)}, "--eval-protect=main").code == 0
+    assert run_with(project, {"pr": function("good", isolate=False)}, "--eval-protect=main").code == 0

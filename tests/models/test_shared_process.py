@@ -1,7 +1,6 @@
-"""Neither another candidate nor the test run changes a candidate's result."""
+"""The test run does not change the measurements of a candidate that shares its process."""
 
 import cProfile
-import os
 import sys
 import tracemalloc
 
@@ -18,76 +17,6 @@ PAIRED = {"component": "latency", "op": "<=", "threshold": "baseline", "toleranc
 
 def functions(*names):
     return {name: {"predict": f"models.py:{name}"} for name in names}
-
-
-def test_a_candidate_that_changes_directory_does_not_move_the_next(project, gate):
-    project.csv("data.csv", id=[1, 2, 3], x=[0, 0, 0], label=["right", "right", "wrong"])
-    project.write("answer.txt", "wrong")
-    project.write("other/answer.txt", "right")
-    code = """
-    def pr(rows): return [open("answer.txt").read()] * len(rows)
-    def main(rows): return __import__("os").chdir("other") or pr(rows)
-    """
-    run = gate(functions("main", "pr"), code, limits=[("accuracy", ">=", "baseline")], keys={"baseline": "main"})
-    assert (run.code, run.value("main", "accuracy"), run.value("pr", "accuracy")) == (1, 2 / 3, 1 / 3)
-
-
-def test_what_a_builder_sets_holds_for_its_own_calls_and_no_others(gate, probe):
-    code = """
-    import numpy, os
-    def settings():
-        return (torch.get_float32_matmul_precision(), torch.get_default_dtype(), torch.get_num_threads(),
-                torch.backends.cudnn.benchmark, os.environ.get("MODE"), numpy.geterr()["divide"])
-    probe.settings, probe.before, probe.seen = settings, settings(), {"main": set(), "pr": set()}
-    def watching(name): return lambda x: probe.seen[name].add(settings()) or x.argmax(1)
-    def pr(): return watching("pr")
-    def main():
-        torch.set_float32_matmul_precision("high")
-        torch.set_default_dtype(torch.float64)
-        torch.set_num_threads(7)
-        torch.backends.cudnn.benchmark = True
-        os.environ["MODE"] = "fast"
-        numpy.seterr(divide="ignore")
-        return watching("main")
-    """
-    run = gate("main pr", code, latency=BRIEFLY, limits=[PAIRED], keys={"baseline": "main"})
-    assert run.code == 0
-    assert probe.seen == {"main": {("high", torch.float64, 7, True, "fast", "ignore")}, "pr": {probe.before}}
-    assert probe.settings() == probe.before
-
-
-def test_what_an_import_sets_holds_for_each_candidate_that_imports_it(project, gate, probe):
-    look = "import os, probe\ndef predict(rows): return probe.calls.append(os.environ.get('MODE')) or [0] * 4\n"
-    project.write("tuning.py", "import os\nos.environ['MODE'] = 'fast'\n")
-    for name, start in {"first": "import tuning\n", "plain": "", "second": "import tuning\n"}.items():
-        project.write(f"{name}.py", start + look)
-    gate({f"c{n}": {"predict": f"{name}.py:predict"} for n, name in enumerate(["first", "plain", "second", "first"])})
-    assert (probe.calls, os.environ.get("MODE")) == (["fast", None, "fast", "fast"], None)
-
-
-def test_random_numbers_do_not_depend_on_the_candidates_before(gate, probe):
-    code = """
-    import numpy, random
-    def draws(rows):
-        probe.calls.append((random.random(), numpy.random.rand(), torch.rand(1).item()))
-        return [0] * len(rows)
-    """
-    gate({name: {"predict": "models.py:draws", "batch_size": 2} for name in "ab"}, code)
-    assert probe.calls[:2] == probe.calls[2:]
-    assert probe.calls[0] != probe.calls[1]
-
-
-def test_a_library_that_the_first_candidate_imports_is_restored_too(project):
-    project.csv("data.csv", x=[1], label=["highest"])
-    project.write("look.py", "import torch\npredict = lambda rows: [torch.get_float32_matmul_precision()]\n")
-    project.write(
-        "tuned.py", "import torch\ntorch.set_float32_matmul_precision('high')\npredict = lambda _: ['highest']"
-    )
-    candidates = "{tuned: {predict: 'tuned.py:predict'}, plain: {predict: 'look.py:predict'}}"
-    project.write(
-        "task.yaml", f"metric: {{id: accuracy}}\ndata: {{path: data.csv, label: label}}\ncandidates: {candidates}"
-    )
-    assert project.run(process=True).value("plain", "accuracy") == 1
 
 
 def test_a_tracer_that_slows_the_baseline_does_not_make_a_slower_candidate_pass(gate, probe):

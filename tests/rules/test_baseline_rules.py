@@ -145,7 +145,7 @@ def test_a_missing_value_fails_on_either_side(project, broken):
 
 
 def test_an_invalid_baseline_is_unusable_even_when_waived(project):
-    run = finished(project, RULE + ", on_inconclusive: warn", "{", '{"m": 1}')
+    run = finished(project, SURE + ", on_inconclusive: warn", "{", '{"m": 1}')
     assert run.code == 1
     assert "no usable baseline: `main` is invalid" in run.text
 

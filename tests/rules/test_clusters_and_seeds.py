@@ -102,7 +102,9 @@ def test_one_missing_or_unhealthy_seed_makes_the_candidate_invalid(project):
 
 
 def test_the_same_outputs_for_every_seed_get_a_warning(project):
-    run = seeded(project, {"predictions": "pr.csv", "produced_by": "model-{seed}"})
+    for seed in range(3):
+        project.csv(f"same{seed}.csv", id=range(1000), prediction=TRUTH)
+    run = seeded(project, {"predictions": "same{seed}.csv"})
     assert "every seed gave the same outputs" in run.text
 
 
@@ -135,13 +137,13 @@ def test_seeds_that_cannot_work_are_refused(project):
 def test_the_seeds_and_who_runs_them_are_protected(project):
     for seed in range(3):
         project.csv(f"run{seed}.csv", id=range(1000), prediction=with_mistakes(TRUTH, range(seed)))
-    candidates = {"main": {"predictions": "run{seed}.csv"}, "pr": {"predictions": "pr.csv", "produced_by": "{seed}"}}
+    candidates = {"main": {"predictions": "run{seed}.csv"}, "pr": {"predictions": "pr.csv", "checkpoint": "{seed}"}}
     compare(project, TRUTH, TRUTH, TRUTH, seeds=[0, 1, 2], candidates=candidates)
     project.commit()
     for file, old, new, change in (
         ("task.yaml", "[0, 1, 2]", "[0, 1]", "seeds [0, 1, 2] -> [0, 1]"),
-        ("task.yaml", '"{seed}"', '"best"', 'candidate pr: {seed} in ["produced_by"] -> (none)'),
-        ("task.yaml", '"pr.csv", "produced_by": "{seed}"', '"run{seed}.csv"', '["produced_by"] -> ["predictions"]'),
+        ("task.yaml", '"{seed}"', '"best"', 'candidate pr: {seed} in ["checkpoint"] -> (none)'),
+        ("task.yaml", '"pr.csv", "checkpoint": "{seed}"', '"run{seed}.csv"', '["checkpoint"] -> ["predictions"]'),
         ("run2.csv", "\n9,1", "\n9,0", "run2.csv is changed (the baseline's"),
     ):
         project.write(file, (project.path / file).read_text().replace(old, new))

@@ -37,7 +37,7 @@ def backwards(rows):
 def labels(rows, kind="int"):
     return rows["x"].to_numpy().astype(kind)
 
-def logged(rows):
+def logged(rows, name=None):
     with open("calls.log", "a") as log:
         log.write(f"{len(rows)}\\n")
     return logits(rows)
@@ -158,23 +158,40 @@ def test_a_model_on_reordered_public_rows_meets_the_right_rows_of_a_file(compare
 
 def test_each_seed_meets_its_own_and_a_reference_is_compared_too(compare):
     seeded = system("logits", seed="{seed}")
-    run = compare(seeded, keys={"seeds": [0, 1]}, same=seeded, pr=system("logits"))
+    run = compare(seeded, keys={"seeds": [0, 1]}, same=system("logits", seed="{seed}", scale=1), pr=system("logits"))
     assert run.statuses["same"] == "eligible", run.text
     assert "does not hold for seed 1" in said(run)
     rule, keys = {"outputs": "release"}, {"references": ["release"]}
     run = compare(
-        system("logits"), rule=rule, keys=keys, release=system("logits", scale=2), pr=system("logits", scale=2)
+        system("logits"), rule=rule, keys=keys, release=system("logits", scale=2), pr=system("logits", scale=2, seed=0)
     )
     assert run.check("pr", "outputs==release")["outcome"] == "passed"
     assert run.check("main", "outputs==release")["outcome"] == "failed"
 
 
-def test_a_replay_leaves_a_gap(compare):
-    arms = {"keys": LABELLED, "pr": system("logits")}
-    assert compare(system("logits"), **arms).code == 0
+def test_a_model_is_run_once_for_a_metric_and_the_rule_which_can_then_be_replayed(compare, project):
+    arms = {"keys": LABELLED, "pr": system("logged"), "off": system("logits", scale=1.001)}
+    first = compare(system("logits"), **arms)
+    assert first.statuses == {"main": "eligible", "pr": "eligible", "off": "rejected"}
+    again = compare(system("logits"), "--eval-replay=evalcontract-report", **arms)
+    assert (again.statuses, said(again, "off")) == (first.statuses, said(first, "off"))
+    assert (project.path / "calls.log").read_text() == "6\n"
+
+    looser = {"outputs": "baseline", "tolerance": {"absolute": 0.1}}
+    assert compare(system("logits"), "--eval-replay=evalcontract-report", rule=looser, **arms).code == 0
+
+
+def test_a_rule_that_is_added_after_the_run_leaves_a_gap_in_its_replay(compare):
+    arms = {"keys": LABELLED, "pr": system("logits", scale=1)}
+    assert compare(system("logits"), rule={"component": "accuracy", "op": ">=", "threshold": 1}, **arms).code == 0
     run = compare(system("logits"), "--eval-replay=evalcontract-report", **arms)
     assert (run.code, run.contract["status"]) == (1, "partial"), run.text
-    assert said(run) == "not measured: --eval-replay runs no system"
+    assert said(run) == "not measured: no outputs were saved, since no rule needed them then"
+
+
+def test_outputs_of_concurrent_calls_are_compared_in_the_order_of_the_rows(compare):
+    run = compare(system("logits"), pr=system("logits", wrong_at="e") | {"concurrency": 3})
+    assert "worst row  id = e" in said(run)
 
 
 def test_a_revision_and_an_isolated_candidate_under_xdist(compare, project):
@@ -211,7 +228,7 @@ def test_a_faulty_rule_is_refused_with_its_line(compare, rule, message):
 
 
 def test_check_and_schema_know_it(compare, project, capsys):
-    compare(system("logits"), "--collect-only", pr=system("logits"))
+    compare(system("logits"), "--collect-only", pr=system("logits", scale=1))
     assert main(["check", "task.yaml"]) == 0
     assert "outputs == baseline on every row; tolerance absolute 0.0001" in capsys.readouterr().out
     main(["schema", "task"])

@@ -49,7 +49,7 @@ def test_a_reference_is_neither_required_nor_ranked(project, rule):
 
 
 def test_an_invalid_reference_fails_the_contract(project):
-    run = against_release(project, TRUTH, {"on_inconclusive": "warn"}, "gone.csv", gate="any")
+    run = against_release(project, TRUTH, {"confidence": 0.95, "on_inconclusive": "warn"}, "gone.csv", gate="any")
     assert (run.code, run.contract["reasons"]) == (1, ["v1 is invalid: gone.csv does not exist"])
 
 

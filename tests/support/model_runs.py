@@ -58,6 +58,7 @@ def gate(project, probe):
     def run(candidates, code="", *, args=(), limits=(), keys=None, **measurements):
         project.write("models.py", MODELS + textwrap.dedent(code))
         entries = {name: {"model": f"models.py:{name}"} if e is None else e for name, e in _entries(candidates)}
+        entries = {name: _within_reach_of_the_probe(entry) for name, entry in entries.items()}
         contract = {"metric": {"id": "accuracy"}, "data": {"path": "data.csv", "id": "id", "label": "label"}}
         evaluation = {
             "components": [_component(name, how) for name, how in measurements.items()],
@@ -79,6 +80,12 @@ def gate(project, probe):
 
 def _entries(candidates):
     return dict.fromkeys(candidates.split()).items() if isinstance(candidates, str) else candidates.items()
+
+
+def _within_reach_of_the_probe(entry):
+    has_code = "model" in entry or "predict" in entry or entry.get("checkpoint", "").endswith(".onnx")
+    can_stay = has_code and not entry.keys() & {"git", "timeout_seconds"}
+    return {"isolate": False} | entry if can_stay else entry
 
 
 def _component(name, how):

@@ -12,7 +12,7 @@ from pytest_evalcontract.metrics.intervals.paired import paired_interval
 from pytest_evalcontract.metrics.row_scores import MeanScore
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.rows import Counts, LabelRows, Rows, TruthRows
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_ins
 from pytest_evalcontract.verdict.limits import Limit
 
 SHARES = np.array([0.6, 0.3, 0.1])
@@ -46,7 +46,7 @@ def true_drop(metric, loss, gain):
 
 
 def false_pass_rate(name, rows, gain, trials, allowance=DROP):
-    metric = BUILT_IN[name].make({})
+    metric = built_ins()[name].make({})
     losses = np.linspace(gain, gain + 0.05, 201)
     loss = np.interp(DROP, [true_drop(metric, loss, gain) for loss in losses], losses)
     truth, ours, theirs, chances = population(loss, gain)
@@ -121,7 +121,7 @@ def mae_as_function():
 
 # Each takes the rows, the trials, the true loss and the allowance.
 METHODS = {
-    "mean of errors": partial(error_pass_rate, BUILT_IN["mae"].make({})),
+    "mean of errors": partial(error_pass_rate, built_ins()["mae"].make({})),
     "mean of scores": score_pass_rate,
     "resampled function": partial(error_pass_rate, mae_as_function()),
 }

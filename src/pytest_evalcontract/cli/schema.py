@@ -7,6 +7,7 @@ from typing import Any
 from pytest_evalcontract.contract.task.schema import TaskFile
 from pytest_evalcontract.contract.validation.schema import ValidationFile, VerifiersFile
 from pytest_evalcontract.contract.yaml.fields import Node
+from pytest_evalcontract.tasks.registry import named_tasks
 
 NAME = "schema"
 HELP = "print a JSON Schema, for editors"
@@ -34,6 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     schema = json.loads(json.dumps(_SCHEMAS[arguments.kind].model_json_schema()), object_hook=_with_bounds)
     if arguments.kind == "task":
         schema |= _NAMES_NEED_REFERENCES | _METRIC_UNLESS_OUTPUTS
+        schema["$defs"]["Data"]["properties"]["task"]["enum"] = sorted(named_tasks())
     print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}, indent=2))
     return 0
 

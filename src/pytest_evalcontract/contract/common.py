@@ -73,7 +73,7 @@ class BaseCandidate(Node):
 
     git: Revision | None = optional("The revision that its code and files come from; by default the working tree.")
     setup: Argv | None = optional("A command to run first, in the checkout of `git`.")
-    env: dict[Variable, Text] = optional("Environment variables to set for its programs.", {})
+    env: dict[Variable, Text] = optional("Environment variables to set for its programs and its worker.", {})
     timeout_seconds: Positive = optional("The time limit of `setup`.", 3600.0)
 
     def has_entry_of(self, other: Self) -> bool:
@@ -115,7 +115,9 @@ class Candidate(BaseCandidate):
     device: Device = optional("Where the model runs.", "auto")
     produced_by: Text | None = optional("The language model that wrote the answers, which must not judge them.")
     timeout_seconds: Positive = optional("Limits `setup`, a `command` and, if written, a worker.", 3600.0)
-    isolate: Flag = optional("`false` keeps `model` or `predict` in pytest's process, as a mock or debugger needs.", True)
+    isolate: Flag = optional(
+        "`false` keeps `model` or `predict` in pytest's process, as a mock or debugger needs.", True
+    )
 
     @property
     def sources(self) -> list[str]:

@@ -127,7 +127,7 @@ class Catalog:
                 raise ContractError(Fault(Location(path), f"{message}. To leave it out on purpose, use --ignore"))
         supplied = _joined(hooks.pytest_evalcontract_candidates(config=self.config, path=path), path)
         metrics = _joined(hooks.pytest_evalcontract_metrics(config=self.config), path)
-        names = known_names(supplied, hooks=metrics)
+        names = known_names(supplied)
         contract = load(path, self._files, names)
         problems, remarks = self._protection.review(contract, names) if self._protection else ([], [])
         if (revision := self.config.option.eval_baseline) is not None:

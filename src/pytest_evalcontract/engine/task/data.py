@@ -48,7 +48,7 @@ class TaskData:
         if not self.spec.has_file:
             return self._of_score_tables()
         name = self.spec.path or self.input_name
-        dataset = Dataset.read(self._run.hashed(self._today, name)[0], name, self.spec)
+        dataset = self.kinds.read_dataset(self.file(name), name)
         if dataset.unknown_private and self.spec.path and self.spec.public:
             with suppress(EvidenceError):  # public input need not be a table
                 dataset.find_private_in(read_data(self.input_path(), self.input_name, self.spec))

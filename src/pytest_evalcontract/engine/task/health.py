@@ -15,7 +15,6 @@ from pytest_evalcontract.host.git import Repository
 from pytest_evalcontract.metrics.health import HEALTH_CHECKS, HealthResult, run_function
 from pytest_evalcontract.tables.rows import LabelRows, Rows
 from pytest_evalcontract.tables.score_tables import ScoreTable
-from pytest_evalcontract.tasks.sets.tags import TagRows, Tags
 from pytest_evalcontract.text.wording import join_names, suggest_name
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Details
@@ -27,10 +26,8 @@ from .sources.files import CandidateFiles
 from .sources.source import Answered
 from .values import rows_for
 
-_CONFUSION_LABELS = 30
 _COUNTED = {
     "unlabelled": "unlabelled rows are not scored",
-    "ignored_tokens": "ignored tokens are not scored",
     "clusters": "clusters",
 }
 
@@ -46,12 +43,12 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
         said.append(_check_scores(sources, table))
     if readings or table:
         counts = _row_counts(sources.data, readings)
-        said += [f"{count:,} {_COUNTED[name]}" for name, count in counts.items()]
+        said += [f"{count:,} {_counted(name)}" for name, count in counts.items()]
         details |= counts
     for rows in readings:
         remarks += [remark for remark in rows.remarks if isinstance(remark, Note)]  # doubts go with each value
-        if isinstance(rows, LabelRows) and not sources.data.dataset().has_private_label:
-            details |= _confusion(rows)
+        if not sources.data.dataset().has_private_label:
+            details |= rows.summary()
     if scores := sources.scores():
         said.append(f"finished values ({scores.format})")
         details["scores"] = scores.details
@@ -117,15 +114,11 @@ def _check_scores(sources: Sources, table: ScoreTable) -> str:
 
 
 def _row_counts(data: TaskData, readings: Sequence[Rows]) -> dict[str, int]:
-    dataset, counts = data.dataset(), {}
-    if dataset.spec.ignore:
-        counts["unlabelled"] = 0 if dataset.labelled is None else dataset.size - len(dataset.labelled)
-        if any(isinstance(rows, TagRows) for rows in readings):
-            tags = data.kinds.named(Tags.name)
-            assert isinstance(tags, Tags)
-            counts["ignored_tokens"] = tags.count_ignored_tokens()
-            if not counts["unlabelled"]:  # among tags, `data.ignore` is about tokens
-                del counts["unlabelled"]
+    dataset = data.dataset()
+    counts = {name: count for rows in readings for name, count in rows.ignored.items()}
+    unlabelled = 0 if dataset.labelled is None else dataset.size - len(dataset.labelled)
+    if unlabelled or (dataset.spec.ignore and not counts):  # `data.ignore` may be about parts of rows
+        counts = {"unlabelled": unlabelled} | counts
     if dataset.clusters is not None:
         counts["clusters"] = int(dataset.clusters.max()) + 1
     return counts
@@ -156,10 +149,8 @@ def _needed_rows(sources: Sources) -> list[Rows]:
     return list(dict.fromkeys(readings)) or ([sources.default_rows()] if always else [])
 
 
-def _confusion(rows: LabelRows) -> dict[str, Any]:
-    if rows.confusion is None or len(rows.labels) > _CONFUSION_LABELS:
-        return {"too_many_labels": len(rows.labels)}
-    return {"confusion": {"labels": rows.labels, "counts": rows.confusion.tolist()}}
+def _counted(name: str) -> str:
+    return _COUNTED.get(name) or f"{name.replace('_', ' ')} are not scored"
 
 
 def _unused_arguments(sources: Sources) -> list[Doubt]:

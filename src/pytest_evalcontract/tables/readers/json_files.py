@@ -3,18 +3,16 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.frames import frame_of, series_of
+from pytest_evalcontract.tables.frames import frame_of
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
 from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 
 from .clean.blocks import read_if_clean
 from .clean.json_lines import read_clean
-from .headers import count_expected
 from .pandas_json import read_layout
 from .reader import Reader, TableFile, Writer
 
@@ -54,24 +52,13 @@ def _read_document(file: TableFile) -> Table:
     except json.JSONDecodeError as error:
         raise _invalid(error, name, 1) from None
     if isinstance(content, list):
-        return Table.of(name, _frame_of_values(file, content).lazy())
+        return Table.of(name, frame_of(content).lazy())
     if not isinstance(content, dict):
         raise EvidenceError(f"{name}: expected a JSON object of id to value, or a list of records")
     if table := read_layout(name, content, file.expected):
         return table
     keys = pl.Series(KEY, list(content), dtype=pl.String)
-    return Table.of(name, _frame_of_values(file, list(content.values())).with_columns(keys).lazy())
-
-
-def _frame_of_values(file: TableFile, values: list[Any]) -> pl.DataFrame:
-    """Where rankings are expected, an object that names no column maps ids to numbers, and is one cell."""
-    if file.ranked is None or any(isinstance(value, dict) and _is_record(value, file) for value in values):
-        return frame_of(values)
-    return series_of(file.ranked.name, values).to_frame()
-
-
-def _is_record(value: dict[str, Any], file: TableFile) -> bool:
-    return any(isinstance(item, list | dict) for item in value.values()) or count_expected(value, file.expected) > 0
+    return Table.of(name, frame_of(list(content.values())).with_columns(keys).lazy())
 
 
 def _write_lines(frame: pl.DataFrame, path: Path) -> None:

@@ -24,7 +24,7 @@ from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.rows import LabelRows, Rows, TruthRows
-from pytest_evalcontract.tasks.registry import BUILT_IN
+from pytest_evalcontract.tasks.registry import built_in_of
 from pytest_evalcontract.verdict.changes import Changes, ClassLoss, RowLoss, SliceLoss
 
 from .files import file_name, redacted, write_rows
@@ -36,7 +36,8 @@ _ROWS_IN_FILE = 10_000
 def gather_changes(rule: Rule, candidate: str, rival: str, run: Run) -> Changes | None:
     """None where the arms have no rows in common, or nothing says which way is worse for a row."""
     entry, direction = rule.quantity.metric, rule.quantity.direction
-    if entry is None or (entry.reduce == "gap" and (entry.function or entry.name not in BUILT_IN)):
+    built_in = built_in_of(entry)
+    if entry is None or (entry.reduce == "gap" and not built_in):
         return None
     ours, theirs = (rule.candidates.measured(name, rule.quantity) for name in (candidate, rival))
     try:
@@ -46,7 +47,7 @@ def gather_changes(rule: Rule, candidate: str, rival: str, run: Run) -> Changes 
     arms = replace(arms, ours=[each.ungrouped for each in arms.ours], theirs=[each.ungrouped for each in arms.theirs])
     is_built_in = rule.candidates.sources(candidate).route(entry) is Route.BUILT_IN
     with np.errstate(all="ignore"):
-        direction = BUILT_IN[entry.name].direction if entry.reduce == "gap" else direction
+        direction = built_in.direction if built_in and entry.reduce == "gap" else direction
         scores = score_rows(arms, direction, takes_labels=entry.input == "labels" and not is_built_in)
         if scores is None:
             return None

@@ -11,10 +11,11 @@ from pytest_evalcontract.engine.task.routing import Offer, Route, route
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.importers.reported import Scores
 from pytest_evalcontract.systems.model_host import Wanted
+from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.score_tables import ScoreTable
 from pytest_evalcontract.tasks.predictions import read_predictions
-from pytest_evalcontract.tasks.registry import BUILT_IN, RESERVED, is_agreement
+from pytest_evalcontract.tasks.registry import built_in_of, needs_baseline
 
 from .evaluator import EvaluatorRun
 from .files import CandidateFiles
@@ -50,7 +51,7 @@ class Sources:
         return routes <= {Route.FINISHED, Route.SCORES}
 
     @cached_outcome
-    def rows(self, kind: str) -> Rows:
+    def rows(self, kind: type[Kind]) -> Rows:
         if self.predictions is None:
             raise EvidenceError(_NO_PREDICTIONS)
         delivery = self.predictions.delivery()
@@ -110,9 +111,9 @@ class Sources:
             finished=self._offer_of_finished(metric.finished_key),
             scores=("with" if table.has(metric.finished_key) else "without") if table else None,
             is_weighted=bool(spec.weight),
-            has_label=bool(spec.label) or is_agreement(metric, self.files.run.metrics),  # it needs none
+            has_label=bool(spec.label) or needs_baseline(metric),  # it needs none
             has_hook=metric.name in self.files.run.metrics,
-            built_in=("reserved" if metric.name in RESERVED else "yielding") if metric.name in BUILT_IN else None,
+            built_in=bool(built_in_of(metric)),
         )
 
     def route(self, metric: MetricEntry) -> Route:

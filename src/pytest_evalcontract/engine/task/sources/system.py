@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.doubts import Doubt
-from pytest_evalcontract.contract.task.data import is_ranking
 from pytest_evalcontract.contract.task.schema import CALL_MS
 from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.host import commands
@@ -28,7 +27,6 @@ from pytest_evalcontract.systems.results import Output
 from pytest_evalcontract.tables.public import PublicRows
 from pytest_evalcontract.tables.readers import read_table, suffix_by_content, writer_like
 from pytest_evalcontract.tables.tables import KEY, VALUE
-from pytest_evalcontract.tasks.raw.values import Raw
 from pytest_evalcontract.text.wording import join_names
 
 from .files import CandidateFiles
@@ -152,9 +150,9 @@ class Model(System):
             yield ended.pop(number)
 
     def _written(self, predictions: list[Output], sizes: list[int], data: TaskData, folder: Path) -> Path:
-        is_free, ranks = bool(self.files.contract.evaluator), is_ranking(data.spec)
-        if (ranks or data.spec.task == Raw.name) and not is_free:
-            predictions = [kept_whole(output, data.public(), ranks=ranks) for output in predictions]
+        is_free, kind = bool(self.files.contract.evaluator), data.kinds.declared
+        if kind.keeps_outputs_whole and not is_free:
+            predictions = [kept_whole(output, data.public(), ranks=kind.is_ordered) for output in predictions]
         return write_outputs(predictions, sizes, data.public(), folder / "output", free=is_free)
 
 
