@@ -43,7 +43,8 @@ def frame_of(records: Sequence[Any]) -> pl.DataFrame:
     keys = dict.fromkeys(key for record in records for key in record)
     if not share_keys(len(keys), max(map(len, records))):
         raise ValueError("its records do not share their keys")
-    return pl.DataFrame([series_of(str(key), [record.get(key) for record in records]) for key in keys])
+    # By name: given a list, polars would make up a name for a column whose own is empty.
+    return pl.DataFrame({str(key): series_of(str(key), [record.get(key) for record in records]) for key in keys})
 
 
 def share_keys(in_all: int, in_longest: int) -> bool:

@@ -9,15 +9,15 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.tables import Table
 
 from .bare_numbers import read_bare_numbers, starts_with_numbers
-from .clean.blocks import read_if_clean
-from .clean.delimited import read_clean
+from .fast.blocks import try_fast
+from .fast.delimited import read_fast
 from .headers import HEADER_WITHIN, find_header
 from .reader import Reader, TableFile, Writer
 
 
 def _read(file: TableFile) -> Table:
     file.refuse_long_lines()
-    return read_if_clean(file, read_clean) or _read_with_care(file)
+    return try_fast(file, read_fast) or _read_with_care(file)
 
 
 def _read_with_care(file: TableFile) -> Table:

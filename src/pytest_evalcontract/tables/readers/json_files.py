@@ -11,8 +11,8 @@ from pytest_evalcontract.tables.frames import frame_of
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
 from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 
-from .clean.blocks import read_if_clean
-from .clean.json_lines import read_clean
+from .fast.blocks import try_fast
+from .fast.json_lines import read_fast
 from .pandas_json import read_layout
 from .reader import Reader, TableFile, Writer
 
@@ -26,7 +26,7 @@ def _invalid(error: json.JSONDecodeError, name: str, first_line: int) -> Evidenc
 
 def _read_lines(file: TableFile) -> Table:
     file.refuse_long_lines()
-    return read_if_clean(file, read_clean) or _read_lines_with_care(file)
+    return try_fast(file, read_fast) or _read_lines_with_care(file)
 
 
 def _read_lines_with_care(file: TableFile) -> Table:

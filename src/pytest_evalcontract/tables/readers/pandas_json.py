@@ -69,4 +69,4 @@ def _table_of(name: str, columns: dict[str, Any]) -> Table:
     for key, column in columns.items():
         if first is None or not isinstance(column, list) or len(column) != len(columns[first]):
             raise EvidenceError(f"{name} holds whole columns, but `{key}` is not a list with one value for each row")
-    return Table.of(name, pl.LazyFrame([series_of(key, column) for key, column in columns.items()]))
+    return Table.of(name, pl.LazyFrame({key: series_of(key, column) for key, column in columns.items()}))

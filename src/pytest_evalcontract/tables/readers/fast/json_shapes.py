@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from .blocks import NotClean
+from .blocks import Irregular
 
 _DEEPEST = 20
 _HEX = "[0-9a-fA-F]"
@@ -33,7 +33,7 @@ class Shape:
 
     def add(self, value: Any, depth: int = 0) -> None:
         if depth > _DEEPEST:
-            raise NotClean
+            raise Irregular
         if isinstance(value, dict):
             shapes = self.records.setdefault(tuple(value), [Shape() for _ in value])
             for shape, item in zip(shapes, value.values(), strict=True):

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.readers import read_table
-from pytest_evalcontract.tables.readers.clean import blocks
+from pytest_evalcontract.tables.readers.fast import blocks
 
 from support.tables import expect
 
@@ -27,6 +27,23 @@ CELLS = [
     "#",
 ]
 ODD_CELLS = ["", '""', " ", "\u00a0", '5" disk', '"open', ' "a" ', '"a"b', "a,b", "a\rb", "\0", "id", "\udcff", "\n"]
+KEYS = [
+    "",
+    " ",
+    "é.*",
+    "^x$",
+    "*",
+    "ID",
+    " label",
+    "Unnamed: 0",
+    "column_0",
+    "a/b",
+    'a"b',
+    "a\\b",
+    "a\nb",
+    "\0key",
+    "0",
+]
 VALUES = {
     "integers": ["0", "-3", "999999999999999999", "null"],
     "numbers": ["1", "0.1", "-0.0", "1e-07", "2E5", "0.30000000000000004", "1.7976931348623157e30", "9007199254740993"],
@@ -56,6 +73,7 @@ ODD_VALUES = [
 def delimited_text(rng):
     separator, odds = rng.choice(",,;\t"), rng.choice([0, 0, 0.03, 0.2])
     names = rng.choice([["id", "label"], ["label"], ["", "note", "id", "label"], ['"id"', "x", "LABEL"]])
+    names = names + rng.sample(["", " ", "*", "id", "Unnamed: 0", "spare", '"a,b"'], rng.choice([0, 0, 1, 2]))
     rows = [separator.join(names)]
     for _ in range(rng.randint(1, 8)):
         cells = [rng.choice(ODD_CELLS if rng.random() < odds else CELLS) for _ in names]
@@ -66,7 +84,7 @@ def delimited_text(rng):
 
 def json_text(rng):
     odds, colon = rng.choice([0, 0, 0.03, 0.2]), rng.choice([":", ": "])
-    kinds = {key: rng.choice(list(VALUES)) for key in ("id", "label", "é.*", "^x$")}
+    kinds = {key: rng.choice(list(VALUES)) for key in ("id", "label", *rng.sample(KEYS, 2))}
     lines = []
     for _ in range(rng.randint(1, 30)):
         keys = list(kinds) if rng.random() < 0.8 else rng.sample(list(kinds), rng.randint(0, 4))
@@ -91,7 +109,14 @@ def outcome(path):
         return False, str(error)
     places = [table.at(row) for row in range(table.height())]
     content = [(column.name, column.dtype, repr(column.to_list())) for column in columns]
-    return isinstance(table, blocks.CleanTable), (table.columns, table.separator, table.doubt, places, content)
+    return isinstance(table, blocks.FastTable), (
+        table.index,
+        table.columns,
+        table.separator,
+        table.doubt,
+        places,
+        content,
+    )
 
 
 @pytest.mark.parametrize(("name", "make"), [("t.csv", delimited_text), ("t.jsonl", json_text)])

@@ -1,4 +1,4 @@
-"""JSON Lines are clean if every line is a record of one of a few shapes, each of which was parsed with care once."""
+"""JSON Lines are regular if every line is a record of one of a few shapes, each of which was parsed with care once."""
 
 import codecs
 import json
@@ -13,7 +13,7 @@ from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.text.strict_json import parse_json
 
-from .blocks import Blocks, CleanTable, NotClean, ParsedColumns
+from .blocks import Blocks, FastTable, Irregular, ParsedColumns
 from .json_shapes import Shape
 
 _SAMPLED = 20
@@ -33,12 +33,12 @@ class _Prover:
         while len(lines := self._unmatched(lines)):
             for line in lines.head(_SAMPLED):
                 if not isinstance(record := parse_json(line), dict):
-                    raise NotClean
+                    raise Irregular
                 self.shape.add(record)
             before, self._pattern = self._pattern, f"^ *{self.shape.pattern()} *$"
             self._lessons += 1
             if self._pattern == before or self._lessons > _MOST_LESSONS or len(self._pattern) > _LONGEST_PATTERN:
-                raise NotClean
+                raise Irregular
 
     def _unmatched(self, lines: pl.Series) -> pl.Series:
         if not self._pattern:
@@ -46,7 +46,7 @@ class _Prover:
         return lines.to_frame().lazy().filter(~pl.first().str.contains(self._pattern)).collect().to_series()
 
 
-def read_clean(file: TableFile) -> Table:
+def read_fast(file: TableFile) -> Table:
     with file.path.open("rb") as stream:
         has_mark = stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
     blocks = Blocks(file, len(codecs.BOM_UTF8) if has_mark else 0)
@@ -59,12 +59,12 @@ def read_clean(file: TableFile) -> Table:
         first_line += len(lines) - 1
     types = prover.shape.columns()
     if not types or not share_keys(len(types), max(map(len, prover.shape.records))):
-        raise NotClean
+        raise Irregular
     named = Table.of(file.name, pl.LazyFrame(schema={key: dtype or pl.Null() for key, dtype in types.items()}))
     parsed = ParsedColumns(lambda keys: _parse(blocks, {key: types[key] for key in keys}), list(types))
     # One pass serves all the columns that are sure to be asked for.
     parsed.select([key for key, name in named.columns.items() if types[key] and count_expected([name], file.expected)])
-    return CleanTable(file.name, named.frame, named.columns, pl.concat(numbers), parsed=parsed)
+    return FastTable(file.name, named.frame, named.columns, pl.concat(numbers), parsed=parsed)
 
 
 def _parse(blocks: Blocks, types: Mapping[str, pl.DataType | None]) -> pl.DataFrame:
@@ -76,7 +76,7 @@ def _parse(blocks: Blocks, types: Mapping[str, pl.DataType | None]) -> pl.DataFr
         ).to_dict()
     if others := [key for key in types if key not in plain]:
         columns |= _parse_in_python(blocks, others)
-    return pl.DataFrame(list(columns.values()))
+    return pl.DataFrame(columns)
 
 
 def _parse_in_python(blocks: Blocks, keys: Sequence[str]) -> dict[str, pl.Series]:

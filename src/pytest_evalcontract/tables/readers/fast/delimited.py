@@ -1,4 +1,4 @@
-"""A delimited file is clean if its quotes are regular and every row is filled and as long as the header."""
+"""A delimited file is regular if its quotes are in order and every row is filled and as long as the header."""
 
 import codecs
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ from pytest_evalcontract.tables.readers.headers import HEADER_WITHIN, Header, co
 from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import Table
 
-from .blocks import Blocks, CleanTable, NotClean, ParsedColumns
+from .blocks import Blocks, FastTable, Irregular, ParsedColumns
 
 _QUOTE, _LINE_FEED = b'"\n'
 
 
-def read_clean(file: TableFile) -> Table:
+def read_fast(file: TableFile) -> Table:
     header, start = _find_header(file)
     blocks = Blocks(file, start, quote=b'"')
     expected = [key for key, name in header.columns.items() if count_expected([name], file.expected)]
@@ -30,12 +30,12 @@ def read_clean(file: TableFile) -> Table:
             first_line += line_count
         first_line += len(block) - len(rows)
     if not frames:
-        raise NotClean
+        raise Irregular
 
     def parse(keys: Sequence[str]) -> pl.DataFrame:
         return pl.concat(_parse(rows, header, keys) for rows in map(_without_empty_end, blocks.again()) if rows)
 
-    return CleanTable(
+    return FastTable(
         file.name,
         pl.LazyFrame(schema=dict.fromkeys(header.names, pl.String)),
         header.columns,
@@ -51,10 +51,10 @@ def _find_header(file: TableFile) -> tuple[Header, int]:
         lines = list(islice(stream, HEADER_WITHIN))
     text = b"".join(lines).removeprefix(codecs.BOM_UTF8).decode().replace("\r\n", "\n")
     if "\r" in text or "\0" in text or text.startswith("```"):
-        raise NotClean
+        raise Irregular
     header = find_header(text.split("\n")[:HEADER_WITHIN], file.expected)
     if header is None or not header.is_recognised:
-        raise NotClean
+        raise Irregular
     return header, sum(map(len, lines[: header.line]))
 
 
@@ -79,7 +79,7 @@ def _row_lines(rows: bytes, header: Header) -> tuple[Array, int]:
     else:
         last_lines, is_row_end = np.arange(line_count), is_line_end
     if len(is_row_end) != width * len(last_lines) or not is_row_end[width - 1 :: width].all():
-        raise NotClean
+        raise Irregular
     return np.concatenate([[0], last_lines[:-1] + 1]), line_count
 
 
@@ -89,7 +89,7 @@ def _prove_quotes_regular(content: Array, separator: int) -> None:
     is_boundary = np.zeros(256, bool)
     is_boundary[[separator, _QUOTE, _LINE_FEED]] = True
     if not (is_boundary[content[quotes[0::2] - 1]].all() and is_boundary[content[quotes[1::2] + 1]].all()):
-        raise NotClean
+        raise Irregular
 
 
 def _parse_checked(rows: bytes, header: Header, keys: Sequence[str]) -> pl.DataFrame:
@@ -97,9 +97,9 @@ def _parse_checked(rows: bytes, header: Header, keys: Sequence[str]) -> pl.DataF
     first_names = dict(islice(header.columns.items(), 2))
     frame = _parse(rows, header, [*keys, *first_names])
     if all(((frame[key] == name) | (frame[key] == "\ufeff" + name)).any() for key, name in first_names.items()):
-        raise NotClean
+        raise Irregular
     if not any(_is_filled(frame[key]) for key in keys):
-        raise NotClean
+        raise Irregular
     return frame.select(keys)
 
 

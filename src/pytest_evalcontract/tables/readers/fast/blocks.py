@@ -15,7 +15,7 @@ BLOCK_BYTES = 2**23
 _MOST_PASSES = 8
 
 
-class NotClean(Exception):
+class Irregular(Exception):
     """The file may be valid, but the careful reader must decide."""
 
 
@@ -35,7 +35,7 @@ class Blocks:
                 if self._quote and self._quote in block and block.count(self._quote) % 2:
                     block += _up_to_closing(self._quote, stream)
                 if b"\0" in block:
-                    raise NotClean
+                    raise Irregular
                 if not block.isascii():
                     block.decode()
                 self._seen.append((len(block), zlib.crc32(block)))
@@ -57,7 +57,7 @@ def _up_to_closing(quote: bytes, lines: Iterator[bytes]) -> bytes:
         rest += line
         if line.count(quote) % 2:
             return bytes(rest)
-    raise NotClean
+    raise Irregular
 
 
 def _with_line_feeds(block: bytes) -> bytes:
@@ -81,11 +81,11 @@ class ParsedColumns:
             # A caller that goes through the columns one by one would otherwise parse the file for each.
             wanted = self.keys if self.passes > _MOST_PASSES else dict.fromkeys(keys)
             self.known |= self.parse([key for key in wanted if key not in self.known]).to_dict()
-        return pl.DataFrame([self.known[key] for key in dict.fromkeys(keys)])
+        return pl.DataFrame({key: self.known[key] for key in keys})
 
 
 @dataclass(frozen=True, kw_only=True)
-class CleanTable(Table):
+class FastTable(Table):
     """Its `frame` has only the names."""
 
     parsed: ParsedColumns
@@ -99,10 +99,10 @@ class CleanTable(Table):
         return len(self.lines)
 
 
-def read_if_clean(file: TableFile, read: Callable[[TableFile], Table]) -> Table | None:
+def try_fast(file: TableFile, read: Callable[[TableFile], Table]) -> Table | None:
     if file.path.stat().st_size < LEAST_BYTES:
         return None
     try:
         return read(file)
-    except (NotClean, ValueError, pl.exceptions.PolarsError):
+    except (Irregular, ValueError, pl.exceptions.PolarsError):
         return None
