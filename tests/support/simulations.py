@@ -2,13 +2,16 @@
 
 import math
 from functools import partial
+from itertools import product
 
 import numpy as np
+from scipy.stats import binom
 
 from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
 from pytest_evalcontract.metrics.functions import UserFunction
 from pytest_evalcontract.metrics.intervals.arms import Arms
 from pytest_evalcontract.metrics.intervals.paired import paired_interval
+from pytest_evalcontract.metrics.intervals.slices import Slice, judge_slices
 from pytest_evalcontract.metrics.row_scores import MeanScore
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.rows import Counts, LabelRows, Rows, TruthRows
@@ -125,3 +128,49 @@ METHODS = {
     "mean of scores": score_pass_rate,
     "resampled function": partial(error_pass_rate, mae_as_function()),
 }
+
+
+NEGLIGIBLE = 1e-6
+
+
+def likely_counts(rows, share):
+    """Each number of rows that may be hit, with its binomial probability."""
+    chances = binom.pmf(np.arange(rows + 1), rows, share)
+    return [(count, chance) for count, chance in enumerate(chances) if chance > NEGLIGIBLE]
+
+
+def jackknife_passes(is_right, was_right, allowance, weights=None):
+    """The verdict on accuracy: with weights, or else for one slice under `each`."""
+    truth = np.zeros(len(is_right), np.uint8)
+    ours, theirs = (
+        Scored(
+            BUILT_IN["accuracy"].make({}),
+            LabelRows(truth=truth, predicted=(~right).astype(np.uint8), labels=LABELS[:2], classes=2, weights=weights),
+        )
+        for right in (is_right, was_right)
+    )
+    keys = {"op": ">=", "threshold": "baseline", "tolerance": {"absolute": allowance}, "confidence": 0.95}
+    rule, arms = Constraint.model_validate({"component": "accuracy", **keys}), Arms([ours], [theirs])
+    if weights is None:
+        (result,) = judge_slices(rule, [(Slice("all", np.arange(len(truth))), arms)])
+        return result.outcome == "passed"
+    limit = Limit(rule, theirs.value)
+    interval = paired_interval(arms, limit, float(limit.distance(ours.value)), 0.95).interval
+    return limit.outcome(interval, final=True) == "passed"
+
+
+def chance_to_pass(rows, allowance, loss, weights=None):
+    """Of a candidate that loses each row with the chance `loss`. Equal parts of the rows have each of `weights`.
+
+    The verdict depends only on how many rows of each weight are lost, so this sums exact probabilities. Counts that
+    are too unlikely to be tried count as passes.
+    """
+    parts = np.array_split(np.arange(rows), len(weights or [1]))
+    by_row = weights and np.repeat(np.array(weights, float), [len(part) for part in parts])
+    blocked = 0.0
+    for outcome in product(*(likely_counts(len(part), loss) for part in parts)):
+        counts, chances = zip(*outcome, strict=True)
+        if (chance := math.prod(chances)) > NEGLIGIBLE:
+            is_right = np.concatenate([np.arange(len(part)) >= lost for part, lost in zip(parts, counts, strict=True)])
+            blocked += chance * (not jackknife_passes(is_right, np.ones(rows, bool), allowance, by_row))
+    return 1 - blocked

@@ -41,6 +41,7 @@ class Noise:
     units: float = math.inf  # how many equal clusters the rows are worth
     seeds: tuple[SeedTerm, ...] = ()  # of each arm that has seeds
     skew: float = 0.0  # the size of the skewness that clusters give the estimate
+    lean: float = 0.0  # of independent rows and the adverse one: the size of their third moment, over their second
 
     @classmethod
     def between(cls, ours: Runs, theirs: Runs, step: float, units: float, *, of_clusters: bool = False) -> "Noise":
@@ -55,10 +56,12 @@ class Noise:
         remaining = max(of_rows - in_both, of_rows - sum(term.variance for term in terms), 0.0)
         if not math.isfinite(of_rows):
             return cls(math.inf)
-        skew = 0.0
+        third, skew, lean = abs(float((deviations**3).sum())), 0.0, 0.0
         if of_clusters and of_rows:
-            skew = max(abs(float((deviations**3).sum())) / of_rows**1.5, _LEAST_SKEW / math.sqrt(len(deviations)))
-        return cls(remaining, step, units, tuple(terms), skew)
+            skew = max(third / of_rows**1.5, _LEAST_SKEW / math.sqrt(len(deviations)))
+        elif not of_clusters and (second := of_rows + step**2):
+            lean = (third + step**3) / second
+        return cls(remaining, step, units, tuple(terms), skew, lean)
 
     @property
     def of_seeds(self) -> float:
@@ -78,11 +81,13 @@ class Noise:
         # The first term of the Cornish-Fisher expansion. A sample that misses the few bad clusters also varies less.
         normal = NormalDist().inv_cdf(confidence)
         of_rows = self.rows * (1 + self.skew * (2 * normal**2 + 1) / 6 / max(normal, 1)) ** 2 + self.step**2
+        # The same term of a gamma distribution. For a count of lost rows, it makes the bound all but the exact one.
+        shift = self.step + self.lean * max(normal**2 - 1, 0) / 3
         if len(self.seeds) != 1:
-            return self.step + _t(confidence, self._freedom) * math.sqrt(self.of_seeds + of_rows)
+            return shift + _t(confidence, self._freedom) * math.sqrt(self.of_seeds + of_rows)
         # Against a fixed system, a few seeds that agree by chance would give far too many degrees of freedom.
         of_seeds = _t(confidence, self.seeds[0].seeds - 1) ** 2 * self.of_seeds
-        return self.step + math.sqrt(of_seeds + _t(confidence, self.units - 1) ** 2 * of_rows)
+        return shift + math.sqrt(of_seeds + _t(confidence, self.units - 1) ** 2 * of_rows)
 
     def interval(self, estimate: float, confidence: float) -> Interval:
         reach = self.half_width(confidence)
@@ -100,7 +105,8 @@ class Noise:
     def grown(self, rows: float, seeds: float) -> "Noise":
         """What it would be with this many times the rows, and the seeds."""
         terms = tuple(SeedTerm(term.variance / seeds, round(term.seeds * seeds)) for term in self.seeds)
-        return Noise(self.rows / rows, self.step / rows, self.units * rows, terms, self.skew / math.sqrt(rows))
+        skew = self.skew / math.sqrt(rows)
+        return Noise(self.rows / rows, self.step / rows, self.units * rows, terms, skew, self.lean / rows)
 
     @property
     def _freedom(self) -> float:

@@ -29,11 +29,10 @@ def looks(first: int, last: int) -> list[int]:
 
 
 def quantile(values: Sequence[float], fraction: float) -> float:
-    """Linear interpolation at position (n - 1) x fraction."""
-    ordered = sorted(values)
-    index, rest = divmod((len(ordered) - 1) * fraction, 1)
-    below = ordered[int(index)]
-    return below + rest * (ordered[int(index) + 1] - below) if rest else below
+    """For a whole percentage, as NumPy gives it. An experiment would import NumPy for this alone."""
+    if len(values) == 1:
+        return values[0]
+    return statistics.quantiles(values, n=100, method="inclusive")[round(100 * fraction) - 1]
 
 
 def spread(values: Sequence[float]) -> float:
