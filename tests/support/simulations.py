@@ -144,7 +144,7 @@ def jackknife_passes(is_right, was_right, allowance, weights=None):
     truth = np.zeros(len(is_right), np.uint8)
     ours, theirs = (
         Scored(
-            BUILT_IN["accuracy"].make({}),
+            built_ins()["accuracy"].make({}),
             LabelRows(truth=truth, predicted=(~right).astype(np.uint8), labels=LABELS[:2], classes=2, weights=weights),
         )
         for right in (is_right, was_right)
