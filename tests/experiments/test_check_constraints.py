@@ -55,13 +55,15 @@ def test_the_worst_repeat_counts_and_a_failed_check_gives_no_value(project):
     assert "order >= 1.9 has no value, because the check `broken` failed" in run.text
 
 
-def test_a_key_that_is_never_finite_warns(project):
+def test_a_key_that_is_never_finite_is_in_doubt(project):
     project.write("ref.json", payload := '{"a": [1e999], "b": [1e999, 1]}')
     numeric = {"kind": "numeric-compare", "reference": "ref.json", "tolerance": {"absolute": 0, "nonFinite": "match"}}
     contract(project, checks=[check("sum", "echo", payload, **numeric)])
     run = project.run()
-    assert run.code == 0
-    assert "sum: no value of `a` was compared: every number is not finite, in ref.json too" in run.text
+    assert (run.code, run.statuses) == (1, {"working-tree": "inconclusive"})
+    assert (
+        "check:sum is in doubt: no value of `a` was compared: every number is not finite, in ref.json too" in run.text
+    )
 
 
 def test_tools_act_like_other_pins(project, monkeypatch):

@@ -22,9 +22,9 @@ STORE = {"path": "out.zarr", "reference": "ref/a.zarr", "numerical_tolerances": 
 @pytest.fixture
 def update(project, capsys):
     (project.path / "ref").mkdir()
-    np.savez("ref/a.npz", u=[1.0, 2, 4], same=[1], old=[1])
+    np.savez("ref/a.npz", u=[1.0, 2, 4], same=[1])
     np.savez("out.npz", u=[1.001, 3, 4], same=[1], new=[1, 2])
-    zarr.save_group("ref/a.zarr", u=np.ones(2), old=np.ones(2))
+    zarr.save_group("ref/a.zarr", u=np.ones(2))
     zarr.save_group("out.zarr", u=np.full(2, 2.0))
 
     def update(*args, artifacts=(ARTIFACT, STORE)):
@@ -37,7 +37,6 @@ def update(project, capsys):
 
 CHANGES = [
     "u: 2 of 3 elements changed; by up to 1 (0.25 of the largest old value) at axis0[1]; 1 beyond absolute 0.01",
-    "old: removed",
     "new: added, with shape [2]",
 ]
 
@@ -73,11 +72,11 @@ def test_one_refusal_keeps_every_reference(update, keys, reason):
 
 @pytest.mark.parametrize("values", [[np.nan] * 3, [1.0, np.inf, 4]])
 def test_a_reference_that_could_never_pass_is_not_written(update, values):
-    np.savez("out.npz", u=values, same=[1])
+    np.savez("out.npz", u=[1.0, 2, 4], same=[1], new=values)
     before = sha256(Path("ref"))
     code, text = update("--write")
     assert (code, sha256(Path("ref"))) == (1, before)
-    assert "refused: it would fail even against a copy of itself:\n  u: not-finite" in text
+    assert "refused: it would fail even against a copy of itself:\n  new: not-finite" in text
     assert update("--write", artifacts=[ARTIFACT | {"numerical_tolerances": MATCH}])[0] == 0
 
 
@@ -85,18 +84,58 @@ def test_a_change_in_the_last_of_many_digits_is_written(update):
     Path("out.csv").write_text(f"x\n{10**20 + 1}\n")
     Path("ref/a.csv").write_text(f"x\n{10**20 + 2}\n")
     _, text = update("--write", artifacts=[ARTIFACT | {"path": "out.csv", "reference": "ref/a.csv"}])
-    assert text.endswith("first at [0]\nWrote ref/a.csv.\n")
+    assert text.endswith("at rows[0]; 1 beyond absolute 0.01\nWrote ref/a.csv.\n")
 
 
 def test_a_run_that_blew_up_does_not_pass_for_a_new_mask(update):
-    np.savez("out.npz", u=[1.0, np.nan, 4])
-    masked = [ARTIFACT | {"numerical_tolerances": MATCH, "ranges": {"u": {"lower": 0}}}]
+    np.savez("out.npz", u=[1.0, np.nan, 4], same=[1])
+    masked = [ARTIFACT | {"numerical_tolerances": MATCH}]
     code, text = update("--write", artifacts=masked)
     assert code == 1
     assert "1 became missing or not finite" in text
-    assert "if the mask is meant to change, delete the reference first" in text
+    assert "values of u would be lost, as after a run that broke off; if that is meant, delete ref/a.npz first" in text
     Path("ref/a.npz").unlink()
     assert update("--write", artifacts=masked)[0] == 0
+
+
+TABLE = [ARTIFACT | {"path": "out.csv", "reference": "ref/a.csv", "numerical_tolerances": MATCH, "ignore": ["debug"]}]
+WHOLE = "T,P,debug\n300,1,0\n301,1,0\n302,1,0\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        (WHOLE, "T\n300\n", "T, P"),
+        (WHOLE, "T,P\n300,1\n301,1\n", "T, P"),
+        (WHOLE, "T,P\n300,1\n301,1\n302", "P"),
+        (WHOLE, "T,P\n300,1\n301,1\n302,****\n", "P"),
+        (WHOLE, "T,P\n300,1\n301,\n302,\n303,\n", "P"),
+        (b"\0 not a table", "T\n300\n", "the old reference"),
+    ],
+)
+def test_the_remnant_of_a_crash_replaces_only_a_reference_that_was_deleted(project, update, old, new, lost):
+    before = project.write("ref/a.csv", old).read_bytes()
+    project.write("out.csv", new)
+    code, text = update("--write", artifacts=TABLE)
+    assert (code, Path("ref/a.csv").read_bytes()) == (1, before)
+    assert f"refused: values of {lost} would be lost" in text
+    Path("ref/a.csv").unlink()
+    assert (update("--write", artifacts=TABLE)[0], Path("ref/a.csv").read_text()) == (0, new)
+
+
+@pytest.mark.parametrize("old", [WHOLE, ""])
+def test_a_longer_run_without_an_ignored_variable_loses_nothing(project, update, old):
+    project.write("ref/a.csv", old)
+    project.write("out.csv", new := "T,P,Q\n1,1,1\n2,1,1\n3,1,1\n4,1,1\n")
+    assert (update("--write", artifacts=TABLE)[0], Path("ref/a.csv").read_text()) == (0, new)
+
+
+@pytest.mark.parametrize(("shape", "code"), [((1, 100), 1), ((3,), 1), ((4, 100), 0), ((8,), 0)])
+def test_a_finer_grid_does_not_make_up_for_lost_steps(update, shape, code):
+    np.savez("ref/a.npz", u=np.ones((4, 2)))
+    np.savez("out.npz", u=np.ones(shape))
+    found, text = update("--write")
+    assert (found, "values of u would be lost" in text) == (code, bool(code))
 
 
 @pytest.mark.parametrize("failing", [1, 2, 3, 4])
@@ -116,7 +155,7 @@ def test_a_failure_midway_restores_every_reference(update, monkeypatch, failing)
 
 
 def test_a_shared_reference_is_taken_from_the_first_artifact_and_through_a_link(update):
-    np.savez("other.npz", u=[9.0])
+    np.savez("other.npz", u=[9.0, 9, 9], same=[1])
     Path("link.npz").symlink_to("ref/a.npz")
     _, text = update("--write", artifacts=[ARTIFACT | {"reference": "link.npz"}, ARTIFACT | {"path": "other.npz"}])
     assert "this reference is taken from out.npz" in text
@@ -146,11 +185,11 @@ def test_a_reviewer_is_told_what_changed_under_the_same_digest(project, update, 
     project.write("sum.json", '{"mass": 2.001}')
     (problem,) = project.run("--eval-protect=main").contract["rules"]["problems"]
     assert "\n    ".join(CHANGES) in problem
-    assert re.search(r"ref/a.zarr is changed .*\n    old: removed\n    u: 2 of 2 elements changed", problem)
+    assert re.search(r"ref/a.zarr is changed .*\n    u: 2 of 2 elements changed", problem)
     assert "mass: 1 of 1 element changed; by up to 0.001 (0.0005 of the largest old value); all within" in problem
     monkeypatch.setattr(review, "describe_change", lambda *files: [])
     (bare,) = project.run("--eval-protect=main").contract["rules"]["problems"]
-    assert "removed" not in bare
+    assert "elements changed" not in bare
     assert bare.splitlines()[-1] == problem.splitlines()[-1]
 
 

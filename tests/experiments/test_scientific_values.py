@@ -39,7 +39,7 @@ def compare(project):
         write(project.path / f"ref.{suffix}", reference)
         artifact = {"path": f"out.{suffix}", "reference": f"ref.{suffix}", "numerical_tolerances": tolerance}
         contract(project, artifacts=[artifact], **keys)
-        return project.run()
+        return project.evaluate()
 
     return compare
 
@@ -95,21 +95,21 @@ def test_times_that_are_close_pass(compare, shift, attributes, tolerance):
         ("npz", np.full(3, "NaT", "datetime64[s]"), {}),
     ],
 )
-def test_a_field_without_any_value_is_warned_of(compare, suffix, values, attributes):
+def test_a_field_without_any_value_is_in_doubt(compare, suffix, values, attributes):
     variables = GOOD | {"u": (values, attributes)}
     run = compare(variables, variables, MATCH, suffix)
-    assert run.code == 0
+    assert (run.code, run.statuses) == (1, {"working-tree": "inconclusive"})
     assert f"out.{suffix}: no value of `u` was compared" in run.text
 
 
-def test_that_warning_stays_beside_the_one_of_a_stale_file(compare):
+def test_that_doubt_stays_beside_the_one_of_a_stale_file(compare):
     variables = GOOD | {"u": (np.full(3, np.nan), {})}
     run = compare(variables, variables, MATCH, checks=[check("idle", "true")])
     assert "no value of `u` was compared" in run.text
     assert "out.nc was there before" in run.text
 
 
-def test_a_land_mask_and_a_map_projection_are_not_warned_of(compare):
+def test_a_land_mask_and_a_map_projection_raise_no_doubt(compare):
     variables = {
         "sst": (np.array([np.nan, np.nan, 280.0]), {}),
         "crs": (np.ma.masked_all((), "i4"), {"grid_mapping_name": "latitude_longitude"}),

@@ -5,9 +5,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pytest_evalcontract.artifacts.formats import contents, delimited
+from pytest_evalcontract.artifacts.formats import contents
+from pytest_evalcontract.contract.doubts import Doubt, Note
+from pytest_evalcontract.tables.columns import read_numbers
+from pytest_evalcontract.tables.readers import read_table
 
-from support.artifacts import MATCH, faults, inspection
+from support.artifacts import CLOSE, MATCH, faults, inspection
 
 COLUMNS = {
     "seed": [2**60, None, 3] * 10,
@@ -21,7 +24,6 @@ COLUMNS = {
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_columns_are_compared_in_pieces(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 250)
     monkeypatch.setattr(contents, "BOX_BYTES", 2560)
 
     def write(stem, **last):
@@ -69,9 +71,9 @@ def test_dialects(tmp_path, text):
     [
         ("t,u\n0,1\n1", "u: not-finite: missing or not finite in 1 of 2"),
         ("t,u\n0,1\n,\n", "u: not-finite: missing or not finite in 1 of 2"),
-        ("t,u\n0,1,2\n", "a row has more values than the 2 of the first line"),
-        ("t,u\n0,1,2,3\n", "a row has more values than the 2 of the first line"),
-        ('t,u\n0,"1\n', "a quotation mark is never closed"),
+        ("t,u\n0,1,2\n", "a.csv:2: more values than the header on line 1 has names"),
+        ("t,u\n0,1,2,3\n", "a.csv:2: more values than the header on line 1 has names"),
+        ('t,u\n0,"1\n', "a.csv:2: a stray quotation mark"),
         ("t,u\n0,1\n1,*****\n", "`ranges` needs real numbers"),
         ("u,u\n0,1\n", "several of its columns are called `u`"),
         ("t,u\n", "it holds no value"),
@@ -106,20 +108,62 @@ def test_fortran_numbers_have_their_values_also_in_the_first_row(tmp_path):
     files = tables(tmp_path, "1.5D+00,-.25d1\n1D+2,0.1-100\n", "1.5,-2.5\n100,1e-101\n")
     found = inspection(*files, {"absolute": 0})
     assert "4 elements in 2 variables" in found.summary
-    assert not found.warnings
+    assert not found.remarks
 
 
-@pytest.mark.parametrize(("cells", "culprit"), [("1.5 NaN *****", "*****"), ("1,5 2,5 NaN", "1,5"), ("a b 1", None)])
-def test_numbers_that_are_compared_as_text_get_a_warning(tmp_path, cells, culprit):
+@pytest.mark.parametrize(
+    ("cells", "tolerance", "kind", "culprit"),
+    [
+        ("1.5 NaN *****", CLOSE, Doubt, "*****"),
+        ("1,5 -1.#INF x", CLOSE, Doubt, "x"),
+        ("1,5 2.5 inf", CLOSE, Doubt, "1,5"),
+        ("1.5 NaN *****", MATCH, Note, "*****"),
+        ("1 2 3a", CLOSE, Note, "3a"),
+    ],
+)
+def test_numbers_that_are_compared_as_text_are_in_doubt_if_a_nan_passes(tmp_path, cells, tolerance, kind, culprit):
     files = tables(tmp_path, "x;y\n" + "".join(f"0;{cell}\n" for cell in cells.split()))
-    expected = [f"a.csv: `y` is mostly numbers, but was compared as text because {culprit!r}"] if culprit else []
-    assert [warning.partition(" is not read")[0] for warning in inspection(*files).warnings] == expected
+    (remark,) = inspection(*files, tolerance).remarks
+    assert isinstance(remark, kind)
+    assert remark.message.startswith(f"a.csv: `y` is mostly numbers, but was compared as text because {culprit!r}")
+
+
+def test_a_column_of_words_is_plain_text(tmp_path):
+    assert not inspection(*tables(tmp_path, "x,y\n0,a\n1,b\n2,1\n3,c\n4,nan\n")).remarks
+
+
+@pytest.mark.parametrize("size", [2, 40_000])
+@pytest.mark.parametrize(
+    ("head", "row", "encoding"),
+    [
+        ("t;u\r\n", "0,5;1,25\r\n", "utf-8"),
+        ("t,u\r", "0.5,1.25\r", "utf-8"),
+        ("Run 7, on the fine grid, again\n\nt,u\n", "0.5,1.25\n", "utf-8"),
+        ("Results;\nt;u\n", "0,5;1,25\n", "utf-8-sig"),
+        ("sep=;\nt;u\n", "0.5;1.25\n", "utf-8"),
+        ("# dt = 0.1, 2\nt\tu\n", "0.5\t1,25\n", "utf-8"),
+        ('"t","u"\n', '"0,5","1,25"\n', "utf-8"),
+    ],
+)
+def test_a_table_as_it_is_saved_has_the_values_that_data_would_have(tmp_path, head, row, encoding, size):
+    path, reference = tables(tmp_path, "t,u\n" + "0.5,1.25\n" * size)
+    path.write_bytes((head + row * size).encode(encoding))
+    assert f"{2 * size:,} elements in 2 variables" in inspection(path, reference, {"absolute": 0}).summary
+    data = read_table(path, "a.csv", ["t", "u"])
+    assert set(read_numbers(data, data.read([data.need("u")]).to_series())) == {1.25}
+
+
+def test_a_decimal_comma_hides_no_nan_and_is_never_guessed(tmp_path):
+    assert faults(*tables(tmp_path, "x;y\n0;1,5\n1;NaN\n")).startswith("y: not-finite")
+    files = tables(tmp_path, "x\ty\n0\t1,500\n")
+    assert "a.csv:2: `y` is `1,500`; its mark may be a decimal one or group thousands" in faults(*files)
+    assert "1 element in 1 variable" in inspection(*files, ignore=["y"]).summary
 
 
 @pytest.mark.parametrize(("number", "beside"), [(123456789012345678901, "1"), (2**53, "0.5"), (2**63, "-1")])
 def test_long_numbers_are_compared_exactly(tmp_path, number, beside):
     files = tables(tmp_path, f"x\n{beside}\n{number}\n", f"x\n{beside}\n{number + 1}\n")
-    assert faults(*files).startswith("x: digits: differs from the reference in 1 of 2 elements, first at [1]")
+    assert faults(*files).startswith("x: absolute: differs from the reference in 1 of 2 elements, worst at [1]")
     assert f"reference  {number + 1}\n" in faults(*files, {"ulp": 0})
     for tolerance in {"absolute": 1}, {"relative": 1e-15}, {"absolute": 0, "ulp": 1, "combine": "any"}:
         assert "2 elements" in inspection(*files, tolerance).summary
@@ -130,13 +174,11 @@ def test_long_numbers_in_parquet_are_compared_exactly(tmp_path, dtype):
     files = tmp_path / "a.parquet", tmp_path / "b.parquet"
     for last, path in enumerate(files):
         pl.DataFrame({"x": [str(10**20 + last)]}).cast(dtype).write_parquet(path)
-    assert faults(*files).startswith("x: digits: differs")
+    assert faults(*files).startswith("x: absolute: differs")
 
 
-@pytest.mark.parametrize("piece_bytes", [1, 100])
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
-def test_a_blank_line_in_one_column_is_a_missing_value(tmp_path, monkeypatch, piece_bytes, end):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", piece_bytes)
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_blank_line_in_one_column_is_a_missing_value(tmp_path, end):
     holed, whole = tables(tmp_path, "x\n\n1\n\n\n\n2\n\n".replace("\n", end), "x\n1\n2\n\n\n\n".replace("\n", end))
     ranges = {"x": {"lower": 0}}
     assert "missing or not finite in 4 of 6 elements, worst at [0]" in faults(holed, ranges=ranges)
@@ -148,12 +190,13 @@ def test_ignore_must_leave_more_than_an_index(tmp_path, index):
     assert "leaves only coordinates" in faults(*tables(tmp_path, f"{index},x\n0,1\n1,2\n"), ignore=["x"])
 
 
-def test_ignore_warns_if_it_leaves_what_may_be_a_coordinate(tmp_path):
+def test_ignore_is_in_doubt_if_it_leaves_what_may_be_a_coordinate(tmp_path):
     files = tables(tmp_path, "time,x,y\n0,1,2\n")
-    (warning,) = inspection(*files, ignore=["x", "y"]).warnings
-    assert "leaves only time to compare, which may be coordinates" in warning
-    assert not inspection(*files, ignore=["x"]).warnings
-    assert not inspection(*tables(tmp_path, "0,1\n"), ignore=["column1"]).warnings
+    (doubt,) = inspection(*files, ignore=["x", "y"]).remarks
+    assert "leaves only time to compare, which may be coordinates" in doubt.message
+    assert doubt.key() == "results_are_compared:a.csv"
+    assert not inspection(*files, ignore=["x"]).remarks
+    assert not inspection(*tables(tmp_path, "0,1\n"), ignore=["column1"]).remarks
 
 
 def test_a_tiny_number_in_the_contract_is_not_rounded_to_zero(tmp_path):

@@ -209,6 +209,7 @@ def test_what_the_baseline_changed_since_is_not_the_candidates_gain(project, reg
         assert (run.code, run.statuses["new"]) == (1, "invalid")
         assert "main has since changed size.py, so the arms differ outside `scope`; merge main" in run.text
     else:
+        assert (run.code, verdicts(run)) == (1, {"new": "inconclusive"})
         assert "it lacks main's later changes to size.py" in run.text
 
 
@@ -238,5 +239,6 @@ def test_a_change_that_git_is_told_to_overlook(project, register, mark):
 
 def test_a_committed_artifact_that_no_check_wrote(project, register):
     register(artifacts=[{"path": "mesh.txt"}], candidates={"old": {"git": "main"}, "new": {"git": "idea"}})
-    warnings = project.run().check("new", "artifact:mesh.txt")["details"]["warnings"]
-    assert warnings == ["mesh.txt was there before, and no check of this candidate wrote it"]
+    found = project.run().check("new", "artifact:mesh.txt")
+    assert found["outcome"] == "inconclusive"
+    assert "mesh.txt was there before, and no check of this candidate wrote it" in found["message"]

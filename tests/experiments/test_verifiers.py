@@ -154,14 +154,14 @@ def test_reproduce(project):
     )
 
 
-def test_reproduce_needs_a_repository_and_warns_of_edits(project):
+def test_reproduce_needs_a_repository_and_committed_edits(project):
     project.write("result.json", '{"x": 1}')
     again = check("again", "cat", "result.json", **REPRODUCE)
     assert_results(run_of(project, again), again="this needs a git repository")
     project.commit()
     project.write("result.json", "broken")
     run = project.run()
-    assert run.code == 0
+    assert (run.code, run.statuses) == (1, {"working-tree": "inconclusive"})
     assert "it ran on HEAD, without the uncommitted changes to result.json" in run.text
 
 

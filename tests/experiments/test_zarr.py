@@ -53,12 +53,14 @@ def test_a_missing_chunk_holds_the_fill_value(tmp_path, version):
 
 
 @both_versions
-def test_zeros_need_no_chunk_but_missing_values_warn(tmp_path, version):
+def test_zeros_need_no_chunk_but_missing_values_are_in_doubt(tmp_path, version):
     zeros = store(tmp_path / "a.zarr", 0 * FIELD, version)
     assert not chunk(zeros, version).exists()
-    assert inspection(zeros, ranges={"run/u": {"upper": 0}}).warnings == ()
+    assert inspection(zeros, ranges={"run/u": {"upper": 0}}).remarks == ()
     unwritten = store(tmp_path / "b.zarr", np.nan * FIELD, version, fill_value=np.nan)
-    assert inspection(unwritten).warnings == ("b.zarr: `run/u` has no chunk, so all of its values are missing",)
+    (doubt,) = inspection(unwritten).remarks
+    assert doubt.message.startswith("b.zarr: `run/u` has no chunk, so all of its values are missing")
+    assert doubt.key() == "values_may_be_missing:b.zarr"
     assert "nothing was compared" in faults(unwritten, shutil.copytree(unwritten, tmp_path / "c.zarr"), MATCH)
 
 
@@ -102,11 +104,12 @@ def test_pickles_are_never_loaded(tmp_path):
     assert "pickled objects, which are never loaded" in faults(path, store(tmp_path / "ref.zarr"))
 
 
-def test_without_the_extra_only_a_bare_entry_passes(tmp_path, monkeypatch):
+def test_without_the_extra_a_bare_entry_is_in_doubt(tmp_path, monkeypatch):
     path = store(tmp_path / "a.zarr")
     monkeypatch.setitem(sys.modules, "zarr", None)
-    (warning,) = inspection(path, format="Zarr").warnings
-    assert "its contents were not inspected: this needs the `zarr` extra" in warning
+    (doubt,) = inspection(path, format="Zarr").remarks
+    assert doubt.key() == "existence_is_enough:a.zarr"
+    assert "its contents were not inspected: this needs the `zarr` extra" in doubt.message
     assert "needs the `zarr` extra" in faults(path, ranges={"run/u": {"lower": 0}})
 
 

@@ -1,5 +1,6 @@
 """How a new version of a reference differs from the old one, variable by variable, for someone who must accept it."""
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,14 +11,13 @@ from pytest_evalcontract.contract.common import Closeness
 from pytest_evalcontract.contract.validation.schema import Artifact, CheckTolerance
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.closeness import ArrayComparison
-from pytest_evalcontract.verdict.distances import Array
+from pytest_evalcontract.verdict.distances import Array, holds_numbers, rounded
 from pytest_evalcontract.verdict.numbers import format_number
 
 from .findings import format_count
 from .formats import Format, opened
-from .formats.contents import Contents
+from .formats.contents import Contents, Variable, boxes, reading
 from .inspection import reference_format
-from .long_numbers import long_number_fault
 from .pairs import Pair
 from .places import axes_of, describe_point, units_of
 
@@ -25,7 +25,7 @@ from .places import axes_of, describe_point, units_of
 @dataclass
 class Changes:
     lines: list[str] = field(default_factory=list)  # one for each variable that differs
-    with_new_gaps: set[str] = field(default_factory=set)  # the variables that have lost finite values
+    lost: list[str] = field(default_factory=list)  # the variables of which the new version lacks some values, or all
 
 
 def changes_between(artifact: Artifact, new: Path, kind: Format, old: Path) -> Changes:
@@ -43,17 +43,23 @@ def changes_of_contents(
             continue
         if name not in new.variables:
             changes.lines.append(f"{name}: removed")
+            changes.lost.append(name)
         elif name not in old.variables:
             changes.lines.append(f"{name}: added, with shape {list(new.variables[name].shape)}")
         else:
+            pair = Pair(name, new.variables[name], old.variables[name])
             try:
-                _add_variable(changes, new, Pair(name, new.variables[name], old.variables[name]), tolerance)
+                is_lost = _add_variable(changes.lines, new, pair, tolerance)
             except EvidenceError as error:
                 changes.lines.append(str(error))
+                is_lost = _has_shrunk(pair)
+            if is_lost:
+                changes.lost.append(name)
     return changes
 
 
-def _add_variable(changes: Changes, new: Contents, pair: Pair, tolerance: CheckTolerance | None) -> None:
+def _add_variable(lines: list[str], new: Contents, pair: Pair, tolerance: CheckTolerance | None) -> bool:
+    """Describes its change, and tells whether values are lost."""
     pair.require_same_meaning()
     equality = Closeness.model_validate({"absolute": 0, "nonFinite": "match"})
     fields: dict[str, _FieldChange] = {}
@@ -64,13 +70,35 @@ def _add_variable(changes: Changes, new: Contents, pair: Pair, tolerance: CheckT
         fields[name].add(actual, reference, origin)
     for name, change in fields.items():
         if change.exact.unjudgeable:
-            changes.lines.append(f"{name}: {change.exact.unjudgeable}")
+            lines.append(f"{name}: {change.exact.unjudgeable}")
         elif change.exact.differing:
-            changes.lines.append(f"{name}: {'; '.join(change.phrases(new, pair))}")
-        elif fault := long_number_fault(pair, equality):
-            changes.lines.append(fault.splitlines()[0])
-        if change.lost:
-            changes.with_new_gaps.add(pair.name)
+            lines.append(f"{name}: {'; '.join(change.phrases(new, pair))}")
+    return any(change.lost or change.exact.unjudgeable for change in fields.values())
+
+
+def _has_shrunk(pair: Pair) -> bool:
+    """For versions whose elements do not pair up. A finer grid does not make up for fewer steps."""
+    ours, theirs = pair.ours, pair.theirs
+    if len(ours.shape) == len(theirs.shape) and any(map(operator.lt, ours.shape, theirs.shape)):
+        return True
+    try:
+        return _count_values(pair.name, ours) < _count_values(pair.name, theirs)
+    except EvidenceError:
+        return True
+
+
+def _count_values(name: str, variable: Variable) -> int:
+    with reading(name):
+        return sum(int(np.count_nonzero(_has_value(variable.read(box)))) for box in boxes(variable, variable))
+
+
+def _has_value(block: Array) -> Array:
+    if block.dtype.names:
+        return np.ones(block.shape, bool)
+    present = ~np.ma.getmaskarray(block)
+    if holds_numbers(block) or block.dtype.kind in "mM":
+        present &= np.isfinite(rounded(np.asarray(block)))
+    return present
 
 
 @dataclass
@@ -85,11 +113,12 @@ class _FieldChange:
         self.exact.add(actual, reference, origin)
         if self.bounded:
             self.bounded.add(actual, reference, origin)
-        if actual.dtype.kind in "iufc" and reference.dtype.kind in "iufc":
-            is_finite, was_finite = (np.isfinite(np.asarray(s)) & ~np.ma.getmaskarray(s) for s in (actual, reference))
-            self.lost += int(np.count_nonzero(was_finite & ~is_finite))
-            self.gained += int(np.count_nonzero(is_finite & ~was_finite))
-            old_values = np.asarray(reference)[was_finite].astype(np.result_type(reference.dtype, np.float64))
+        is_finite, was_finite = _has_value(actual), _has_value(reference)
+        self.lost += int(np.count_nonzero(was_finite & ~is_finite))
+        self.gained += int(np.count_nonzero(is_finite & ~was_finite))
+        if holds_numbers(reference):
+            old_values = rounded(np.asarray(reference)[was_finite])
+            old_values = old_values.astype(np.result_type(old_values.dtype, np.float64))
             self.scale = max(self.scale, float(np.abs(old_values).max(initial=0)))
 
     def phrases(self, new: Contents, pair: Pair) -> Iterator[str]:

@@ -1,16 +1,15 @@
 """Comparing every variable of an artifact with its reference's."""
 
 from pytest_evalcontract.contract.common import Closeness
-from pytest_evalcontract.contract.doubts import Assumption, Doubt
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.validation.schema import Artifact, CheckTolerance
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.closeness import ArrayComparison
 
 from .findings import Findings, describe_absence, format_count
-from .formats.contents import Contents
+from .formats.contents import Contents, Variable
 from .images import draw_difference
-from .long_numbers import long_number_fault
 from .pairs import Pair
 from .places import axes_of, is_coordinate, may_be_coordinate, place_rows
 
@@ -102,9 +101,15 @@ def _compare_variable(
             findings.faults.append(fault)
             if len(findings.images) < _MOST_IMAGES and (image := draw_difference(pair, comparison, axes)):
                 findings.images.append(image)
-    agrees = not any(comparison.differing or comparison.unjudgeable for comparison in comparisons.values())
-    if agrees and (fault := long_number_fault(pair, tolerance)):
-        findings.faults.append(fault)
-    if pair.ours.doubt:
-        findings.remarks.append(Doubt(Assumption.VALUES_MAY_BE_MISSING, f"`{name}` {pair.ours.doubt}"))
+    if pair.ours.stray_text:
+        findings.remarks.append(_about_stray_text(name, pair.ours, tolerance))
     return list(comparisons.values())
+
+
+def _about_stray_text(name: str, column: Variable, tolerance: Closeness) -> Remark:
+    """Text must be equal, which is stricter than any tolerance, except that NaN then equals NaN."""
+    message = f"`{name}` is mostly numbers, but was compared as text because {column.stray_text!r} is not read as one"
+    remedy = "write a number there, or leave a missing value empty"
+    if column.hides_non_finite and tolerance.non_finite == "fail":
+        return Doubt(Assumption.VALUES_MAY_BE_MISSING, f"{message}, so a NaN or an infinity in it passed; {remedy}")
+    return Note(f"{message}, so no tolerance applied; {remedy}")

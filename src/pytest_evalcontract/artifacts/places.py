@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.verdict.closeness import Region
 from pytest_evalcontract.verdict.numbers import format_number
-from pytest_evalcontract.verdict.regions import Region
 
 from .findings import format_attribute
 from .formats.contents import Contents, Variable, reading
@@ -52,7 +52,7 @@ def axes_of(contents: Contents, name: str, count: int | None = None) -> list[Axi
         scale = variable.scales[position] if variable.scales else ""
         label = variable.axes[position] if variable.axes else scale.rpartition("/")[2]
         found = (contents.variables.get(path) for path in (scale, *_paths_in_scope(name, label)) if label)
-        coordinate = next((each for each in found if each and each.shape == (size,)), None)
+        coordinate = next((each for each in found if each and each.shape == (size,) and not each.refusal), None)
         axes.append(Axis(label or f"axis{position}", size, coordinate, is_named=bool(label)))
     return axes + [Axis(f"axis{position}", 0, is_named=False) for position in range(len(axes), count or 0)]
 

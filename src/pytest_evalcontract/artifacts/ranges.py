@@ -1,5 +1,6 @@
 """Physical limits: every value of a variable is finite, and lies within its range."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,9 +9,9 @@ import numpy as np
 
 from pytest_evalcontract.contract.validation.schema import Artifact, ValueRange
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.verdict.distances import Array
-from pytest_evalcontract.verdict.numbers import format_block
-from pytest_evalcontract.verdict.regions import Region
+from pytest_evalcontract.verdict.closeness import Region
+from pytest_evalcontract.verdict.distances import Array, holds_numbers, rounded
+from pytest_evalcontract.verdict.numbers import as_fraction, format_block
 
 from .findings import describe_absence
 from .formats.contents import Contents, boxes, in_type_of, reading
@@ -23,12 +24,12 @@ def range_faults(artifact: Artifact, contents: Contents) -> Iterator[str]:
             yield f"`ranges`: {describe_absence('variable', name, contents.variables)}"
             continue
         try:
-            yield from _faults_of(name, limits, contents, may_be_missing=mask_is_compared(artifact, name))
+            yield from _faults_of(name, limits, contents, may_be_missing=_mask_is_compared(artifact, name))
         except EvidenceError as error:
             yield str(error)
 
 
-def mask_is_compared(artifact: Artifact, name: str) -> bool:
+def _mask_is_compared(artifact: Artifact, name: str) -> bool:
     """Whether a reference says which values may be missing. Without one, a land mask looks like a run that blew up."""
     tolerance = artifact.numerical_tolerances
     return bool(artifact.reference and tolerance and tolerance.non_finite == "match" and not artifact.ignores(name))
@@ -44,14 +45,19 @@ class _Offenders:
     value: Any = None
     excess: float = -1.0
 
-    def add(self, block: Array, flags: Array, excess: Array | float, origin: list[int]) -> None:
+    def add(self, block: Array, flags: Array, origin: list[int], limit: float | None = None) -> None:
+        """Without a limit that they lie beyond, the first is the worst."""
         self.count += int(np.count_nonzero(flags))
         self.region.add(flags, origin)
-        ranked = np.where(flags, excess, -1.0)
-        inside = np.unravel_index(ranked.argmax(), flags.shape)
-        if ranked[inside] > self.excess:
+        at, excess = int(flags.argmax()), 0.0
+        if limit is not None:
+            beyond = np.asarray(block)[flags]
+            farthest = max(beyond.min(), beyond.max(), key=lambda value: abs(float(value) - limit))
+            at, excess = int((flags & (np.asarray(block) == farthest)).argmax()), abs(float(farthest) - limit)
+        if excess > self.excess:
+            inside = np.unravel_index(at, flags.shape)
             self.index = tuple(int(offset) + start for offset, start in zip(inside, origin, strict=True))
-            self.value, self.excess = block[inside], ranked[inside]
+            self.value, self.excess = block[inside], excess
 
 
 def _faults_of(name: str, limits: ValueRange, contents: Contents, *, may_be_missing: bool) -> Iterator[str]:
@@ -61,16 +67,17 @@ def _faults_of(name: str, limits: ValueRange, contents: Contents, *, may_be_miss
     for box in boxes(variable, variable):
         with reading(f"the artifact's `{name}`"):
             block = variable.read(box)
-        if block.dtype.kind not in "biuf":
+        if block.dtype.kind == "c" or not holds_numbers(block):
             raise EvidenceError(f"{name}: unjudgeable: `ranges` needs real numbers, not values of type {block.dtype}")
         values, origin = np.asarray(block), [part.start for part in box]
-        missing = np.ma.getmaskarray(block) | np.isnan(values)
-        blank = missing | np.isinf(values)
+        missing = np.ma.getmaskarray(block) | np.isnan(rounded(values))
+        blank = missing | np.isinf(rounded(values))
         total, present = total + values.size, present + values.size - int(np.count_nonzero(missing))
         if (flags := blank & ~missing if may_be_missing else blank).any():
-            not_finite.add(block, flags, 0.0, origin)
-        if (flags := _beyond(values, limits) & ~blank).any():
-            outside.add(block, flags, _excess(values, limits), origin)
+            not_finite.add(block, flags, origin)
+        for limit, beyond in _beyond(values, limits):
+            if (flags := beyond & ~blank).any():
+                outside.add(block, flags, origin, limit)
 
     if not present and not not_finite.count:
         yield f"{name}: unjudgeable: it holds no value, so its range was not checked"
@@ -88,21 +95,14 @@ def _faults_of(name: str, limits: ValueRange, contents: Contents, *, may_be_miss
             yield format_block(headline, *rows)
 
 
-def _beyond(values: Array, limits: ValueRange) -> Array:
-    flags = np.zeros(values.shape, bool)
-    for limit, is_beyond in (limits.lower, np.less), (limits.upper, np.greater):
-        if limit is not None:
-            flags |= is_beyond(*_comparable(values, limit))
-    return flags
-
-
-def _comparable(values: Array, limit: float) -> tuple[Array, Any]:
-    """A limit means its value in the data's type, unless it is so small that this would be zero."""
-    rounded = in_type_of(values, np.float64(limit))
-    return (values.astype(np.float64), limit) if limit and not rounded else (values, rounded)
-
-
-def _excess(values: Array, limits: ValueRange) -> Array:
-    wide = values.astype(np.float64)
-    with np.errstate(all="ignore"):
-        return np.asarray(np.abs(wide - np.clip(wide, limits.lower, limits.upper)))
+def _beyond(values: Array, limits: ValueRange) -> Iterator[tuple[float, Array]]:
+    """Each limit, and the elements beyond it. Integers meet the nearest integer within it, so nothing is rounded."""
+    for limit, is_beyond, inward in (limits.lower, np.less, math.ceil), (limits.upper, np.greater, math.floor):
+        if limit is None:
+            continue
+        if values.dtype.kind in "iu":
+            yield limit, is_beyond(values, inward(as_fraction(limit)))
+        elif values.dtype.kind == "O":
+            yield limit, is_beyond(np.where(np.isnan(rounded(values)), 0.0, values), np.array(limit, object))
+        else:  # a limit means its value in the data's type, unless it is so small that this would be zero
+            yield limit, is_beyond(values, in_type_of(values, np.float64(limit)) or np.float64(limit))

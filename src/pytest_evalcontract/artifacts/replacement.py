@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pytest_evalcontract.contract.validation.schema import Artifact
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.text.wording import join_names
 
-from .changes import changes_between
+from .changes import Changes, changes_between
 from .formats import Format, format_of
 from .inspection import require_own_rules, require_passing_as_reference
-from .ranges import mask_is_compared
 
 
 @dataclass(frozen=True)
@@ -28,22 +28,22 @@ class Replacement:
 
 def plan_replacement(artifact: Artifact, path: Path, reference: Path) -> Replacement:
     source, target = path.resolve(), reference.resolve()
-    lines: list[str] = []
+    changes, refusal = Changes(), None
     try:
         _require_apart(source, target)
         kind = format_of(path, artifact.format) if path.exists() else None
-        lines, with_new_gaps = _describe(artifact, path, kind, target) if kind else ([], set())
+        changes = _changes(artifact, path, kind, target) if kind else changes
         kind = require_own_rules(artifact, path)
         _require_replaceable(kind, target)
         require_passing_as_reference(artifact, path, kind)
-        if lost := [name for name in artifact.ranges if name in with_new_gaps and mask_is_compared(artifact, name)]:
+        if changes.lost:
             raise EvidenceError(
-                f"`ranges` needs finite values, and {join_names(lost)} has lost some that the reference has; "
-                "if the mask is meant to change, delete the reference first"
+                f"values of {join_names(changes.lost)} would be lost, as after a run that broke off; "
+                f"if that is meant, delete {artifact.reference} first"
             )
     except EvidenceError as error:
-        return Replacement(artifact, path, target, tuple(lines), str(error))
-    return Replacement(artifact, path, target, tuple(lines), None)
+        refusal = str(error)
+    return Replacement(artifact, path, target, tuple(changes.lines), refusal)
 
 
 def _require_apart(source: Path, target: Path) -> None:
@@ -51,14 +51,13 @@ def _require_apart(source: Path, target: Path) -> None:
         raise EvidenceError("the artifact and its reference are the same, or one holds the other")
 
 
-def _describe(artifact: Artifact, path: Path, kind: Format, target: Path) -> tuple[list[str], set[str]]:
-    if not target.exists():
-        return ["there is no reference yet"], set()
+def _changes(artifact: Artifact, path: Path, kind: Format, target: Path) -> Changes:
+    if not any(file.exists() and file.stat().st_size for file in list_files(target)):
+        return Changes(["there is no reference yet"])
     try:
-        changes = changes_between(artifact, path, kind, target)
-    except EvidenceError as error:
-        return [f"the two cannot be compared: {error}"], set()
-    return changes.lines, changes.with_new_gaps
+        return changes_between(artifact, path, kind, target)
+    except EvidenceError as error:  # it may be a file of other things, which `reference` names by mistake
+        return Changes([f"the two cannot be compared: {error}"], lost=["the old reference"])
 
 
 def _require_replaceable(kind: Format, target: Path) -> None:

@@ -11,12 +11,18 @@ from numpy.typing import ArrayLike
 
 from pytest_evalcontract.contract.common import Closeness
 
-from .distances import Array, absolute_distance, relative_distance, same_or_both_nan, ulp_distance
+from .distances import (
+    Array,
+    absolute_distance,
+    holds_numbers,
+    relative_distance,
+    rounded,
+    same_or_both_nan,
+    ulp_distance,
+)
 from .numbers import format_block, format_number
-from .regions import Region
 
 _STRIDE = 1 << 14  # elements judged at once: few enough that the temporaries stay in the processor's cache
-_NUMERIC = "biufc"
 _OTHER_KINDS = {"U": "text", "T": "text", "S": "bytes", "M": "date", "m": "span"}
 _TINY_BOUND = 1e-150  # stands for a bound of zero, so that the elements beyond it can still be ranked
 
@@ -52,6 +58,25 @@ def shape_fault(name: str, actual: Sequence[int], reference: Sequence[int]) -> s
 
 def shape_text(shape: Sequence[int]) -> str:
     return f"an array of shape {list(shape)}" if len(shape) else "a scalar"
+
+
+class Region:
+    """The smallest box that holds every flagged element: its first and last index on each axis."""
+
+    def __init__(self) -> None:
+        self.spans: list[tuple[int, int]] = []
+
+    def add(self, flags: Array, origin: Sequence[int]) -> None:
+        """Takes a block in which at least one flag is set. `origin` is the index of its first element."""
+        spans = []
+        for axis, start in enumerate(origin):
+            others = tuple(other for other in range(flags.ndim) if other != axis)
+            along = np.flatnonzero(flags.any(axis=others))
+            spans.append((start + int(along[0]), start + int(along[-1])))
+        self.spans = [
+            (min(first, old_first), max(last, old_last))
+            for (first, last), (old_first, old_last) in zip(spans, self.spans or spans, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -122,7 +147,7 @@ class ArrayComparison:
         # Beside a zero, rounding noise overshoots a relative bound most, and would hide a real fault.
         self._farthest: _Element | None = None
         self._farthest_distance = 0.0
-        self._unjudgeable: str | None = None
+        self.unjudgeable: str | None = None  # why the arrays cannot be compared at all
 
     def add(self, actual: Array, reference: Array, origin: Sequence[int] = ()) -> Array | None:
         """Takes two blocks of one shape, and flags the elements that differ, if there are any.
@@ -133,7 +158,7 @@ class ArrayComparison:
             raise ValueError(f"blocks of shapes {actual.shape} and {reference.shape} cannot be compared")
         kind = _kind(actual)
         if kind is None or kind != _kind(reference):
-            self._unjudgeable = f"cannot compare values of type {actual.dtype} with {reference.dtype}"
+            self.unjudgeable = f"cannot compare values of type {actual.dtype} with {reference.dtype}"
             return None
         if kind in ("date", "span"):
             actual, reference = _mask_not_a_time(actual), _mask_not_a_time(reference)
@@ -153,11 +178,6 @@ class ArrayComparison:
         return flags
 
     @property
-    def unjudgeable(self) -> str | None:
-        """Why the arrays cannot be compared at all."""
-        return self._unjudgeable
-
-    @property
     def worst_index(self) -> tuple[int, ...] | None:
         return self._worst.element.index if self._worst else None
 
@@ -168,8 +188,8 @@ class ArrayComparison:
 
     def fault(self, place: Sequence[tuple[str, str]] = ()) -> str | None:
         """Why the arrays are not close, or None if they are. `place` has lines that say where, to be shown too."""
-        if self._unjudgeable:
-            return f"{self.name}: unjudgeable: {self._unjudgeable}"
+        if self.unjudgeable:
+            return f"{self.name}: unjudgeable: {self.unjudgeable}"
         if (worst := self._worst) is None:
             return None
         headline = f"{self.name}: {worst.reason}: differs from the reference"
@@ -291,8 +311,9 @@ def _stretches(
 
 def _widen(stretch: _Stretch) -> tuple[Array, Array]:
     """Both sides in one type of at least double precision, with NaN for what is missing."""
-    wide = np.result_type(stretch.actual.dtype, stretch.reference.dtype, np.float64)
-    actual, reference = stretch.actual.astype(wide, copy=False), stretch.reference.astype(wide, copy=False)
+    actual, reference = rounded(stretch.actual), rounded(stretch.reference)
+    wide = np.result_type(actual.dtype, reference.dtype, np.float64)
+    actual, reference = actual.astype(wide, copy=False), reference.astype(wide, copy=False)
     if stretch.missing is None:
         return actual, reference
     return np.where(stretch.missing[0], np.nan, actual), np.where(stretch.missing[1], np.nan, reference)
@@ -305,7 +326,7 @@ def _mask_not_a_time(times: Array) -> Array:
 def _kind(values: Array) -> str | None:
     """Arrays of one kind can be compared with each other. None is the kind that cannot be compared at all."""
     kind = values.dtype.kind
-    if kind in _NUMERIC:
+    if holds_numbers(values):
         return "number"
     if kind != "O":
         return _OTHER_KINDS.get(kind)

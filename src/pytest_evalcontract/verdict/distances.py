@@ -1,5 +1,6 @@
 """How far apart the elements of two arrays are, without the rounding and overflow of plain subtraction."""
 
+from decimal import Decimal, localcontext
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,24 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def holds_numbers(values: Array) -> bool:
+    """Numbers that are too long for any of NumPy's types are held as objects: decimals among floats."""
+    if values.dtype.kind != "O":
+        return values.dtype.kind in "biufc"
+    return bool(values.size) and all(isinstance(value, Decimal | float) for value in np.asarray(values).flat)
+
+
+def rounded(values: Array) -> Array:
+    """Such objects as doubles, and any other array as it is."""
+    return values.astype(np.float64) if values.dtype.kind == "O" else values
+
+
 def absolute_distance(actual: Array, reference: Array) -> Array:
     """The modulus of each difference, in doubles or wider."""
+    if "O" in (actual.dtype.kind, reference.dtype.kind):
+        pairs = zip(actual.tolist(), reference.tolist(), strict=True)
+        with localcontext(traps=[]):  # infinity less infinity is NaN, as in doubles
+            return np.array([abs(float(Decimal(ours) - Decimal(theirs))) for ours, theirs in pairs])
     if _beyond_doubles(actual) or _beyond_doubles(reference):
         return np.asarray(np.abs(_exact_difference(actual, reference)))
     wide = np.result_type(actual.dtype, reference.dtype, np.float64)

@@ -54,7 +54,8 @@ class Limit:
     @property
     def nominal(self) -> Fraction:
         if self.baseline is None:
-            return as_fraction(float(self.constraint.threshold))
+            assert not isinstance(self.constraint.threshold, str)
+            return as_fraction(self.constraint.threshold)
         return as_fraction(self.constraint.factor) * as_fraction(self.baseline)
 
     def distance(self, value: float | Fraction) -> Fraction:

@@ -10,7 +10,7 @@ _LARGEST = Fraction(sys.float_info.max)
 
 def as_fraction(number: float | Fraction) -> Fraction:
     """The number that its decimal text means: 0.1 is 1/10."""
-    return number if isinstance(number, Fraction) else Fraction(repr(float(number)))
+    return Fraction(number) if isinstance(number, Fraction | int) else Fraction(repr(float(number)))
 
 
 def nearest_float(number: Fraction) -> float:

@@ -1,18 +1,29 @@
 """Files of arrays, opened behind one interface."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from pytest_evalcontract.host.errors import EvidenceError
+import numpy as np
 
-from .contents import Contents, reading
+from pytest_evalcontract.artifacts.findings import format_attribute
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import list_files
+from pytest_evalcontract.tables import unpacking
+from pytest_evalcontract.verdict.distances import Array
+
+from .contents import Box, Contents, reading
 from .hdf5 import is_hdf5, read_hdf5
 from .netcdf import read_netcdf
 from .npy import read_npy, read_npz
 from .zarr import METADATA_FILES, read_zarr
+
+VARIABLE_BYTES = 2**36  # allowed of any file; it is read in pieces, so this only bounds the time
+_NOT_A_TIME = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True)
@@ -29,13 +40,13 @@ class Format:
 
 
 def _read_csv(path: Path, stack: ExitStack) -> Contents:
-    from .delimited import read_csv  # polars is slow to import, and only tables need it
+    from .tables import read_csv  # polars is slow to import, and only tables need it
 
-    return read_csv(path, stack)
+    return read_csv(path)
 
 
 def _read_parquet(path: Path, stack: ExitStack) -> Contents:
-    from .parquet import read_parquet
+    from .tables import read_parquet
 
     return read_parquet(path)
 
@@ -87,4 +98,39 @@ def opened(path: Path, kind: Format) -> Iterator[Contents]:
     with ExitStack() as stack:
         with reading(path.name):
             contents = kind.read(path, stack)
+            _mark_times(contents)
+            _mark_oversized(contents, path)
         yield contents
+
+
+def _mark_times(contents: Contents) -> None:
+    """The bounds of a time axis take their units from it, so nothing of their own says that they hold times."""
+    variables = contents.variables
+    for name in [name for name, variable in variables.items() if variable.holds_times]:
+        for read in filter(None, (contents.attributes.get(f"{name}:{key}") for key in ("bounds", "climatology"))):
+            if (bounds := name[: name.rfind("/") + 1] + format_attribute(read())) in variables:
+                variables[bounds] = replace(variables[bounds], holds_times=True)
+    for name, variable in variables.items():
+        if variable.holds_times or "units" in variable.meaning:  # a span of time has plain units, such as `days`
+            variables[name] = replace(variable, read=partial(_mask_not_a_time, variable.read))
+
+
+def _mask_not_a_time(read: Callable[[Box], Array], box: Box) -> Array:
+    """xarray writes NaT as the lowest 64-bit integer, and declares no fill value for it."""
+    block = read(box)
+    return np.ma.masked_where(block == _NOT_A_TIME, block) if block.dtype.kind == "i" and block.itemsize == 8 else block
+
+
+def _mark_oversized(contents: Contents, path: Path) -> None:
+    """A chunk is unpacked whole, and one that holds only the fill value takes no room in the file."""
+    for name, variable in contents.variables.items():
+        width = max(variable.itemsize, unpacking.VALUE_BYTES)
+        for what, shape, allowed, remedy in (
+            (f"a chunk of `{name}`", variable.grain or (), unpacking.UNPACKED_BYTES, "write it in smaller chunks"),
+            (f"`{name}`", variable.shape, VARIABLE_BYTES, "check it with a verifier instead"),
+        ):
+            if (size := width * math.prod(shape)) > allowed:
+                stored = sum(file.stat().st_size for file in list_files(path))
+                if size > (limit := max(allowed, unpacking.MOST_RATIO * stored)):
+                    refusal = f"{path.name}: {what} unpacks to {size:,} bytes, over the limit of {limit:,}; {remedy}"
+                    contents.variables[name] = replace(variable, refusal=refusal)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,9 @@ class Variable:
     holds_times: bool = False
     is_placeholder: bool = False  # it exists for its attributes, and is not meant to have a value
     is_index: bool = False  # the labels of a table's rows
-    doubt: str = ""  # why comparing it may show less than it seems to
-    read_digits: Callable[[Box], list[str | None]] | None = None  # the text of numbers that `read` may have rounded
+    refusal: str = ""  # why its values are not to be read
+    stray_text: str = ""  # the first cell that is no number, in a column that is mostly numbers and is held as text
+    hides_non_finite: bool = False  # whether such a column spells a NaN or an infinity
 
 
 @dataclass
@@ -52,6 +54,9 @@ class Contents:
         self.variables[name or ONLY_ARRAY] = variable
         for axis, size in enumerate(variable.shape):
             self.add_dimension(f"{name}.axis{axis}" if name else f"axis{axis}", size)
+
+    def add_attributes(self, owner: str, keys: Iterable[str], read: Callable[[str], Any]) -> None:
+        self.attributes |= {f"{owner}:{key}" if owner else key: partial(read, key) for key in keys}
 
     def add_dimension(self, name: str, size: int) -> None:
         self.dimensions.setdefault(name, set()).add(size)
@@ -93,6 +98,8 @@ def grown(grain: Sequence[int], shape: Sequence[int], most: int, *, fortran: boo
 
 def boxes(ours: Variable, theirs: Variable, fixed: Mapping[int, int] | None = None) -> Iterator[Box]:
     """Boxes that cover both arrays once, cut to suit the storage of each. `fixed` holds some axes at one index."""
+    if refusal := ours.refusal or theirs.refusal:
+        raise EvidenceError(refusal)
     fixed = fixed or {}
     shape = [1 if axis in fixed else size for axis, size in enumerate(ours.shape)]
     most = max(1, BOX_BYTES // max(ours.itemsize, theirs.itemsize, 1))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -50,8 +49,7 @@ def _walk(contents: Contents, name: str, node: Any, parents: tuple[Any, ...]) ->
         """An open dataset keeps its chunk cache, so none is held between reads."""
         return root[name or "/"]
 
-    for key in node.attrs:
-        contents.attributes[f"{name}:{key}" if name else key] = partial(lambda key: reopen().attrs[key], key)
+    contents.add_attributes(name, node.attrs, lambda key: reopen().attrs[key])
     if isinstance(node, h5py.Group) and node not in parents:
         for key in node:
             child = f"{name}/{key}" if name else key

@@ -1,18 +1,33 @@
 """NetCDF, classic and 4, through netCDF4: fill values are masked and packed values unpacked."""
 
 import warnings
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pytest_evalcontract.host.errors import EvidenceError, require
+from pytest_evalcontract.verdict.distances import Array
 from pytest_evalcontract.verdict.times import TIME_ATTRIBUTES, is_time
 
-from .contents import PLACEHOLDER_ATTRIBUTES, TEXT_BYTES, Contents, Variable
+from .contents import (
+    FILL_ATTRIBUTES,
+    PLACEHOLDER_ATTRIBUTES,
+    TEXT_BYTES,
+    Box,
+    Contents,
+    Variable,
+    in_type_of,
+    mask_markers,
+)
 from .hdf5 import open_hdf5
 from .netcdf_classic import ClassicHeader
-from .netcdf_values import value_reader
+
+_MARKS_MISSING = (*FILL_ATTRIBUTES, "valid_range", "valid_min", "valid_max")
+_PACKING = ("scale_factor", "add_offset")
 
 
 def read_netcdf(path: Path, stack: ExitStack) -> Contents:
@@ -33,34 +48,17 @@ def read_netcdf(path: Path, stack: ExitStack) -> Contents:
 
 def _walk(contents: Contents, path: str, group: Any) -> None:
     prefix = f"{path}/" if path else ""
-    _add_attributes(contents, path, group)
+    contents.add_attributes(path, group.ncattrs(), group.getncattr)
     for name, dimension in group.dimensions.items():
         contents.add_dimension(prefix + name, len(dimension))
-    times = _time_names(group)
     for name, variable in group.variables.items():
-        _add_attributes(contents, prefix + name, variable)
-        contents.add(prefix + name, _describe(variable, holds_times=name in times))
+        contents.add_attributes(prefix + name, variable.ncattrs(), variable.getncattr)
+        contents.add(prefix + name, _describe(variable))
     for name, child in group.groups.items():
         _walk(contents, prefix + name, child)
 
 
-def _add_attributes(contents: Contents, name: str, node: Any) -> None:
-    for key in node.ncattrs():
-        contents.attributes[f"{name}:{key}" if name else key] = partial(node.getncattr, key)
-
-
-def _time_names(group: Any) -> set[str]:
-    """The variables that hold points in time. The bounds of a time axis take their units from it."""
-    names = set()
-    for name, variable in group.variables.items():
-        keys = variable.ncattrs()
-        if is_time({key: variable.getncattr(key) for key in TIME_ATTRIBUTES if key in keys}):
-            names.add(name)
-            names.update(str(variable.getncattr(key)) for key in ("bounds", "climatology") if key in keys)
-    return names
-
-
-def _describe(variable: Any, *, holds_times: bool) -> Variable:
+def _describe(variable: Any) -> Variable:
     keys = set(variable.ncattrs())
     chunking = variable.chunking()
     chunks = tuple(chunking) if isinstance(chunking, list) else None
@@ -72,10 +70,67 @@ def _describe(variable: Any, *, holds_times: bool) -> Variable:
     return Variable(
         variable.shape,
         TEXT_BYTES if variable.dtype is str else variable.dtype.itemsize,
-        value_reader(variable),
+        _value_reader(variable),
         chunks,
         meaning=meaning,
         axes=variable.dimensions,
-        holds_times=holds_times,
+        holds_times=is_time({key: variable.getncattr(key) for key in TIME_ATTRIBUTES if key in keys}),
         is_placeholder=not variable.shape and bool(keys & PLACEHOLDER_ATTRIBUTES),
     )
+
+
+def _value_reader(variable: Any) -> Callable[[Box], Array]:
+    """The function that reads a box of this variable."""
+    variable.set_always_mask(False)
+    variable.set_auto_chartostring(False)
+    keys = variable.ncattrs()
+    marks = {key: np.ravel(variable.getncattr(key)) for key in _MARKS_MISSING if key in keys}
+    # Bytes have no default fill value, and a character's is only padding.
+    if variable.dtype is str or variable.dtype.kind == "S" or (variable.dtype.itemsize == 1 and not marks):
+        variable.set_auto_mask(False)
+    elif variable.dtype.kind in "iuf" and any(mark.dtype != variable.dtype for mark in marks.values()):
+        # The library passes over a mark that the variable's type cannot hold exactly, such as a double 0.1 on floats.
+        variable.set_auto_mask(False)
+        numeric = {key: mark for key, mark in marks.items() if mark.dtype.kind in "iuf"}
+        return partial(_read_and_mask, variable, numeric)
+    return partial(_read, variable)
+
+
+def _read(variable: Any, box: Box) -> Array:
+    block: Array = np.asanyarray(variable[box or ...])
+    return block
+
+
+def _read_and_mask(variable: Any, marks: dict[str, Array], box: Box) -> Array:
+    keys = variable.ncattrs()
+    values = stored = _read(variable, box)
+    is_packed = any(key in keys for key in _PACKING)
+    if is_packed or "_Unsigned" in keys:
+        variable.set_auto_scale(False)
+        stored = _read(variable, box)
+        variable.set_auto_scale(True)
+
+    fills = [marks[key] for key in FILL_ATTRIBUTES if key in marks]
+    if "_FillValue" not in marks and stored.itemsize > 1:
+        fills.append(require("netCDF4", "netcdf").default_fillvals[stored.dtype.str[1:]])
+    missing = np.ma.getmaskarray(mask_markers(stored, fills))
+
+    is_unsigned = stored.dtype.kind == "i" and str(getattr(variable, "_Unsigned", "")).lower() == "true"
+    for is_beyond, limit in _limits(marks):
+        limited = stored
+        if is_packed and limit.dtype.kind == "f" and stored.dtype.kind != "f":
+            limited = values  # a limit in floats on packed integers is in the unpacked units
+        elif is_unsigned:
+            limited = stored.astype(f"u{stored.itemsize}")
+            if limit.dtype.kind == "i" and limit.itemsize == stored.itemsize:
+                limit = limit.astype(limited.dtype)
+        missing = missing | is_beyond(limited, in_type_of(limited, limit))
+    return np.ma.masked_array(values, missing)
+
+
+def _limits(marks: dict[str, Array]) -> list[tuple[np.ufunc, Any]]:
+    """Each limit of the valid values, with the comparison that a value beyond it meets."""
+    if (valid_range := marks.get("valid_range")) is not None and valid_range.size == 2:
+        return [(np.less, valid_range[0]), (np.greater, valid_range[1])]
+    comparisons: dict[str, np.ufunc] = {"valid_min": np.less, "valid_max": np.greater}
+    return [(is_beyond, limit) for key, is_beyond in comparisons.items() for limit in marks.get(key, ())]

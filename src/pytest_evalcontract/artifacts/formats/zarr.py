@@ -7,7 +7,6 @@ import struct
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,31 +29,22 @@ _DIMENSIONS = "_ARRAY_DIMENSIONS"  # version 2 has no field for their names
 def read_zarr(path: Path, stack: ExitStack) -> Contents:
     contents = Contents()
     with warnings.catch_warnings(action="ignore"):  # of types and codecs that other programs may not read
-        nodes = dict(_walk(contents, path, "", ()))
-    if lost := sorted(_consolidated_names(path) - nodes.keys()):
+        nodes = set(_walk(contents, path, "", ()))
+    if lost := sorted(_consolidated_names(path) - nodes):
         raise EvidenceError(f"its metadata lists {join_names(f'`{name}`' for name in lost)}, which it does not hold")
     if not contents.variables:
         raise EvidenceError("it holds no array")
-    for name, attributes in nodes.items():
-        if is_time(attributes):  # the bounds of a time axis take their units from it
-            group = name[: name.rfind("/") + 1]
-            for bounds in {f"{group}{attributes.get(key)}" for key in ("bounds", "climatology")} & {
-                *contents.variables
-            }:
-                contents.variables[bounds] = replace(contents.variables[bounds], holds_times=True)
     return contents
 
 
-def _walk(
-    contents: Contents, folder: Path, name: str, above: tuple[Path, ...]
-) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """Yields each group's and array's attributes. The folders are the truth: consolidated metadata may be stale."""
+def _walk(contents: Contents, folder: Path, name: str, above: tuple[Path, ...]) -> Iterator[str]:
+    """Yields the name of each group and array. The folders are the truth: consolidated metadata may be stale."""
     zarr = require("zarr", "zarr")
     with reading(f"`{name}`" if name else "its metadata"):
         metadata = _load_json(next(folder / file for file in METADATA_FILES if (folder / file).is_file()))
         if _is_pickled(metadata):
             contents.add(name, Variable(tuple(metadata["shape"]), TEXT_BYTES, _refuse_pickle))
-            yield name, {}
+            yield name
             return
         store = zarr.storage.LocalStore(folder, read_only=True)
         if "shape" in metadata:
@@ -63,10 +53,8 @@ def _walk(
             _add_array(contents, name, node, folder)
         else:
             node = zarr.open_group(store, mode="r", use_consolidated=False)
-    attributes = dict(node.attrs)
-    for key in attributes:
-        contents.attributes[f"{name}:{key}" if name else key] = partial(attributes.get, key)
-    yield name, attributes
+    contents.add_attributes(name, node.attrs, node.attrs.get)
+    yield name
     if "shape" in metadata or folder.resolve() in above:
         return
     for child in sorted(folder.iterdir()):
@@ -122,12 +110,12 @@ def _add_array(contents: Contents, name: str, array: Any, folder: Path) -> None:
     # Zarr leaves out a chunk that holds only the fill value, so an array of zeros rightly has none.
     fill = array.fill_value
     fill_is_missing = array.dtype.kind in "iuf" and fill is not None and (fill != fill or fill in markers)
-    if fill_is_missing and array.size and not variable.is_placeholder and not any(_chunk_files(folder)):
+    if fill_is_missing and array.size and not variable.is_placeholder and not any(chunk_files(folder)):
         message = f"`{name or folder.name}` has no chunk, so all of its values are missing; check that the run finished"
         contents.remarks.append(Doubt(Assumption.VALUES_MAY_BE_MISSING, message))
 
 
-def _chunk_files(folder: Path) -> Iterator[Path]:
+def chunk_files(folder: Path) -> Iterator[Path]:
     return (path for path in folder.rglob("*") if _CHUNK_NAME.fullmatch(path.name) and path.is_file())
 
 
@@ -136,7 +124,7 @@ def _require_whole_chunks(metadata: Mapping[str, Any], folder: Path) -> None:
     outermost = metadata.get("compressor") or (metadata.get("codecs") or [{}])[-1]
     if not isinstance(outermost, dict) or not str(outermost.get("id", outermost.get("name"))).endswith("blosc"):
         return
-    for path in _chunk_files(folder):
+    for path in chunk_files(folder):
         with path.open("rb") as file:
             header = file.read(16)
         if len(header) < 16 or path.stat().st_size < int.from_bytes(header[12:], "little"):

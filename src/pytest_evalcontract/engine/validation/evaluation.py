@@ -23,10 +23,9 @@ from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import Component, Details, Term
 
 from . import scope
-from .constraints import judge_constraint
 from .references import References
 from .trials import Experiment
-from .verifiers import Bench, Verified, copy_into, sweep, verify_digest
+from .verifiers import Bench, Verified, copy_into, judge_constraint, sweep, verify_digest
 
 _ADD_OBJECTIVE = "nothing says what to measure; add `objective: {check: ID, metric: KEY, direction: lower}`"
 

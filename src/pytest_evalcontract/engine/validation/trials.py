@@ -18,6 +18,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.closeness import mismatch
+from pytest_evalcontract.verdict.distances import Array
 from pytest_evalcontract.verdict.experiment import Decision, Design, Pair, Undefined, unsteadiness
 from pytest_evalcontract.verdict.payload import PayloadError, parse_payload
 from pytest_evalcontract.verdict.records import Details, Outcome, Value
@@ -39,15 +40,14 @@ class _Trials:
     failure: str | None = None
 
 
-def _unfit(payload: Payload, key: str) -> str | None:
-    """Why this key cannot be compared: two nulls, or two equal texts, would agree without showing anything."""
+def _numbers(payload: Payload, key: str) -> Array:
+    """Raises `PayloadError` for anything else: two nulls, or two equal texts, would agree without showing anything."""
     if key not in payload:
-        return f"it prints no `{key}`, only {join_names(payload) or 'an empty object'}"
-    try:
-        numbers = parse_payload(json.dumps({key: payload[key]}), logs=False)[key].value
-    except PayloadError as error:
-        return str(error)
-    return None if numbers.size else f"`{key}` is an empty array"
+        raise PayloadError(f"it prints no `{key}`, only {join_names(payload) or 'an empty object'}")
+    numbers = parse_payload(json.dumps({key: payload[key]}), logs=False)[key].value
+    if not numbers.size:
+        raise PayloadError(f"`{key}` is an empty array")
+    return numbers
 
 
 class Experiment:
@@ -99,9 +99,15 @@ class Experiment:
         if trials.failure:
             return Finding("failed", trials.failure)
         for ours, theirs in trials.payloads:
-            if fault := _unfit(theirs, key):
-                raise EvidenceError(f"no usable baseline: {fault}")
-            if fault := _unfit(ours, key) or mismatch(key, ours[key], theirs[key], tolerance):
+            try:
+                expected = _numbers(theirs, key)
+            except PayloadError as error:
+                raise EvidenceError(f"no usable baseline: {error}") from None
+            try:
+                fault = mismatch(key, _numbers(ours, key), expected, tolerance)
+            except PayloadError as error:
+                fault = str(error)
+            if fault:
                 return Finding("failed", f"{key} differs from the baseline's: {fault}")
         return Finding("passed", f"{key} agrees with the baseline's in {len(trials.payloads)} pairs ({tolerance})")
 

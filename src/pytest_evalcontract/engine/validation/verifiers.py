@@ -1,4 +1,4 @@
-"""CLIO Coder's four kinds of check, carried out by its rules."""
+"""CLIO Coder's four kinds of check, carried out by its rules, and limits on the numbers that they print."""
 
 import math
 import os
@@ -10,19 +10,23 @@ from typing import Any
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Remark
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.contract.validation.schema import Input, Verifier
+from pytest_evalcontract.contract.task.schema import Constraint
+from pytest_evalcontract.contract.validation.schema import CheckConstraint, Input, Verifier
+from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.host import commands
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import read_text, require_file, sha256
 from pytest_evalcontract.host.progress import activity
 from pytest_evalcontract.text.wording import join_names
-from pytest_evalcontract.verdict.numbers import format_block, format_number
+from pytest_evalcontract.verdict.limits import Limit, rule_exactly
+from pytest_evalcontract.verdict.numbers import as_fraction, format_block, format_number
 from pytest_evalcontract.verdict.payload import (
     PayloadError,
     Printed,
     compare_payloads,
     declared_faults,
+    finite_number,
     json_object,
     keys_without_values,
     parse_payload,
@@ -232,3 +236,19 @@ def _refuse(headline: str, faults: list[str]) -> None:
     if faults:
         more = [f"and {len(faults) - _SHOWN_FAULTS:,} more"] if len(faults) > _SHOWN_FAULTS else []
         raise EvidenceError("\n".join([headline, *faults[:_SHOWN_FAULTS], *more]))
+
+
+def judge_constraint(constraint: CheckConstraint, check: str, runs: Sequence[commands.Finished]) -> Finding:
+    """It must hold in every run of the check, so the worst value is judged."""
+    values = []
+    for run in runs:
+        try:
+            number = finite_number(json_object(run.stdout, logs=True), constraint.component)
+        except PayloadError as error:
+            return Finding("failed", f"{constraint} has no value from `{check}`: {error}{run.tail}")
+        values.append(as_fraction(number))
+    exactly = {"threshold": constraint.threshold}  # validating it again would round a long integer
+    rule = Constraint.model_validate(constraint.written()).model_copy(update=exactly)
+    worst = min(values) if rule.is_floor else max(values)
+    note = f" (printed by `{check}`{f', the worst of {len(values)} runs' if len(values) > 1 else ''})"
+    return Finding.of(rule_exactly(Limit(rule), worst, note, None))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_evalcontract.tables.tables import Table
+from pytest_evalcontract.tables.unpacking import VALUE_BYTES, refuse_unpacked_size
 
 from .reader import PIECE_BYTES, TableFile
 
@@ -22,11 +23,12 @@ def without_suffix(path: Path) -> Path:
 def read_compressed(file: TableFile, read: Callable[[TableFile], Table]) -> Table:
     """It is unpacked to disk and not to memory. The copy lasts as long as the table, which may read from it later."""
     handle, name = tempfile.mkstemp(prefix="evalcontract-", suffix=without_suffix(file.path).suffix)
-    unpacked = Path(name)
+    unpacked, values = Path(name), 0
     try:
         with open(handle, "wb") as target, gzip.open(file.path) as source:  # noqa: PTH123 (a descriptor)
             while piece := source.read(PIECE_BYTES):
-                file.refuse_unpacked_size(source.tell())
+                values += piece.count(b"\n") + piece.count(b",")
+                refuse_unpacked_size(file.name, max(source.tell(), VALUE_BYTES * values), file.path.stat().st_size)
                 target.write(piece)
         table = read(replace(file, path=unpacked))
     except BaseException:

@@ -12,6 +12,7 @@ import polars as pl
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.tables.frames import series_of
 from pytest_evalcontract.tables.tables import Table
+from pytest_evalcontract.tables.unpacking import refuse_large_archive, refuse_unpacked_size
 from pytest_evalcontract.text.wording import join_names
 
 from .headers import HEADER_WITHIN, Header, count_expected
@@ -34,7 +35,7 @@ def _read(file: TableFile) -> Table:
         openpyxl = require("openpyxl", "excel")
     except EvidenceError as error:
         raise EvidenceError(f"{file.name}: {error}") from None
-    file.refuse_large_archive()
+    refuse_large_archive(file.name, file.path)
     try:
         # Its warnings are about styles and other features that hold no values.
         with file.path.open("rb") as stream, warnings.catch_warnings(action="ignore"):
@@ -91,6 +92,9 @@ def _table_of(file: TableFile, choice: _Choice) -> Table:
     rows = {number: cells for number, cells in _filled_rows(file, choice.sheet) if number > header.line}
     if len(rows) * len(header.names) > CELLS:
         raise _too_many_cells(file)
+    # A workbook stores each text once, however many cells show it.
+    text_bytes = sum(len(value) for cells in rows.values() for value in cells.values() if isinstance(value, str))
+    refuse_unpacked_size(file.name, text_bytes, file.path.stat().st_size)
     frame = pl.LazyFrame([series_of(key, [cells.get(int(key)) for cells in rows.values()]) for key in header.names])
     return Table(file.name, frame, header.columns, pl.Series(list(rows), dtype=pl.Int64), doubt=header.doubt)
 

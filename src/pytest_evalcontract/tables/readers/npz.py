@@ -6,6 +6,7 @@ import polars as pl
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.frames import series_of
 from pytest_evalcontract.tables.tables import VALUE, Table
+from pytest_evalcontract.tables.unpacking import VALUE_BYTES, refuse_large_archive, refuse_unpacked_size
 from pytest_evalcontract.text.wording import join_names
 
 from .reader import Reader, TableFile
@@ -14,10 +15,11 @@ _UNNAMED = "arr_0"
 
 
 def _read(file: TableFile) -> Table:
-    file.refuse_large_archive()
+    refuse_large_archive(file.name, file.path)
     with file.path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
         # A single value, such as a seed, is a note beside the columns.
         arrays = {name: array for name, array in archive.items() if np.ndim(array)}
+    refuse_unpacked_size(file.name, VALUE_BYTES * sum(map(len, arrays.values())), file.path.stat().st_size)
     if not arrays:
         raise EvidenceError(f"{file.name} holds no array")
     if len({len(array) for array in arrays.values()}) > 1:
