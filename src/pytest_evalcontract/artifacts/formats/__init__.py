@@ -20,7 +20,7 @@ from .contents import Box, Contents, reading
 from .hdf5 import is_hdf5, read_hdf5
 from .netcdf import read_netcdf
 from .npy import read_npy, read_npz
-from .zarr import METADATA_FILES, read_zarr
+from .zarr import METADATA_FILES, chunk_files, read_zarr
 
 VARIABLE_BYTES = 2**36  # allowed of any file; it is read in pieces, so this only bounds the time
 _NOT_A_TIME = np.iinfo(np.int64).min
@@ -90,6 +90,14 @@ def _folder_format(path: Path, claimed: list[Format]) -> Format | None:
     if store := next((each for each in claimed if each.markers), None):
         raise EvidenceError(f"{path.name} is not a {store.name} store: it holds none of {', '.join(store.markers)}")
     raise EvidenceError(f"{path.name} is a folder, not one {claimed[0].name} file; list each file on its own")
+
+
+def parts_of(path: Path) -> list[Path]:
+    """What a run must write anew. A store would keep the chunks of an array that is no longer written."""
+    if not path.exists():
+        return []
+    is_store = any((path / name).is_file() for name in ZARR.markers)
+    return [path, *sorted(chunk_files(path))] if is_store else [path]
 
 
 @contextmanager

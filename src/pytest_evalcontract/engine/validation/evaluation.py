@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from pytest_evalcontract.artifacts.formats import parts_of
 from pytest_evalcontract.artifacts.inspection import ArtifactFaults, inspect_artifact
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.model import ValidationContract
@@ -80,13 +81,16 @@ class ValidationEvaluation(Evaluation):
         if name == self.contract.baseline:
             yield step("measurement", objective.at, self._if_pinned(experiment.steadiness))
             return
-        action, doubts = self._if_pinned(partial(experiment.objective, name)), tuple(self._sameness(name))
+        action, doubts = self._if_pinned(partial(self._objective, experiment, name)), tuple(self._sameness(name))
         yield step("constraint", (spec.thresholds or objective).at, action, foreseen=doubts)
         for key, limit in spec.metrics.items():
             if key != objective.metric:
                 yield Step(
                     f"metric:{key}", "constraint", limit.at, self._if_pinned(partial(experiment.agreement, name, key))
                 )
+
+    def _objective(self, experiment: Experiment, name: str) -> Finding:
+        return experiment.objective(name).with_remarks(*scope.sameness(self.contract, name, self.run.protect))
 
     def _sameness(self, name: str) -> Iterator[Doubt]:
         candidates, baseline = self.contract.candidates, self.contract.baseline
@@ -192,6 +196,14 @@ class ValidationEvaluation(Evaluation):
         return References(self.contract)
 
     @cached_outcome
+    def _edits(self) -> list[Path]:
+        """As they were before the first command, if a check will run on HEAD. That check reports a lack of git."""
+        with suppress(EvidenceError):
+            if any(map(_runs_in_a_checkout, self.contract.spec.checks)):
+                return scope.uncommitted(self.contract, self.run.report)
+        return []
+
+    @cached_outcome
     def _inputs(self) -> Finding:
         self._input_stamps = self._stamped_inputs()
         return self._checksums()
@@ -230,6 +242,7 @@ class ValidationEvaluation(Evaluation):
                 if scope.is_guarded(contract, other):
                     self._scope(other)
         self._references()
+        self._edits()
         for path in scope.named_files(contract):
             if (path.is_file() or path in self._references().existing) and not path.is_relative_to(self.run.report):
                 self.run.digests.add(self.run.shown(path), path).result()
@@ -265,10 +278,11 @@ class ValidationEvaluation(Evaluation):
         check, seen = self._check_called(check_id), self._seen(name, check_id, run)
         details = Details.of(provenance=seen.provenance) if seen.provenance else Details()
         remarks = [*seen.remarks, *self._references().doubts_about(check.reference_file, check.baseline)]
-        of_head = check.kind == "reproduce" and check.environment == "worktree"
-        edits = of_head and not self.contract.candidates[name].git and scope.uncommitted(self.contract, self.run.report)
-        if edits:
-            message = f"it ran on HEAD, without the uncommitted changes to {edits}; commit them"
+        given = {resolve_path(self.contract.root, entry.path) for entry in check.inputs}
+        edits = [path for path in self._edits() if given.isdisjoint((path, *path.parents))]
+        if edits and _runs_in_a_checkout(check) and not self.contract.candidates[name].git:
+            names = scope.names_of(edits, self.contract)
+            message = f"it ran on HEAD, without the uncommitted changes to {names}; commit them"
             remarks.append(Doubt(Assumption.EDITS_DO_NOT_MATTER, message, check_id))
         return Finding("passed", f"{check_id}: {seen.message}", details=details, remarks=tuple(remarks))
 
@@ -285,11 +299,11 @@ class ValidationEvaluation(Evaluation):
         return Finding("passed", inspection.summary, remarks=remarks)
 
     @cached_outcome
-    def _produce(self, name: str) -> list[bool]:
-        """Whether the checks wrote each artifact. The next candidate's would overwrite it: so all happens at once."""
+    def _produce(self, name: str) -> list[list[Path]]:
+        """What no check wrote of each artifact. The next candidate's would overwrite it: so all happens at once."""
         spec = self.contract.spec
         paths = [resolve_path(self._bench(name).tree.root, artifact.path) for artifact in spec.artifacts]
-        before = [stamp(path) for path in paths]
+        before = [{part: stamp(part) for part in parts_of(path)} for path in paths]
         for check in spec.checks:
             for run in self._runs(check):
                 with suppress(EvidenceError):
@@ -297,7 +311,7 @@ class ValidationEvaluation(Evaluation):
         for index in range(len(spec.artifacts)):
             with suppress(EvidenceError):
                 self._inspected(name, index)
-        return [stamp(path) != old for path, old in zip(paths, before, strict=True)]
+        return [[part for part, old in parts.items() if stamp(part) == old] for parts in before]
 
     def _verifier(self, name: str, check_id: str, run: str | None) -> Finding:
         if self.contract.spec.artifacts:
@@ -314,10 +328,11 @@ class ValidationEvaluation(Evaluation):
 
     def _artifact(self, name: str, index: int) -> Finding:
         spec, candidates = self.contract.spec, self.contract.candidates
-        written, path = self._produce(name)[index], spec.artifacts[index].path
-        if written or not resolve_path(self._bench(name).tree.root, path).exists():
+        path = spec.artifacts[index].path
+        if not (left := self._produce(name)[index]):
             return self._inspected(name, index)
-        stale = f"{path} was there before, and no check of this candidate wrote it"
+        shown = Path(path, left[0].relative_to(resolve_path(self._bench(name).tree.root, path)))
+        stale = f"{shown} was there before, and no check of this candidate wrote it"
         if not candidates[name].git and sum(not entry.git for entry in candidates.values()) > 1:
             raise EvidenceError(f"{stale}; candidates that share the working tree must each write their own")
         finding = self._inspected(name, index)
@@ -327,8 +342,14 @@ class ValidationEvaluation(Evaluation):
 
     def _is_made_by_setup(self, name: str, path: str) -> bool:
         """A checkout holds only its commit's files, until `setup` has run."""
-        revision, root = self.contract.candidates[name].git, self.contract.root
-        return bool(revision and not Repository(root).last_change(resolve_path(root, path), revision))
+        entry, root, tree = self.contract.candidates[name], self.contract.root, self._bench(name).tree
+        if not (entry.setup and isinstance(tree, Checkout) and resolve_path(tree.root, path).is_relative_to(tree.top)):
+            return False
+        return not Repository(root).last_change(resolve_path(root, path), tree.commit)
+
+
+def _runs_in_a_checkout(check: Verifier) -> bool:
+    return check.kind == "reproduce" and check.environment == "worktree"
 
 
 def _artifact_blockers(artifact: Artifact) -> Iterator[str]:

@@ -51,8 +51,11 @@ def named_files(contract: ValidationContract) -> list[Path]:
         named += _arguments(tool.command, root, root)
     targets = [Path(os.path.realpath(path)) for path in named]
     named += [root / path.relative_to(root.resolve()) for path in targets if path.is_relative_to(root.resolve())]
-    results = {resolve_path(root, artifact.path) for artifact in spec.artifacts}
-    return [path for path in dict.fromkeys(named) if path not in results]
+    return [path for path in dict.fromkeys(named) if path not in _artifacts(contract)]
+
+
+def _artifacts(contract: ValidationContract) -> list[Path]:
+    return [resolve_path(contract.root, artifact.path) for artifact in contract.spec.artifacts]
 
 
 def _arguments(command: Sequence[str], cwd: Path, root: Path) -> Iterator[Path]:
@@ -72,6 +75,7 @@ def todays_files(contract: ValidationContract) -> list[Path]:
     inside = [path for path in named_files(contract) if path.is_relative_to(repository.root)]
     # What git ignores is built from a candidate's code, as a rule: today's binary would stand in for every arm's.
     files = [file for path in inside for file in repository.tracked(path) if not covered(contract, file)]
+    files = [file for file in files if not any(map(file.is_relative_to, _artifacts(contract)))]
     for entry in (*spec.inputs, *(entry for check in spec.checks for entry in check.inputs)):
         path = resolve_path(contract.root, entry.path)
         if entry.sha256 or not covered(contract, path):
@@ -79,10 +83,27 @@ def todays_files(contract: ValidationContract) -> list[Path]:
     return [path for path in dict.fromkeys(files) if path.exists() and path.is_relative_to(repository.root)]
 
 
-def uncommitted(contract: ValidationContract, report: Path) -> str:
-    """The edits that a checkout of HEAD lacks, apart from those to the rules and the results."""
-    changes = _changed(contract, Repository(contract.root), report, "HEAD", None)
-    return _names([path for path, is_new in changes.items() if not is_new and path not in contract.files], contract)
+def uncommitted(contract: ValidationContract, report: Path) -> list[Path]:
+    """The edits that a checkout of HEAD lacks, apart from those to the rules, the references and the results."""
+    repository, todays = Repository(contract.root), {*contract.files, *references(contract)}
+    changed = _changed(contract, repository, report, "HEAD", None)
+    return [path for path in repository.edited() if path in changed and todays.isdisjoint((path, *path.parents))]
+
+
+def sameness(contract: ValidationContract, name: str, protected: str | None) -> list[Remark]:
+    """About arms whose revisions hold the same files. That is right where the change touches none."""
+    ours, theirs = contract.candidates[name], contract.candidates.get(contract.baseline or "")
+    if not (theirs and theirs.git) or ours.written(exclude={"git", "setup"}) != theirs.written(
+        exclude={"git", "setup"}
+    ):
+        return []
+    repository = Repository(contract.root)
+    if repository.differ(theirs.git, ours.git):
+        return []
+    if protected and repository.differ(repository.merge_base(protected, theirs.git), theirs.git):
+        message = f"`{contract.baseline}` is at {theirs.git}, which holds the change itself; give it `git: {protected}`"
+        return [Doubt(Assumption.ARMS_DIFFER, message)]
+    return [Note(f"both arms are identical: it has the same entry and files as `{contract.baseline}`")]
 
 
 def is_guarded(contract: ValidationContract, name: str) -> bool:
@@ -110,12 +131,12 @@ def check_changes(contract: ValidationContract, name: str, run: Run) -> Finding:
     outside = [path for path in own if not covered(contract, path)]
     if judges := [path for path in outside if any(path.is_relative_to(place) for place in protected)]:
         raise EvidenceError(
-            f"discarded unmeasured: it changes {_names(judges, contract)}, by which it is judged; "
+            f"discarded unmeasured: it changes {names_of(judges, contract)}, by which it is judged; "
             "undo that, or add it to `scope` if it is the code under test"
         )
     if outside and contract.spec.scope:
         raise EvidenceError(
-            f"discarded unmeasured: it changes {_names(outside, contract)}, "
+            f"discarded unmeasured: it changes {names_of(outside, contract)}, "
             f"outside `scope` ({join_names(contract.spec.scope)})"
         )
     remarks: list[Remark] = []
@@ -124,19 +145,20 @@ def check_changes(contract: ValidationContract, name: str, run: Run) -> Finding:
     if not (theirs or run.protect or revision):
         remarks.append(_about_commits(contract, repository, run))
     return Finding(
-        "passed", f"it changes {_names(own, contract)}" if own else "it changes no file", remarks=tuple(remarks)
+        "passed", f"it changes {names_of(own, contract)}" if own else "it changes no file", remarks=tuple(remarks)
     )
 
 
 def _about_commits(contract: ValidationContract, repository: Repository, run: Run) -> Remark:
     """Without a revision to measure from, the main branch shows whether it matters that commits went unseen."""
     message = "`scope` saw only uncommitted changes; give the baseline `git`, or run with --eval-protect"
-    if main := repository.main_branch():
-        changed = _changed(contract, repository, run.report, repository.merge_base(main), repository.commit("HEAD"))
-        registered = {*contract.files, *(path for path in named_files(contract) if changed.get(path))}
-        if outside := [path for path in changed if path not in registered and not covered(contract, path)]:
-            cause = f"the commits since {main} change {_names(outside, contract)}, outside `scope`"
-            return Doubt(Assumption.SCOPE_IS_KEPT, f"{cause}, and {message}")
+    if (main := repository.main_branch()) is None:
+        return Doubt(Assumption.SCOPE_IS_KEPT, f"no main branch shows what the commits change, and {message}")
+    changed = _changed(contract, repository, run.report, repository.merge_base(main), repository.commit("HEAD"))
+    registered = {*contract.files, *(path for path in named_files(contract) if changed.get(path))}
+    if outside := [path for path in changed if path not in registered and not covered(contract, path)]:
+        cause = f"the commits since {main} change {names_of(outside, contract)}, outside `scope`"
+        return Doubt(Assumption.SCOPE_IS_KEPT, f"{cause}, and {message}")
     return Note(message)
 
 
@@ -149,17 +171,17 @@ def _behind(contract: ValidationContract, repository: Repository, run: Run, base
     outside = [path for path in lacking if not covered(contract, path)]
     if outside and contract.spec.scope:
         raise EvidenceError(
-            f"discarded unmeasured: {revision} has since changed {_names(outside, contract)}, so the arms differ "
+            f"discarded unmeasured: {revision} has since changed {names_of(outside, contract)}, so the arms differ "
             f"outside `scope`; merge {revision} into it, or set the baseline's `git` to {base[:12]}"
         )
-    message = f"it lacks {revision}'s later changes to {_names(lacking, contract)}; merge {revision} into it"
+    message = f"it lacks {revision}'s later changes to {names_of(lacking, contract)}; merge {revision} into it"
     return [Doubt(Assumption.LATER_CHANGES_DO_NOT_MATTER, message)] if lacking else []
 
 
 def _changed(
     contract: ValidationContract, repository: Repository, report: Path, base: str, commit: str | None
 ) -> dict[Path, bool]:
-    results = [report, *(resolve_path(contract.root, artifact.path) for artifact in contract.spec.artifacts)]
+    results = [report, *_artifacts(contract)]
     return {
         path: is_new
         for path, is_new in repository.changed(base, commit).items()
@@ -167,5 +189,5 @@ def _changed(
     }
 
 
-def _names(paths: list[Path], contract: ValidationContract) -> str:
-    return join_names(format_path(path, contract.root) for path in sorted(paths)) if paths else ""
+def names_of(paths: list[Path], contract: ValidationContract) -> str:
+    return join_names(format_path(path, contract.root) for path in sorted(paths))
