@@ -7,8 +7,9 @@ import pytest
 import yaml
 
 from pytest_evalcontract.cli import main
+from pytest_evalcontract.contract import candidates
 from pytest_evalcontract.contract.task import schema
-from pytest_evalcontract.contract.yaml import limits
+from pytest_evalcontract.contract.yaml import document
 from pytest_evalcontract.host import commands
 from pytest_evalcontract.importers import files
 from pytest_evalcontract.report import store
@@ -99,7 +100,7 @@ def test_every_key_and_built_in_name_is_documented():
 
 
 def test_the_stated_limits_are_the_enforced_ones():
-    enforced = [value for name, value in vars(limits).items() if name.isupper()]
+    enforced = [document.FILE_BYTES, document.NESTING, document.VALUES, document.TEXT_BYTES, candidates.MOST]
     enforced += [commands.LOG_BYTES, commands.PAYLOAD_BYTES, files.JSON_BYTES, store.REPORT_BYTES]
     enforced += [reader.LINE_BYTES, reader.UNPACKED_BYTES, excel.CELLS]
     enforced += [payload.MOST_KEYS, payload.MOST_NUMBERS, payload.MOST_DIMENSIONS]

@@ -1,6 +1,7 @@
 """Every key, metric and option has a description, and the reference's tables show today's."""
 
 import json
+import re
 import runpy
 
 import pytest
@@ -52,3 +53,17 @@ def test_an_editor_gets_the_descriptions(capsys, kind):
     schema = json.loads(capsys.readouterr().out)
     keys = [item for section in (schema, *schema["$defs"].values()) for item in section["properties"].items()]
     assert [key for key, entry in keys if not entry.get("description")] == []
+
+
+def test_every_argument_of_the_command_is_described(capsys, monkeypatch):
+    def help_of(*words):
+        with pytest.raises(SystemExit):
+            main([*words, "--help"])
+        return capsys.readouterr().out
+
+    monkeypatch.setenv("COLUMNS", "200")
+    commands = re.findall(r"^    (\w+)  ", help_of(), re.MULTILINE)
+    assert "schema" in commands
+    for command in commands:
+        arguments = re.findall(r"^  \S.*\n(?:    .*\n)*", help_of(command), re.MULTILINE)
+        assert [text for text in arguments if not re.search(r"\S\s{2,}\S", text)] == [], command

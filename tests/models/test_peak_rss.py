@@ -36,7 +36,7 @@ def test_memory_that_a_call_takes_and_frees_counts_and_pytests_own_does_not(proj
     [
         ({"keys": "factor: 2"}, "task.yaml:6: `peak_rss_bytes` differs from run to run, so it needs a `tolerance`"),
         ({"keys": "tolerance: {absolute: 1}, confidence: 0.9"}, "`memory` is measured once; remove `confidence`"),
-        ({"protocol": "input_shape: [1], repeats: 5"}, "task.yaml:4: `repeats` is for `inference_latency_ms`"),
+        ({"protocol": "input_shape: [1], repeats: 5"}, "task.yaml:4: `repeats` has no effect here"),
     ],
 )
 def test_a_missing_or_idle_key_is_refused(project, settings, message):

@@ -83,7 +83,7 @@ def test_both_arms_walk_through_the_same_rows(project, gate, probe):
     ("measurement", "protocol", "message"),
     [
         (LATENCY, "input_shape: [1]", "has `rows`, which says from where in the data `batch_size` takes its rows"),
-        ("forward_flops", "batch_size: 1", "`forward_flops` is measured on one batch"),
+        ("forward_flops", "batch_size: 1", "`rows` has no effect here: only `inference_latency_ms` is taken"),
     ],
 )
 def test_rows_is_refused_where_it_would_have_no_effect(project, measurement, protocol, message):

@@ -13,8 +13,8 @@ HELP = "join the reports of CI jobs into one verdict"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("reports", nargs="+", type=Path, metavar="DIR")
-    parser.add_argument("--output", required=True, type=Path, metavar="DIR")
+    parser.add_argument("reports", nargs="+", type=Path, metavar="DIR", help="each job's report folder")
+    parser.add_argument("--output", required=True, type=Path, metavar="DIR", help="the folder for the joined report")
     parser.add_argument("--eval-html", type=Path, metavar="FILE", help="also write the page")
 
 

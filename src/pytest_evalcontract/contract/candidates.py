@@ -1,8 +1,9 @@
-"""The field of candidates: starred entries expanded, the baseline, and who must be eligible."""
+"""The field of candidates: starred entries expanded, `{seed}` filled in, and who must be eligible."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from pytest_evalcontract.text.wording import join_names, suggest_name
 
@@ -10,9 +11,10 @@ from .common import BaseCandidate, Candidate, ContractFile
 from .errors import Location
 from .reading import Reading
 from .task.schema import TaskFile
-from .task.seeds import PLACEHOLDER
-from .yaml import limits
 
+MOST = 10_000
+_SEED = "{seed}"
+_LEAST_SEEDS_FOR_CONFIDENCE = 3
 _STARRED = ("predictions", "metrics", "scores", "checkpoint")
 
 
@@ -28,7 +30,7 @@ def expand_stars(
             reading.fault(candidate.at, f"two candidates are called `{name}`; rename an entry")
         candidates |= found
         names[entry] = list(found)
-        if len(candidates) > limits.CANDIDATES:
+        if len(candidates) > MOST:
             break
     return candidates, names
 
@@ -46,7 +48,7 @@ def _matches(
             reading.fault(at, f"`{key}` takes one `*` at most, and none beside `git`")
             return {}
         # A candidate that lacks one seed's file is invalid, and must not simply be left out.
-        spellings = {pattern.replace(PLACEHOLDER, str(seed)) for seed in seeds} or {pattern}
+        spellings = {pattern.replace(_SEED, str(seed)) for seed in seeds} or {pattern}
         matched[key] = set().union(*(_starred_parts(spelling, root, reading) for spelling in spellings))
         if not matched[key]:
             reading.fault(at, f"`{pattern}` matches no file")
@@ -74,8 +76,8 @@ def required_names(
     entries: Mapping[str, list[str]],
     reading: Reading,
 ) -> tuple[str, ...]:
-    if len(candidates) > limits.CANDIDATES:
-        reading.fault(file.place("candidates"), f"`candidates` is over the limit of {limits.CANDIDATES:,}")
+    if len(candidates) > MOST:
+        reading.fault(file.place("candidates"), f"`candidates` is over the limit of {MOST:,}")
     for name, candidate in candidates.items():
         if "::" in name or len(name) > 200:
             reading.fault(candidate.at, "a candidate's name must not hold `::` or be over 200 characters")
@@ -97,3 +99,34 @@ def required_names(
 def _must_exist(name: str, names: Collection[str], at: Location, reading: Reading) -> None:
     if name not in names:
         reading.fault(at, f"`{name}` is not a candidate{suggest_name(name, sorted(names))}")
+
+
+def keys_with_seed(entry: Candidate) -> list[str]:
+    filled = with_seed(entry, 0).written()
+    return sorted(key for key, value in entry.written().items() if filled[key] != value)
+
+
+def with_seed(entry: Candidate, seed: int) -> Candidate:
+    filled = {key: _filled(value, seed, as_integer=key == "kwargs") for key, value in entry}
+    return entry.model_copy(update={key: value for key, value in filled.items() if key in entry.model_fields_set})
+
+
+def _filled(value: Any, seed: int, *, as_integer: bool) -> Any:
+    if isinstance(value, dict):
+        return {key: _filled(item, seed, as_integer=as_integer) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_filled(item, seed, as_integer=as_integer) for item in value]
+    if not isinstance(value, str):
+        return value
+    return seed if as_integer and value == _SEED else value.replace(_SEED, str(seed))
+
+
+def check_seeds(file: TaskFile, reading: Reading) -> None:
+    if not file.seeds:
+        return
+    if file.candidates and not any(map(keys_with_seed, file.candidates.values())):
+        reading.fault(file.place("seeds"), f'`seeds` has no effect: no candidate\'s entry holds "{_SEED}"')
+    for constraint in file.evaluation.limits if file.evaluation else []:
+        if constraint.confidence and len(file.seeds) < _LEAST_SEEDS_FOR_CONFIDENCE:
+            message = f"`confidence` needs {_LEAST_SEEDS_FOR_CONFIDENCE} `seeds` at least, to tell how much they differ"
+            reading.fault(constraint.place("confidence"), message)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from .reading import Files
-from .yaml import limits
 from .yaml.companion import companion_of, is_companion
+from .yaml.document import FILE_BYTES
 
 CLIO_FOLDER = ".clio-coder"
 SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")
@@ -55,10 +55,10 @@ def _reads_as_ours(path: Path, files: Files) -> bool:
     if path.parent.name == CLIO_FOLDER or _has_companion(path, files):
         return True
     try:
-        content = files.read(path, limits.FILE_BYTES + 1)
+        content = files.read(path, FILE_BYTES + 1)
     except OSError:
         return True
-    if len(content) > limits.FILE_BYTES or not content.strip():
+    if len(content) > FILE_BYTES or not content.strip():
         return True  # nothing says that it is another tool's, and a contract that was cut off must not vanish
     text = re.sub(rb"[^\t\n -~]", b"", content.replace(b"\r", b"\n")).decode()
     first = re.search(r"^( *)([^\s#%-].*)", text, re.MULTILINE)

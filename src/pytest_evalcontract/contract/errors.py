@@ -1,5 +1,6 @@
 """Where something stands in a contract, and what is wrong with it."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,14 @@ class Fault(NamedTuple):
 
     def shown(self, root: Path) -> str:
         return f"{self.at.shown(root)}: {self.message}"
+
+
+def repeats(what: str, entries: Iterable[tuple[str, Location]]) -> Iterator[Fault]:
+    seen = set()
+    for name, at in entries:
+        if name in seen:
+            yield Fault(at, f"the {what} `{name}` is listed twice")
+        seen.add(name)
 
 
 class ContractError(Exception):

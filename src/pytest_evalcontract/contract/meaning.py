@@ -7,11 +7,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .candidates import keys_with_seed
 from .common import SOURCES, Candidate, ValidationCandidate
 from .errors import format_path
 from .identity import digest
 from .model import Contract, TaskContract, ValidationContract
-from .task.health_schema import Facts, Health, HealthGate
+from .task.health import Facts, Health, HealthGate
 from .task.schema import (
     Component,
     Constraint,
@@ -24,7 +25,6 @@ from .task.schema import (
     TaskFile,
     Term,
 )
-from .task.seeds import keys_with_seed
 from .task.siderius import SideriusKeys
 from .validation.schema import Artifact, Environment, ValidationFile, Verifier
 from .yaml.fields import Node
@@ -80,7 +80,6 @@ _UNORDERED = ("gate", "pass_env", "protect", "private", "scope", "row_kwargs", "
 
 def rules_of(contract: Contract) -> Statements:
     """Everything but the candidates and the prose."""
-    assert isinstance(contract, TaskContract | ValidationContract)
     entries: dict[str, Any] = {}
     written = _protected(contract.spec, entries)
     return _flat(written | entries) | _flat(dict(_resolved(contract), gate=contract.gate))
@@ -135,9 +134,10 @@ def _protected(node: Node, entries: dict[str, Any]) -> dict[str, Any]:
     return said
 
 
-def _resolved(contract: TaskContract | ValidationContract) -> Iterator[tuple[str, Any]]:
+def _resolved(contract: Contract) -> Iterator[tuple[str, Any]]:
     if isinstance(contract, ValidationContract):
         yield from ((f"input {entry.path}", entry.sha256 or "unpinned") for entry in contract.spec.inputs)
+    if not isinstance(contract, TaskContract):
         return
     yield "primary metric", contract.primary
     yield "data", contract.data and contract.data.written()

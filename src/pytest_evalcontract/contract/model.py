@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from .common import BaseCandidate, Candidate, ValidationCandidate
+from .candidates import keys_with_seed, with_seed
+from .common import BaseCandidate, Candidate, ContractFile, ValidationCandidate
 from .discovery import root_of
-from .errors import Fault, Location
-from .task.health_schema import HealthGate
+from .errors import Location
+from .task.health import HealthGate
 from .task.schema import LATENCY, Constraint, Data, Evaluator, MetricEntry, Parity, Protocol, Rubric, TaskFile, Term
-from .task.seeds import holds_seed, with_seed
 from .validation.schema import ValidationFile
 from .yaml.fields import Direction
 
@@ -43,6 +43,7 @@ class Contract:
     root: Path  # where its relative paths start
     files: tuple[Path, ...]  # every file that it was read from
     identity: str
+    spec: ContractFile  # as it was written; the other fields are what it resolves to
     candidates: Mapping[str, BaseCandidate]
     baseline: str | None
     gate: Literal["all", "any"] | list[str]
@@ -50,7 +51,6 @@ class Contract:
     pass_env: tuple[str, ...]
     advice: tuple[str, ...]
     assume: Mapping[str, str]  # the reason for each assumption
-    notes: tuple[Fault, ...] = ()
     references: tuple[str, ...] = ()
 
     @property
@@ -66,7 +66,7 @@ class Contract:
 @dataclass(frozen=True, kw_only=True)
 class TaskContract(Contract):
     candidates: Mapping[str, Candidate]
-    spec: TaskFile  # as it was written; the fields below are what it resolves to
+    spec: TaskFile
     data: Data | None
     evaluator: Evaluator | None
     roster: tuple[HealthGate, ...]
@@ -86,7 +86,7 @@ class TaskContract(Contract):
 
     def seeds_of(self, name: str) -> list[int]:
         """Empty for a candidate that is one fixed system."""
-        return self.spec.seeds if self.spec.seeds and holds_seed(self.candidates[name]) else []
+        return self.spec.seeds if self.spec.seeds and keys_with_seed(self.candidates[name]) else []
 
     def entries_of(self, name: str) -> list[Candidate]:
         """The candidate's entry for each of its runs."""

@@ -8,9 +8,8 @@ from typing import Any, Protocol, TypeVar
 
 from .errors import ContractError, Fault, Location
 from .task.schema import Data, MetricEntry
-from .yaml import limits
 from .yaml.companion import companion_of, merged
-from .yaml.document import Map, parse
+from .yaml.document import FILE_BYTES, Map, parse
 from .yaml.fields import Direction, Node, validated
 
 N = TypeVar("N", bound=Node)
@@ -57,7 +56,6 @@ class Known:
     tasks: Mapping[str, KnownTask]  # the particular ones first
     health_checks: Mapping[str, str]  # each check's parameter
     candidates: Mapping[str, Any] = field(default_factory=dict)  # those that hooks add
-    has_asked_hooks: bool = False  # `evalcontract check` loads none, so it may not know every candidate
 
     def built_in(self, entry: MetricEntry) -> KnownMetric | None:
         return None if entry.function or entry.judge else self.metrics.get(entry.name)
@@ -87,7 +85,6 @@ class Reading:
         self.known = known
         self.paths: list[Path] = []
         self.faults: list[Fault] = []
-        self.notes: list[Fault] = []
 
     def fault(self, at: Location, message: str) -> None:
         self.faults.append(Fault(at, message))
@@ -98,7 +95,7 @@ class Reading:
 
     def document(self, path: Path, named_at: Location | None = None) -> Map | None:
         try:
-            tree, faults = parse(self.files.read(path, limits.FILE_BYTES + 1), path)
+            tree, faults = parse(self.files.read(path, FILE_BYTES + 1), path)
         except OSError as error:
             self.fault(named_at or Location(path), f"cannot read `{path.name}`: {error.strerror}")
             return None

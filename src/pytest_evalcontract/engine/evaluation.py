@@ -146,7 +146,6 @@ class Evaluation(ABC):
             primary=primary,
             terms=terms,
             checks=checks,
-            warnings=tuple(note.shown(self.run.root) for note in contract.notes),
             advice=tuple(redact(contract.advice)),
         )
 

@@ -60,10 +60,10 @@ def _read_file(path: Path) -> Scores:
 def _yaml(path: Path) -> dict[str, Any]:
     """By the contracts' own parser, which runs no tag and refuses a repeated key."""
     from pytest_evalcontract.contract.errors import ContractError
-    from pytest_evalcontract.contract.yaml import document, limits
+    from pytest_evalcontract.contract.yaml import document
 
     try:
-        tree, faults = document.parse(WorkingTree().read(path, limits.FILE_BYTES + 1), Path(path.name))
+        tree, faults = document.parse(WorkingTree().read(path, document.FILE_BYTES + 1), Path(path.name))
         if faults:
             raise ContractError(*faults)
     except ContractError as error:

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalcontract.contract.identity import digest
-from pytest_evalcontract.contract.meaning import rules_of
+from pytest_evalcontract.contract.meaning import rules_of, without_free_keys
 from pytest_evalcontract.contract.model import Contract, Quantity, TaskContract, ValidationContract
-from pytest_evalcontract.contract.protected import without_free_keys
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.files import sha256

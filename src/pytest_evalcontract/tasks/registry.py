@@ -67,7 +67,7 @@ def known_names(candidates: Mapping[str, Any] | None = None, hooks: Collection[s
         if task.kind
     }
     health_checks = {name: check.parameter for name, check in HEALTH_CHECKS.items()}
-    return Known(built_ins(), tasks, health_checks, candidates or {}, has_asked_hooks=candidates is not None)
+    return Known(built_ins(), tasks, health_checks, candidates or {})
 
 
 BUILT_IN = RESERVED = built_ins()

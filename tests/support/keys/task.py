@@ -4,8 +4,7 @@ import json
 from dataclasses import replace
 
 from pytest_evalcontract.contract.common import Candidate, Closeness, Tolerance
-from pytest_evalcontract.contract.task import health_schema as health
-from pytest_evalcontract.contract.task import schema
+from pytest_evalcontract.contract.task import health, schema
 from pytest_evalcontract.contract.task.siderius import ConfigFile, DataPath, SideriusKeys
 
 from .places import SECTION, Place, Together

@@ -6,22 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalcontract.contract.assumptions import check_assumptions
-from pytest_evalcontract.contract.candidates import expand_stars, required_names
+from pytest_evalcontract.contract.candidates import check_seeds, expand_stars, required_names
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.discovery import root_of
 from pytest_evalcontract.contract.identity import evaluation_identity
+from pytest_evalcontract.contract.idle import idle_in_task
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.contract.reading import Reading, resolve_path
 from pytest_evalcontract.contract.yaml.document import Map, as_tree
 
 from .data import checked_data
-from .evaluation import check_constraints, check_references, check_rubric, quantities_of, terms_of
-from .health import check_health
-from .idle import check_idle_keys
+from .evaluation import check_constraints, check_parities, check_references, check_rubric, quantities_of, terms_of
+from .health import health_faults
 from .includes import with_includes, with_template_defaults, without_custom_fields
-from .parity import check_parities
 from .schema import MetricEntry, Rubric, TaskFile
-from .seeds import check_seeds
 from .siderius import Declaration
 from .two_arms import check_two_arms
 
@@ -42,7 +40,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     metrics = _metrics(file, rubrics, reading)
     quantities = _with_dtypes(quantities_of(file.evaluation, metrics, rubrics, reading), file, root, reading)
     if file.task_health:
-        check_health(file.task_health, reading)
+        reading.faults += health_faults(file.task_health, reading.known.health_checks)
     if file.evaluation:
         check_constraints(file.evaluation, quantities, file.data, reading)
     terms = terms_of(file.evaluation, quantities, rubrics, reading) if file.evaluation else ()
@@ -54,7 +52,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     check_parities(file, reading)
     check_seeds(file, reading)
     check_two_arms(file, quantities, reading)
-    check_idle_keys(file, quantities, reading)
+    reading.faults += idle_in_task(file, quantities)
     # Candidates are left out, as a hook or a `*` may find other ones in the next run.
     check_assumptions(tree, "task", {"COMPONENT": quantities}, reading)
     reading.stop_on_faults()
@@ -72,7 +70,6 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
         pass_env=tuple(file.pass_env),
         advice=_advice(file),
         assume=file.assume,
-        notes=tuple(dict.fromkeys(reading.notes)),
         references=tuple(file.references),
         spec=file,
         data=data,

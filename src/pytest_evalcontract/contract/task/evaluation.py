@@ -13,7 +13,6 @@ from pytest_evalcontract.text.wording import join_names, suggest_name
 
 from .schema import (
     COMPONENT_KINDS,
-    LATENCY,
     NEEDS_PROTOCOL,
     PEAK_RSS,
     UNITS,
@@ -111,14 +110,6 @@ def _quantity(component: Component, metrics: Mapping[str, MetricEntry], reading:
         reading.fault(component.at, f"`{name}` {'takes no' if protocol else 'needs a'} `protocol`")
     elif name == "peak_memory_bytes" and protocol and protocol.device == "cpu":
         reading.fault(protocol.place("device"), "`peak_memory_bytes` is measured on CUDA only")
-    elif name != LATENCY and protocol and protocol.rows:
-        reading.fault(protocol.place("rows"), f"`rows` is for `{LATENCY}`; `{name}` is measured on one batch")
-    elif (
-        name == PEAK_RSS
-        and protocol
-        and (idle := sorted(protocol.model_fields_set & {"repeats", "statistic", "warmup"}))
-    ):
-        reading.fault(protocol.place(idle[0]), f"`{idle[0]}` is for `{LATENCY}`, and has no effect on `{name}`")
     unit = UNITS.get(str(name), "")
     return Quantity(component.id, component.direction or "lower", component.at, meaning, unit, None, name, protocol)
 
@@ -175,16 +166,32 @@ def check_references(file: TaskFile, reading: Reading) -> None:
         if name == "baseline" and file.baseline is None:
             reading.fault(constraint.at, "`threshold: baseline` needs the top-level key `baseline`, naming a candidate")
         elif isinstance(name, str) and name not in ("baseline", *file.references):
-            is_other = name in file.candidates and name != file.baseline
-            hint = f"; to compare with that candidate, add `references: [{name}]`" if is_other else ""
             message = f"`threshold` must be a number or `baseline`, not the text `{name[:80]}`"
-            reading.fault(constraint.place("threshold"), message + (hint or suggest_name(name, file.references)))
+            reading.fault(constraint.place("threshold"), message + _hint_at_rival(name, file))
     compared = {parity.outputs for parity in file.evaluation.parities} if file.evaluation else set()
     for name in file.references:
         if name in ("baseline", file.baseline):
             reading.fault(file.place("references"), f"`{name}` stands for the baseline, so it cannot be a reference")
         elif name not in compared and all(constraint.threshold != name for constraint in constraints):
             reading.fault(file.place("references"), f"no constraint has `threshold: {name}`, so it has no effect")
+
+
+def check_parities(file: TaskFile, reading: Reading) -> None:
+    for parity in file.evaluation.parities if file.evaluation else []:
+        name, at = parity.outputs, parity.place("outputs")
+        if name == "baseline" and file.baseline is None:
+            reading.fault(at, "`outputs: baseline` needs the top-level key `baseline`, naming a candidate")
+        elif name not in ("baseline", *file.references):
+            hint = "; write `outputs: baseline`" if name == file.baseline else _hint_at_rival(name, file)
+            reading.fault(at, f"`outputs` must be `baseline` or one of the `references`, not `{name[:80]}`{hint}")
+        if not (file.data and file.data.has_file):
+            reading.fault(parity.at, "`outputs` compares the candidates on each row, so it needs `data.path`")
+
+
+def _hint_at_rival(name: str, file: TaskFile) -> str:
+    if name in file.candidates and name != file.baseline:
+        return f"; to compare with that candidate, add `references: [{name}]`"
+    return suggest_name(name, ["baseline", *file.references])
 
 
 def _check_baseline_rule(constraint: Constraint, quantity: Quantity, reading: Reading) -> None:

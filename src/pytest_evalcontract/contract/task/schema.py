@@ -33,7 +33,7 @@ from pytest_evalcontract.contract.yaml.fields import (
     required,
 )
 
-from .health_schema import Health
+from .health import Health
 from .siderius import Code, ConfigFile, SideriusKeys
 
 Prose = Annotated[Text, Field(max_length=1000)]

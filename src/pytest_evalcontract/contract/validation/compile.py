@@ -7,6 +7,7 @@ from pytest_evalcontract.contract.assumptions import check_assumptions
 from pytest_evalcontract.contract.candidates import required_names
 from pytest_evalcontract.contract.common import ValidationCandidate
 from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES, root_of
+from pytest_evalcontract.contract.errors import repeats
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.idle import idle_in_validation
 from pytest_evalcontract.contract.model import ValidationContract
@@ -39,11 +40,8 @@ def compile_validation(path: Path, trees: list[Map], reading: Reading) -> Valida
         _check_verifier(check, reading)
     for artifact in spec.artifacts:
         _check_artifact(artifact, reading)
-    for what, names in (("check", [c.id for c in spec.checks]), ("artifact", [a.path for a in spec.artifacts])):
-        entries = spec.checks if what == "check" else spec.artifacts
-        for index, name in enumerate(names):
-            if name in names[:index]:
-                reading.fault(entries[index].at, f"the {what} `{name}` is listed twice")
+    reading.faults += repeats("check", ((check.id, check.at) for check in spec.checks))
+    reading.faults += repeats("artifact", ((artifact.path, artifact.at) for artifact in spec.artifacts))
     reading.faults += idle_in_validation(spec)
     check_assumptions(tree, "validation", {"CANDIDATE": candidates, "CHECK": [c.id for c in spec.checks]}, reading)
     reading.stop_on_faults()
@@ -87,10 +85,7 @@ def _check_verifier(check: Verifier, reading: Reading) -> None:
             f"`timeoutMs` must be at most {CATALOG_TIMEOUT_MS:,} in {at.file.name}; a check in validation.yaml "
             "or in a companion may run for 24 hours",
         )
-    names = [str(constraint) for constraint in check.constraints]
-    for index, constraint in enumerate(check.constraints):
-        if names[index] in names[:index]:
-            reading.fault(constraint.at, f"the constraint `{constraint}` is listed twice")
+    reading.faults += repeats("constraint", ((str(rule), rule.at) for rule in check.constraints))
 
 
 def _check_artifact(artifact: Artifact, reading: Reading) -> None:

@@ -15,7 +15,11 @@ import yaml
 from pytest_evalcontract.contract.errors import ContractError, Fault, Location
 from pytest_evalcontract.text.utf8 import NotUtf8, decode
 
-from . import limits
+# Input past these limits is refused.
+FILE_BYTES = 2**20
+NESTING = 64
+VALUES = 200_000  # after aliases are expanded
+TEXT_BYTES = 16 * FILE_BYTES  # likewise
 
 _INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
 _RADIX = re.compile(r"0o[0-7]{1,200}|0x[0-9a-fA-F]{1,200}")
@@ -24,7 +28,7 @@ _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _FLAGS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _STRING_TAG = "tag:yaml.org,2002:str"
-_TOO_DEEP = f"nested deeper than the limit of {limits.NESTING} levels"
+_TOO_DEEP = f"nested deeper than the limit of {NESTING} levels"
 _HINTS = {
     r"^ *\t": "indent with spaces, not tabs",
     r"(^ *|:)\u00a0": "replace its no-break spaces with ordinary ones",
@@ -71,8 +75,8 @@ class Seq(list[Any]):
 def parse(content: bytes, file: Path) -> tuple[Map, list[Fault]]:
     """The file's one mapping, and the faults that did not stop the parser. An empty file is an empty mapping."""
     start = Location(file)
-    if len(content) > limits.FILE_BYTES:
-        raise ContractError(Fault(start, f"the file is over the size limit of {limits.FILE_BYTES:,} bytes"))
+    if len(content) > FILE_BYTES:
+        raise ContractError(Fault(start, f"the file is over the size limit of {FILE_BYTES:,} bytes"))
     try:
         text = decode(content)
     except NotUtf8 as error:
@@ -174,10 +178,10 @@ class _Builder:
         self.values += values
         self.text += text
         self.deepest = max(self.deepest, depth)
-        if depth > limits.NESTING:
+        if depth > NESTING:
             raise ContractError(Fault(at, _TOO_DEEP))
-        if self.values > limits.VALUES or self.text > limits.TEXT_BYTES:
-            limit = f"{limits.VALUES:,} values or {limits.TEXT_BYTES:,} characters"
+        if self.values > VALUES or self.text > TEXT_BYTES:
+            limit = f"{VALUES:,} values or {TEXT_BYTES:,} characters"
             raise ContractError(Fault(at, f"with its aliases expanded, the file is over the limit of {limit}"))
 
     def _node(self, event: Any, depth: int) -> Any:

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.contract.task.health_schema import HealthGate
+from pytest_evalcontract.contract.task.health import HealthGate
 from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
 from pytest_evalcontract.engine.run import Run

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
-from pytest_evalcontract.contract.task.health_schema import HealthGate
+from pytest_evalcontract.contract.task.health import HealthGate
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.host.checkouts import Checkout
 from pytest_evalcontract.host.errors import EvidenceError

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from pytest_evalcontract.contract.candidates import with_seed
 from pytest_evalcontract.contract.model import TaskContract
-from pytest_evalcontract.contract.task.seeds import with_seed
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.checkouts import Tree
