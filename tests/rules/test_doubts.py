@@ -81,8 +81,9 @@ def test_how_calls_are_scheduled_makes_no_other_system(project, labels):
 def test_arms_that_only_prove_identical_are_fine(project, labels):
     assert gate(project, "accuracy", rule("accuracy", ">=", "baseline"), **ARMS).code == 0
     arms = {"main": {"predictions": "pr.csv", "git": "main"}, "pr": {"predictions": "pr.csv"}}
+    gate(project, "accuracy", rule("accuracy", ">=", "baseline"), candidates=arms, baseline="main")
     project.commit()
-    run = gate(project, "accuracy", rule("accuracy", ">=", "baseline"), candidates=arms, baseline="main")
+    run = project.evaluate()
     assert (run.code, "both arms are identical" in run.text) == (0, True)
 
 

@@ -297,6 +297,13 @@ def serve(descriptor: int, with_torch: bool) -> None:
     os._exit(0)
 
 
+def _system_of(job: Job) -> LocalHost:
+    def fixture(name: str) -> Any:
+        return pickle.loads(job.fixtures)[name]
+
+    return LocalHost(job.candidate, job.root, job.checkpoint, fixture, pickle.loads(job.clock))
+
+
 def _work(channel: int, log: int) -> None:
     os.setsid()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -312,11 +319,11 @@ def _work(channel: int, log: int) -> None:
     sys.path[:] = job.import_path
     if job.guard:
         sys.meta_path.insert(0, Guard(**job.guard))
-    clock = pickle.loads(job.clock)
-    system = LocalHost(job.candidate, job.root, job.checkpoint, lambda name: pickle.loads(job.fixtures)[name], clock)
+    system = None
     while True:
         request = connection.recv_bytes()
         try:
+            system = system or _system_of(job)
             method, args, kwargs = pickle.loads(request)
             if method == "open" and cpu is not None:
                 os.sched_setaffinity(0, {cpu})
