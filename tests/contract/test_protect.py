@@ -8,30 +8,8 @@ from hashlib import sha256
 import pytest
 
 from support import timed_project
+from support.pull_request import LABELS, METRIC, ONE, SMALL, TASK, Change
 
-LABELS = ["a", "b"] * 5
-TASK = """\
-metric: {id: accuracy}
-secondary_metrics:
-  - {id: score, direction: higher, function: "judge/metric.py:score", kwargs: {scale: 1}}
-data: {path: data/truth.csv, id: id, label: label}
-task_health:
-  roster:
-    - {gate_id: varied, check: categorical_distinct_symbols, disposition: blocking}
-evaluation:
-  constraints:
-    - {component: accuracy, op: ">=", threshold: 0.9}
-    - {component: accuracy, op: ">=", threshold: baseline}
-candidates:
-  main: {predictions: p.csv, git: main}
-  pr: {predictions: p.csv}
-  other: {predictions: p.csv}
-baseline: main
-gate: [pr, other]
-"""
-SMALL = "metric: {id: accuracy}\ndata: {path: data/truth.csv, id: id, label: label}\n"
-ONE = SMALL + "candidates:\n  pr: {predictions: p.csv}\n"
-METRIC = "from .parts import ONE\ndef score(y_true, y_pred, **kwargs):\n    return ONE\n"
 HOOKED = "def pytest_evalcontract_candidates(): return {'extra': {'predictions': 'p.csv'}}\n"
 VALIDATION = """\
 checks:
@@ -41,49 +19,8 @@ artifacts:
 candidates:
   new: {}
 notes: First words.
+assume: {artifact_is_current:out.npy: The test writes it.}
 """
-
-
-class Change:
-    """A pull request."""
-
-    def __init__(self, project):
-        self.project, self.path, self.write = project, project.path, project.write
-        project.csv("data/truth.csv", id=range(10), label=LABELS)
-        project.csv("p.csv", id=range(10), prediction=LABELS)
-
-    def branch(self, files=None):
-        """Commits main, with these files, and leaves it."""
-        defaults = {"task.yaml": TASK, "judge/metric.py": METRIC, "judge/parts.py": "ONE = 1", "judge/__init__.py": ""}
-        for name, text in (defaults | (files or {})).items():
-            if text is not None:
-                self.write(name, text)
-        self.project.commit()
-        self.project.git("checkout", "-qb", "feature")
-
-    def edit(self, old, new, name="task.yaml"):
-        text = (self.path / name).read_text()
-        assert old in text
-        self.write(name, text.replace(old, new, 1))
-
-    def run(self, *args):
-        return self.project.run("--eval-protect=main", *args)
-
-    def is_free(self, *args):
-        run = self.run(*args)
-        assert run.code == 0, run.text
-        return run
-
-    def is_refused(self, *phrases, args=()):
-        """Gives the digest."""
-        run = self.run(*args)
-        assert (run.code, run.report["status"]) == (1, "failed"), run.text
-        for phrase in ("so nothing was measured", *phrases):
-            assert phrase in run.text
-        refused = [entry for entry in run.report["contracts"] if entry["rules"]["problems"]]
-        values = [value for entry in refused for arm in entry["candidates"] for value in arm["values"].values()]
-        assert all(value["value"] is None for value in values)
-        return re.search(r"--eval-accept-rules=(\w+)\n", run.text)[1]
 
 
 @pytest.fixture
@@ -159,7 +96,9 @@ def test_a_touched_binary_file_is_not_a_change(change):
 def test_the_comparison_is_with_the_merge_base(change, project):
     change.branch()
     project.git("checkout", "-q", "main")
-    change.edit("0.9}", "0.95}")
+    change.edit("0.9}", "0.9}  # why")
+    change.edit("return ONE", "return ONE  # always", "judge/metric.py")
+    change.write("model.py", "LAYERS = 3")
     project.commit()
     project.git("checkout", "-q", "feature")
     change.is_free()
@@ -294,8 +233,8 @@ def test_a_contract_that_is_a_link(change):
 def test_what_git_lacks_is_named(change):
     change.branch({".gitignore": "data/\n", "task.yaml": ONE})
     change.write("new/task.yaml", ONE.replace("data/", "../data/").replace("p.csv", "../p.csv"))
-    text = change.is_free().text
-    assert "cannot see changes to data/truth.csv: it is not in git" in text
+    text = change.is_in_doubt("file_is_unchanged:data/truth.csv", "file_is_unchanged:../data/truth.csv").text
+    assert "cannot see changes to data/truth.csv, which git lacks; commit it" in text
     assert "nothing to compare it with: the merge base of main lacks it" in text
 
 
@@ -401,6 +340,7 @@ def test_starred_entries(change, ignored):
     train("a")
     train("b")
     task = SMALL + 'candidates:\n  run: {predictions: "runs/*.csv", checkpoint: "runs/*.bin"}\nbaseline: run-a\n'
+    task += "assume: {file_is_unchanged:runs/a.bin: Kept apart., file_is_unchanged:runs/a.csv: Kept apart.}\n"
     change.branch({"task.yaml": task, ".gitignore": ignored})
     train("c")
     assert set(change.is_free().statuses) == {"run-a", "run-b", "run-c"}
@@ -585,7 +525,7 @@ def test_a_hook_that_cannot_answer_at_the_merge_base(change):
     change.write("local", "")
     change.branch({"conftest.py": HOOKED + "open('local').close()", ".gitignore": "local"})
     change.write("README", "")
-    text = change.is_free().text
+    text = change.is_in_doubt("hooks_drop_no_candidate").text
     assert "cannot tell if a hook has dropped a candidate" in text
     assert "FileNotFoundError" in text
 
@@ -647,7 +587,8 @@ def test_a_submodule_that_loses_its_contract_or_its_history(change, project):
     change.is_refused("evals/task.yaml", "the contract is deleted")
     shutil.rmtree(change.path / "evals/.git")
     commit_in(project, "evals")
-    assert "cannot see whether a contract was deleted: this clone lacks commit" in change.is_free().text
+    text = change.is_in_doubt("submodule_keeps_its_contracts:evals").text
+    assert "cannot see whether a contract was deleted: this clone lacks commit" in text
     change.write("evals/task.yaml", ONE)
     run = change.run()
     assert run.code == 1
@@ -673,14 +614,18 @@ def test_a_health_file_in_a_submodule(change, project):
         ("--dir=out", "", False),
         ("--output, out/result", "", False),
         ("--truth, out/result", "", True),
-        ("-o, out/result", f"inputs: [{{path: out/result, sha256: {sha256(b'').hexdigest()}}}]", True),
+        ("-o, out/result", f"inputs: [{{path: out/result, sha256: {sha256(b'').hexdigest()}}}]", False),
+        ("--truth, out/result", f"inputs: [{{path: out/result, sha256: {sha256(b'').hexdigest()}}}]", False),
     ],
 )
-def test_what_git_ignores_is_named_unless_it_may_be_an_output(change, arguments, more, unseen):
+def test_what_git_ignores_is_a_doubt_unless_it_is_pinned_or_may_be_an_output(change, arguments, more, unseen):
     checks = f"checks: [{{id: a, description: A, command: ['true', {arguments}], cwd: ., timeoutMs: 9000}}]\n"
     change.write("out/result", "")
     change.branch({"task.yaml": None, "validation.yaml": checks + more, ".gitignore": "out/"})
-    assert ("cannot see changes to out" in change.is_free().text) == unseen
+    if unseen:
+        assert "pin it under `inputs`" in change.is_in_doubt("file_is_unchanged:out/result").text
+    else:
+        change.is_free()
 
 
 @pytest.mark.parametrize(

@@ -3,17 +3,18 @@
 import argparse
 import json
 import os
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_evalcontract.contract.discovery import CLIO_FOLDER, claim, main_file, root_of
 from pytest_evalcontract.contract.errors import ContractError, Fault, Location, format_path
 from pytest_evalcontract.contract.load import load
+from pytest_evalcontract.contract.model import Contract, TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.start import evaluation_of
 from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.protect import hidden, listed
 from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.tasks.registry import known_names
 
@@ -21,8 +22,6 @@ from . import explain
 
 NAME = "check"
 HELP = "load a contract and explain it, without running anything"
-# The folders that pytest does not enter by default.
-_SKIPPED = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}", "__pycache__")
 
 
 class _Result(NamedTuple):
@@ -57,28 +56,39 @@ def contracts_at(place: Path) -> list[Path]:
 
 
 def contracts_under(top: Path) -> list[Path]:
-    found = []
+    found = hidden.tracked_contracts(top)
     for folder, below, names in os.walk(top):
         below[:] = [name for name in below if _is_searched(Path(folder, name))]
         found += [path for name in names if claim(path := Path(folder, name), WorkingTree()) == "ours"]
-    return sorted(found)
+    return sorted(set(found))
 
 
 def _is_searched(folder: Path) -> bool:
     if folder.name == CLIO_FOLDER:
         return True
     is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
-    return not is_environment and not any(fnmatch(folder.name, pattern) for pattern in _SKIPPED)
+    return not is_environment and not hidden.is_named(folder)
 
 
 def _check(path: Path, root: Path) -> _Result:
     try:
         contract = load(path, WorkingTree(), known_names())
+        listed.require_matches(contract)
     except ContractError as error:
         return _invalid(path, error, root)
     evaluation = evaluation_of(contract, Run(root, root, root, job=""))  # planning writes nothing
     explained = explain.explanation(evaluation)
-    return _Result(explained, explain.in_words(explained))
+    protected = _protected(contract)
+    section = printable("".join(f"\n  {entry}" for entry in protected))
+    text = explain.in_words(explained) + (f"\n\nwhat it pins or protects:{section}" if protected else "")
+    return _Result(explained | {"protected": protected}, text)
+
+
+def _protected(contract: Contract) -> list[str]:
+    entries = [f"{pattern}, under --eval-protect" for pattern in listed.patterns_of(contract)]
+    if isinstance(contract, TaskContract) and (data := contract.data) and data.sha256:
+        entries.append(f"{data.path or data.public} must have the SHA-256 {data.sha256}")
+    return entries
 
 
 def _invalid(path: Path, error: ContractError, root: Path) -> _Result:

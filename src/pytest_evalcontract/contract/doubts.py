@@ -191,6 +191,36 @@ class Assumption(_Meaning, Enum):
         "An artifact was not opened, because an extra is not installed.",
         "Install the extra.",
     )
+    FILE_IS_UNCHANGED = (
+        "both",
+        "FILE",
+        "Under `--eval-protect`, a protected file is not in git, and no digest pins it.",
+        "Commit it, pin it with `data.sha256` or `inputs`, or list its DVC file under `protect`.",
+    )
+    ROWS_ARE_COMPLETE = (
+        "task",
+        None,
+        "Under `--eval-protect`, only a `scores` table that is not in git says which rows there are.",
+        "Add `data.path` with the ids, or a baseline with `scores`.",
+    )
+    HOOKS_DROP_NO_CANDIDATE = (
+        "task",
+        None,
+        "Under `--eval-protect`, a hook that supplies candidates fails at the merge base.",
+        "List the candidates in the contract, or have the hook use only committed files.",
+    )
+    SUBMODULE_KEEPS_ITS_CONTRACTS = (
+        "both",
+        "FILE",
+        "Under `--eval-protect`, a submodule is changed, and the clone lacks its old commit.",
+        "Fetch that commit.",
+    )
+    RULES_ARE_CURRENT = (
+        "both",
+        None,
+        "The revision of `--eval-protect` has changed the rules or a protected file since the branch left it.",
+        "Merge it into the branch.",
+    )
 
     @property
     def word(self) -> str:

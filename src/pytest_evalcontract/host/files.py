@@ -78,7 +78,8 @@ def require_file(path: Path, shown: str) -> Path:
     for file in list_files(path):
         if WorkingTree().read(file, len(_LFS_POINTER)) == _LFS_POINTER:
             raise EvidenceError(
-                f"{shown} is a Git LFS pointer, not the file itself; run `git lfs install` and `git lfs fetch --all`"
+                f"{shown} is a Git LFS pointer, not the file itself; run `git lfs install` and `git lfs pull` "
+                "(with actions/checkout, set `lfs: true`)"
             )
     return path
 

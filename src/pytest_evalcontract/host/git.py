@@ -123,6 +123,10 @@ class Repository:
         names = self._names("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", str(folder))
         return [self.root / name for name in names]
 
+    def indexed(self) -> list[Path]:
+        """The files that are committed or added, also within submodules."""
+        return [self.root / name for name in self._names("ls-files", "-z", "--recurse-submodules")]
+
     def export(self, commit: str, folder: Path) -> None:
         """Writes the commit's files, through an index of their own."""
         folder.mkdir(parents=True, exist_ok=True)
@@ -227,6 +231,10 @@ class Revision:
     def unread_submodules(self) -> set[Path]:
         """Those of whose files nothing is known."""
         return {path for path in self.paths if self._entries[path].mode == _SUBMODULE}
+
+    @cached_property
+    def links(self) -> set[Path]:
+        return {path for path, entry in self._entries.items() if entry.mode == _LINK}
 
     @cached_property
     def _entries(self) -> dict[Path, _Entry]:

@@ -15,7 +15,7 @@ from pytest_evalcontract.host.files import sha256
 from pytest_evalcontract.verdict.records import Definition, Definitions
 
 # These keys of `data` change no value: they place the rows, group them for an interval, or show them to a candidate.
-_NOT_SCORING = ("path", "public", "cluster", "private", "features", "runtime_kwargs")
+_NOT_SCORING = ("path", "sha256", "public", "cluster", "private", "features", "runtime_kwargs")
 
 
 def definitions_of(contract: Contract, run: Run, hooks: Mapping[str, Callable[..., Any]]) -> Definitions:

@@ -2,14 +2,14 @@
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.host.files import sha256
+from pytest_evalcontract.host.files import list_files, sha256
 from pytest_evalcontract.host.git import Revision
 
 from .judging_files import parsed
@@ -22,28 +22,48 @@ class FileChanges:
     def __init__(self, base: Revision, root: Path) -> None:
         """`root` is the folder from which messages name a file."""
         self._base, self._root, self._top = base, root, base.repository.root
+        self._links: dict[Path, list[Path]] = {}
 
     @cached_property
     def paths(self) -> list[Path]:
         return sorted(path for path in self._base.changed_since() if "__pycache__" not in path.parts)
 
-    def digest_of(self, place: Path, contract: Path) -> str | None:
-        """A digest of the old and the new content of a file or folder, if they differ. A link above it counts."""
-        targets = self._reached(place)
-        changed = [
-            self._reviewed_as(path, contract)
-            for path in self.paths
-            if any(path.is_relative_to(target) or target.is_relative_to(path) for target in targets)
-            and not self._is_same_code(path)
-        ]
-        contents = [
-            [format_path(path, self._root), self._base.id_of(path), _content(path)] for path in dict.fromkeys(changed)
-        ]
-        return digest(contents)[:DIGEST_DIGITS] if contents else None
+    @cached_property
+    def deleted(self) -> set[Path]:
+        return {path for path in self.paths if not path.exists()}
 
-    def is_in_git(self, place: Path) -> bool:
-        real = resolve_path(self._top, format_path(place.resolve(), self._top.resolve()))
-        return real in self._base.folders or not self._base.paths.isdisjoint((real, *real.parents))
+    def within(self, places: Collection[Path], contract: Path) -> list[Path]:
+        """The changed files among these files and folders. A link above one counts."""
+        if not self.paths:
+            return []
+        targets = self._reached(places)
+        above = {folder for parent in {target.parent for target in targets} for folder in (parent, *parent.parents)}
+        touched = (path for path in self.paths if path in above or not targets.isdisjoint((path, *path.parents)))
+        return list(
+            dict.fromkeys(self._reviewed_as(path, contract) for path in touched if not self._is_same_code(path))
+        )
+
+    def digest_of(self, changed: Iterable[Path]) -> str:
+        """Of their old and their new content."""
+        contents = [[format_path(path, self._root), self._base.id_of(path), _content(path)] for path in changed]
+        return digest(contents)[:DIGEST_DIGITS]
+
+    def outside_git(self, places: Iterable[Path]) -> list[Path]:
+        """The files whose changes cannot be seen. Within a folder, what is hidden or compiled is taken for litter."""
+        files = (file for place in places for file in list_files(place) if not _is_litter(file, place))
+        return [file for file in files if file not in self._plain_files and not self._leads_into_git(file)]
+
+    @cached_property
+    def _plain_files(self) -> set[Path]:
+        return self._base.paths.difference(self._base.links, self.paths)
+
+    @cached_property
+    def _seen(self) -> set[Path]:
+        return {*self._base.paths, *self.paths}
+
+    def _leads_into_git(self, file: Path) -> bool:
+        real = resolve_path(self._top, format_path(file.resolve(), self._top.resolve()))
+        return not self._seen.isdisjoint((real, *real.parents)) or (real in self._base.folders and not real.exists())
 
     def _reviewed_as(self, path: Path, contract: Path) -> Path:
         """A reviewer accepts the bump of a submodule as a whole, unless the contract itself lives there."""
@@ -58,24 +78,35 @@ class FileChanges:
         old, new = parsed(self._base.read(path, sys.maxsize)), parsed(path.read_bytes())
         return old is not None and new is not None and ast.dump(old) == ast.dump(new)
 
-    def _reached(self, place: Path) -> list[Path]:
-        """The place, and every step of the way through its links."""
-        reached = [place]
-        for path in reached:
-            if len(reached) < _MOST_LINKS and path.is_relative_to(self._top):
-                reached += [step for step in self._link_targets(path) if step not in reached]
+    def _reached(self, places: Collection[Path]) -> set[Path]:
+        """The places, and every step of the way through their links."""
+        reached, waiting = set(places), list(places)
+        while waiting and len(reached) < len(places) * _MOST_LINKS:
+            if (path := waiting.pop()).is_relative_to(self._top):
+                steps = set(self._link_targets(path)) - reached
+                reached |= steps
+                waiting += steps
         return reached
 
     def _link_targets(self, path: Path) -> Iterator[Path]:
         """Where each link above the path, or within it, leads."""
-        above = [part for part in (path, *path.parents) if self._top in part.parents]
-        within = path.rglob("*") if path.is_dir() else ()
-        real_top = self._top.resolve()
-        for link in filter(Path.is_symlink, [*above, *within]):
-            target = resolve_path(link.parent, str(link.readlink()))
+        above = self._links_above(path.parent)
+        within = filter(Path.is_symlink, [path, *(path.rglob("*") if path.is_dir() else ())])
+        for link in (*above, *within):
+            target, real_top = resolve_path(link.parent, str(link.readlink())), self._top.resolve()
             if link in above:
                 target /= path.relative_to(link)
             yield resolve_path(self._top, format_path(target, real_top)) if real_top in target.parents else target
+
+    def _links_above(self, folder: Path) -> list[Path]:
+        if folder not in self._links:
+            parts = (part for part in (folder, *folder.parents) if self._top in part.parents)
+            self._links[folder] = list(filter(Path.is_symlink, parts))
+        return self._links[folder]
+
+
+def _is_litter(file: Path, place: Path) -> bool:
+    return any(part.startswith(".") or part == "__pycache__" for part in file.parts[len(place.parts) :])
 
 
 def _content(path: Path) -> str | None:

@@ -63,6 +63,11 @@ def evaluator_files(contract: TaskContract, top: Path) -> list[Path]:
     return _Project(contract, top, ()).evaluator()
 
 
+def files_under_test(contract: TaskContract, top: Path) -> set[Path]:
+    """Those that the required candidates name."""
+    return _Project(contract, top, ()).under_test
+
+
 def may_be_loaded(path: Path, contract: Contract, top: Path) -> bool:
     """Any module but a test may be loaded as a plugin; a conftest.py counts in its own folder only."""
     if path.name == "conftest.py":
@@ -127,21 +132,21 @@ class _Project:
         for q in contract.quantities.values():
             yield self._code(q.metric.function if q.metric else None, root), f"it computes {q.id}"
             yield self._code(q.protocol.inputs if q.protocol else None, root), f"it gives the inputs of {q.id}"
-            yield self._mentioned(q.metric.kwargs.values() if q.metric else (), root), f"{q.id} is given it"
+            yield self._given(q.metric.kwargs.values() if q.metric else ()), f"{q.id} is given it"
             if q.metric and q.metric.judge and q.metric.judge.check:
                 yield [resolve_path(root, q.metric.judge.check.path)], f"it checks the judge of {q.id}"
         for gate in (gate for gate in contract.roster if gate.function):
             yield self._code(gate.function, contract.folder_of(gate.place("function"))), f"it checks {gate.gate_id}"
-            yield self._mentioned(gate.parameters.values(), root), f"{gate.gate_id} is given it"
+            yield self._given(gate.parameters.values()), f"{gate.gate_id} is given it"
         if evaluator := contract.evaluator:
             yield self._command([*evaluator.command, *(evaluator.validate_command or ())]), "the evaluator's"
         yield filter(self._takes_part, hooks), "it has a hook"
         for name in contract.yardsticks:
             role = "the baseline's" if name == contract.baseline else f"the reference {name}'s"
-            yield [path for path in self._files_of(name) if path not in self._under_test], role
+            yield [path for path in self._files_of(name) if path not in self.under_test], role
 
     @cached_property
-    def _under_test(self) -> set[Path]:
+    def under_test(self) -> set[Path]:
         return {path for name in self._contract.required for path in self._files_of(name)}
 
     def _files_of(self, name: str) -> list[Path]:
@@ -149,7 +154,19 @@ class _Project:
 
     def _mentioned(self, values: Iterable[object], folder: Path) -> list[Path]:
         """The committed files that these values spell out, apart from those under test."""
-        return [path for path in self._spelled(values, folder) if path not in self._under_test]
+        return [path for path in self._spelled(values, folder) if path not in self.under_test]
+
+    def _given(self, values: Iterable[object]) -> list[Path]:
+        """What a function's arguments name. Unlike a string in its code, that may be a folder, or outside git."""
+        values = list(_leaves(list(values)))
+        root, tested = self._contract.root, self.under_test
+        paths = (resolve_path(root, value) for value in values if isinstance(value, str))
+        others = [
+            path
+            for path in paths
+            if os.path.exists(path) and not any(inner.is_relative_to(path) for inner in (root, *tested))  # noqa: PTH110
+        ]
+        return [*self._mentioned(values, root), *others]
 
     def _spelled(self, values: Iterable[object], folder: Path) -> list[Path]:
         names = (value for value in values if isinstance(value, str) and "\0" not in value)
@@ -219,6 +236,14 @@ class _Project:
 
     def _is_file(self, path: Path) -> bool:
         return path in self._earlier or os.path.isfile(path)  # noqa: PTH113 (Path's raises on a word too long for a name)
+
+
+def _leaves(value: object) -> Iterator[object]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value
 
 
 def _texts(path: Path) -> list[str]:

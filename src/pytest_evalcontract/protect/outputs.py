@@ -14,7 +14,7 @@ _OUTPUT_OPTION = re.compile(r"-o|--(out|output|log|report|junit)([-_]?(file|path
 
 
 def possible_outputs(contract: Contract) -> set[Path]:
-    """The folders that a command is given, and the files that follow an option such as `--output`.
+    """The folders that a command is given, the files after an option such as `--output`, and a check's built program.
 
     What the contract declares as data, an input, a reference or a candidate's file is never among them.
     """
@@ -25,6 +25,8 @@ def possible_outputs(contract: Contract) -> set[Path]:
             path = resolve_path(cwd, name)
             if name and (os.path.isdir(path) or _OUTPUT_OPTION.fullmatch(option)):  # noqa: PTH112 (never raises)
                 found.add(path)
+    if isinstance(contract, ValidationContract):
+        found |= {resolve_path(cwd, argv[0]) for argv, cwd in _commands(contract)}
     return found - set(_declared_inputs(contract))
 
 

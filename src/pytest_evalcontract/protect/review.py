@@ -1,32 +1,45 @@
 """--eval-protect: has a change moved the goalposts?"""
 
-from collections.abc import Callable, Collection, Mapping
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pytest_evalcontract.contract.discovery import SUFFIXES, claim
-from pytest_evalcontract.contract.doubts import Note, Remark
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.errors import ContractError, format_path
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.meaning import changes, differences, fingerprint
 from pytest_evalcontract.contract.model import Contract, TaskContract
-from pytest_evalcontract.contract.reading import Known
+from pytest_evalcontract.contract.reading import Known, resolve_path
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.checkouts import Checkout
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.host.files import WorkingTree, sha256
 from pytest_evalcontract.host.git import Repository, Revision
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.text.wording import join_names
 
+from . import listed
 from .file_changes import DIGEST_DIGITS, FileChanges
-from .judging_files import CANDIDATES_HOOK, CLOCK_OPTION, HOOKS, clock_files, judging_files, may_be_loaded
+from .judging_files import (
+    CANDIDATES_HOOK,
+    CLOCK_OPTION,
+    HOOKS,
+    clock_files,
+    files_under_test,
+    judging_files,
+    may_be_loaded,
+)
 from .outputs import possible_outputs
+from .pins import unpinned
 from .pytest_settings import Group, settings_for
 from .references import describe_change, user_of
+from .rows import files_in_cells, row_changes, scored_rows
 
 # Calls the hooks in a checkout, and gives the candidates that they supply there for the contract at the path.
 AskHooks = Callable[[Checkout, Path], Mapping[str, Any]]
@@ -35,8 +48,19 @@ AskHooks = Callable[[Checkout, Path], Mapping[str, Any]]
 @dataclass
 class _Findings:
     moved: list[str] = field(default_factory=list)  # each needs a review; their wording is part of its digest
-    unseen: list[str] = field(default_factory=list)  # what the comparison could not cover
-    notes: dict[str, list[str]] = field(default_factory=dict)  # shown under a line of `moved`, and in no digest
+    details: dict[str, list[str]] = field(default_factory=dict)  # shown under a line of `moved`, and in no digest
+    remarks: list[Remark] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Guarded:
+    """Files and folders that are reviewed as one."""
+
+    name: str
+    part: str  # in the verdict
+    places: list[Path]
+    is_todays: bool = True  # or else only the merge base's contract uses it
+    may_be_output: bool = False
 
 
 class Protection:
@@ -52,52 +76,74 @@ class Protection:
             findings = self._compare(contract, known)
         except (EvidenceError, OSError) as error:
             return [f"--eval-protect cannot compare the rules: {error}"], []
-        problems, accepted = self._rule_on(contract.path, findings.moved, findings.notes)
-        return problems, [Note(text) for text in (*accepted, *findings.unseen, *_unguarded_rows(contract))]
+        problems, accepted = self._rule_on(contract.path, findings.moved, findings.details)
+        return problems, [*map(Note, accepted), *findings.remarks]
 
-    def deleted(self, folders: Collection[Path]) -> dict[Path, list[str]]:
-        """The merge base's contracts under these folders that the change takes out of the run. Call it last."""
+    def absent(self, folders: Collection[Path]) -> dict[Path, list[str]]:
+        """The protected revision's contracts under these folders that the run lacks, and why. Call it last."""
         try:
             base = self._base
         except EvidenceError:
             return {}  # each contract's own review reports it
+
+        def contracts(paths: set[Path], revision: Revision) -> list[Path]:
+            named = (path for path in paths - self._reviewed if path.suffix in SUFFIXES)
+            return sorted(p for p in named if any(map(p.is_relative_to, folders)) and claim(p, revision) == "ours")
+
         found = {}
-        for path in sorted(path for path in base.paths - self._reviewed if path.suffix in SUFFIXES):
-            if any(map(path.is_relative_to, folders)) and claim(path, base) == "ours" and (why := self._absence(path)):
+        for path in contracts(base.paths, base):
+            if why := self._absence(path):
                 found[path], _ = self._rule_on(path, [*why, *self._setting_changes(path, "ours")])
+        for path in contracts(self._tip.paths - base.paths, self._tip):
+            if not path.exists():
+                added = f"{self._revision} has added this contract since this branch left it"
+                found[path] = [f"{added}; merge {self._revision} into the branch"]
         return {path: problems for path, problems in found.items() if problems}
 
     def _compare(self, contract: Contract, known: Known) -> _Findings:
         findings = _Findings(moved=self._setting_changes(contract.path, "ours"))
         if _is_timed(contract):
             findings.moved += self._setting_changes(contract.path, "clock")
-        self._check_submodules(contract, findings)
+        findings.remarks += self._unread_submodules(contract)
         if isinstance(contract, TaskContract) and contract.rubrics:
             findings.moved += self._committed_verdicts(contract)
-        if not self._base.is_file(contract.path):
-            findings.unseen.append(
-                f"--eval-protect has nothing to compare it with: the merge base of {self._revision} lacks it"
-            )
-            return findings
-        versions = [contract]
-        try:
-            old = load(contract.path, self._base, self._known_at_base(contract, known, findings))
-            versions.append(old)
-            findings.moved += changes(old, contract)
-        except ContractError as error:
-            now = fingerprint(contract)[:DIGEST_DIGITS]
-            findings.moved.append(f"the old contract cannot be read ({error.faults[0].message}); the new one is {now}")
-        self._compare_files(versions, findings)
+        is_new, old, edits = not self._base.is_file(contract.path), None, []
+        if is_new:
+            lack = f"the merge base of {self._revision} lacks it"
+            findings.remarks.append(Note(f"--eval-protect has nothing to compare it with: {lack}"))
+        else:
+            try:
+                old = load(contract.path, self._base, self._known_at_base(contract, known, findings))
+                edits = changes(old, contract)
+            except ContractError as error:
+                now = fingerprint(contract)[:DIGEST_DIGITS]
+                edits = [f"the old contract cannot be read ({error.faults[0].message}); the new one is {now}"]
+        findings.moved += edits
+        # A change that is free, such as a new candidate, must not release a file. One that is reviewed may.
+        guarded = self._guarded([contract, old] if old else [contract])
+        if not is_new:
+            self._compare_files(guarded, contract, findings)
+        findings.remarks += self._outside_git([g for g in guarded if g.is_todays or not edits], contract)
+        if isinstance(contract, TaskContract):
+            self._compare_rows(old if isinstance(old, TaskContract) else None, contract, findings)
+        if old:
+            findings.remarks += self._later_changes(old, contract, guarded, known)
         return findings
 
-    def _check_submodules(self, contract: Contract, findings: _Findings) -> None:
+    def _unread_submodules(self, contract: Contract) -> Iterator[Remark]:
         """A changed submodule whose old commit is not at hand may have held any rules."""
         for submodule in sorted(self._base.unread_submodules.intersection(self._files.paths)):
             name, commit = self._run.shown(submodule), self._base.id_of(submodule)
             lack = f"this clone lacks commit {commit} of the submodule {name}"
+            fetch = f"run `git -C {name} fetch origin {commit}`"
             if any(submodule in file.parents for file in contract.files):
-                raise EvidenceError(f"{lack}; run `git -C {name} fetch origin {commit}`")
-            findings.unseen.append(f"--eval-protect cannot see whether a contract was deleted: {lack}")
+                raise EvidenceError(f"{lack}; {fetch}")
+            unseen = f"--eval-protect cannot see whether a contract was deleted: {lack}"
+            if submodule.is_dir() and not any(submodule.iterdir()):  # this job runs none of its contracts anyway
+                yield Note(unseen)
+            else:
+                subject = format_path(submodule, contract.root)
+                yield Doubt(Assumption.SUBMODULE_KEEPS_ITS_CONTRACTS, f"{unseen}; {fetch}", subject)
 
     def _committed_verdicts(self, contract: Contract) -> list[str]:
         """A judge's cache is trusted, so a change must not bring its own. What a run leaves there is in no commit."""
@@ -105,7 +151,7 @@ class Protection:
         committed = self._repository.changed(self._base.commit, "HEAD")
         if not any(path.is_relative_to(cache) or cache.is_relative_to(path) for path in committed):
             return []
-        content = self._files.digest_of(cache, contract.path)
+        content = self._files.digest_of(self._files.within([cache], contract.path))
         return [f"{self._run.shown(cache)} is changed by a commit (a judge's verdicts; content {content})"]
 
     def _known_at_base(self, contract: Contract, known: Known, findings: _Findings) -> Known:
@@ -121,30 +167,91 @@ class Protection:
         try:
             return replace(known, candidates={**known.candidates, **self._ask_hooks(self._checkout, contract.path)})
         except (EvidenceError, OSError) as error:
-            findings.unseen.append(
-                f"--eval-protect cannot tell if a hook has dropped a candidate, because at the merge base {error}"
-            )
+            cause = f"--eval-protect cannot tell if a hook has dropped a candidate, because at the merge base {error}"
+            remedy = "list the candidates in the contract, or have the hook use only committed files"
+            findings.remarks.append(Doubt(Assumption.HOOKS_DROP_NO_CANDIDATE, f"{cause}\n  {remedy}"))
             return known
 
-    def _compare_files(self, versions: list[Contract], findings: _Findings) -> None:
-        """`versions` starts with today's. A change that is free, such as a new candidate, must not release a file."""
+    def _guarded(self, versions: list[Contract]) -> list[_Guarded]:
+        """`versions` starts with today's."""
         top, contract = self._repository.root, versions[0]
-        judges: dict[Path, str] = {}
-        outputs: set[Path] = set()
-        for version in versions:
-            if isinstance(version, TaskContract) and _is_timed(version):
-                module = getattr(self._run.clock, "__module__", None)
-                judges = clock_files(version, top, self._base.paths, module, self._clock_setters) | judges
-            judges |= judging_files(version, top, self._base.paths, self._hooks)
-            outputs |= {path for path in possible_outputs(version) if path.is_relative_to(top)}
-        for path, part in sorted(judges.items()):
-            name = self._run.shown(path)
-            if content := self._files.digest_of(path, contract.path):
-                state = "changed" if path.exists() else "deleted"
-                findings.moved.append(f"{name} is {state} ({part}; content {content})")
-                findings.notes[findings.moved[-1]] = self._describe_reference(path, contract)
-            elif path not in outputs and not self._files.is_in_git(path):
-                findings.unseen.append(f"--eval-protect cannot see changes to {name}: it is not in git")
+        judges = [self._judges(version) for version in versions]
+        parts = {path: part for found in judges for path, part in found.items()}
+        outputs = {path for version in versions for path in possible_outputs(version) if path.is_relative_to(top)}
+        guarded = [
+            _Guarded(self._run.shown(path), part, [path], is_todays=path in judges[0], may_be_output=path in outputs)
+            for path, part in sorted(parts.items())
+        ]
+        for pattern in listed.patterns_of(contract):
+            places = listed.on_disk(pattern, contract.root) + listed.among(self._files.deleted, pattern, contract.root)
+            guarded.append(_Guarded(pattern, "`protect` lists it", places))
+        if isinstance(contract, TaskContract) and contract.has_data_file:
+            tested = [files_under_test(version, top) for version in versions if isinstance(version, TaskContract)]
+            apart = set.intersection(*tested).union(parts, contract.files)
+            named = [
+                path for path in files_in_cells(contract, self._run.root, self._files.deleted) if path not in apart
+            ]
+            guarded.append(_Guarded("what the data names", "a cell holds its path", named))
+        return guarded
+
+    def _judges(self, contract: Contract) -> dict[Path, str]:
+        top = self._repository.root
+        judges = judging_files(contract, top, self._base.paths, self._hooks)
+        if isinstance(contract, TaskContract) and _is_timed(contract):
+            module = getattr(self._run.clock, "__module__", None)
+            return clock_files(contract, top, self._base.paths, module, self._clock_setters) | judges
+        return judges
+
+    def _compare_files(self, guarded: list[_Guarded], contract: Contract, findings: _Findings) -> None:
+        for each in guarded:
+            if changed := self._files.within(each.places, contract.path):
+                state = "changed" if any(map(Path.exists, each.places)) else "deleted"
+                findings.moved.append(f"{each.name} is {state} ({each.part}; content {self._files.digest_of(changed)})")
+                names = join_names(map(self._run.shown, changed))
+                details = self._describe_reference(each.places[0], contract)
+                findings.details[findings.moved[-1]] = details or ([names] if names != each.name else [])
+
+    def _outside_git(self, guarded: list[_Guarded], contract: Contract) -> Iterator[Doubt]:
+        groups = [self._files.outside_git(each.places) for each in guarded if not each.may_be_output]
+        loose = set(unpinned([file for group in groups for file in group], contract))
+        for group in groups:
+            if files := [file for file in group if file in loose]:
+                loose.difference_update(files)
+                yield _doubt_outside_git(files, contract)
+
+    def _compare_rows(self, old: TaskContract | None, contract: TaskContract, findings: _Findings) -> None:
+        """Without the data or a baseline's table to say which rows there are, a change can leave out the hard ones."""
+        names = _unguarded_scores(contract)
+        if not names:
+            return
+        earlier = _unguarded_scores(old) if old else []
+        paths = [resolve_path(contract.root, name) for name in earlier]
+        kept = [path for path in paths if self._base.is_file(path) or path in self._base.folders]
+        if not kept:
+            if self._files.outside_git(resolve_path(contract.root, name) for name in names):
+                cause = f"--eval-protect cannot guard which rows {join_names(names)} holds, as git lacks it"
+                remedy = "add `data.path` with the ids, or a baseline with `scores`"
+                findings.remarks.append(Doubt(Assumption.ROWS_ARE_COMPLETE, f"{cause}; {remedy}"))
+        elif names != earlier or self._files.within(kept, contract.path):
+            before = scored_rows(contract, self._checkout.place(contract.root), earlier)
+            after = scored_rows(contract, contract.root, names)
+            findings.moved += row_changes(before, after)
+
+    def _later_changes(self, old: Contract, new: Contract, guarded: list[_Guarded], known: Known) -> Iterator[Doubt]:
+        """Unless the merge commit is tested, a branch would pass by rules that no longer hold."""
+        if self._tip.commit == self._base.commit:
+            return
+        lacking = []
+        with suppress(ContractError):  # a contract that is gone there, or broken, asks nothing more
+            latest = load(new.path, self._tip, known)
+            if changes(old, latest):
+                lacking += changes(new, latest)
+        differing = self._files_at_tip.within([place for each in guarded for place in each.places], new.path)
+        moved = self._repository.changed(self._base.commit, self._tip.commit)
+        lacking += [self._run.shown(path) for path in differing if not moved.keys().isdisjoint((path, *path.parents))]
+        if lacking:
+            cause = f"{self._revision} has changed the rules since this branch left it ({join_names(redact(lacking))})"
+            yield Doubt(Assumption.RULES_ARE_CURRENT, f"{cause}; merge {self._revision} into the branch")
 
     def _describe_reference(self, path: Path, contract: Contract) -> list[str]:
         if (user := user_of(path, contract)) is None or not path.exists():
@@ -161,18 +268,18 @@ class Protection:
             return ["the contract is deleted"]
         hiding = self._setting_changes(contract, "collecting")
         for file in self._files.paths:
-            if _may_hide(file, contract) and (content := self._files.digest_of(file, contract)):
-                hiding.append(f"{self._run.shown(file)} is changed (content {content})")
+            if _may_hide(file, contract) and (changed := self._files.within([file], contract)):
+                hiding.append(f"{self._run.shown(file)} is changed (content {self._files.digest_of(changed)})")
         return [f"the contract is not collected, perhaps because of this: {join_names(hiding)}"] if hiding else []
 
     def _rule_on(
-        self, contract: Path, moved: list[str], notes: Mapping[str, list[str]] | None = None
+        self, contract: Path, moved: list[str], details: Mapping[str, list[str]] | None = None
     ) -> tuple[list[str], list[str]]:
         """The changes as a problem, or as a note once their digest is accepted."""
         if not moved:
             return [], []
         token = digest([format_path(contract, self._repository.root), moved])[:DIGEST_DIGITS]
-        described = ["\n    ".join([change, *(notes or {}).get(change, ())]) for change in moved]
+        described = ["\n    ".join([change, *(details or {}).get(change, ())]) for change in moved]
         lines = "".join(f"\n  {change}" for change in redact(described))
         if token in self._accepted:
             return [], [f"accepted as {token}, the rules differ from {self._revision}'s:{lines}"]
@@ -205,6 +312,15 @@ class Protection:
     @cached_property
     def _files(self) -> FileChanges:
         return FileChanges(self._base, self._run.root)
+
+    @cached_property
+    def _tip(self) -> Revision:
+        commit = self._repository.commit(self._revision)
+        return self._base if commit == self._base.commit else self._repository.at(commit)
+
+    @cached_property
+    def _files_at_tip(self) -> FileChanges:
+        return FileChanges(self._tip, self._run.root)
 
     @cached_property
     def _checkout(self) -> Checkout:
@@ -241,11 +357,24 @@ def _may_hide(file: Path, contract: Path) -> bool:
     return file.name == "pyvenv.cfg"
 
 
-def _unguarded_rows(contract: Contract) -> list[str]:
-    """Without the data or a baseline's table to say which rows there are, a change can leave out the hard ones."""
-    if not isinstance(contract, TaskContract) or contract.has_data_file:
+def _unguarded_scores(contract: TaskContract) -> list[str]:
+    """The `scores` tables, if nothing else says which rows there are."""
+    entries = {name: contract.entries_of(name)[0] for name, entry in contract.candidates.items() if entry.scores}
+    if contract.has_data_file or entries.keys() & contract.yardsticks:
         return []
-    with_scores = [name for name, entry in contract.candidates.items() if entry.scores]
-    if not with_scores or set(contract.yardsticks) & set(with_scores):
-        return []
-    return ["--eval-protect cannot guard which rows `scores` holds; add `data.path`, or a baseline with `scores`"]
+    return [str(entry.scores) for entry in entries.values() if not entry.git]
+
+
+def _doubt_outside_git(files: list[Path], contract: Contract) -> Doubt:
+    place = Path(os.path.commonpath(files))
+    name = format_path(place, contract.root)
+    remedies = ["commit it", "or list its DVC file under `protect`"]
+    if not isinstance(contract, TaskContract):
+        remedies.insert(1, "pin it under `inputs`")
+    elif contract.data and (data := contract.data.path or contract.data.public):
+        path = resolve_path(contract.root, data)
+        if place.is_relative_to(path) and path.exists():
+            remedies.insert(1, f"write `sha256: {sha256(path)}` under `data`")
+    what = name if files == [place] else f"{len(files):,} files in {name}"
+    message = f"--eval-protect cannot see changes to {what}, which git lacks; {', '.join(remedies)}"
+    return Doubt(Assumption.FILE_IS_UNCHANGED, message, name)

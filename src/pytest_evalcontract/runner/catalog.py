@@ -18,6 +18,7 @@ from pytest_evalcontract.engine.evaluation import Evaluation
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.start import evaluation_of
 from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.protect import hidden, listed, pins
 from pytest_evalcontract.protect.definitions import definitions_of
 from pytest_evalcontract.tasks.registry import known_names
 from pytest_evalcontract.verdict.doubts import weigh
@@ -53,6 +54,11 @@ class Catalog:
         if missing := [folder for folder in self._required if not folder.exists()]:
             raise pytest.UsageError(f"evalcontract_paths names {missing[0]}, which does not exist")
         self.places = [*arguments, *self._required]
+        # `hides` takes over pytest's default patterns. Every other way to leave a folder out still holds.
+        patterns = config.getini("norecursedirs")
+        self._unentered = tuple(pattern for pattern in patterns if pattern in hidden.UNENTERED)
+        patterns[:] = [pattern for pattern in patterns if pattern not in hidden.UNENTERED]
+        self._entered: set[Path] = set()
 
     def arguments(self) -> list[str]:
         """What pytest is to collect: a companion stands for its contract, and the required folders are added."""
@@ -62,6 +68,19 @@ class Catalog:
             given.append(argument if main == path else "".join([str(main), *argument.partition("::")[1:]]))
         searched = self.places[: len(given)]
         return given + [str(folder) for folder in self._required if not any(map(folder.is_relative_to, searched))]
+
+    def hides(self, path: Path) -> bool:
+        """A folder such as `build/` is entered for the contracts that git tracks there, and for nothing else."""
+        if path.parent not in self._entered and not (hidden.is_named(path, self._unentered) and path.is_dir()):
+            return False
+        if not any(contract.is_relative_to(path) for contract in self._tracked):
+            return True
+        self._entered.add(path)
+        return False
+
+    @cached_property
+    def _tracked(self) -> list[Path]:
+        return hidden.tracked_contracts(self.run.root)
 
     def wants(self, path: Path) -> bool:
         """Pytest also offers the neighbours of a file that it was given."""
@@ -101,7 +120,7 @@ class Catalog:
         if self._protection is None:
             return
         folders = self.places if self._named_by_user else [self.run.root]
-        for path, problems in self._protection.deleted(folders).items():
+        for path, problems in self._protection.absent(folders).items():
             name = self.run.shown(path)
             self.entries.setdefault(name, Entry(Rules(path=name, problems=tuple(problems))))
 
@@ -129,7 +148,9 @@ class Catalog:
         metrics = _joined(hooks.pytest_evalcontract_metrics(config=self.config), path)
         names = known_names(supplied)
         contract = load(path, self._files, names)
+        listed.require_matches(contract)
         problems, remarks = self._protection.review(contract, names) if self._protection else ([], [])
+        problems += pins.data_problems(contract, self.run)
         if (revision := self.config.option.eval_baseline) is not None:
             contract = with_baseline_at(contract, revision)
             if contract.baseline is None:

@@ -109,6 +109,10 @@ class ContractSession:
             return True  # the user's own tests are the workers' business
         return True if collection_path == self.run.report and (collection_path / ".gitignore").exists() else None
 
+    @pytest.hookimpl(specname="pytest_ignore_collect", trylast=True)
+    def pytest_ignore_collect_by_default(self, collection_path: Path) -> bool | None:
+        return self.catalog.hides(collection_path) or None
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(
         self, collector: pytest.Collector

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from pytest_evalcontract.contract.model import TaskContract
+from pytest_evalcontract.contract.model import Contract, TaskContract
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.run import Run
@@ -15,6 +15,12 @@ from pytest_evalcontract.tables.readers import must_be_a_table, read_table
 from pytest_evalcontract.tables.tables import Table
 
 from .kind_choice import KindChoice
+
+
+def pinned_data(contract: Contract) -> str | None:
+    """The file or folder that `data.sha256` is the digest of."""
+    data = contract.data if isinstance(contract, TaskContract) else None
+    return (data.path or data.public) if data and data.sha256 else None
 
 
 class TaskData:
@@ -35,7 +41,13 @@ class TaskData:
 
     def file(self, name: str) -> Path:
         """It must exist, and its digest goes into the report."""
-        return self._run.hashed(self._today, name)[0]
+        path, digest = self._run.hashed(self._today, name)
+        if name == pinned_data(self._contract) and digest.result() != self.spec.sha256:
+            raise EvidenceError(
+                f"{name} has the SHA-256 {digest.result()}, but `data.sha256` is {self.spec.sha256}; "
+                "fetch the right data, or write the new digest there"
+            )
+        return path
 
     def input_path(self) -> Path:
         return self.file(self.input_name)

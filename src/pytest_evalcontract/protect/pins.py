@@ -1,0 +1,96 @@
+"""Digests that vouch for files outside git: those in the contract, and those in the DVC files that it protects."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from pytest_evalcontract.contract.errors import format_path
+from pytest_evalcontract.contract.model import Contract, TaskContract, ValidationContract
+from pytest_evalcontract.contract.reading import resolve_path
+from pytest_evalcontract.engine.run import Run
+from pytest_evalcontract.engine.task.data import TaskData, pinned_data
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import list_files
+
+from . import listed
+
+_BLOCK = 2**20
+
+
+class _DvcEntry(NamedTuple):
+    file: Path  # that holds the entry
+    path: Path
+    md5: str
+    is_legacy: bool  # before version 3, DVC hashed text with Unix line ends
+
+
+def data_problems(contract: Contract, run: Run) -> list[str]:
+    """The run checks `data.sha256` when it reads the data, but a command may read it behind the run's back."""
+    name = pinned_data(contract)
+    if name and resolve_path(contract.root, name).exists():
+        assert isinstance(contract, TaskContract)
+        try:
+            TaskData(contract, run).file(name)
+        except (EvidenceError, OSError) as error:
+            return [str(error)]
+    return []
+
+
+def unpinned(files: list[Path], contract: Contract) -> list[Path]:
+    """The files that no digest covers. Raises EvidenceError if a DVC file's digest is not met."""
+
+    def outside(place: Path) -> list[Path]:
+        return [file for file in files if not file.is_relative_to(place)]
+
+    if isinstance(contract, ValidationContract):
+        for entry in (*contract.spec.inputs, *(entry for check in contract.spec.checks for entry in check.inputs)):
+            if entry.sha256:
+                files = outside(resolve_path(contract.root, entry.path))
+    elif name := pinned_data(contract):
+        files = outside(resolve_path(contract.root, name))
+    for out in _dvc_entries(contract) if files else ():
+        if (rest := outside(out.path)) != files and not (out.path.exists() and _md5(out.path, out) == out.md5):
+            name, file = (format_path(each, contract.root) for each in (out.path, out.file))
+            raise EvidenceError(f"{name} is not what {file} records; run `dvc pull`, or `dvc commit` to record it")
+        files = rest
+    return files
+
+
+def _dvc_entries(contract: Contract) -> Iterator[_DvcEntry]:
+    places = (place for pattern in listed.patterns_of(contract) for place in listed.on_disk(pattern, contract.root))
+    for file in (file for place in places for file in list_files(place)):
+        if file.suffix == ".dvc" or file.name == "dvc.lock":
+            try:
+                yield from _entries_in(file, yaml.load(file.read_bytes(), yaml.BaseLoader))
+            except (yaml.YAMLError, AttributeError, KeyError, TypeError):
+                raise EvidenceError(f"{format_path(file, contract.root)} is not as DVC writes it") from None
+
+
+def _entries_in(file: Path, content: Any) -> Iterator[_DvcEntry]:
+    for stage in content["stages"].values() if "stages" in content else [content]:
+        folder = resolve_path(file.parent, stage.get("wdir", "."))
+        for out in stage.get("outs", ()):
+            if "md5" in out:
+                yield _DvcEntry(file, resolve_path(folder, out["path"]), out["md5"], is_legacy="hash" not in out)
+
+
+def _md5(path: Path, entry: _DvcEntry) -> str:
+    """As DVC computes it, of a file or a folder."""
+    digest = hashlib.md5(usedforsecurity=False)
+    if path.is_dir():
+        names = sorted(file.relative_to(path).as_posix() for file in list_files(path))
+        digest.update(json.dumps([{"md5": _md5(path / name, entry), "relpath": name} for name in names]).encode())
+        return f"{digest.hexdigest()}.dir"
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK):
+            digest.update(block.replace(b"\r\n", b"\n") if entry.is_legacy and _is_text(block[:512]) else block)
+    return digest.hexdigest()
+
+
+def _is_text(start: bytes) -> bool:
+    unprintable = sum(not (32 <= byte < 127 or byte in b"\n\r\t\f\b") for byte in start)
+    return b"\0" not in start and unprintable <= 0.3 * len(start)
