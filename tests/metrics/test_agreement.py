@@ -158,15 +158,14 @@ def test_it_needs_a_baseline_and_takes_no_reference(project, arms):
     assert "so its `threshold` is a number or `baseline`" in project.run().text
 
 
-@pytest.mark.parametrize("source", ["function", "hook", "finished"])
+@pytest.mark.parametrize("source", ["function", "key"])
 def test_it_gives_way_to_the_users_own(project, arms, source):
     metric, candidate = {"id": "agreement", "direction": "higher"}, {"predictions": "pr.csv"}
     if source == "function":
         project.write("own.py", "def own(y_true, y_pred):\n    return 42")
         metric["function"] = "own.py:own"
-    elif source == "hook":
-        project.write("conftest.py", "def pytest_evalcontract_metrics():\n    return {'agreement': lambda a, b: 42}")
     else:
+        metric["key"] = "agreement"
         candidate["metrics"] = project.write("own.json", '{"agreement": 42}').name
     write(project, metric=metric, data=DATA | {"label": "label"}, candidates={"pr": candidate}, baseline=None)
     run = project.run()

@@ -61,10 +61,6 @@ class Dataset:
         self.unknown_private = [name for name in spec.private if fold_case(name) not in known]
         self.index = None if ids is None else Index(table, ids, is_private=self.has_private_id)
 
-    @classmethod
-    def read(cls, path: Path, name: str, spec: Data) -> "Dataset":
-        return cls(read_data(path, name, spec), spec, path)
-
     def is_private(self, column: str) -> bool:
         """A misspelt name could mean any column, so it makes all of them private."""
         return bool(self.unknown_private) or fold_case(column) in map(fold_case, self.spec.private)

@@ -1,6 +1,6 @@
 """Every task, and what is looked up among them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from pytest_evalcontract.contract.reading import Known, KnownTask
@@ -57,7 +57,7 @@ def numbers_or_classes(dataset: Dataset) -> type[Kind]:
     return regression.Numbers if regression.has_fractions(dataset) else classification.Labels
 
 
-def known_names(candidates: Mapping[str, Any] | None = None, hooks: Collection[str] = ()) -> Known:
+def known_names(candidates: Mapping[str, Any] | None = None) -> Known:
     """What the contract loader is handed. `candidates`: those that hooks supply."""
     tasks = {
         task.kind.name: KnownTask(
@@ -68,10 +68,3 @@ def known_names(candidates: Mapping[str, Any] | None = None, hooks: Collection[s
     }
     health_checks = {name: check.parameter for name, check in HEALTH_CHECKS.items()}
     return Known(built_ins(), tasks, health_checks, candidates or {})
-
-
-BUILT_IN = RESERVED = built_ins()
-
-
-def is_agreement(entry: MetricEntry, hooks: Collection[str] = ()) -> bool:
-    return needs_baseline(entry)

@@ -45,10 +45,6 @@ def task_of(data: Data, metrics: Sequence[str], known: Known) -> str | None:
     return next(iter(fitting or implied), None)
 
 
-def is_ranking(data: Data) -> bool:
-    return data.task == "ranking"
-
-
 def _check_metrics_fit(task: str, metrics: Sequence[MetricEntry], reading: Reading) -> None:
     """So that no two of them read one cell in different ways."""
     known = reading.known

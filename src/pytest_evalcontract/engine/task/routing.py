@@ -41,7 +41,7 @@ class Offer:
     is_weighted: bool = False
     has_label: bool = False
     has_hook: bool = False
-    built_in: object = False
+    built_in: bool = False
 
 
 def route(metric: MetricEntry, offer: Offer) -> Route:

@@ -22,7 +22,6 @@ class TableFile:
     name: str  # what messages call it
     expected: Collection[str] = ()  # column names by which the header is told from any title above it
     own_format: "OwnFormat | None" = None
-    ranked: None = None
 
     def text(self) -> str:
         """The content, with every kind of line end as a line feed."""
