@@ -15,6 +15,9 @@ from pytest_evalcontract.tasks.label_lists import holds_lists
 from pytest_evalcontract.tasks.predictions import read_predictions
 from pytest_evalcontract.tasks.registry import named_tasks
 
+from support.text_projects import write_contract as write_metrics
+from support.text_projects import write_rows
+
 CLASSES = ["kids'", "sci fi", "戦争"]
 TRUTH = [["kids'", "sci fi"], ["戦争"], [], ["sci fi"]]
 PREDICTED = [["kids'"], ["sci fi", "戦争"], [], ["sci fi"]]
@@ -131,7 +134,7 @@ def test_labels_that_only_look_like_lists_stay_plain(labels):
 def write_contract(project, source, **keys):
     contract = {
         "metric": {"id": "macro_f1"},
-        "data": {"path": "truth.csv", "id": "id", "label": "label", "classes": CLASSES},
+        "data": {"path": "truth.csv", "id": "id", "label": "label", "classes": CLASSES, "task": "sets"},
         "evaluation": {"constraints": [{"component": "macro_f1", "op": ">=", "threshold": 0.1}]},
         "candidates": source,
     }
@@ -191,10 +194,9 @@ def test_macro_f1_on_intervals_is_that_of_plain_labels(project):
     [
         ({"task": "classification"}, [], True),
         ({"classes": list(map(repr, TRUTH))}, [], True),
-        ({}, [{"id": "accuracy"}], True),
         ({}, [{"id": "own", "of": "mcc"}], True),
-        ({}, [], False),
-        ({"classes": CLASSES}, [], False),
+        ({"task": "sets"}, [], False),
+        ({"task": "sets", "classes": CLASSES}, [], False),
         ({}, [{"id": "accuracy"}, {"id": "micro_f1", "direction": "higher"}], False),
     ],
 )
@@ -209,20 +211,96 @@ def test_a_printed_list_is_one_class_where_the_contract_is_of_plain_labels(proje
     assert run.value("own", "macro_f1") == pytest.approx(expected)
 
 
-def test_a_hook_named_jaccard_still_gets_plain_labels(project):
-    project.write(
-        "conftest.py",
-        """
-        def pytest_evalcontract_metrics():
-            return {"jaccard": lambda y_true, y_pred: float(y_true[2] == "[]")}
-        """,
-    )
-    save(project.path / "own.csv", id=range(4), prediction=list(map(repr, TRUTH[::-1])))
-    keys = {"metric": {"id": "jaccard", "direction": "higher"}}
-    keys["evaluation"] = {"constraints": [{"component": "jaccard", "op": ">=", "threshold": 1}]}
-    keys["data"] = {"path": "truth.csv", "id": "id", "label": "label"}
-    write_contract(project, {"own": {"predictions": "own.csv"}}, **keys)
-    assert project.run().value("own", "jaccard") == 1
+@pytest.mark.parametrize("metric", ["macro_f1", "accuracy"])
+@pytest.mark.parametrize("printer", [repr, list])
+def test_lists_under_a_metric_of_both_tasks_need_the_task_named(project, metric, printer):
+    write_rows(project, "truth.jsonl", label=[printer(labels) for labels in [["a"]] * 1500 + TRUTH])
+    write_rows(project, "pr.jsonl", prediction=[printer(labels) for labels in [["a"]] * 1500 + PREDICTED])
+    write_metrics(project, metric)
+    run = project.evaluate()
+    assert run.statuses == {"pr": "invalid"}
+    assert "`label` looks like sets, but the metrics imply classification; set `data.task: sets`" in run.text
+
+
+TOPICS = [["billing"], ["billing", "urgent"], ["login"], ["login", "urgent"], ["urgent"], ["billing", "login"]]
+TOPICS_FOUND = [["billing"], ["billing"], ["login"], ["login"], ["urgent"], ["login", "billing"]]
+
+
+def write_topics(project, printer):
+    write_rows(project, "truth.jsonl", label=list(map(printer, TOPICS)))
+    write_rows(project, "pr.jsonl", prediction=list(map(printer, TOPICS_FOUND)))
+
+
+@pytest.mark.parametrize("printer", [list, json.dumps, "|".join])
+def test_every_metric_reads_a_cell_as_the_same_labels(project, printer):
+    write_topics(project, printer)
+    expected = {"micro_f1": 14 / 16, "f1": 0.5, "precision": 1, "recall": 1 / 3, "accuracy": 4 / 6}
+    write_metrics(project, *expected, data={"positive": "urgent"})
+    run = project.evaluate()
+    assert {name: run.value("pr", name) for name in expected} == pytest.approx(expected), run.text
+
+
+@pytest.mark.parametrize(
+    ("metrics", "data", "message"),
+    [
+        (["f1"], {"positive": "urgent"}, "`billing|urgent` would count as another class than `urgent`; set `data.task"),
+        (["micro_f1", "mcc"], {}, "it would take `billing|login` for one class; set `data.task: sets`"),
+        (["f1", "micro_f1"], {}, "a metric of one label needs `data.positive`; set it to one of billing, login"),
+        (["f1", "micro_f1"], {"positive": "spam"}, "`data.positive` is spam, but the labels are billing, login"),
+    ],
+)
+def test_a_set_is_never_quietly_taken_for_one_class(project, metrics, data, message):
+    write_topics(project, "|".join)
+    write_metrics(project, *metrics, data=data)
+    run = project.evaluate()
+    assert run.code == 1
+    assert message in run.text
+
+
+@pytest.mark.parametrize("other", ["f1", "mcc"])
+def test_single_labels_take_the_metrics_of_both_tasks(project, other):
+    truth, predicted = [0, 1, 1, 0, 1], [0, 1, 0, 0, 0]
+    write_rows(project, "truth.jsonl", label=truth)
+    write_rows(project, "pr.jsonl", prediction=predicted)
+    write_metrics(project, "micro_f1", "jaccard", other)
+    run, reference = project.evaluate(), sk.f1_score if other == "f1" else sk.matthews_corrcoef
+    values = [run.value("pr", name) for name in ("micro_f1", "jaccard", other)]
+    assert values == pytest.approx([0.6, 0.6, reference(truth, predicted)]), run.text
+
+
+@pytest.mark.parametrize("truth", [[[0, 0, 1, 1, 2, 2], [1, 1, 2, 2, 0, 0]], [[0, 0, 1, 1], [1, 1, 0, 0, 1]]])
+def test_masks_are_not_sets(tmp_path, truth):
+    with pytest.raises(EvidenceError, match=r"truth\.jsonl:1: .* its items repeat, .* are not sets"):
+        read(tmp_path, truth, [row[::-1] for row in truth], suffix=".jsonl")
+
+
+def test_a_label_that_a_row_repeats_counts_once(tmp_path):
+    truth = [["a", "a", "b"], ["b"], ["a", "c"]]
+    assert read(tmp_path, truth, truth, suffix=".jsonl")[0] == [{"a", "b"}, {"b"}, {"a", "c"}]
+
+
+BILOU = ["B-LOC I-LOC L-LOC O U-PER", "O B-ORG L-ORG O", "U-LOC O U-PER"]
+IOB = [tags.replace("L-", "I-").replace("U-", "B-") for tags in BILOU]
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "expected"),
+    [
+        (BILOU, [tags.replace("L-", "I-") for tags in BILOU], 0.75),
+        (BILOU, [tags.replace("B-", "I-") for tags in BILOU], 0.75),
+        (BILOU, IOB, 0),
+        (BILOU, BILOU, 1),
+        (IOB, BILOU, 1),
+        (IOB, [tags.replace("B-", "I-") for tags in IOB], 1),
+    ],
+)
+def test_a_scheme_that_marks_ends_is_read_strictly(project, truth, predicted, expected):
+    write_rows(project, "truth.jsonl", label=truth)
+    write_rows(project, "pr.jsonl", prediction=predicted)
+    write_metrics(project, "entity_f1")
+    run = project.evaluate()
+    assert run.value("pr", "entity_f1") == expected
+    assert ("its tags never do; use one scheme" in json.dumps(run.report)) == (expected == 0)
 
 
 TAGS = ["O", "B-PER", "I-PER"]
@@ -275,7 +353,7 @@ def test_a_metric_of_sets_is_refused_on_tags(project):
     keys = {"secondary_metrics": [{"id": "entity_f1"}], "data": {"path": "truth.csv", "label": "label"}}
     write_contract(project, {"own": {"predictions": "own.csv"}}, **keys)
     save(project.path / "truth.csv", label=["B-PER O"])
-    assert "`macro_f1` does not score sequences of tags" in project.run().text
+    assert "`entity_f1` is a tags metric, but the task is classification" in project.run().text
 
 
 @pytest.mark.parametrize("printer", ["python", "bars"])

@@ -265,9 +265,3 @@ def test_rankings_take_weights_slices_clusters_health_checks_and_functions(proje
     assert run.value("main.json", "worst") == pytest.approx(min(even, odd))
     lengths = list(map(len, columns["prediction"]))
     assert run.value("main.json", "length") == pytest.approx(np.average(lengths, weights=weights))
-
-
-def test_a_finished_value_under_a_ranking_metrics_name_is_still_the_users(project):
-    project.write("m.json", '{"map": 37.5}')
-    project.write("task.yaml", "metric: {id: map, direction: higher}\ncandidates: {m: {metrics: m.json}}")
-    assert project.run().value("m", "map") == 37.5

@@ -37,7 +37,7 @@ def test_it_equals_its_reference_in_any_row_order_and_identical_arms_differ_by_z
             write_records(project, f"{folder}/pr.jsonl", shuffle(len(truth)), **columns)
             contract = {
                 "metric": {"id": name} | ({"kwargs": reference.kwargs} if reference.kwargs else {}),
-                "data": {"path": "truth.jsonl", "id": "id", "label": "label"},
+                "data": {"path": "truth.jsonl", "id": "id", "label": "label"} | reference.data,
                 "evaluation": {"constraints": [rule]},
                 "candidates": {arm: {"predictions": f"{arm}.jsonl"} for arm in ("main", "pr")},
                 "baseline": "main",
@@ -73,7 +73,7 @@ def write_arms(project, folder, name, data, constraints, secondary=()):
     contract = {
         "metric": {"id": name} | kwargs,
         "secondary_metrics": [entry | {"of": name} | kwargs for entry in secondary],
-        "data": {"path": "truth.jsonl", "id": "id", "label": "label"} | data,
+        "data": {"path": "truth.jsonl", "id": "id", "label": "label"} | reference.data | data,
         "evaluation": {"constraints": list(constraints)},
         "candidates": {arm: {"predictions": f"{arm}.jsonl"} for arm in ("main", "pr")},
         "baseline": "main",

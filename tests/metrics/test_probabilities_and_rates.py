@@ -79,3 +79,11 @@ def test_rows_are_ranked_by_their_logits_where_probabilities_have_rounded_to_1()
 def test_a_value_that_would_mislead_is_refused(name, rows, kwargs, message):
     with pytest.raises(EvidenceError, match=message):
         value(name, rows, **kwargs)
+
+
+def test_a_confidence_of_one_is_in_the_last_bin(project):
+    project.csv("truth.csv", label=[1] * 9 + [0] * 3)
+    project.csv("pr.csv", proba_1=[0.94] * 8 + [1.0, 1.0, 0.02, 0.02])
+    contract = "metric: {id: ece}\ndata: {path: truth.csv, label: label}\ncandidates: {pr: {predictions: pr.csv}}"
+    project.write("task.yaml", contract)
+    assert project.evaluate().value("pr", "ece") == pytest.approx((0.52 + 0.04) / 12)

@@ -29,7 +29,7 @@ def value(name, truth, answers, **kwargs):
 
 
 def warnings(name, truth, **kwargs):
-    return " ".join(built_ins()[name].make(kwargs).warnings(rows_of(truth, truth)))
+    return " ".join(doubt.message for doubt in built_ins()[name].make(kwargs).remarks(rows_of(truth, truth)))
 
 
 @pytest.mark.parametrize(
@@ -44,6 +44,10 @@ def warnings(name, truth, **kwargs):
         ("token_f1", ["a red car", "blue"], "The red, red car", {}, 0.8),
         ("wer", ["one two three four", "one two"], "one too", {}, 0.5),
         ("cer", "猫が好き", "", {}, 1),
+        ("rouge_l", "5 кошек", "5 собак", {}, 0.5),
+        ("rouge_l", "größer", "grüßer", {}, 0),
+        ("rouge_l", "Caf\xe9 noir", "cafe\u0301, noir!", {}, 1),
+        ("rouge_l", "किताब पढ़ो", "किताब लिखो", {}, 0.5),
         ("rouge_l", "5 кошек", "5 собак", {"tokenize": "intl"}, 0.5),
         ("rouge_l", "5 кошек", "5 собак", {"tokenize": "ascii"}, 1),
         ("rouge_l", "我爱猫。", "我爱狗", {"tokenize": "zh"}, 2 / 3),
@@ -83,10 +87,15 @@ def test_the_means_take_weights(name):
     assert built_ins()[name].make({}).value(rows) == pytest.approx(reference(truth, columns, rows.weights))
 
 
-@pytest.mark.parametrize(("truth", "answer", "side"), [("5 кошек", "5 cats", "truth"), ("yes", "yes 不对", "answer")])
-def test_rouge_refuses_letters_that_it_would_drop(truth, answer, side):
-    with pytest.raises(EvidenceError, match=f"the {side} for row 2 of the data is .*`tokenize` in its `kwargs`"):
-        value("rouge_l", ["fine", truth], ["fine", answer])
+def test_rouge_counts_the_words_of_any_script():
+    truth = ["поезд приходит в шесть утра", "магазин сегодня закрыт"]
+    assert value("rouge_l", truth, ["поезд приходит в семь утра", truth[1]]) == pytest.approx(0.9)
+
+
+def test_rouge_keeps_rouge_scores_value_for_text_in_a_to_z():
+    truth = ["It's 3.5 m\xb2 of snake_case, OK? \u2714\ufe0f", "a well-known \u201cfact\u201d"]
+    answers = ["its 3 5 m of snake case ok", "A well known myth"]
+    assert 0 < value("rouge_l", truth, answers) == value("rouge_l", truth, answers, tokenize="ascii") < 1
 
 
 def test_warnings_come_only_where_the_text_defeats_the_metric():
@@ -97,7 +106,8 @@ def test_warnings_come_only_where_the_text_defeats_the_metric():
         assert f"`{name}` takes a whole phrase for one word" in warnings(name, CHINESE)
     assert "a whole phrase" in warnings("rouge_l", CHINESE, tokenize="intl")
     assert warnings("bleu", CHINESE, tokenize="zh") + warnings("wer", [" ".join(text) for text in CHINESE]) == ""
-    assert "drops 2 of the truth's 6 letters" in warnings("rouge_l", ["größer"])
+    assert "a whole phrase" in warnings("rouge_l", CHINESE)
+    assert warnings("rouge_l", ["größer"]) == ""
     assert "`bleu` is 0 even for right answers" in warnings("bleu", ["Paris", "New York"])
 
 
@@ -115,8 +125,7 @@ def test_the_report_records_each_librarys_settings(project):
     assert "nc:6|nw:0" in run.check("pr", "metric:chrf")["details"]["settings"]["signature"]
     assert run.check("pr", "metric:wer")["details"]["settings"]["library"].startswith("jiwer ")
     assert run.check("pr", "metric:words")["details"]["settings"]["tokenize"] == "intl"
-    assert run.value("pr", "rouge_l") is None
-    assert "rouge-score drops every letter but a to z" in run.check("pr", "metric:rouge_l")["message"]
+    assert run.value("pr", "rouge_l") == 1
 
 
 def test_without_the_extra_the_message_names_it(monkeypatch):
@@ -174,6 +183,6 @@ def test_a_finished_bleu_leaves_the_task_and_the_value_as_they_were(project):
     project.csv("pr.csv", id=[0, 1], prediction=["1.0", "0"])
     project.write("metrics.json", '{"bleu": 0.31}')
     candidates = {"pr": {"predictions": "pr.csv", "metrics": "metrics.json"}}
-    write_contract(project, {"id": "bleu", "direction": "higher"}, "accuracy", candidates=candidates)
+    write_contract(project, {"id": "bleu", "key": "bleu"}, "accuracy", candidates=candidates)
     run = project.run()
     assert (run.code, run.value("pr", "bleu"), run.value("pr", "accuracy")) == (0, 0.31, 1)

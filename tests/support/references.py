@@ -17,6 +17,7 @@ class Reference:
     sample: Callable  # takes a generator; gives the labels, and the columns of a file of predictions
     value: Callable  # takes those two, and `sample_weight` if there are weights
     kwargs: dict = field(default_factory=dict)
+    data: dict = field(default_factory=dict)  # further keys of the contract's `data`
 
 
 def classes(count):
@@ -65,10 +66,12 @@ def of_sets(function, **fixed):
 def entity_f1(truth, columns, sample_weight=None):
     """seqeval ignores its own `sample_weight`, so each row is repeated twice as often as its weight says."""
     from seqeval.metrics import f1_score  # only the `test` extra has it, and some of tox's environments do not
+    from seqeval.scheme import IOBES
 
     repeats = 1 if sample_weight is None else (2 * sample_weight).astype(int)
     rows = np.repeat(np.arange(len(truth)), repeats)
-    return f1_score(*([side[row].tolist() for row in rows] for side in (truth, columns["prediction"])))
+    strict = {"mode": "strict", "scheme": IOBES} if any(tag[0] == "E" for tags in truth for tag in tags) else {}
+    return f1_score(*([side[row].tolist() for row in rows] for side in (truth, columns["prediction"])), **strict)
 
 
 def of_predictions(function, **fixed):
@@ -95,7 +98,7 @@ def recall_at_precision(truth, shares, least, **weights):
 def calibration_error(truth, shares, bins):
     """The definition. test_probabilities_and_rates.py holds torchmetrics' own values."""
     stated, is_right = (shares, truth) if shares.ndim == 1 else (shares.max(axis=1), shares.argmax(axis=1) == truth)
-    members = [np.floor(stated * bins) == number for number in range(bins + 1)]
+    members = [np.minimum(np.floor(stated * bins), bins - 1) == number for number in range(bins)]
     return sum(own.mean() * abs(stated[own].mean() - is_right[own].mean()) for own in members if own.any())
 
 
@@ -131,7 +134,7 @@ REFERENCES = {
     "worst_class_error": both_widths(of_predictions(worst_class_error)),
     "macro_f1": [
         *both_widths(of_predictions(sk.f1_score, average="macro")),
-        Reference(label_sets, of_sets(sk.f1_score, average="macro")),
+        Reference(label_sets, of_sets(sk.f1_score, average="macro"), data={"task": "sets"}),
     ],
     "mcc": both_widths(of_predictions(sk.matthews_corrcoef)),
     "precision": [Reference(classes(2), of_predictions(sk.precision_score))],

@@ -50,12 +50,18 @@ class ListColumn:
         return np.fromiter(values, object, len(values))[self.codes]
 
 
-def holds_lists(series: pl.Series) -> bool:
-    """Whether it can be nothing else. A class such as `[unknown]`, or an interval such as `[0, 10]`, is no list."""
+def may_hold_lists(series: pl.Series) -> bool:
     if series.dtype != pl.String:
         return isinstance(series.dtype, pl.List | pl.Array)
-    if not series.str.contains(r"^\s*([\[({]|\w+\()").any():
+    return series.str.contains(r"^\s*([\[({]|\w+\()").any()
+
+
+def holds_lists(series: pl.Series) -> bool:
+    """Whether it can be nothing else. A class such as `[unknown]`, or an interval such as `[0, 10]`, is no list."""
+    if not may_hold_lists(series):
         return False
+    if series.dtype != pl.String:
+        return True
     cells = [_printed(text) for text in series.drop_nulls().unique()]
     lists = [cell for cell in cells if isinstance(cell, tuple)]
     # R prints a vector of one label as that label alone.

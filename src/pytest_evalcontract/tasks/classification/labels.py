@@ -71,6 +71,12 @@ class Labels(Kind):
         if self.dataset.spec.positive is not None:
             if (label := self._spelled(self.dataset.spec.positive)) not in self.labels:
                 raise EvidenceError(f"`data.positive` is {label}, but the classes are {join_names(self.labels)}")
+            wider = [other for other in self.labels if other != label and label in re.split(r"\s*[|;,]\s*", other)]
+            if wider and not self._is_declared:
+                raise EvidenceError(
+                    f"`{wider[0][:80]}` would count as another class than `{label}`; set `data.task: sets` if a row "
+                    "can have several labels, or else list `data.classes`"
+                )
             return self.labels.index(label)
         usual = next((yes for no, yes in (("0", "1"), ("false", "true")) if set(self.labels) <= {no, yes}), None)
         return self.labels.index(usual) if usual and usual in self.labels else None

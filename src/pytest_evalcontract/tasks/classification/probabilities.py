@@ -73,7 +73,7 @@ def top_k_accuracy(k: Annotated[int, Field(ge=1)]) -> Metric[LabelRows]:
 
 @dataclass(frozen=True)
 class _CalibrationError(Metric[LabelRows]):
-    """As in torchmetrics: of the positive class's probability for two classes, and of the highest one for more."""
+    """Of the positive class's probability for two classes, and of the highest one for more."""
 
     bins: int
     why_no_interval = (
@@ -86,7 +86,7 @@ class _CalibrationError(Metric[LabelRows]):
         positive = 1 if rows.positive is None else rows.positive
         chosen = np.full(len(rows), positive) if rows.classes == 2 else probabilities.argmax(axis=1)
         stated = probabilities[np.arange(len(rows)), chosen]
-        bins = (np.arange(1, self.bins + 1) / self.bins).searchsorted(stated, "right")
+        bins = (np.arange(1, self.bins) / self.bins).searchsorted(stated, "right")  # 1 is in the last
         return float(abs(np.bincount(bins, (rows.truth == chosen) - stated)).sum() / len(rows))
 
 

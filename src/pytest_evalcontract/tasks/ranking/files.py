@@ -17,14 +17,12 @@ from pytest_evalcontract.tables.tables import KEY, VALUE, Table
 from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 from pytest_evalcontract.text.wording import join_names
 
-from .trec import is_trec, read_trec
+from .trec import read_lines
 
 
 def read_by_query(label: str | None, file: TableFile) -> Table | None:
     """The truth as the column `label` or, without one, predictions. None for an ordinary table."""
-    if is_trec(file):
-        return read_trec(file, label)
-    return _read_mappings(file, label or VALUE) if file.path.suffix.lower() == ".json" else None
+    return _read_mappings(file, label or VALUE) if file.path.suffix.lower() == ".json" else read_lines(file, label)
 
 
 def _read_mappings(file: TableFile, column: str) -> Table | None:

@@ -18,14 +18,14 @@ from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.readers import read_table
 from pytest_evalcontract.tables.rows import TruthRows
-from pytest_evalcontract.tables.tables import Table
+from pytest_evalcontract.tables.tables import VALUE, Table
 
 from .files import read_by_query, with_rows_of
 from .id_lists import IdList, read_id_lists
+from .trec import regrouped
 
 Grades = dict[str, float]
 Ranking = tuple[str, ...]
-_QRELS_SUFFIXES = (".qrels", ".trec", ".txt")
 _RISING_STEPS = 20  # so many scores in a row do not rise by chance
 
 
@@ -55,17 +55,22 @@ class Rankings(Kind):
 
     @classmethod
     def with_defaults(cls, spec: Data) -> Data:
-        """Qrels have no header, so the contract need not name their columns."""
-        if spec.label or not str(spec.path).lower().removesuffix(".gz").endswith(_QRELS_SUFFIXES):
+        """The contract need not name the columns of qrels."""
+        path = str(spec.path).lower().removesuffix(".gz")
+        are_qrels = "qrels" in path or path.endswith((".trec", ".txt")) or (path.endswith(".tsv") and not spec.id)
+        if spec.label or not are_qrels:
             return spec
         return spec.model_copy(update={"id": spec.id or "id", "label": "label"})
 
     @classmethod
     def read_truth(cls, path: Path, name: str, spec: Data) -> Table:
-        return read_data(path, name, spec, partial(read_by_query, spec.label) if spec.label else None)
+        if spec.label is None:
+            return read_data(path, name, spec)
+        return regrouped(read_data(path, name, spec, partial(read_by_query, spec.label)), spec.label, spec.label)
 
     def read_predictions(self, path: Path, name: str) -> tuple[Table, tuple[Note, ...]]:
         table = read_table(path, name, self.expected_columns, partial(read_by_query, None))
+        table = regrouped(table, None, VALUE if table.find(VALUE) else self.dataset.spec.label)
         return with_rows_of(self.dataset, table) if table.omits_empty_rows else (table, ())
 
     def rows(self, predicted: Predicted) -> RankingRows:

@@ -18,25 +18,26 @@ from pytest_evalcontract.tables.tables import KEY, VALUE, Table
 from .files import read_by_query
 from .id_lists import IdList, is_printed, read_id_lists
 from .rankings import RankingRows
+from .trec import regrouped
 
 _OF_RETRIEVAL = re.compile(r"(?i)relevan|qrels|^qid$|^query_?id$")
 _LEAST_DEPTH = 3
 
 
-def read_unnamed(path: Path, expected: Sequence[str], label: str | None) -> Table | None:
-    """A file that names no columns, and can only be about rankings: TREC's, or JSON of query to id to number."""
-    if not {".txt", ".trec", ".qrels", ".run", ".json"} & set(map(str.lower, path.suffixes)):
-        return None
+def read_for_init(path: Path, expected: Sequence[str], label: str | None) -> Table | None:
+    """A file that can only be about rankings: a line for each query and document, or JSON of query to id to number."""
+    column = label or VALUE
     try:
-        table = read_table(path, str(path), expected, partial(read_by_query, label))
+        written = read_table(path, str(path), expected, partial(read_by_query, label))
+        table = regrouped(written, label, column)
     except EvidenceError:
         return None
-    if table.columns.keys() != {KEY, label or VALUE}:
+    if table.columns.keys() != {KEY, column}:
         return None
-    is_trec = table.lines is not None
+    had_lines = table is not written or table.lines is not None
     # Records have the same keys in every row, and rankings do not.
-    is_by_id = len({frozenset(cell.ids) for cell in _cells(table, label or VALUE) if cell.numbers is not None}) > 1
-    return table if is_trec or is_by_id else None
+    is_by_id = len({frozenset(cell.ids) for cell in _cells(table, column) if cell.numbers is not None}) > 1
+    return table if had_lines or is_by_id else None
 
 
 def holds_rankings(dataset: Dataset, predictions: Sequence[Table]) -> bool:

@@ -16,18 +16,19 @@ from pytest_evalcontract.tables.columns import (
     is_blank,
     is_integer,
     loose_spelling,
+    refuse_rows,
     sort_labels,
 )
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.rows import LabelRows, TruthRows
-from pytest_evalcontract.tasks.label_lists import Cell, ListColumn, holds_lists, is_printed_list
+from pytest_evalcontract.tasks.label_lists import Cell, ListColumn, holds_lists, is_printed_list, may_hold_lists
 from pytest_evalcontract.text.wording import join_names
 
 Items = tuple[str, ...]
 _SEPARATORS = "|;,"  # the first that a column uses divides its cells
 _BITS = {"0": False, "1": True, "false": False, "true": True}
-_SAMPLE = 1000
+_SAMPLE = 1000  # rows that show whether it is worth reading all
 _SCORE = re.compile(r"[-+]?(\d*\.\d+(e[-+]?\d+)?|\de-\d+)")
 
 
@@ -75,7 +76,7 @@ class LabelSets(Kind):
         if any(map(is_printed_list, (*(spec.classes or ()), spec.positive or ""))):
             return False
         first = dataset.table.frame.select(pl.selectors.by_name(dataset.table.need(str(spec.label)))).head(_SAMPLE)
-        return holds_lists(first.collect().to_series())
+        return may_hold_lists(first.collect().to_series()) and holds_lists(dataset.label_column())
 
     def rows(self, predicted: Predicted) -> SetRows:
         table = predicted.table
@@ -113,6 +114,7 @@ class LabelSets(Kind):
                     f"{column.table.name}: each row has {width} marks of 0 or 1, but the labels are "
                     f"{join_names(self.labels)}; list one name for each mark, in their order, in `data.classes`"
                 )
+        _refuse_sequences(column)
         if any(map(is_integer, self._declared)):
             return column
         by_index = {str(index): label for index, label in enumerate(self._declared)}
@@ -184,6 +186,18 @@ def _with_items(column: ListColumn, known: Collection[str], *, is_truth: bool) -
             "a space may divide two labels or be part of one; list the labels in `data.classes`",
         )
     return _with_cells(column, [divided(cell) for cell in column.cells])
+
+
+def _refuse_sequences(column: ListColumn) -> None:
+    """The pixels of a mask, or the tags of a sentence, would all be right in any order."""
+    repeats = np.array([len(set(cell or ())) < len(cell or ()) for cell in column.cells])[column.codes]
+    have_one_length = len({len(cell or ()) for cell in column.cells}) == 1
+    if have_one_length or repeats.mean() > 0.5:
+        problem = (
+            "its items repeat, so the lists hold a label for each place and are not sets; "
+            "give each place a row of its own, or set `data.task: raw` and score them with a `function`"
+        )
+        refuse_rows(column.table, column.series, pl.Series(repeats), problem)
 
 
 def _indicator_width(column: ListColumn) -> int | None:

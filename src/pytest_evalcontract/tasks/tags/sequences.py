@@ -3,26 +3,32 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.doubts import Note
+from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.columns import Array, canonical_label
-from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
+from pytest_evalcontract.tables.readers import read_table
 from pytest_evalcontract.tables.rows import TruthRows
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.tasks.label_lists import ListColumn
 from pytest_evalcontract.text.wording import join_names
 
-_TAG = re.compile(r"O|[BIESLU](-\S.*)?")
+from .conll import SUFFIXES, TAG, read_conll
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TagRows(TruthRows):
     """Truth and predictions are tuples of tags, equally long in each row, without the ignored tokens."""
+
+    marks_ends: tuple[bool, bool] = (False, False)  # whether the truth's scheme does, and the predictions'
 
     def for_user(self) -> tuple[Array, Array]:
         truth, predicted = (np.fromiter(map(list, side), object, len(self)) for side in (self.truth, self.predicted))
@@ -40,7 +46,21 @@ class Tags(Kind):
         self._tokens = self._read(dataset.table, dataset.label_column())
         kept = (tuple(tag for tag in tags if tag not in self._markers) for tags in self._tokens)
         self.truth = np.fromiter(kept, object, len(self._tokens))
+        self._marks_ends = _marks_ends(self.truth)
         self._types = _entity_types(dataset.table, self.truth) | {tag[2:] for tag in self._by_index.values()}
+
+    @classmethod
+    def with_defaults(cls, spec: Data) -> Data:
+        """CoNLL's files have no header, so the contract need not name their columns."""
+        is_conll = str(spec.path).lower().removesuffix(".gz").endswith((*SUFFIXES, ".txt"))
+        return spec.model_copy(update={"label": "label"}) if is_conll and not spec.label else spec
+
+    @classmethod
+    def read_truth(cls, path: Path, name: str, spec: Data) -> Table:
+        return read_data(path, name, spec, partial(read_conll, spec.label) if spec.label else None)
+
+    def read_predictions(self, path: Path, name: str) -> tuple[Table, tuple[Note, ...]]:
+        return read_table(path, name, self.expected_columns, partial(read_conll, None)), ()
 
     def _count_ignored_tokens(self) -> int:
         """In the rows that are scored."""
@@ -61,7 +81,13 @@ class Tags(Kind):
             if len(tags) != len(truth):
                 tagged[place] = tuple(tag for tag, own in zip(tags, tokens, strict=True) if own not in self._markers)
         ignored = {"ignored_tokens": self._count_ignored_tokens()} if self._markers else {}
-        return TagRows(truth=self.truth, predicted=tagged, remarks=tuple(self._strays(table, tagged)), ignored=ignored)
+        remarks, has_ends = list(self._strays(table, tagged)), _marks_ends(tagged)
+        if self._marks_ends and not has_ends:
+            remarks.append(Note("the data's tags mark where an entity ends, and its tags never do; use one scheme"))
+        marks_ends = self._marks_ends, self._marks_ends or has_ends
+        return TagRows(
+            truth=self.truth, predicted=tagged, marks_ends=marks_ends, remarks=tuple(remarks), ignored=ignored
+        )
 
     def _strays(self, table: Table, tagged: Array) -> Iterator[Note]:
         if strays := sorted(_entity_types(table, tagged) - self._types - {""}):
@@ -84,10 +110,16 @@ class Tags(Kind):
         return tag if tag in self._markers else self._by_index.get(tag, tag)
 
 
+def _marks_ends(rows: Array) -> bool:
+    """Whether the scheme is IOBES or BILOU."""
+    marks = {tag[:1] for tags in set(rows) for tag in tags}
+    return marks >= {"B", "E"} or not marks.isdisjoint("SLU")
+
+
 def _entity_types(table: Table, rows: Array) -> set[str]:
     """Raises for anything that is no tag, since seqeval would quietly read it as some other one."""
     written = {tag for tags in rows for tag in tags}
-    if wrong := {tag for tag in written if not _TAG.fullmatch(tag)}:
+    if wrong := {tag for tag in written if not TAG.fullmatch(tag)}:
         row, tag = next((row, tag) for row, tags in enumerate(rows) for tag in tags if tag in wrong)
         raise EvidenceError(
             f"{table.at(row)}: `{tag[:80]}` is no tag such as `O`, `B-PER` or `I-PER`; list the tags in "
