@@ -93,7 +93,8 @@ def test_numbers_are_one_label_however_they_are_written(project):
 
 def test_indexes_need_classes(project):
     files = {"p.csv": "id,prediction\na,1\nb,0\nc,0\nd,0\n"}
-    assert "the predicted labels (0, 1) share nothing with the data's (cat, dog)" in scored(project, files)["p.csv"]
+    assert "share nothing with the data's (cat, dog)" in scored(project, files)["p.csv"]
+    assert "the predicted labels (0, 1) share nothing" in project.evaluate().text
     assert scored(project, files, data="id: id, classes: [dog, cat]") == {"p.csv": 0.75}
 
 
@@ -105,7 +106,8 @@ def test_integers_that_may_be_labels_or_indexes_are_refused(project):
 def test_a_label_that_the_data_lacks_counts_as_wrong_with_a_warning(project):
     assert scored(project, {"p.csv": PLAIN.replace("a,cat", "a,fox")}) == {"p.csv": 0.5}
     assert (
-        "it predicts labels that the data lacks, which are never right, and never positive: fox" in project.run().text
+        "it predicts labels that the data lacks, which are never right, and never positive: fox"
+        in (project.run().folder / "changes/index.html").read_text()
     )
 
 

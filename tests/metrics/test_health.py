@@ -51,7 +51,8 @@ def test_a_label_outside_the_classes_does_not_hide_a_collapse(project):
     roster = [gate("varied", check=DISTINCT)]
     run = checked(project, roster, "abab", {"a": "aaa?"})
     assert run.statuses == {"a": "invalid"}
-    assert "predicts ?, outside the 2 classes; list `data.classes` if the data lacks one" in run.text
+    assert "outside the 2 classes: [see changes/index.html]; list `data.classes` if the data lacks one" in run.text
+    assert "predicts labels outside the 2 classes: ?;" in (run.folder / "changes/index.html").read_text()
     assert checked(project, roster, "abab", {"a": "abac"}, data={"classes": list("abc")}).code == 0
 
 
@@ -59,7 +60,7 @@ def test_class_indexes_lie_below_the_cardinality(project):
     facts = {"encoding_family": "class_index", "symbol_cardinality": 3}
     run = checked(project, [gate("varied", check=DISTINCT)], "0101", {"two": "0102", "seven": "0107"}, facts=facts)
     assert run.statuses == {"two": "eligible", "seven": "invalid"}
-    assert "predicts 7, outside the 3 classes" in run.text
+    assert "predicts labels outside the 3 classes: 7" in (run.folder / "changes/index.html").read_text()
 
 
 def test_dispersion_is_the_population_deviation(project):
@@ -119,7 +120,7 @@ def test_only_true_passes_a_function(project):
     for name, (outcome, message) in failures.items():
         found = run.check("a", f"health:{name}")
         assert found["outcome"] == outcome
-        assert message in found["message"]
+        assert message in run.text
 
 
 def test_a_private_label_keeps_the_classes_out_of_health_messages(project):
@@ -129,5 +130,5 @@ def test_a_private_label_keeps_the_classes_out_of_health_messages(project):
     ]
     truth, keys = ["angina", "asthma"], {"task_health": {"roster": roster}}
     run = compare(project, truth, truth, ["angina"] * 2, data={"private": ["label"]}, **keys)
-    assert "categorical_dominant_fraction does not hold; dominant_fraction is 1" in run.text
+    assert "`(private)` is 100% of the predictions" in run.text
     assert "angina" not in run.text + (run.folder / "report.json").read_text()

@@ -1,6 +1,7 @@
 """Judges, against a scripted server."""
 
 import asyncio
+import dataclasses
 import json
 import logging
 import signal
@@ -12,7 +13,7 @@ import pytest
 import yaml
 
 from pytest_evalcontract.contract.task.schema import Judge, Rubric
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, in_full
 from pytest_evalcontract.judges.panel import judge_rows
 
 from support import ROOT
@@ -47,7 +48,8 @@ def judge(server, tmp_path):
     def judge(rows, models=("m",), rubric=RUBRIC, url=server.url, key=None, **settings):
         panel = [{"base_url": url, "model": model} | ({"api_key_env": key} if key else {}) for model in models]
         declared = Judge.model_validate({"rubric": {"id": "quality", "version": "v1"}, "panel": panel, **settings})
-        return judge_rows(declared, Rubric.model_validate(rubric), rows, tmp_path / "cache")
+        judged = judge_rows(declared, Rubric.model_validate(rubric), rows, tmp_path / "cache")
+        return dataclasses.replace(judged, failure=judged.failure and in_full(judged.failure))
 
     return judge
 

@@ -86,10 +86,10 @@ def test_logits_that_change_no_prediction_fail_and_the_worst_row_is_named(compar
         outputs == baseline does not hold
           outputs: absolute: differs from the reference in 1 of 12 elements, worst at [4, 1]
             worst row  id = e
-            actual     2.5
-            reference  2.0
+            answers    [see changes/index.html]
             difference absolute 0.5
             allowed    absolute 0.0001""")
+    assert "answers    actual 2.5; reference 2.0" in (run.folder / "changes/index.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -151,13 +151,15 @@ class Caller:
             variable = self._endpoint.api_key_env
             cause = f"the key in {variable} was refused" if variable else "it wants a key; set `api_key_env`"
             if refusal.code == 403:  # a good key may still be barred from a model or a region
-                cause += f" (the server says: {refusal.message})"
+                cause += "; the server says"
+                return self._count_failure(f"{refusal.headline}: {cause}", refusal.message, hopeless=True)
             return self._count_failure(f"{refusal.headline}: {cause}", hopeless=True)
         if refusal.wait_seconds > _LONGEST_WAIT_SECONDS:
             cause = f"the server asks for a wait of {refusal.wait_seconds:,.0f} s, so run again after that"
-            return self._count_failure(f"{refusal.headline}: {cause}: {refusal.message}", hopeless=True)
-        return self._count_failure(f"{refusal.headline}: {refusal.message}", hopeless=refusal.code == 404)
+            return self._count_failure(f"{refusal.headline}: {cause}", refusal.message, hopeless=True)
+        return self._count_failure(refusal.headline, refusal.message, hopeless=refusal.code == 404)
 
-    def _count_failure(self, cause: str, *, hopeless: bool = False) -> NoVerdict:
+    def _count_failure(self, cause: str, said: str = "", *, hopeless: bool = False) -> NoVerdict:
         self._failures += 1
-        return Unusable(cause) if hopeless or self._failures >= _FAILURES_IN_A_ROW else NoVerdict(cause)
+        is_unusable = hopeless or self._failures >= _FAILURES_IN_A_ROW
+        return Unusable(cause, said) if is_unusable else NoVerdict(cause, said)

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from pytest_evalcontract.contract.task.schema import Judge, Rubric
-from pytest_evalcontract.host.errors import EvidenceError, require
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, require, unpublished
 from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.verdict.records import Table
 
@@ -187,6 +187,8 @@ class _VerdictCollector:
                 verdict = verdict_in(completion, self._rubric)
             except NoVerdict as error:
                 cause = f"judge `{self._judge.panel[call.member].model}`: {self._redact(str(error))}"
+                if error.said:
+                    cause += f": {unpublished(quoted(self._redact(error.said), LABEL))}"
                 self._causes[call.entry] = cause
                 if isinstance(error, Unusable):
                     self._stopped_by = self._stopped_by or cause

@@ -30,6 +30,10 @@ Reply with one JSON object and nothing else, giving your reason in one or two se
 class NoVerdict(Exception):
     """A call gave no usable scores. The message says why."""
 
+    def __init__(self, cause: str, said: str = "") -> None:
+        super().__init__(cause)
+        self.said = said  # the server's own words, which may quote the row
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -79,7 +83,7 @@ def verdict_in(completion: Any, rubric: Rubric) -> Assessment:
         case {"choices": [{"finish_reason": str(reason)}]} if reason.lower() not in _NORMAL_ENDS:
             raise NoVerdict(f"the reply was cut off: its `finish_reason` is `{reason[:40]}`")
         case {"choices": [{"message": {"refusal": str(refusal)}}]} if refusal:
-            raise NoVerdict(f"the judge refused: {refusal}")
+            raise NoVerdict("the judge refused", refusal)
         case {"choices": [{"message": {"content": str(content)}}]}:
             return parse_assessment(_without_fence(content), rubric)
         case {"choices": [{"message": {"content": list(parts)}}]}:

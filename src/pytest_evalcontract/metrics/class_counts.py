@@ -13,9 +13,8 @@ import numpy as np
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.columns import Array, name_labels
 from pytest_evalcontract.tables.rows import Counts, LabelRows
-from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.stats.bootstrap import Cells, Floats
 
 from .metric import Disagreement, Metric, Score, Statistics
@@ -33,7 +32,8 @@ class FromCounts(Metric[LabelRows]):
 
     def value(self, rows: LabelRows) -> Score:
         if self.binary and rows.positive is None:
-            raise EvidenceError(f"this metric is of one class; set `data.positive` to one of {join_names(rows.labels)}")
+            classes = name_labels(rows.labels)
+            raise EvidenceError(f"this metric is of one class; set `data.positive` to one of {classes}")
         exact = Counts(*(np.array([Fraction(n) for n in column.tolist()], dtype=object) for column in rows.counts))
         try:
             value = self.formula(exact, rows.positive)

@@ -13,10 +13,9 @@ import numpy as np
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.task.schema import MetricEntry
-from pytest_evalcontract.host.errors import EvidenceError, describe_error
-from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, describe_error, on_rows, quoted, unpublished
+from pytest_evalcontract.tables.columns import Array, name_labels
 from pytest_evalcontract.tables.rows import LabelRows, Rows
-from pytest_evalcontract.text.wording import join_names
 
 from .class_counts import rare_mistake
 from .metric import Disagreement, Metric, Score
@@ -43,7 +42,7 @@ class UserFunction(Metric[Rows]):
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             is_per_row = hasattr(value, "__len__") and len(value) == len(rows)
             hint = "; if it gives one for each row, set `per_row: true`" if is_per_row else ""
-            raise EvidenceError(f"its function gave {repr(value)[:80]}, which is not one number{hint}")
+            raise EvidenceError(f"its function gave {self._shown(value)}, which is not one number{hint}")
         return float(value)
 
     def row_scores(self, rows: Rows) -> Rows:
@@ -52,7 +51,7 @@ class UserFunction(Metric[Rows]):
         scores = np.asarray(given if hasattr(given, "__len__") else [])
         if scores.shape != (len(rows),) or scores.dtype.kind not in "biuf":
             raise EvidenceError(
-                f"its function gave {repr(given)[:80]}; `per_row` needs {len(rows):,} numbers, one a row"
+                f"its function gave {self._shown(given)}; `per_row` needs {len(rows):,} numbers, one a row"
             )
         if not (is_finite := np.isfinite(scores) & ~np.ma.getmaskarray(given)).all():
             place = int(is_finite.argmin())
@@ -77,11 +76,15 @@ class UserFunction(Metric[Rows]):
             predicted = rows.probabilities_for_user()
         columns = {name: rows.own_part(column).copy() for name, column in self.columns.items()}
         try:
-            return self.function(truth, predicted, **self.entry.kwargs, **columns, **weights)
+            with on_rows(LABEL, *columns):
+                return self.function(truth, predicted, **self.entry.kwargs, **columns, **weights)
         except (TypeError, ValueError) as error:
             if hint := self._likely_cause(rows, predicted):
                 raise EvidenceError(f"{describe_error(error)}; {hint}") from None
             raise
+
+    def _shown(self, result: object) -> str:
+        return unpublished(quoted(repr(result)[:80], LABEL, *self.columns))
 
     def _likely_cause(self, rows: Rows, predicted: Array) -> str | None:
         if not isinstance(rows, LabelRows):
@@ -90,7 +93,8 @@ class UserFunction(Metric[Rows]):
             is_set = self.entry.input == "positive_probability"
             return None if is_set else "if it takes one probability a row, write `input: positive_probability`"
         if predicted.dtype == object:
-            return f"`y_pred` holds {join_names(rows.labels[rows.classes :])}, of another type than the data's labels"
+            strays = unpublished(name_labels(rows.labels[rows.classes :]))
+            return f"`y_pred` holds {strays}, of another type than the data's labels"
         return None
 
     def _takes_scores(self) -> bool:

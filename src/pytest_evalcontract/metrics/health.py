@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, on_rows, quoted, unlogged, unpublished
 from pytest_evalcontract.tables.columns import is_integer, tally
 from pytest_evalcontract.tables.printed_values import as_text
 from pytest_evalcontract.tables.rows import LabelRows, Rows
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import as_fraction, format_number
+
+Mark = Callable[[str], str]  # says who may read the predictions that a result names
 
 
 class HealthResult(NamedTuple):
@@ -29,6 +31,10 @@ class HealthCheck:
     run: Callable[[Rows, float, int | None], HealthResult]  # takes the parameter's value, and the number of classes
 
 
+def _of_truth(text: str) -> str:
+    return quoted(text, LABEL)
+
+
 def _symbols(rows: Rows) -> dict[str, int]:
     """How often each label was predicted, in class order."""
     if isinstance(rows, LabelRows):
@@ -41,17 +47,19 @@ def _symbols(rows: Rows) -> dict[str, int]:
 
 
 def _categorical(
-    rule: Callable[[dict[str, int], float, int], HealthResult],
+    rule: Callable[[dict[str, int], float, int, Mark], HealthResult],
 ) -> Callable[[Rows, float, int | None], HealthResult]:
     def run(rows: Rows, limit: float, cardinality: int | None) -> HealthResult:
         symbols = _symbols(rows)
         if not isinstance(rows, LabelRows):
-            return rule(symbols, limit, cardinality or len(symbols))
+            return rule(symbols, limit, cardinality or len(symbols), unlogged)
         count = cardinality or rows.classes
         if strays := [label for label in _outside(rows, count) if label in symbols]:
             remedy = "" if cardinality else "; list `data.classes` if the data lacks one"
-            return HealthResult(False, f"predicts {join_names(strays)}, outside the {count} classes{remedy}", {})
-        return rule(symbols, limit, count)
+            named = unlogged(join_names(strays))
+            return HealthResult(False, f"predicts labels outside the {count} classes: {named}{remedy}", {})
+        are_classes = symbols.keys() <= set(rows.labels[: rows.of_data or rows.classes])
+        return rule(symbols, limit, count, _of_truth if are_classes else unlogged)
 
     return run
 
@@ -67,20 +75,20 @@ def _outside(rows: LabelRows, count: int) -> list[str]:
     return list(rows.labels[count:])
 
 
-def _distinct_symbols(symbols: dict[str, int], least: float, cardinality: int) -> HealthResult:
+def _distinct_symbols(symbols: dict[str, int], least: float, cardinality: int, mark: Mark) -> HealthResult:
     count = len(symbols)
     noun = "prediction" if count == 1 else "predictions"
-    message = f"{count} distinct {noun} ({join_names(symbols)}); at least {int(least)} are needed"
+    message = f"{count} distinct {noun} ({mark(join_names(symbols))}); at least {int(least)} are needed"
     return HealthResult(count >= int(least), message, {"distinct_symbols": count, "occupancy": count / cardinality})
 
 
-def _dominant_fraction(symbols: dict[str, int], most: float, cardinality: int) -> HealthResult:
+def _dominant_fraction(symbols: dict[str, int], most: float, cardinality: int, mark: Mark) -> HealthResult:
     label = max(symbols, key=lambda name: symbols[name])
     fraction = float(Fraction(symbols[label], sum(symbols.values())))
     found, allowed = format_number(100 * fraction, 100 * most), format_number(100 * most)
-    message = f"`{label[:80]}` is {found}% of the predictions; at most {allowed}% is allowed"
+    message = f"`{mark(label[:80])}` is {found}% of the predictions; at most {allowed}% is allowed"
     held = as_fraction(fraction) <= as_fraction(most)
-    return HealthResult(held, message, {"dominant_fraction": fraction, "dominant_symbol": label})
+    return HealthResult(held, message, {"dominant_fraction": fraction, "dominant_symbol": mark(label)})
 
 
 def _dispersion(rows: Rows, least: float, cardinality: int | None) -> HealthResult:
@@ -102,10 +110,17 @@ HEALTH_CHECKS = {
 def run_function(function: Callable[..., Any], rows: Rows, parameters: dict[str, Any]) -> HealthResult:
     """The user's check. Only True passes: a function that forgot to return has checked nothing."""
     try:
-        result = function(*rows.for_user(), **parameters)
+        with on_rows(LABEL):
+            result = function(*rows.for_user(), **parameters)
     except AssertionError as error:
-        return HealthResult(False, str(error) or "an assertion failed", {})
+        return HealthResult(False, _said(str(error)) if str(error) else "an assertion failed", {})
     held, message = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
     if not isinstance(held, bool | np.bool_):
-        raise EvidenceError(f"its function gave {repr(result)[:80]}; it must return True or False, or (flag, message)")
-    return HealthResult(bool(held), str(message or f"its function returned {held}"), {})
+        given = _said(repr(result)[:80])
+        raise EvidenceError(f"its function gave {given}; it must return True or False, or (flag, message)")
+    return HealthResult(bool(held), _said(str(message)) if message else f"its function returned {held}", {})
+
+
+def _said(text: str) -> str:
+    """The user's check has seen the truth and the answers, and may quote them."""
+    return unpublished(_of_truth(text))

@@ -11,7 +11,7 @@ import polars as pl
 
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, quoted, unpublished
 from pytest_evalcontract.text.wording import join_names, suggest_name
 
 from .columns import (
@@ -190,7 +190,7 @@ class Dataset:
             value = flags.get(canonical_label(wanted), canonical_label(wanted))
             spellings = [text for text, own in values.items() if flags.get(own, own) == value]
             if not spellings:
-                found = join_names(column.drop_nulls().unique().sort())
+                found = unpublished(quoted(join_names(column.drop_nulls().unique().sort()), name))
                 raise EvidenceError(f"no row of {self.table.name} has {name} = {wanted}; the column holds {found}")
             self._refuse_twins(
                 name, sorted({own for own in values.values() if loose_spelling(own) == loose_spelling(value)})
@@ -202,6 +202,5 @@ class Dataset:
 
     def _refuse_twins(self, column: str, values: list[str]) -> None:
         if twins := find_twins(values):
-            raise EvidenceError(
-                f"{self.table.name} spells {column} both `{twins[0]}` and `{twins[1]}`; keep one spelling"
-            )
+            one, other = (quoted(twin, column) for twin in twins)
+            raise EvidenceError(f"{self.table.name} spells {column} both `{one}` and `{other}`; keep one spelling")

@@ -9,9 +9,9 @@ import numpy as np
 
 from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.verdict.changes import NO_CLASS
 
-from .columns import Array, is_integer, sort_labels, tally
+from .columns import Array, is_integer, name_labels, sort_labels, tally
 from .cores import gather
 
 _NO_PROBABILITIES = "it needs probabilities, and the predictions have none; add `proba_CLASS` columns"
@@ -163,9 +163,12 @@ class LabelRows(TruthRows):
         )
 
     def summary(self) -> dict[str, Any]:
-        if self.confusion is None or len(self.labels) > _SHOWN_CLASSES:
+        # Answers that are no true class share one column, which does not name them.
+        labels = [*self.labels[: self.of_data or self.classes], NO_CLASS][: len(self.labels)]
+        if self.confusion is None or len(labels) > _SHOWN_CLASSES:
             return {"too_many_labels": len(self.labels)}
-        return {"confusion": {"labels": self.labels, "counts": self.confusion.tolist()}}
+        counts = np.add.reduceat(self.confusion[: len(labels)], range(len(labels)), axis=1)
+        return {"confusion": {"labels": labels, "counts": counts.tolist()}}
 
     def need_probabilities(self) -> Array:
         if self.probabilities is None:
@@ -188,7 +191,7 @@ class LabelRows(TruthRows):
         if self.classes != 2:
             raise EvidenceError(f"`input: positive_probability` needs two classes, and there are {self.classes}")
         if self.positive is None:
-            raise EvidenceError(f"it is of one class; set `data.positive` to one of {join_names(self.labels[:2])}")
+            raise EvidenceError(f"it is of one class; set `data.positive` to one of {name_labels(self.labels[:2])}")
         return (self.truth == self.positive).astype(np.int64), self.need_probabilities()[:, self.positive].copy()
 
     def _names(self, count: int) -> Array:

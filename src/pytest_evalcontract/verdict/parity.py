@@ -1,6 +1,6 @@
 """Two candidates' outputs for the same rows, compared as they arrive and never held whole."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -126,16 +126,3 @@ def _length(outputs: Outputs) -> int:
 
 def _cut(outputs: Outputs, rows: slice) -> Outputs:
     return {name: values[rows] for name, values in outputs.items()}
-
-
-def describe_differences(
-    differences: Iterable[Difference], name_row: Callable[[int], str], *, is_private: bool = False
-) -> str:
-    """Each as an artifact's is described, indented, with the name of its worst row. Private answers are left out."""
-    lines = []
-    for difference in differences:
-        headline, *figures = difference.message.splitlines()
-        figures = [line for line in figures if not is_private or line.split()[0] in ("allowed", "note")]
-        place = [] if difference.row is None else [f"  {'worst row':<10} {name_row(difference.row)}"]
-        lines += [headline, *place, *figures]
-    return "\n".join(f"  {line}" for line in lines)

@@ -13,10 +13,9 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import sha256
 from pytest_evalcontract.host.git import Repository
 from pytest_evalcontract.metrics.health import HEALTH_CHECKS, HealthResult, run_function
-from pytest_evalcontract.tables.rows import LabelRows, Rows
+from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.score_tables import ScoreTable
 from pytest_evalcontract.text.wording import join_names, suggest_name
-from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Details
 
 from .data import TaskData
@@ -203,8 +202,6 @@ def _run_gate(sources: Sources, gate: HealthGate) -> HealthResult:
         rows = sources.default_rows()
         cardinality = contract.symbol_cardinality or len(sources.data.spec.classes or ()) or None
         result = check.run(rows, parameters.get(check.parameter, check.default), cardinality)
-        if sources.data.dataset().has_private_label and isinstance(rows, LabelRows):
-            result = _without_class_names(result, str(gate.check))
         return result._replace(details=result.details | {"n_samples": len(rows)})
     if gate.check and gate.check in run.health_checks:
         return run_function(run.health_checks[gate.check], sources.default_rows(), parameters)
@@ -212,9 +209,3 @@ def _run_gate(sources: Sources, gate: HealthGate) -> HealthResult:
         f"the check `{gate.check}` cannot be run: give its gate `function: file.py:name`, or supply it from "
         f"the pytest_evalcontract_health_checks hook{suggest_name(str(gate.check), HEALTH_CHECKS)}"
     )
-
-
-def _without_class_names(result: HealthResult, check: str) -> HealthResult:
-    figures = {name: value for name, value in result.details.items() if not isinstance(value, str)}
-    said = "".join(f"; {name} is {format_number(value)}" for name, value in figures.items())
-    return HealthResult(result.held, f"{check} {'holds' if result.held else 'does not hold'}{said}", figures)

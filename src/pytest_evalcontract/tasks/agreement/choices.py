@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted
 from pytest_evalcontract.tables.columns import (
     canonical_label,
     infer_type,
@@ -47,7 +47,8 @@ class Choices(Kind):
             if len(pair) == 2 and written[0] in pair:
                 return sorted(pair)
         raise EvidenceError(
-            f"{table.name} has the probability of `{written[0]}` alone; list it and the other class in `data.classes`"
+            f"{table.name} has the probability of `{quoted(written[0], LABEL)}` alone; "
+            "list it and the other class in `data.classes`"
         )
 
     def _answers(self, table: Table, column: pl.Series) -> list[str]:

@@ -7,9 +7,16 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.columns import Array, canonical_label, factorize, is_integer, read_numbers, refuse_rows
+from pytest_evalcontract.tables.columns import (
+    Array,
+    canonical_label,
+    factorize,
+    is_integer,
+    name_labels,
+    read_numbers,
+    refuse_rows,
+)
 from pytest_evalcontract.tables.tables import LOGITS, PROBABILITY, Table, fold_case
-from pytest_evalcontract.text.wording import join_names
 
 SUM_WITHIN = 0.02  # files round their probabilities
 _COMPLETE_WITHIN = 1e-6  # probabilities whose sum is this near to 1 leave nothing for another class
@@ -62,7 +69,7 @@ def scores_in_columns(
     elif lacking and len(set(names)) == len(names) and _are_all_it_knows(table, written, scores, predicted):
         scores, names = np.column_stack([scores, np.zeros((len(scores), len(lacking)))]), names + lacking
     elif lacking or len(set(names)) < len(names):
-        wanted = join_names(PROBABILITY + label for label in labels)
+        wanted = name_labels(PROBABILITY + label for label in labels)
         raise EvidenceError(f"{table.name}: each class needs one column of probabilities: {wanted}")
     problem = "a row's probabilities must each lie between 0 and 1, and sum to 1"
     refuse_rows(table, columns[0][1], pl.Series(~_are_probabilities(scores)), problem)
@@ -96,7 +103,7 @@ def _classes_of_list(table: Table, count: int, labels: list[str], are_declared: 
     if count == len(labels) and (are_declared or all(map(is_integer, labels))):
         return labels
     raise EvidenceError(
-        f"{table.name} has {count} scores a row, and the data's labels are {join_names(labels)}; "
+        f"{table.name} has {count} scores a row, and the data's labels are {name_labels(labels)}; "
         "`data.classes` must list the class of each score, in order"
     )
 

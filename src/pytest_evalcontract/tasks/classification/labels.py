@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, unlogged, unpublished
 from pytest_evalcontract.tables.columns import (
     Array,
     as_comparable_text,
@@ -20,6 +20,7 @@ from pytest_evalcontract.tables.columns import (
     is_blank,
     is_integer,
     loose_spelling,
+    name_labels,
     recode,
     refuse_rows,
     respelled,
@@ -55,9 +56,9 @@ class Labels(Kind):
         names = respelled(names, self._spellings)
         self.labels = [self._spellings.get(name, name) for name in declared] or sort_labels(set(names.values()))
         if len(known := set(self.labels)) < len(self.labels):
-            raise EvidenceError(f"`classes` names one class twice: {join_names(self.labels)}")
+            raise EvidenceError(f"`classes` names one class twice: {name_labels(self.labels)}")
         if strays := [code for code, name in names.items() if name not in known]:
-            refuse_rows(table, column, pl.Series(np.isin(codes, strays)), f"the classes are {join_names(self.labels)}")
+            refuse_rows(table, column, pl.Series(np.isin(codes, strays)), f"the classes are {name_labels(self.labels)}")
         if not self._is_declared and (doubt := _doubtful(self.labels)):
             suspect, why = doubt
             suspects = [code for code, name in names.items() if name == suspect]
@@ -70,12 +71,17 @@ class Labels(Kind):
         """The position of the positive class, if it is declared or goes without saying."""
         if self.dataset.spec.positive is not None:
             if (label := self._spelled(self.dataset.spec.positive)) not in self.labels:
+<<<<<<< ours
                 raise EvidenceError(f"`data.positive` is {label}, but the classes are {join_names(self.labels)}")
             wider = [other for other in self.labels if other != label and label in re.split(r"\s*[|;,]\s*", other)]
             if wider and not self._is_declared:
                 raise EvidenceError(
                     f"`{wider[0][:80]}` would count as another class than `{label}`; set `data.task: sets` if a row "
                     "can have several labels, or else list `data.classes`"
+=======
+                raise EvidenceError(
+                    f"`data.positive` is {quoted(label, LABEL)}, but the classes are {name_labels(self.labels)}"
+>>>>>>> theirs
                 )
             return self.labels.index(label)
         usual = next((yes for no, yes in (("0", "1"), ("false", "true")) if set(self.labels) <= {no, yes}), None)
@@ -131,8 +137,8 @@ class Labels(Kind):
 
     def _strays(self, labels: list[str], classes: int, chosen: Array) -> Iterator[Note]:
         if len(labels) > classes:
-            named = "" if self.dataset.has_private_label else f": {join_names(labels[classes:])}"
-            message = f"it predicts labels that the data lacks, which are never right, and never positive{named}"
+            named = unlogged(join_names(labels[classes:]))
+            message = f"it predicts labels that the data lacks, which are never right, and never positive: {named}"
             yield Note(message, float(np.mean(chosen >= classes)))
 
     def _suspected_markers(self, named: set[str]) -> Iterator[Doubt]:
@@ -142,8 +148,8 @@ class Labels(Kind):
         if markers := [label for label in _possible_markers(self.labels) if label not in named]:
             yield Doubt(
                 Assumption.LABELS_ARE_CLASSES,
-                f"the label {join_names(markers)} is scored as a class, and takes a place among any scores; if it "
-                f"marks unlabelled rows, set `data.ignore: [{join_names(markers)}]`, or else list `data.classes`",
+                f"the label {name_labels(markers)} is scored as a class, and takes a place among any scores; if it "
+                f"marks unlabelled rows, set `data.ignore: [{name_labels(markers)}]`, or else list `data.classes`",
             )
 
     @cached_property
@@ -156,11 +162,11 @@ class Labels(Kind):
         if not (self._is_declared and all(map(is_integer, names.values()))):  # those may be indexes, as below
             names = respelled(names, self._spellings)
         known, written = set(self.labels), set(names.values())
-        if (written - known) & self._by_index.keys():
-            if any(self._by_index[label] != label for label in written & known & self._by_index.keys()):
+        if (indexes := written & self._by_index.keys()) - known:
+            if any(self._by_index[label] != label for label in indexes & known):
                 raise EvidenceError(
-                    f"{table.name}: {join_names(sort_labels(written))} could be labels or indexes of the classes "
-                    f"{join_names(self.labels)}; write the labels themselves"
+                    f"{table.name}: {name_labels(sort_labels(indexes))} could be labels or indexes of "
+                    f"the classes {name_labels(self.labels)}; write the labels themselves"
                 )
             names = {code: name if name in known else self._by_index.get(name, name) for code, name in names.items()}
         if known.isdisjoint(names.values()):
@@ -169,15 +175,15 @@ class Labels(Kind):
         return codes, names
 
     def _why_nothing_is_shared(self, written: list[str]) -> str:
-        classes = join_names(self.labels)
+        classes, answers = name_labels(self.labels), unpublished(name_labels(written))
         if all(map(_SCORE.fullmatch, written)):
             return (
-                f"the predictions ({join_names(written, 3)}) are scores, and share nothing with the data's labels "
-                f"({classes}); give classes (for a model, from a `predict` function) or `{PROBABILITY}CLASS` columns, "
-                "or set `data.task: regression`"
+                f"the predictions ({unpublished(name_labels(written, 3))}) are scores, and share nothing with the "
+                f"data's labels ({classes}); give classes (for a model, from a `predict` function) or "
+                f"`{PROBABILITY}CLASS` columns, or set `data.task: regression`"
             )
         return (
-            f"the predicted labels ({join_names(written)}) share nothing with the data's ({classes}); "
+            f"the predicted labels ({answers}) share nothing with the data's ({classes}); "
             "list `data.classes` if they are class indexes, or set `data.task: regression` (`text` for free text)"
         )
 
@@ -190,7 +196,7 @@ class Labels(Kind):
         are_numbered = all(map(is_integer, known))
         for name, code in sorted((name, code) for code, name in names.items() if name not in known):
             if loose_spelling(name) in spelled:
-                problem = f"the data spells that class `{spelled[loose_spelling(name)]}`"
+                problem = f"the data spells that class `{quoted(spelled[loose_spelling(name)], LABEL)}`"
             elif is_blank(name):
                 problem = "that is no class, and every row needs a value"
             elif are_numbered and _SCORE.fullmatch(name):
@@ -206,7 +212,7 @@ def _doubtful(labels: list[str]) -> tuple[str, str] | None:
     if 0 < len(words) < len(labels) and all(map(is_blank, words)):
         return words[0], "that looks like a missing value"
     twins = find_twins(labels) or find_flag_twins(labels)
-    return (twins[0], f"other rows spell it `{twins[1]}`") if twins else None
+    return (twins[0], f"other rows spell it `{quoted(twins[1], LABEL)}`") if twins else None
 
 
 def _possible_markers(labels: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted
 from pytest_evalcontract.metrics.class_counts import FromCounts
 from pytest_evalcontract.metrics.definition import SHARE, built_in
 from pytest_evalcontract.metrics.metric import Score
@@ -105,7 +105,7 @@ class _OfSingleLabels(FromCounts):
     def value(self, rows: LabelRows) -> Score:
         if several := next((label for label in rows.labels[: rows.classes] if _SEVERAL.search(label)), None):
             raise EvidenceError(
-                f"it would take `{several[:80]}` for one class; set `data.task: sets`, or use `accuracy`"
+                f"it would take `{quoted(several[:80], LABEL)}` for one class; set `data.task: sets`, or use `accuracy`"
             )
         return super().value(rows)
 

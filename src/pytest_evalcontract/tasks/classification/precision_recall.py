@@ -10,9 +10,8 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.metrics.definition import SHARE, built_in
 from pytest_evalcontract.metrics.metric import Metric, Score
 from pytest_evalcontract.metrics.sums import RowSums, mean_of
-from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.columns import Array, name_labels
 from pytest_evalcontract.tables.rows import LabelRows
-from pytest_evalcontract.text.wording import join_names
 
 from .labels import Labels
 
@@ -104,5 +103,5 @@ class _RecallAtPrecision(Metric[LabelRows]):
 
 def _positive(rows: LabelRows) -> int:
     if rows.positive is None:
-        raise EvidenceError(f"this metric is of one class; set `data.positive` to one of {join_names(rows.labels)}")
+        raise EvidenceError(f"this metric is of one class; set `data.positive` to one of {name_labels(rows.labels)}")
     return rows.positive

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.doubts import Note
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import ID, EvidenceError, quoted
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.frames import series_of
 from pytest_evalcontract.tables.readers.headers import count_expected
@@ -56,16 +56,17 @@ def with_rows_of(dataset: Dataset, run: Table) -> tuple[Table, tuple[Note, ...]]
     queries = dataset.index.ids.cast(pl.String).alias(KEY)
     own = run.read([KEY, VALUE])
     if len(repeats := (~own[KEY].is_first_distinct()).arg_true()):
-        raise EvidenceError(f"{run.at(repeats[0])}: query `{own[KEY][repeats[0]]}` is in an earlier shard too")
+        query = quoted(own[KEY][repeats[0]], ID)
+        raise EvidenceError(f"{run.at(repeats[0])}: query `{query}` is in an earlier shard too")
     joined = queries.to_frame().join(own, on=KEY, how="left", maintain_order="left")
     is_absent = joined[VALUE].is_null()
     if is_absent.all():
         raise EvidenceError(
-            f"{run.name} has none of the data's queries: it has {join_names(own[KEY], 3)}, "
-            f"and the data has {join_names(queries, 3)}"
+            f"{run.name} has none of the data's queries: it has {quoted(join_names(own[KEY], 3), ID)}, "
+            f"and the data has {quoted(join_names(queries, 3), ID)}"
         )
     scored = np.arange(dataset.size) if dataset.labelled is None else dataset.labelled
     absent = queries.gather(scored).filter(is_absent.gather(scored))
     lack = f"{run.name} lacks {len(absent):,} of the data's {len(scored):,} queries, which score 0: "
     table = Table.of(run.name, joined.with_columns(pl.col(VALUE).fill_null([])).lazy())
-    return table, (Note(lack + join_names(absent), len(absent) / len(scored)),) if len(absent) else ()
+    return table, (Note(lack + quoted(join_names(absent), ID), len(absent) / len(scored)),) if len(absent) else ()

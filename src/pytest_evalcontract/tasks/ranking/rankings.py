@@ -12,7 +12,7 @@ import numpy as np
 
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, unlogged
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
@@ -87,10 +87,8 @@ class Rankings(Kind):
         first = next((ranking[0] for ranking in rankings if ranking), None)
         if first is None or not all(map(self._judged.isdisjoint, rankings)):
             return []
-        message = (
-            f"{table.name}: none of its ids is in the data; ids are compared as written, "
-            f"and it has {first[:80]!a} where the data has {min(self._judged)[:80]!a}"
-        )
+        example = unlogged(f"it has {first[:80]!a} where the data has {min(self._judged)[:80]!a}")
+        message = f"{table.name}: none of its ids is in the data; ids are compared as written: {example}"
         return [Note(message, broken_share=1.0)]
 
 
@@ -105,7 +103,7 @@ def _grades(cell: IdList, table: Table, row: int) -> Grades:
     grades: Grades = {}
     for name, grade in zip(cell.ids, cell.numbers, strict=True):
         if grades.setdefault(name, grade) != grade or math.isinf(grade):
-            raise EvidenceError(f"{table.at(row)}: `{name[:80]}` needs one finite grade")
+            raise EvidenceError(f"{table.at(row)}: `{quoted(name[:80], LABEL)}` needs one finite grade")
     return grades
 
 
@@ -121,8 +119,8 @@ def _refuse_split_ids(table: Table, separator: str | None, other_ids: Iterable[s
     """Plain text such as `New York` was taken for two ids. The other file shows whether ids can look like that."""
     if separator and (whole := next((name for name in other_ids if separator in name), None)):
         raise EvidenceError(
-            f"{table.name}: {separator!r} may separate its ids, or be a part of one, as in `{whole[:80]}`; "
-            'write each cell as JSON, such as ["a", "b"]'
+            f"{table.name}: {separator!r} may separate its ids, or be a part of one, as in "
+            f'`{quoted(whole[:80], LABEL)}`; write each cell as JSON, such as ["a", "b"]'
         )
 
 

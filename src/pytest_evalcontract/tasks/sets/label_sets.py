@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.doubts import Note
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, unlogged, unpublished
 from pytest_evalcontract.tables.columns import (
     Array,
     canonical_label,
@@ -16,7 +16,11 @@ from pytest_evalcontract.tables.columns import (
     is_blank,
     is_integer,
     loose_spelling,
+<<<<<<< ours
     refuse_rows,
+=======
+    name_labels,
+>>>>>>> theirs
     sort_labels,
 )
 from pytest_evalcontract.tables.dataset import Dataset
@@ -63,10 +67,11 @@ class LabelSets(Kind):
         column = self._named(column)
         if self._declared:
             known = set(self._declared)
-            column.refuse(lambda cell: not known.issuperset(cell or ()), f"the classes are {join_names(self.labels)}")
+            column.refuse(lambda cell: not known.issuperset(cell or ()), f"the classes are {name_labels(self.labels)}")
         self.labels = self.labels or sort_labels(_all_labels(column))
         if not self._declared and (twins := find_twins(self.labels)):
-            problem = f"other rows spell `{twins[0]}` as `{twins[1]}`; correct it, or list `data.classes`"
+            one, other = (quoted(twin, LABEL) for twin in twins)
+            problem = f"other rows spell `{one}` as `{other}`; correct it, or list `data.classes`"
             column.refuse(lambda cell: twins[0] in (cell or ()), problem)
         self.truth = _as_sorted_sets(column)
 
@@ -88,10 +93,10 @@ class LabelSets(Kind):
         self._refuse_near_misses(column, strays)
         if strays and len(strays) == len(written):
             raise EvidenceError(
-                f"{table.name}: the predicted labels ({join_names(strays)}) share nothing with the data's "
-                f"({join_names(self.labels)}); list `data.classes` if they are class indexes"
+                f"{table.name}: the predicted labels ({unpublished(name_labels(strays))}) share nothing with the "
+                f"data's ({name_labels(self.labels)}); list `data.classes` if they are class indexes"
             )
-        message = f"it predicts labels that the data lacks, which are never right: {join_names(strays)}"
+        message = f"it predicts labels that the data lacks, which are never right: {unlogged(join_names(strays))}"
         unknown = set(strays)
         share = sum(not unknown.isdisjoint(cell or ()) for cell in column.cells) / len(column.cells) if strays else 0
         return SetRows(
@@ -112,7 +117,7 @@ class LabelSets(Kind):
             if width > 2 or any(len(set(cell)) < width for cell in cells):  # so they are not the labels 0 and 1
                 raise EvidenceError(
                     f"{column.table.name}: each row has {width} marks of 0 or 1, but the labels are "
-                    f"{join_names(self.labels)}; list one name for each mark, in their order, in `data.classes`"
+                    f"{name_labels(self.labels)}; list one name for each mark, in their order, in `data.classes`"
                 )
         _refuse_sequences(column)
         if any(map(is_integer, self._declared)):
@@ -127,7 +132,9 @@ class LabelSets(Kind):
             if _SCORE.fullmatch(stray):
                 problem = "those are scores; give the labels that reach your threshold, or a 0 or 1 for each"
             elif loose_spelling(stray) in spelled:
-                problem = f"the data spells `{stray}` as `{spelled[loose_spelling(stray)]}`"
+                problem = (
+                    f"the data spells `{quoted(stray, LABEL)}` as `{quoted(spelled[loose_spelling(stray)], LABEL)}`"
+                )
             else:
                 continue
             column.refuse(lambda cell, stray=stray: stray in (cell or ()), problem)  # type: ignore[misc]
@@ -144,10 +151,12 @@ class OneLabel(Kind):
         labels = self._sets.labels
         is_binary = set(self._sets.truth) in ({("0",), ("1",)}, {("false",), ("true",)})
         if dataset.spec.positive is None and not is_binary:
-            raise EvidenceError(f"a metric of one label needs `data.positive`; set it to one of {join_names(labels)}")
+            raise EvidenceError(f"a metric of one label needs `data.positive`; set it to one of {name_labels(labels)}")
         self._positive = max(labels) if dataset.spec.positive is None else canonical_label(dataset.spec.positive)
         if self._positive not in labels:
-            raise EvidenceError(f"`data.positive` is {self._positive}, but the labels are {join_names(labels)}")
+            raise EvidenceError(
+                f"`data.positive` is {quoted(self._positive, LABEL)}, but the labels are {name_labels(labels)}"
+            )
 
     def rows(self, predicted: Predicted) -> LabelRows:
         rows = self._sets.rows(predicted)

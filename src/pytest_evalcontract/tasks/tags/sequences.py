@@ -10,8 +10,12 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.doubts import Note
+<<<<<<< ours
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
+=======
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, unlogged
+>>>>>>> theirs
 from pytest_evalcontract.tables.columns import Array, canonical_label
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
@@ -93,9 +97,8 @@ class Tags(Kind):
         if strays := sorted(_entity_types(table, tagged) - self._types - {""}):
             endings = tuple(f"-{name}" for name in strays)
             share = sum(any(tag.endswith(endings) for tag in tags) for tags in tagged) / len(tagged)
-            yield Note(
-                f"it predicts types of entity that the data lacks, which are never right: {join_names(strays)}", share
-            )
+            named = unlogged(join_names(strays))
+            yield Note(f"it predicts types of entity that the data lacks, which are never right: {named}", share)
 
     def _read(self, table: Table, series: pl.Series) -> Array:
         column = ListColumn.read(table, series)
@@ -122,7 +125,7 @@ def _entity_types(table: Table, rows: Array) -> set[str]:
     if wrong := {tag for tag in written if not TAG.fullmatch(tag)}:
         row, tag = next((row, tag) for row, tags in enumerate(rows) for tag in tags if tag in wrong)
         raise EvidenceError(
-            f"{table.at(row)}: `{tag[:80]}` is no tag such as `O`, `B-PER` or `I-PER`; list the tags in "
-            "`data.classes` if it is an index, or list it in `data.ignore` if it marks the data's unlabelled tokens"
+            f"{table.at(row)}: `{quoted(tag[:80], LABEL)}` is no tag such as `O`, `B-PER` or `I-PER`; list the tags "
+            "in `data.classes` if it is an index, or list it in `data.ignore` if it marks the data's unlabelled tokens"
         )
     return {tag[2:] for tag in written}

@@ -1,6 +1,6 @@
 """A candidate's outputs against the baseline's or a reference's, row by row."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
 
@@ -9,10 +9,10 @@ from pytest_evalcontract.contract.task.schema import Parity
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.sources import Sources
 from pytest_evalcontract.engine.task.sources.outputs import name_row, outputs_of
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, unlogged
 from pytest_evalcontract.systems.parity.scores import LABELS_ALONE
 from pytest_evalcontract.verdict.numbers import format_block
-from pytest_evalcontract.verdict.parity import OutputComparison, Outputs, describe_differences
+from pytest_evalcontract.verdict.parity import Difference, OutputComparison, Outputs
 from pytest_evalcontract.verdict.records import Details
 
 from .rule import BaseRule
@@ -42,8 +42,7 @@ class SameOutputs(BaseRule[Parity]):
                 headline = f"{self.constraint} does not hold" + ("" if seed is None else f" for seed {seed}")
                 name = partial(name_row, ours.data)
                 worst = [name(difference.row) for difference in differences if difference.row is not None]
-                is_private = ours.data.dataset().has_private_label
-                message = f"{headline}\n{describe_differences(differences, name, is_private=is_private)}"
+                message = "\n  ".join([headline, *(line for each in differences for line in _described(each, name))])
                 return Finding("failed", message, details=Details.of(worst_rows=worst))
             numbers += comparison.count
         seeds = f" and {pairs} seeds" if pairs > 1 else ""
@@ -72,3 +71,18 @@ class SameOutputs(BaseRule[Parity]):
         except EvidenceError as error:
             role = "baseline" if self.rival == self.contract.baseline else "reference"
             raise EvidenceError(f"no usable {role}: for `{theirs.files.run_name}`, {error}") from None
+
+
+def _described(difference: Difference, name_row: Callable[[int], str]) -> Iterator[str]:
+    """As an artifact's is described, with the name of its worst row. The lines that hold answers become one."""
+    headline, *figures = difference.message.splitlines()
+    yield headline
+    if difference.row is not None:
+        yield f"  worst row  {name_row(difference.row)}"
+    answers = [line for line in figures if line.split()[0] in ("actual", "reference", "largest")]
+    if answers:
+        yield "  answers    " + unlogged("; ".join(" ".join(line.split()) for line in answers))
+    for line in figures:
+        label, _, text = line.strip().partition(" ")
+        if line not in answers:
+            yield f"  difference {quoted(text, LABEL)}" if label == "difference" else line
