@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from support import warm
 from support.engine import forget_modules_under
 from support.project import Project
 
@@ -15,14 +16,23 @@ UNUSED_PLUGINS = ("anyio", "hypothesispytest", "platformdirs", "zarr")
 
 
 @pytest.fixture
-def project(pytester, monkeypatch):
+def project(pytester, monkeypatch, servers):
     for name in ("GITHUB_ACTIONS", "EVALCONTRACT_NESTED", "PYTEST_XDIST_WORKER"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PYTEST_ADDOPTS", " ".join(f"-p no:{name}" for name in UNUSED_PLUGINS))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     monkeypatch.setattr("sys.dont_write_bytecode", True)  # tests rewrite modules within one second
     gc.freeze()  # each inner pytest ends with a full collection, which would search torch and every earlier test
+    monkeypatch.setattr("pytest_evalcontract.systems.workers._Forker", servers)
+    servers.expect_todays_variables()
     return Project(pytester)
+
+
+@pytest.fixture(scope="session")
+def servers():
+    shared = warm.SharedServers()
+    yield shared
+    shared.end()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -31,6 +41,7 @@ def _libraries_stay_loaded(tmp_path_factory):
     projects = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("_pytest.pytester.SysModulesSnapshot.restore", lambda snapshot: forget_modules_under(projects))
+        warm.remember_installed_packages(patch)
         yield
 
 
