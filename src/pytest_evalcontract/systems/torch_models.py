@@ -2,6 +2,8 @@
 
 import io
 import re
+import zipfile
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import Any, cast
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
@@ -17,20 +20,27 @@ from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.text.wording import join_names
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
-_PREFIXES = ("module.", "_orig_mod.")  # of DataParallel and torch.compile
+_IN_FOLDER = ("model.safetensors", "pytorch_model.bin")  # as Transformers saves a model
+_OF_A_LOSS = re.compile(r"loss|criterion", re.IGNORECASE)
+_NO_CODE = "save `model.state_dict()` or safetensors: pickled code is never run"
 # Operations that do the work of a matrix product. Short names must be whole words: `cummax` is no `mm`.
 _HEAVY_WORDS = (
     r"(b|s|add|addb|badd|ge|hsp|sspadd)?mm|(add)?mv|v?dot|addr|rnn|lstm|gru|(bi|tri)?linear|matmul"
     r"|[cp]dist|euclidean_dist|(sp)?solve|cholesky|inverse|svd|lu|qr|geqrf|or[gm]qr|matrix_(exp|power)"
 )
 _HEAVY = re.compile(rf"(^|_)({_HEAVY_WORDS})(_|$)|conv(?!ert)|attention|transformer|fft|linalg_(?!vector|cross)")
+# On CUDA these apply the gates. The matrix products come before them, and are counted.
+_LIGHT = ("_thnn_fused_lstm_cell", "_thnn_fused_gru_cell")
 
 
 def load_weights(module: torch.nn.Module, path: Path) -> list[Doubt]:
     if path.is_dir():
-        raise EvidenceError(
-            f"the checkpoint {path.name} is a folder; give the builder a `checkpoint` parameter to load it"
-        )
+        if (inside := next((path / name for name in _IN_FOLDER if (path / name).is_file()), None)) is None:
+            raise EvidenceError(
+                f"the checkpoint {path.name} is a folder without {' or '.join(_IN_FOLDER)}; "
+                "give the builder a `checkpoint` parameter to load it"
+            )
+        path = inside
     try:
         if path.suffix == ".safetensors":
             safetensors = require("safetensors.torch", "torch")
@@ -39,46 +49,80 @@ def load_weights(module: torch.nn.Module, path: Path) -> list[Doubt]:
             except require("safetensors", "torch").SafetensorError as error:
                 raise EvidenceError(f"the checkpoint {path.name} is damaged, or is not safetensors ({error})") from None
             return []
-        saved = _saved(path)
-        taken = next((key for key in _WRAPPERS if isinstance(saved.get(key), Mapping)), None)
-        module.load_state_dict(_without_prefixes(saved[taken] if taken else saved, module))
-        return _other_weights(path, saved, taken, module) if taken else []
+        return _load_pickled(module, path)
     except RuntimeError as error:
         cause = " ".join(str(error).split())[:1000]
         raise EvidenceError(f"the checkpoint {path.name} does not fit the model; check `kwargs`. {cause}") from None
 
 
-def _saved(path: Path) -> Mapping[str, Any]:
-    remedy = "save `model.state_dict()` or safetensors: pickled code is never run"
-    try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # noqa: BLE001 (what a damaged pickle raises depends on its bytes)
-        raise EvidenceError(
-            f"the checkpoint {path.name} is damaged, or is not plain weights ({type(error).__name__}); {remedy}"
-        ) from None
-    if not isinstance(state, Mapping):
-        raise EvidenceError(f"the checkpoint {path.name} holds a {type(state).__name__}, not a state dict; {remedy}")
-    return state
-
-
-def _without_prefixes(state: Mapping[str, Any], module: torch.nn.Module) -> Mapping[str, Any]:
-    for prefix in _PREFIXES:
-        if all(str(key).startswith(prefix) for key in state) and state.keys().isdisjoint(module.state_dict()):
-            torch.nn.modules.utils.consume_prefix_in_state_dict_if_present(cast("Any", state), prefix)
-    return state
-
-
-def _other_weights(path: Path, saved: Mapping[str, Any], taken: str, module: torch.nn.Module) -> list[Doubt]:
-    """A moving average, a teacher or a best epoch may be saved beside the last weights."""
+def _load_pickled(module: torch.nn.Module, path: Path) -> list[Doubt]:
+    saved = _saved(path)
+    wrapper = next((key for key in _WRAPPERS if isinstance(saved.get(key), Mapping)), None)
+    state = saved[wrapper] if wrapper else saved
     names = {name for name, _ in module.named_parameters()}
-    others = [key for key, value in saved.items() if key != taken and _holds_weights(value, names)]
+    prefix = _prefix_of(state, module)
+    others = [str(key) for key, value in saved.items() if wrapper and key != wrapper and _holds_weights(value, names)]
+    for key in [str(key) for key in state if not str(key).startswith(prefix)]:
+        if torch.is_tensor(state.pop(key)) and not _OF_A_LOSS.search(part := key.partition(".")[0]):
+            others.append(part)
+    if any(isinstance(leaf, _Unread) for leaf in tree_leaves(dict(state))):
+        raise EvidenceError(f"the checkpoint {path.name} has objects in the place of weights; {_NO_CODE}")
+    if prefix:
+        torch.nn.modules.utils.consume_prefix_in_state_dict_if_present(state, prefix)
+    module.load_state_dict(state)
     if not others:
         return []
+    # A moving average, a teacher or a head may be saved beside the weights that were taken.
+    taken = ".".join(filter(None, (wrapper, prefix.removesuffix("."))))
     message = (
-        f"{path.name} holds weights under `{taken}`, which were loaded, and others under {join_names(others)}; "
-        "save the ones that you ship alone, or give the builder a `checkpoint` parameter and load them there"
+        f"{path.name} holds weights under `{taken}`, which were loaded, and others under "
+        f"{join_names(dict.fromkeys(others))}; save the ones that you ship alone, or give the builder a `checkpoint` "
+        "parameter and load them there"
     )
     return [Doubt(Assumption.WEIGHTS_ARE_MEANT, message)]
+
+
+class _Unread:
+    """Stands in for a class or function that a checkpoint names, as for its settings, so that it is not run."""
+
+    def __init__(self, *arguments: object) -> None: ...
+
+    def __setstate__(self, state: object) -> None: ...
+
+
+class _UnreadMapping:
+    """The same for a kind of dictionary, whose items torch puts only into a real one."""
+
+    def __new__(cls, *arguments: object) -> Any:
+        return OrderedDict()
+
+
+def _saved(path: Path) -> dict[str, Any]:
+    serialization = torch.serialization
+    try:
+        foreign = serialization.get_unsafe_globals_in_checkpoint(path) if zipfile.is_zipfile(path) else []
+        stand_ins: list[Any] = [
+            (_UnreadMapping if name.lower().endswith("dict") else _Unread, name) for name in foreign
+        ]
+        with serialization.safe_globals(stand_ins):
+            state = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # noqa: BLE001 (what a damaged pickle raises depends on its bytes)
+        raise EvidenceError(
+            f"the checkpoint {path.name} is damaged, or is not plain weights ({type(error).__name__}); {_NO_CODE}"
+        ) from None
+    if not isinstance(state, dict):
+        held = "pickled object" if isinstance(state, _Unread) else type(state).__name__
+        raise EvidenceError(f"the checkpoint {path.name} holds a {held}, not a state dict; {_NO_CODE}")
+    return state
+
+
+def _prefix_of(state: Mapping[str, Any], module: torch.nn.Module) -> str:
+    """The first prefix under which the state has all of the module's keys: a wrapper's, such as `module.`."""
+    names = list(module.state_dict())
+    if not names or not state.keys().isdisjoint(names):
+        return ""
+    prefixes = (str(key).removesuffix(names[0]) for key in state if str(key).endswith(f".{names[0]}"))
+    return next((prefix for prefix in prefixes if all(prefix + name in state for name in names)), "")
 
 
 def _holds_weights(value: Any, names: set[str]) -> bool:
@@ -188,6 +232,7 @@ def flop_count(module: torch.nn.Module, forward: Callable[[], object]) -> int:
         str(operation)
         for operation in operations.seen
         if operation.overloadpacket not in counter.flop_registry
+        and operation.overloadpacket.__name__ not in _LIGHT
         and (
             operation.namespace not in ("aten", "prim", "prims", "profiler")
             or _HEAVY.search(operation.overloadpacket.__name__)
