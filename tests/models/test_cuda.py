@@ -5,13 +5,16 @@ from collections import Counter
 
 import pytest
 
-from support.model_runs import LATENCY, gate, model, probe, said, unrun  # noqa: F401
+from pytest_evalcontract.systems.batches import random_input
+
+from support.model_runs import LATENCY, REAL_CLOCK, gate, model, probe, said, unrun  # noqa: F401
 
 torch = pytest.importorskip("torch")
 # ruff: noqa: F811 (pytest finds the imported fixtures by name)
 
 PEAK = "peak_memory_bytes"
-CUDA = {"input_shape": [3, 2], "device": "cuda", "warmup": 2, "repeats": 5}
+ONCE = {"input_shape": [3, 2], "device": "cuda"}
+CUDA = ONCE | {"warmup": 2, "repeats": 5}
 UNDER_5_MS = [("latency", "<=", 5)]
 
 
@@ -132,6 +135,38 @@ def test_case_15_the_wait_is_timed_but_warm_up_and_transfers_are_not(gate, probe
     assert run.report["provenance"]["hardware"]["gpu"] == "Fake GPU"
 
 
+@pytest.mark.parametrize(
+    ("own", "of_protocol", "used"),
+    [("cpu", "auto", "cpu"), ("cuda", "auto", "cuda"), ("auto", "auto", "cuda"), ("cuda", "cpu", "cpu")],
+)
+def test_a_protocol_without_a_device_follows_the_candidate_s(gate, probe, gpus, own, of_protocol, used):
+    run = gate({"net": model("Watched", device=own)}, latency=(LATENCY, CUDA | {"device": of_protocol}))
+    assert run.code == 0, run.text
+    assert {args[0].device.type for args, _ in probe.calls[1:]} == {used}
+
+
+def test_the_random_input_is_made_on_the_cpu_whatever_the_default_device():
+    with torch.device("meta"):
+        made = [random_input([3], dtype, tensor=True) for dtype in ("float32", "int64")]
+    assert [tensor.device.type for tensor in made] == ["cpu", "cpu"]
+
+
+@pytest.mark.parametrize(("cell", "gates", "results"), [("lstm", 4, 3), ("gru", 3, 2)])
+def test_cuda_s_fused_cells_add_no_flops_to_the_products_before_them(gate, cell, gates, results):
+    """On CUDA without cuDNN, torch multiplies by both matrices and hands the gates to one of these kernels."""
+    code = f"""
+    class Cell(nn.{cell.upper()}Cell):
+        def __init__(self): super().__init__(2, 5)
+        def forward(self, x):
+            state = torch.zeros(len(x), 5)
+            return torch.ops.aten._thnn_fused_{cell}_cell(x @ self.weight_ih.T, state @ self.weight_hh.T, state)
+    """
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl(f"_thnn_fused_{cell}_cell", lambda *args: tuple(args[2].clone() for _ in range(results)), "CPU")
+        run = gate(unrun("Cell"), code, flops=("forward_flops", {"input_shape": [3, 2], "device": "cpu"}))
+    assert run.value("Cell", "flops") == 2 * 3 * gates * 5 * (2 + 5)
+
+
 def test_work_that_was_queued_before_is_not_timed(gate, gpus):
     gpus.queued[0] = 9
     run = gate(unrun("Watched"), latency=(LATENCY, CUDA | {"warmup": 0, "repeats": 1}))
@@ -200,7 +235,7 @@ def hungry(**sizes):
 
 def test_peak_memory_is_each_candidate_s_own(gate, gpus):
     bystander = torch.zeros(50_000).to("cuda")
-    run = gate({"large": hungry(scratch=500_000), "small": hungry(scratch=1000)}, HUNGRY, memory=(PEAK, CUDA))
+    run = gate({"large": hungry(scratch=500_000), "small": hungry(scratch=1000)}, HUNGRY, memory=(PEAK, ONCE))
     weights, inputs = 2 * 4, 3 * 2 * 4
     assert run.value("large", "memory") == weights + inputs + 500_000
     assert run.value("small", "memory") == weights + inputs + 1000
@@ -214,19 +249,20 @@ def test_running_out_of_memory_fails_only_that_candidate(gate, gpus):
         candidates | {"fits": hungry(scratch=900_000)},
         HUNGRY,
         latency=(LATENCY, CUDA),
-        memory=(PEAK, CUDA),
+        memory=(PEAK, ONCE),
         limits=limits,
     )
     assert (run.code, run.ranks["fits"]) == (1, 1)
     assert run.statuses == {"weights": "unscoreable", "call": "unscoreable", "fits": "eligible"}
     for name in candidates:
-        assert "OutOfMemoryError: CUDA out of memory" in said(run, name, "measure:latency")
+        assert "OutOfMemoryError" in said(run, name, "measure:latency")
+    assert "CUDA out of memory" in run.text
     assert gpus.allocated[0] == 0
 
 
 def test_both_arms_of_a_comparison_are_waited_for(gate, probe, gpus):
     probe.on_call = lambda net, x: gpus.launch(x.device, 10 * net.ms)
-    candidates = {name: model("Watched", kwargs={"ms": ms}) for name, ms in (("main", 1), ("same", 1), ("slow", 2))}
+    candidates = {name: model("Watched", kwargs={"ms": ms}) for name, ms in (("main", 1), ("same", 1.01), ("slow", 2))}
     limit = {"component": "latency", "op": "<=", "threshold": "baseline", "tolerance": {"relative": 0.1}}
     run = gate(candidates, latency=(LATENCY, CUDA), limits=[limit], keys={"baseline": "main"})
     assert (run.statuses["same"], run.statuses["slow"]) == ("eligible", "rejected")
@@ -248,7 +284,7 @@ class TestOnARealGpu:
                 probe.calls.append((start, end))
         """
         protocol = CUDA | {"input_shape": [4096, 4096], "repeats": 21}
-        run = gate(unrun("Busy"), code, latency=(LATENCY, protocol), args=["--benchmark-timer=time.perf_counter"])
+        run = gate(unrun("Busy"), code, latency=(LATENCY, protocol), args=REAL_CLOCK)
         kernels = sorted(start.elapsed_time(end) for start, end in probe.calls[2:])[10]
         assert run.value("Busy", "latency") >= 0.95 * kernels
 
@@ -256,13 +292,25 @@ class TestOnARealGpu:
         probe.allocate = lambda size, device: torch.zeros(size, dtype=torch.uint8, device=device)
         sizes = {"huge": 2**44, "large": 2**28, "small": 2**22}
         candidates = {name: hungry(scratch=size) for name, size in sizes.items()}
-        run = gate(candidates, HUNGRY, memory=(PEAK, CUDA), limits=[("memory", "<", 2**40)])
+        run = gate(candidates, HUNGRY, memory=(PEAK, ONCE), limits=[("memory", "<", 2**40)])
         assert run.statuses == {"huge": "unscoreable", "large": "eligible", "small": "eligible"}
-        assert "out of memory" in said(run, "huge", "measure:memory")
+        assert "OutOfMemoryError" in said(run, "huge", "measure:memory")
         for name in ("large", "small"):
             assert run.value(name, "memory") == pytest.approx(sizes[name], abs=2**21)
 
     def test_predictions_and_flops_agree_with_the_cpu_s(self, gate):
-        flops = {device: ("forward_flops", CUDA | {"device": device}) for device in ("cpu", "cuda")}
+        flops = {device: ("forward_flops", ONCE | {"device": device}) for device in ("cpu", "cuda")}
         run = gate({"net": model("right", device="cuda")}, **flops)
         assert [run.value("net", name) for name in ("accuracy", "cpu", "cuda")] == [1, 24, 24]
+
+    @pytest.mark.parametrize("layer", ["LSTM", "GRU"])
+    def test_recurrent_flops_agree_with_the_cpu_s_under_a_default_device(self, project, gate, layer):
+        project.write("probe.py", "")  # for the worker
+        code = f"""
+        def recurrent():
+            torch.set_default_device("cuda")
+            return nn.{layer}(2, 5)
+        """
+        flops = {device: ("forward_flops", ONCE | {"device": device}) for device in ("cpu", "cuda")}
+        run = gate({"net": model("recurrent", predictions="saved.csv", isolate=True)}, code, args=REAL_CLOCK, **flops)
+        assert run.value("net", "cuda") == run.value("net", "cpu") > 0

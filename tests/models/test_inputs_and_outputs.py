@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from support.model_runs import gate, model, probe, said, unrun  # noqa: F401
+from support.model_runs import REAL_CLOCK, gate, model, probe, said  # noqa: F401
 
 torch = pytest.importorskip("torch")
 # ruff: noqa: F811 (pytest finds the imported fixtures by name)
@@ -143,31 +143,19 @@ def test_a_last_batch_of_one_may_give_a_bare_number(project, gate):
     assert values(gate("Net listed", code, keys={"metric": {"id": "mae"}}), "mae") == {"Net": 0, "listed": 0}
 
 
-def test_a_checkpoint_that_the_system_may_not_have_loaded_is_a_warning(project, gate):
-    project.write("new.json", "1")
+def test_lists_go_to_the_parameters_of_their_names_and_else_side_by_side(project, gate):
+    project.csv("data.csv", id=[1, 2], label=[0, 1], mask=['"[1, 0]"', '"[0, 1]"'], tokens=['"[5, 9]"', '"[9, 5]"'])
     code = """
-    def default(rows, weights="released.json"): return [0, 1, 1, 0]
-    def forgetful(checkpoint): return right()
-    def loading(rows, checkpoint): return [0, *(int(open(checkpoint).read()) for _ in "ab"), 0]
+    class Named(nn.Module):
+        def forward(self, tokens, mask=None): return torch.arange(10.0)[tokens] * mask
+    class Joined(nn.Module):
+        def forward(self, tokens): return tokens[:, :2] * tokens[:, 2:]
+    class Other(nn.Module):
+        def forward(self, tokens, positions=None): return tokens
     """
-    copy = ["cp", "saved.csv", "{output}"]
-    doubted = {
-        "function": ({"predict": "models.py:default"}, "`models.py:default` has no `checkpoint` parameter"),
-        "builder": (model("forgetful"), "`models.py:forgetful` never reads its `checkpoint` parameter"),
-        "program": ({"command": copy}, "neither `command` nor `env` names the checkpoint"),
-    }
-    fine = {
-        "loading": {"predict": "models.py:loading"},
-        "argument": {"predict": "models.py:default", "kwargs": {"weights": "./new.json"}},
-        "variable": {"command": copy, "env": {"WEIGHTS": "new.json"}},
-        "size": {"predictions": "saved.csv"},
-    }
-    entries = {name: entry for name, (entry, _) in doubted.items()} | fine
-    run = gate({name: entry | {"checkpoint": "new.json"} for name, entry in entries.items()}, code)
-    assert set(values(run, "accuracy").values()) == {1}
-    for _, cause in doubted.values():
-        assert f"may not be those of new.json: {cause}" in run.text
-    assert [name for name in entries if "may not be" in str(run.candidate(name))] == list(doubted)
+    run = gate("Named Joined Other", code)
+    assert (run.value("Named", "accuracy"), run.value("Joined", "accuracy")) == (1, 1)
+    assert "has no parameter for mask; list its columns in `data.features`" in said(run, "Other")
 
 
 def onnx_with_data_in(location):
@@ -216,12 +204,15 @@ def test_heavy_operations_are_told_from_light_ones_with_similar_names(gate):
         assert "cannot measure: torch has no FLOP formula" in said(run, name, "measure:flops")
 
 
-def test_a_packed_sequence_is_one_input_and_the_newer_precision_switch_is_allowed(gate):
+def test_a_packed_sequence_is_one_input_and_the_newer_precision_switch_is_allowed(project, gate):
+    project.write("probe.py", "")  # for the worker
     code = """
     def recurrent():
         torch.backends.cudnn.conv.fp32_precision = "ieee"
         return nn.RNN(2, 4)
     def packed(): return nn.utils.rnn.pack_sequence([torch.ones(3, 2), torch.ones(2, 2)])
     """
-    run = gate(unrun("recurrent"), code, flops=("forward_flops", {"inputs": "models.py:packed", "device": "cpu"}))
+    candidates = {"recurrent": model("recurrent", predictions="saved.csv", isolate=True)}  # the switch stays set
+    flops = "forward_flops", {"inputs": "models.py:packed", "device": "cpu"}
+    run = gate(candidates, code, args=REAL_CLOCK, flops=flops)
     assert values(run, "flops") == {"recurrent": 2 * 5 * 4 * (2 + 4)}

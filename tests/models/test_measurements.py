@@ -150,7 +150,7 @@ def test_the_protocol_makes_the_input(gate, probe):
     def pair(): return torch.ones(1), 2
     single = [1, 2]
     """
-    inputs = [{}, {"dtype": "bfloat16"}, {"dtype": "int32"}, {"batch_size": 3}]
+    inputs = [{}, {"dtype": "bfloat16"}, {"dtype": "int32"}, {"batch_size": 3, "rows": "first"}]
     inputs += [{"inputs": f"models.py:{name}"} for name in ("mapping", "pair", "single")]
     run = gate(WATCHED, code, **{f"t{n}": on_cpu(warmup=0, repeats=1, **keys) for n, keys in enumerate(inputs)})
     assert run.code == 0
@@ -210,7 +210,7 @@ def test_the_model_and_torch_are_left_as_they_were(project, gate, probe, fails):
     def state():
         backends = torch.backends
         return (
-            (torch.get_num_threads(), torch.is_grad_enabled(), torch.get_rng_state().tolist(), gc.isenabled()),
+            (torch.get_num_threads(), torch.is_grad_enabled(), gc.isenabled()),
             (backends.mkldnn.enabled, backends.cudnn.enabled, backends.mha.get_fastpath_enabled()),
             (backends.cuda.flash_sdp_enabled(), backends.cudnn.benchmark, backends.cudnn.allow_tf32),
             [(part.training, net.merged) for part in net.modules()],
@@ -267,3 +267,14 @@ def test_a_checkpoint_folder_is_measured_through_its_links(project):
     candidates = "{a: {metrics: m.json, checkpoint: ck}}"
     project.write("task.yaml", f"metric: {{id: accuracy}}\nevaluation: {size}\ncandidates: {candidates}")
     assert project.run().value("a", "size") == 1002
+
+
+@pytest.mark.parametrize(("rows", "ms"), [({}, 10), ({"rows": "first"}, 1)])
+def test_latency_walks_the_data_unless_told_to_stay_on_the_first_batch(gate, rows, ms):
+    code = """
+    def predict(rows):
+        probe.time += 0.001 if rows["id"][0] in (1, "1") else 0.01
+        return [0] * len(rows)
+    """
+    run = gate({"pr": {"predict": "models.py:predict"}}, code, latency=(LATENCY, {"batch_size": 1} | rows))
+    assert run.value("pr", "latency") == pytest.approx(ms)

@@ -112,7 +112,7 @@ def test_a_bad_builder_fails_only_its_candidate(project, gate):
         "settings": (model("settings"), "a dict, cannot be called and has no `predict` method"),
         "keyed": (model("Keyed"), "gave `out`, `aux` but no `logits`"),
         "pooled": (model("Pooled"), "1 predictions for 4 rows"),
-        "shapes": (model("linear", kwargs={"inputs": 3}), "shapes cannot be multiplied"),
+        "shapes": (model("linear", kwargs={"inputs": 3}), "RuntimeError: [see the log"),
         "predict": ({"predict": "models.py:number"}, "`models.py:number` is no function"),
         "syntax": ({"model": "broken.py:build"}, "broken.py, line 1"),
         "import": ({"model": "needy.py:build"}, "No module named 'a_library_that_is_missing'"),
@@ -125,6 +125,7 @@ def test_a_bad_builder_fails_only_its_candidate(project, gate):
     assert run.ranks["good"] == 1
     for name, (_, cause) in cases.items():
         assert cause in said(run, name)
+    assert "shapes cannot be multiplied" in run.text
 
 
 def test_code_with_a_checkpoint_parameter_loads_the_weights_itself(project, gate):

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 LATENCY = "inference_latency_ms"
+REAL_CLOCK = ["--benchmark-timer=time.perf_counter"]  # a worker cannot reach the probe's
 # `right` passes both features on as logits, and so gets every row right.
 MODELS = """
 import sys
@@ -83,7 +84,8 @@ def _entries(candidates):
 
 
 def _within_reach_of_the_probe(entry):
-    has_code = "model" in entry or "predict" in entry or entry.get("checkpoint", "").endswith(".onnx")
+    is_onnx = entry.get("checkpoint", "").endswith(".onnx") and "predictions" not in entry
+    has_code = "model" in entry or "predict" in entry or is_onnx
     can_stay = has_code and not entry.keys() & {"git", "timeout_seconds"}
     return {"isolate": False} | entry if can_stay else entry
 

@@ -1,5 +1,6 @@
 """Torch and the GPU, looked for only when they are needed: importing torch takes seconds."""
 
+import ctypes
 import runpy
 import sys
 from importlib import import_module
@@ -25,6 +26,17 @@ def has_cuda() -> bool:
     return bool(torch().cuda.is_available())
 
 
-def require_cuda() -> None:
-    if not has_cuda():
-        raise NotMeasured("not measured: it needs a CUDA GPU and torch, and is never run on the CPU instead")
+def _driver_has_gpu() -> bool:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int()
+    return bool(driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value)
+
+
+def require_cuda(*, through_torch: bool = False) -> None:
+    """ONNX Runtime and commands use a GPU without torch, or beside a build of it for the CPU."""
+    if not ((not through_torch and _driver_has_gpu()) or has_cuda()):
+        needs = "a CUDA GPU and a build of torch for it" if through_torch else "a CUDA GPU"
+        raise NotMeasured(f"not measured: it needs {needs}, and is never run on the CPU instead")

@@ -14,17 +14,22 @@ from pytest_evalcontract.host import gpu
 from pytest_evalcontract.host.errors import EvidenceError
 
 from . import devices
+from .features import Features, for_estimator, for_module
+from .onnx_models import OnnxModel
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Input for one call: public rows for a `predict` function, a matrix of features, or the protocol's `inputs`."""
+    """Input for one call: public rows for a `predict` function, the features, or the protocol's `inputs`."""
 
     rows: Any = None
     row_kwargs: Mapping[str, list[Any]] = field(default_factory=dict)
-    features: Any = None
-    feature_names: tuple[str, ...] = ()
+    features: Features | None = None
     inputs: Any = None
+
+    @property
+    def size(self) -> int:
+        return len(self.rows if self.features is None else self.features)
 
 
 @dataclass(frozen=True)
@@ -46,27 +51,12 @@ class Feed:
 
 
 def features_for(model: Any, batch: Batch) -> Any:
-    """Always a copy: every candidate is given the same matrix, and a model may scale its input in place."""
+    assert batch.features is not None
+    if isinstance(model, OnnxModel):
+        return model.inputs_from(batch.features)
     if devices.is_module(model):
-        return _as_tensor(batch.features, model)
-    if not hasattr(model, "feature_names_in_"):
-        return batch.features.copy()
-    import polars
-
-    # Scikit-learn insists on the names, and the order, of the frame that a model was fitted on.
-    frame = polars.DataFrame(batch.features.copy(), schema=list(batch.feature_names), orient="row")
-    fitted = list(model.feature_names_in_)
-    return frame.select(fitted) if set(fitted) <= set(frame.columns) else frame
-
-
-def _as_tensor(features: Any, module: Any) -> Any:
-    torch = gpu.torch()
-    first = next((part for part in module.modules() if list(part.parameters(False))), None)
-    # A tabular model may begin with an embedding too, and its fractions must not be cut off.
-    if isinstance(first, torch.nn.Embedding | torch.nn.EmbeddingBag) and not (features % 1).any():
-        return torch.tensor(features, dtype=torch.int64)
-    dtypes = (parameter.dtype for parameter in module.parameters() if parameter.is_floating_point())
-    return torch.tensor(features, dtype=next(dtypes, torch.float32))
+        return for_module(model, batch.features)
+    return for_estimator(model, batch.features) if hasattr(model, "predict") else batch.features.matrix()
 
 
 def random_input(shape: list[int], dtype: str, *, tensor: bool) -> Any:
@@ -74,8 +64,10 @@ def random_input(shape: list[int], dtype: str, *, tensor: bool) -> Any:
     if tensor:
         torch = gpu.torch()
         if "int" in dtype:
-            return torch.zeros(shape, dtype=getattr(torch, dtype))
-        return torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(getattr(torch, dtype))
+            return torch.zeros(shape, dtype=getattr(torch, dtype), device="cpu")
+        # The generator is the CPU's, whatever the model's code has made the default device.
+        generator = torch.Generator("cpu").manual_seed(0)
+        return torch.randn(shape, generator=generator, device="cpu").to(getattr(torch, dtype))
     if dtype == "bfloat16":
         raise EvidenceError("cannot measure: `dtype: bfloat16` needs a torch module; use `inputs`")
     return np.zeros(shape, dtype) if "int" in dtype else np.random.default_rng(0).normal(size=shape).astype(dtype)

@@ -7,6 +7,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.gpu import has_cuda, require_cuda, torch
 
@@ -37,10 +38,14 @@ def gpus(model: Any) -> list[Any]:
     return list(dict.fromkeys(tensor.device for tensor in _tensors(model) if tensor.is_cuda)) or [None]
 
 
-def chosen(wanted: str, model: Any, *, movable: bool) -> str:
-    """`movable` is false where the user's own function feeds the model, and so decides where it runs."""
+def chosen(wanted: str, candidate: Candidate, model: Any, *, movable: bool) -> str:
+    """Under `auto`, the candidate's own `device` holds.
+
+    `movable` is false where the user's own function feeds the model, and so decides where it runs.
+    """
+    wanted = candidate.device if wanted == "auto" else wanted
     if wanted == "cuda":
-        require_cuda()
+        require_cuda(through_torch=not isinstance(model, OnnxModel))
     if wanted != "auto":
         return wanted
     if (home := _home(model)) != "cpu":
@@ -50,6 +55,8 @@ def chosen(wanted: str, model: Any, *, movable: bool) -> str:
 
 def synchronizer(device: str, model: Any) -> Callable[[], None]:
     """Waits for all queued GPU work, also that of a function which chose the GPU by itself."""
+    if isinstance(model, OnnxModel):  # its calls wait by themselves
+        return lambda: None
     if device == "cuda" or ("torch" in sys.modules and torch().cuda.is_initialized()):
         return _cuda_synchronizer(model)
     if device == "cpu" and "torch" in sys.modules and torch().backends.mps.is_available():

@@ -1,11 +1,16 @@
 """The public rows, cut into the batches that a candidate's model or function is called with."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
 
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.tables.public import PublicRows
 
 from .batches import Batch, Feed
+from .features import Features
 
 
 def batches_of(public: PublicRows, candidate: Candidate, size: int) -> Iterator[Batch]:
@@ -21,8 +26,7 @@ def feed_of(public: PublicRows, candidate: Candidate, size: int) -> Feed:
 def _cutter(public: PublicRows, candidate: Candidate, size: int) -> Callable[[int], Batch]:
     """A function that gives the batch which starts at a row."""
     if candidate.predict is None:
-        names, matrix = public.features
-        return lambda start: Batch(features=matrix[start : start + size], feature_names=names)
+        return _feature_cutter(public, size)
     arguments = public.row_kwargs(candidate)
 
     def cut(start: int) -> Batch:
@@ -30,3 +34,20 @@ def _cutter(public: PublicRows, candidate: Candidate, size: int) -> Callable[[in
         return Batch(public.frame.slice(start, size), own)
 
     return cut
+
+
+def _feature_cutter(public: PublicRows, size: int) -> Callable[[int], Batch]:
+    frame, fault = public.features
+    categories = {name: kind.categories.to_list() for name, kind in frame.schema.items() if isinstance(kind, pl.Enum)}
+
+    def cut(start: int) -> Batch:
+        columns = {column.name: _as_array(column) for column in frame.slice(start, size)}
+        return Batch(features=Features(columns, categories, fault))
+
+    return cut
+
+
+def _as_array(column: pl.Series) -> Any:
+    if isinstance(column.dtype, pl.Datetime):  # NumPy's own type has no time zone
+        return np.array(column.to_list(), object)
+    return column.to_numpy()

@@ -28,7 +28,7 @@ from .checkpoints import doubts_about_code
 from .loading import function_of, model_of
 from .measuring.usage import ThreadUsage, peak_resident_bytes
 from .model_host import Built, Call, ModelHost, Opened, Wanted
-from .onnx_models import OnnxModel
+from .onnx_models import OnnxModel, predictions_in
 from .parity.returned import named_outputs
 from .results import Output, classifier_output, first_output, index_of, output_of
 
@@ -94,7 +94,9 @@ class LocalHost(ModelHost):
         self._running = self._copy() if fresh else None
         copied = self._running is not None
         self._running = self._running if copied else self._model
-        self._device = devices.chosen(device, self._running, movable=own_input or self._function is None)
+        self._device = devices.chosen(
+            device, self._candidate, self._running, movable=own_input or self._function is None
+        )
         self._open.enter_context(devices.placed(self._running, self._device, threads))
         return Opened(self._device, copied)
 
@@ -162,7 +164,7 @@ class LocalHost(ModelHost):
         self.build()
         self._running = self._model
         is_movable = protocol.batch_size is None or self._function is None
-        self._device = devices.chosen(protocol.device, self._model, movable=is_movable)
+        self._device = devices.chosen(protocol.device, self._candidate, self._model, movable=is_movable)
         with devices.placed(self._model, self._device, protocol.threads, is_last_use=True):
             self.warm_up(protocol, [batch], _CALLS_FOR_MEMORY)
             return peak_resident_bytes()
@@ -204,7 +206,7 @@ class LocalHost(ModelHost):
         if self._function is not None:
             return output_of(result, forward=False)
         if isinstance(model, OnnxModel):
-            return output_of(result.get("logits", next(iter(result.values()))), forward=True)
+            return predictions_in(result)
         if _is_classifier(model):
             return classifier_output(result, model.classes_, model.predict_proba(features_for(model, batch)))
         if devices.is_module(model):
@@ -214,9 +216,9 @@ class LocalHost(ModelHost):
     def _all_outputs(self, batch: Batch, result: Any) -> Output:
         if self._function is None and _is_classifier(self._running):
             output = self._output(batch, result)
-            return Output(named_outputs(output.values, len(batch.features)), index=output.index)
-        rows = len(batch.features if batch.rows is None else batch.rows)
-        return Output(named_outputs(result, rows, is_list_of_rows=self._function is not None), index=index_of(result))
+            return Output(named_outputs(output.values, batch.size), index=output.index)
+        named = named_outputs(result, batch.size, is_list_of_rows=self._function is not None)
+        return Output(named, index=index_of(result))
 
     def _time_calls(self, calls: int) -> list[float]:
         clock, context, samples = self._clock, self._no_gradients(), []
@@ -270,9 +272,10 @@ class LocalHost(ModelHost):
         elif protocol and protocol.input_shape:
             inputs = random_input(protocol.input_shape, protocol.dtype or "float32", tensor=module)
         if isinstance(model, OnnxModel):
-            return model.bound(inputs)
+            return model.bound(inputs, is_measured=protocol is not None)
         inputs = devices.moved(inputs, self._device, model)
-        run = model if module or not hasattr(model, "predict") else model.predict
+        # XGBoost's `Booster.predict` takes only its own matrix.
+        run = model if module else getattr(model, "inplace_predict", None) or getattr(model, "predict", model)
         if not callable(run):
             raise EvidenceError(
                 f"the model, a {type(model).__name__}, cannot be called and has no `predict` method; "

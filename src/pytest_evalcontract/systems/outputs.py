@@ -16,7 +16,7 @@ from pytest_evalcontract.tables.public import PublicRows
 from pytest_evalcontract.tables.tables import LOGITS, PROBABILITY, VALUE
 from pytest_evalcontract.text.wording import join_names
 
-from .results import IndexLevel, Output
+from .results import CLASS_SHARES, IndexLevel, Output
 
 
 def write_outputs(
@@ -30,7 +30,7 @@ def write_outputs(
             raise EvidenceError("two batches gave the same key" + ("; remove `batch_size`" if free else ""))
         (path := stem.with_suffix(".json")).write_text(json.dumps(document, default=for_json))
         return path
-    frame = _joined(outputs, sizes, public)
+    frame = _with_classes_named(_joined(outputs, sizes, public))
     if free:
         frame.write_ndjson(path := stem.with_suffix(".jsonl"))
     else:
@@ -58,6 +58,25 @@ def _joined(outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows)
         start += size
     frame = pl.concat(parts, how="vertical_relaxed")
     return frame if _has_ids(frame, ids) else pl.DataFrame([*ids, *frame])
+
+
+def _with_classes_named(frame: pl.DataFrame) -> pl.DataFrame:
+    """A column of probabilities is that of the class which is predicted where the column leads by most.
+
+    One that never leads cannot be named. The probabilities are then left out, unless there are only two classes.
+    """
+    if CLASS_SHARES not in frame:
+        return frame
+    shares, labels = frame[CLASS_SHARES].to_numpy(), frame[VALUE]
+    places, leaders = range(shares.shape[1]), shares.argmax(axis=1)
+    if len(places) > 2 and labels.dtype.is_integer() and (labels.to_numpy() == leaders).all():
+        named = {place: place for place in places}
+    else:
+        surest = {place: np.where(leaders == place, shares[:, place], -1).argmax() for place in np.unique(leaders)}
+        named = {labels[int(row)]: place for place, row in surest.items()}
+    is_enough = len(named) == len(places) or (len(places) == 2 and len(set(leaders)) == 1)
+    columns = [pl.Series(f"{PROBABILITY}{label}", shares[:, place]) for label, place in named.items()]
+    return frame.drop(CLASS_SHARES).with_columns(columns if is_enough else [])
 
 
 def _has_ids(frame: pl.DataFrame, ids: Sequence[pl.Series]) -> bool:

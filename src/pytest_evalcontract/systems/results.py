@@ -12,6 +12,7 @@ from pytest_evalcontract.host import gpu
 from pytest_evalcontract.host.errors import EvidenceError
 
 _SCALARS = {bool, int, float, str, bytes, type(None)}
+CLASS_SHARES = "probabilities by place"  # beside labels, a row of probabilities whose classes are not named
 IndexLevel = tuple[str | None, list[Any]]  # its name and its values
 
 

@@ -14,12 +14,14 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.strict_json import parse_json
 from pytest_evalcontract.text.wording import join_names
 
-from .columns import infer_type, read_ids, read_numbers
+from .columns import infer_type, read_ids, read_numbers, refuse_rows
 from .ids import find_id_columns, read_row_ids
+from .printed_values import parse_number_lists
 from .readers.reader import Writer
 from .tables import KEY, Table
 
-_EXACT_INTEGERS = 2**53  # from here on, floats skip some
+_MISSING = ["", "NA", "N/A", "NULL", "null"]
+_FLAGS = {"true": True, "false": False}
 
 
 def hidden_columns(data: Data) -> set[str]:
@@ -158,22 +160,49 @@ class PublicRows:
         return self.frame.with_columns(text for text in texts if not text.str.contains(",", literal=True).any())
 
     @cached_property
-    def features(self) -> tuple[tuple[str, ...], Any]:
-        """The names of the columns that a model is run on, and their matrix."""
+    def features(self) -> tuple[pl.DataFrame, str | None]:
+        """The columns that a model is run on, and what to say to a model that takes only finite numbers."""
         listed_keys = [self._table.need(name) for name in self._data.features or ()]
         keys = listed_keys or [key for key in self._names if key not in self._ids]
         if not keys or not set(keys) <= self._names.keys():
             raise EvidenceError(f"{self._table.name} has no public feature columns to run the model on")
-        columns = []
+        columns = [_as_feature(self._table, self._raw[key]) for key in keys]
+        frame = pl.DataFrame([column.alias(self._names[column.name]) for column in columns])
         try:
-            for series in (self._raw[key] for key in keys):
-                nested = series.dtype.is_nested()
-                columns.append(np.array(series.to_list(), float) if nested else read_numbers(self._table, series))
+            for column in sorted(columns, key=lambda column: column.dtype.is_numeric()):  # text is the graver fault
+                _require_numbers(self._table, column)
         except EvidenceError as error:
-            raise EvidenceError(f"{error}. List the model's columns in `data.features`, or use `predict`") from None
-        names, matrix = tuple(self._names[key] for key in keys), np.column_stack(columns)
-        if max(matrix.max(), -matrix.min()) >= _EXACT_INTEGERS:
-            typed = self.frame.select(pl.selectors.by_name(*names))
-            if len(set(typed.dtypes)) == 1 and typed.dtypes[0].is_integer():
-                return names, typed.to_numpy(order="c")
-        return names, matrix
+            return frame, f"{error}. List the model's columns in `data.features`, or use `predict`"
+        return frame, None
+
+
+def _as_feature(table: Table, column: pl.Series) -> pl.Series:
+    if table.separator is not None:
+        column = _as_delimited_feature(table, column)
+    if column.dtype == pl.Categorical:  # sorted, as pandas numbers them, and the same in every batch
+        return column.cast(pl.String).cast(pl.Enum(column.unique().drop_nulls().cast(pl.String).sort()))
+    if column.dtype == pl.List and (lengths := column.list.len().unique()).len() == 1 and lengths[0]:
+        return column.list.to_array(lengths[0])
+    return column
+
+
+def _as_delimited_feature(table: Table, column: pl.Series) -> pl.Series:
+    """Numbers or flags, if all cells are those or missing. Among texts, `NA` is a text."""
+    text = column.str.strip_chars()
+    cells = text.replace(_MISSING, [None] * len(_MISSING))
+    if (numbers := infer_type(table, cells)).dtype != pl.String:
+        return numbers
+    if (flags := cells.str.to_lowercase()).drop_nulls().is_in(list(_FLAGS)).all():
+        return flags.replace_strict(_FLAGS, return_dtype=pl.Boolean)
+    lists = parse_number_lists(column)
+    if lists is None or lists.explode().has_nulls():
+        return column.replace("", None)
+    return lists if text.str.contains(r"[.eEnN]").any() else lists.cast(pl.List(pl.Int64))
+
+
+def _require_numbers(table: Table, column: pl.Series) -> None:
+    if column.dtype == pl.List:
+        lengths = column.list.len().fill_null(0)
+        refuse_rows(table, column, (lengths != lengths[0]) | (lengths == 0), "every row needs a list of one length")
+    if not column.dtype.is_nested():
+        read_numbers(table, column)

@@ -76,7 +76,7 @@ def feed_for(sources: Sources, protocol: Protocol) -> Feed:
     if len(public) < protocol.batch_size:
         raise EvidenceError(f"`batch_size` is {protocol.batch_size:,}, but the data has {len(public):,} rows")
     feed = feed_of(public, files.entry, protocol.batch_size)
-    return feed if protocol.walks_all_rows else Feed.of(feed.batch(0))
+    return Feed.of(feed.batch(0)) if protocol.rows == "first" else feed
 
 
 @contextmanager

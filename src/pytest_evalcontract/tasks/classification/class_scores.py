@@ -1,4 +1,4 @@
-"""A score for each class: in one list a row, or in one column a class."""
+"""A score for each class: in one list a row, in one column a class, or as one number for two classes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ from pytest_evalcontract.tables.tables import LOGITS, PROBABILITY, Table, fold_c
 
 SUM_WITHIN = 0.02  # files round their probabilities
 _COMPLETE_WITHIN = 1e-6  # probabilities whose sum is this near to 1 leave nothing for another class
+_REAL = r"^\s*[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)\s*$"
+_IN_USUAL_ORDER = (["0", "1"], ["-1", "1"], ["false", "true"])
 _SAME_FLAG = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _NEITHER = (
     "it needs probabilities, and the outputs were read as neither those nor logits: all lie between 0 and 1, as after "
@@ -45,11 +47,41 @@ def scores_in_lists(table: Table, column: pl.Series, labels: list[str], *, are_d
     classes, scores = _in_order_of(labels, _classes_of_list(table, scores.shape[1], labels, are_declared), scores)
     if _are_probabilities(scores).all():
         return ClassScores(classes, scores, scores)
-    if table.columns[column.name] != LOGITS:
+    if table.columns[column.name] != LOGITS and scores.min() >= 0:  # they may be votes, or percentages
         return ClassScores(classes, scores, None)
     if scores.min() >= 0 and 0 < scores.max() <= 1:  # a softmax would squash them a second time
         return ClassScores(classes, scores, None, why_no_probabilities=_NEITHER)
     return ClassScores(classes, scores, _softmax(scores), _log_odds(scores))
+
+
+def scores_of_two_classes(
+    table: Table, column: pl.Series, labels: list[str], *, are_declared: bool
+) -> ClassScores | None:
+    """One real number a row is the score of the second class. None if the column holds something else, as labels."""
+    if len(labels) > 2 or not _is_real(column) or pl.Series(labels).str.contains(_REAL).any():
+        return None
+    score = read_numbers(table, column)
+    is_named_logits = table.columns[column.name] == LOGITS
+    if not is_named_logits and not (score % 1).any():
+        return None
+    classes = labels if are_declared else next((pair for pair in _IN_USUAL_ORDER if set(labels) <= set(pair)), None)
+    if classes is None:
+        raise EvidenceError(
+            f"{table.name} has one score a row, and the data's labels are {join_names(labels)}; list both classes in "
+            "`data.classes`, with the one that the score is for second, or set `data.task: regression`"
+        )
+    if not is_named_logits and score.min() >= 0 and score.max() <= 1:
+        classes, shares = _in_order_of(labels, classes, np.column_stack([1 - score, score]))
+        return ClassScores(classes, shares, shares)
+    classes, logits = _in_order_of(labels, classes, np.column_stack([np.zeros_like(score), score]))
+    return ClassScores(classes, logits, _softmax(logits), _log_odds(logits))
+
+
+def _is_real(column: pl.Series) -> bool:
+    """A text file must spell every cell so: a fraction among `0` and `1` is more likely a fault than a score."""
+    if column.dtype == pl.String:
+        return all(cells.str.contains(_REAL).all() for cells in (column.head(1), column))
+    return column.dtype.is_float() and not column.has_nulls() and column.is_finite().all()
 
 
 def scores_in_columns(
