@@ -71,17 +71,14 @@ class Labels(Kind):
         """The position of the positive class, if it is declared or goes without saying."""
         if self.dataset.spec.positive is not None:
             if (label := self._spelled(self.dataset.spec.positive)) not in self.labels:
-<<<<<<< ours
-                raise EvidenceError(f"`data.positive` is {label}, but the classes are {join_names(self.labels)}")
+                raise EvidenceError(
+                    f"`data.positive` is {quoted(label, LABEL)}, but the classes are {name_labels(self.labels)}"
+                )
             wider = [other for other in self.labels if other != label and label in re.split(r"\s*[|;,]\s*", other)]
             if wider and not self._is_declared:
                 raise EvidenceError(
-                    f"`{wider[0][:80]}` would count as another class than `{label}`; set `data.task: sets` if a row "
-                    "can have several labels, or else list `data.classes`"
-=======
-                raise EvidenceError(
-                    f"`data.positive` is {quoted(label, LABEL)}, but the classes are {name_labels(self.labels)}"
->>>>>>> theirs
+                    f"`{quoted(wider[0][:80], LABEL)}` would count as another class than `{quoted(label, LABEL)}`; "
+                    "set `data.task: sets` if a row can have several labels, or else list `data.classes`"
                 )
             return self.labels.index(label)
         usual = next((yes for no, yes in (("0", "1"), ("false", "true")) if set(self.labels) <= {no, yes}), None)

@@ -8,12 +8,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-<<<<<<< ours
-from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.columns import refuse_rows
-=======
 from pytest_evalcontract.host.errors import ANY_COLUMN, ID, LABEL, EvidenceError, quoted
->>>>>>> theirs
+from pytest_evalcontract.tables.columns import refuse_rows
 from pytest_evalcontract.tables.readers.headers import count_expected
 from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
@@ -109,8 +105,7 @@ def _by_query(source: Table, frame: pl.DataFrame, label: str | None, *, are_rank
     numbers = written.cast(pl.Float64, strict=False)
     is_usable = numbers.is_finite() if label else numbers.is_not_nan()
     if len(broken := (~is_usable.fill_null(value=False)).arg_true()):
-<<<<<<< ours
-        text = (written[broken[0]] or "")[:80]
+        text = quoted((written[broken[0]] or "")[:80], LABEL)
         raise EvidenceError(f"{source.at(broken[0])}: the {source.columns[written.name]} `{text}` is not a number")
     entries = pl.DataFrame({"query": query, "document": document, "number": numbers}).with_row_index("row")
     if label:
@@ -136,23 +131,11 @@ def _refuse_odd_ranks(source: Table, entries: pl.DataFrame) -> None:
             f"{source.at(odd['row'][0])}: in a run of three fields, the last is the rank, which counts up within "
             "each query; for scores, add the header `query_id`, `doc_id`, `score`"
         )
-=======
-        cell = quoted(written[broken[0]][:80], LABEL)
-        raise EvidenceError(f"{file.name}:{lines['line'][broken[0]]}: the {layout.number} `{cell}` is not a number")
-    return pl.DataFrame({"line": lines["line"], "query": query, "document": document, "number": numbers})
->>>>>>> theirs
 
 
 def _refuse_repeats(source: Table, entries: pl.DataFrame, fault: str) -> None:
     repeats = entries.filter(~pl.col("document").is_first_distinct().over("query"))
     if repeats.height:
-<<<<<<< ours
         row, query, document, _ = repeats.row(0)
-        raise EvidenceError(
-            f"{source.at(row)}: query `{query[:80]}` {fault} the document `{document[:80]}`; keep one line"
-        )
-=======
-        line, query, document, _ = repeats.row(0)
         query, document = quoted(query[:80], ID), quoted(document[:80], LABEL)
-        raise EvidenceError(f"{file.name}:{line}: query `{query}` {fault} the document `{document}`; keep one line")
->>>>>>> theirs
+        raise EvidenceError(f"{source.at(row)}: query `{query}` {fault} the document `{document}`; keep one line")

@@ -16,11 +16,8 @@ from pytest_evalcontract.tables.columns import (
     is_blank,
     is_integer,
     loose_spelling,
-<<<<<<< ours
-    refuse_rows,
-=======
     name_labels,
->>>>>>> theirs
+    refuse_rows,
     sort_labels,
 )
 from pytest_evalcontract.tables.dataset import Dataset

@@ -10,12 +10,8 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.doubts import Note
-<<<<<<< ours
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.host.errors import EvidenceError
-=======
 from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, unlogged
->>>>>>> theirs
 from pytest_evalcontract.tables.columns import Array, canonical_label
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted

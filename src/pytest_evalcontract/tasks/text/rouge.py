@@ -7,10 +7,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-<<<<<<< ours
-=======
-from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted
->>>>>>> theirs
 from pytest_evalcontract.metrics.definition import SHARE, built_in
 from pytest_evalcontract.metrics.metric import Metric
 from pytest_evalcontract.metrics.sums import RowSums, mean_of
@@ -64,28 +60,10 @@ def _sums(tokenize: RougeTokeniser, rows: TextRows) -> RowSums:
 
 
 def _settings(tokenize: RougeTokeniser) -> dict[str, Any]:
-<<<<<<< ours
     settings = {"library": library_version("rouge-score"), "tokenize": tokenize, "stemmer": False}
     return (
         settings if tokenize in ("words", "ascii") else settings | {"tokenizer_library": library_version("sacrebleu")}
     )
-=======
-    settings = {"library": library_version("rouge-score"), "tokenize": tokenize or "ascii", "stemmer": False}
-    return settings if tokenize in (None, "ascii") else settings | {"tokenizer_library": library_version("sacrebleu")}
-
-
-def _refuse_other_scripts(rows: TextRows) -> None:
-    """Without its letters, a right answer would score 0, and a wrong one with the same digits would score 1."""
-    for side, texts in ("truth", truth_column(rows)), ("answer", pl.Series(rows.predicted.tolist(), dtype=pl.String)):
-        lost = texts.str.count_matches(r"[\p{L}&&\P{Latin}]")
-        if len(unreadable := (lost > _MOST_NOT_LATIN * texts.str.count_matches(r"\p{L}")).arg_true()):
-            place = unreadable[0]
-            row = place if rows.positions is None else rows.positions[place]
-            raise EvidenceError(
-                f"rouge-score drops every letter but a to z, and the {side} for row {row + 1:,} of the data is "
-                f"`{quoted(texts[place][:40], LABEL)}`; {_REMEDY}"
-            )
->>>>>>> theirs
 
 
 def _doubts(tokenize: RougeTokeniser, rows: TextRows) -> Iterator[str]:
