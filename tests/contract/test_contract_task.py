@@ -137,10 +137,10 @@ def test_a_custom_kind_loads_but_gives_no_number(package, refusal):
     assert "`e` is of kind `energy`, which gives no number" in refusal()
 
 
-def test_an_operator_against_the_direction_only_warns(package):
-    text = PACKAGE["task.yaml"].replace('price, op: "<", threshold: 9', 'quality, op: "<=", threshold: 0.5')
-    (warning,) = loaded(package.write("task.yaml", text)).warnings
-    assert "`quality <= 0.5` opposes the direction of `quality`" in warning.message
+def test_an_operator_against_the_direction_loads_and_is_a_doubt(package, refusal):
+    text = PACKAGE["task.yaml"].replace('price, op: "<"', 'price, op: ">"')
+    package.write("task.yaml", text + "candidates: {a: {metrics: a.json}}")
+    assert "direction_is_meant:price" in refusal()
 
 
 def test_identity_follows_the_published_recipe(package):
@@ -191,7 +191,7 @@ def test_identity_follows_the_published_recipe(package):
         ("constraints", "constriants", ":4: unknown key `constriants`; did you mean `constraints`?"),
         ("  constraints:\n    -", "constraints:\n  -", ":3: `evaluation` is empty"),
         ("id: accuracy", "id: acuracy", ":1: `acuracy` is no built-in metric, so it needs `direction`; did you mean"),
-        ("id: accuracy", "id: accuracy, kwargs: {a: 1}", ":1: `kwargs` and `input` are for a `function`"),
+        ("id: accuracy", "id: accuracy, kwargs: {a: 1}", ":1: `accuracy`: it takes no `a` in `kwargs`"),
         ("\ndata", "\nsecondary_metrics: [{id: mae}]\ndata", ":2: `mae` is a regression metric, but the task is cla"),
         ("label: label", "label: id", ":2: `label` and `id` name the same column"),
         ("label: label", "label: y, features: [y]", ":2: `y` is the label or private"),

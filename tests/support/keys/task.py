@@ -7,9 +7,8 @@ from pytest_evalcontract.contract.common import Candidate, Closeness, Tolerance
 from pytest_evalcontract.contract.task import health, schema
 from pytest_evalcontract.contract.task.siderius import ConfigFile, DataPath, SideriusKeys
 
-from .places import SECTION, Place, Together
+from .places import JUDGE_URL, LOG, SECTION, Beside, Place, Stops, Together
 
-JUDGE_URL = "http://127.0.0.1/replaced-by-the-test"
 ROWS = range(24)
 
 
@@ -45,17 +44,36 @@ FILES = {
     "declared.json": json.dumps(
         {"id": "f1", "direction": "higher", "aggregation": "a", "scoreability": {"contract_id": "deliverable_presence"}}
     ),
-    "keyed.py": """
+    "config.json": '{"forward_contract": {"model_io": {"input": {"dtype": {"admissible": ["int64"]}}}}}',
+    "keyed.py": f"""
+import os
+
 import numpy
+import threadpoolctl
+
+POOLS = threadpoolctl.ThreadpoolController()
+
+def note(*facts):
+    with open("{LOG}", "a") as log:
+        print(os.getpid() == PYTEST_PID, os.environ.get("KEYED_OTHER"), *facts, file=log)
 
 def features():
     return numpy.zeros((1, 2))
 
 def model(flip=0):
-    return lambda features: (features[:, 0].astype(int) + flip) % 2
+    def call(features):
+        note(features.shape, features.dtype, features.sum(), [pool["num_threads"] for pool in POOLS.info()])
+        return (features[:, 0].astype(int) + flip) % 2
+
+    return call
 
 def predict(*given, flip=0):
+    note(len(given[-1]), list(given[-1][0]))
     return [flip] * len(given[-1])
+
+def noting():
+    note()
+    return model()
 
 def with_a_gap(rows, value):
     return numpy.array([[value, numpy.nan]] * len(rows))
@@ -76,7 +94,8 @@ def never(y_true, y_pred, **parameters):
 
 DATA = {"path": "data.csv", "id": "id", "label": "label"}
 PREDICTIONS, METRICS, SCORES = {"predictions": "a.csv"}, {"metrics": "m.json"}, {"scores": "scores.csv"}
-MODEL, PREDICT = {"model": "keyed.py:model"}, {"predict": "keyed.py:predict"}
+# A worker takes a hundred times as long to start.
+MODEL, PREDICT = {"model": "keyed.py:model", "isolate": False}, {"predict": "keyed.py:predict", "isolate": False}
 COMMAND = {"command": ["sh", "-c", 'cp "${KEYED_FILE:-a.csv}" "$0"', "{output}"]}
 TASK = {"metric": {"id": "accuracy"}, "data": DATA, "candidates": {"a": PREDICTIONS}}
 PAIR = {"candidates": {"a": PREDICTIONS, "b": {"predictions": "b.csv"}}, "baseline": "b"}
@@ -119,7 +138,7 @@ def measurement(name, protocol=None):
     return entry | ({"protocol": protocol} if protocol else {})
 
 
-def candidate(name, base, refused, warned="", values=None, contract=TASK, **shown_by):
+def candidate(name, base, refused, values=None, contract=TASK, **options):
     tried = {
         "predictions": "b.csv",
         "metrics": "m2.json",
@@ -137,53 +156,59 @@ def candidate(name, base, refused, warned="", values=None, contract=TASK, **show
         "concurrency": 2,
         "git": "no-such-revision",
         "setup": ["true"],
-        "env": {"KEYED_FILE": "b.csv"},
+        "env": {"KEYED_FILE": "b.csv", "KEYED_OTHER": "1"},
         "timeout_seconds": 1e-9,
     }
 
     def around(entry):
         return contract | {"candidates": {"a": entry}}
 
-    return Place(name, Candidate, around, base, tried | (values or {}), refused, warned, shown_by)
+    return Place(name, Candidate, around, base, tried | (values or {}), refused, **options)
 
 
-IN_A_WORKER = {
-    "isolate": "models/test_isolation.py::test_a_model_that_ends_its_process_fails_only_its_candidate",
-    "timeout_seconds": "models/test_isolation.py::test_the_timeout_covers_building_and_all_batches_together",
-}
-ON_A_GPU = "models/test_cuda.py::test_the_marker_is_on_whatever_needs_a_gpu"
-NOT_RUN, NO_CODE = "batch_size device timeout_seconds produced_by", "kwargs row_kwargs isolate concurrency setup env"
+NOT_RUN = "batch_size device timeout_seconds produced_by kwargs row_kwargs isolate concurrency setup env"
+NO_WORKER = "produced_by git setup env timeout_seconds"
+NO_MODEL = MODEL | {"model": "keyed.py:missing"}
+ON_A_GPU = {"device": "cuda"}
+SLOW_COMMAND = {"command": ["sh", "-c", 'sleep 0.2; cp a.csv "$0"', "{output}"]}
 CANDIDATES = [
-    candidate("predictions", PREDICTIONS, f"predict command {NO_CODE}", NOT_RUN),
-    candidate("metrics", METRICS, NO_CODE, NOT_RUN),
-    candidate("scores", SCORES, NO_CODE, NOT_RUN),
-    candidate("a model", MODEL, "row_kwargs concurrency setup env", "produced_by", device=ON_A_GPU, **IN_A_WORKER),
-    candidate("predict", PREDICT, "predictions command setup env", "produced_by", {"device": "cuda"}, **IN_A_WORKER),
+    candidate("predictions", PREDICTIONS, f"predict command {NOT_RUN}"),
+    candidate("predictions on a GPU", PREDICTIONS, "", ON_A_GPU, only="device"),
+    candidate(
+        "metrics", METRICS, NOT_RUN, {"model": Together(METRICS | NO_MODEL), "predict": Together(METRICS | PREDICT)}
+    ),
+    candidate("scores", SCORES, NOT_RUN, {"model": Together(SCORES | NO_MODEL), "predict": Together(SCORES | PREDICT)}),
+    candidate("a model", MODEL, f"row_kwargs concurrency {NO_WORKER}", ON_A_GPU),
+    candidate("predict", PREDICT, f"predictions command {NO_WORKER}", ON_A_GPU),
+    candidate("a worker", {"predict": "keyed.py:predict"}, "setup", only="setup env timeout_seconds"),
     candidate(
         "a command",
         COMMAND,
-        "predictions predict kwargs isolate concurrency setup",
-        "batch_size device produced_by",
-        timeout_seconds="models/test_systems.py::test_a_command_without_predictions_is_invalid",
+        "predictions predict kwargs isolate concurrency setup batch_size device produced_by",
+        {"timeout_seconds": Beside(SLOW_COMMAND, 0.001), "model": Together(COMMAND | NO_MODEL)},
     ),
     candidate(
         "predictions and a model",
         PREDICTIONS | MODEL,
-        "predict command row_kwargs concurrency setup env",
-        "batch_size device produced_by",
-        {"kwargs": {"unknown": 1}},
-        **IN_A_WORKER,
+        f"predict command row_kwargs concurrency batch_size device {NO_WORKER}",
+        {"kwargs": {"unknown": 1}, "isolate": Beside({"model": "keyed.py:noting"}, True)},
     ),
-    replace(candidate("judged predictions", FEW["candidates"]["a"], "", contract=task(**JUDGED)), only="produced_by"),
-    replace(
-        candidate("a judge and no answers", METRICS, "", "produced_by", contract=task(**JUDGED)), only="produced_by"
+    candidate(
+        "an ONNX file",
+        {"checkpoint": "m.onnx"},
+        "kwargs row_kwargs concurrency produced_by",
+        only="kwargs row_kwargs concurrency produced_by",
     ),
+    candidate("a revision", PREDICTIONS | {"git": "HEAD"}, "", {"setup": ["false"]}, only="setup", in_git=True),
+    candidate("judged predictions", FEW["candidates"]["a"], "", contract=task(**JUDGED), only="produced_by"),
+    candidate("a judge and no answers", METRICS, "produced_by", contract=task(**JUDGED), only="produced_by"),
 ]
 
 
-def data(name, entry, refused="", warned="", values=None, base=DATA, metric=FUNCTION, shown_by=None):
+def data(name, entry, refused="", inert="", values=None, base=DATA, metric=FUNCTION, only=""):
     tried = {
         "path": "other.csv",
+        "sha256": "0" * 64,
         "public": "other.csv",
         "id": "site",
         "label": "z",
@@ -201,45 +226,42 @@ def data(name, entry, refused="", warned="", values=None, base=DATA, metric=FUNC
     def around(section):
         return task(data=section, candidates={"a": entry}, metric=metric)
 
-    return Place(name, schema.Data, around, base, tried | (values or {}), refused, warned, shown_by or {})
+    return Place(name, schema.Data, around, base, tried | (values or {}), refused, inert, only)
 
 
-HIDDEN = {"private": "reports/test_changes.py::test_nothing_private_appears"}
-OF_A_LOG = "data/test_inspect.py::test_metadata_gives_columns_and_the_tasks_cluster_and_a_score_keeps_its_name"
+FINISHED = {"id": "own", "direction": "higher"}
 DATA_PLACES = [
-    data("predictions", PREDICTIONS, warned="features public runtime_kwargs", shown_by=HIDDEN),
-    data("a model", MODEL, values={"runtime_kwargs": "x"}),
-    replace(
-        data("predict", PREDICT, "", "features", {"public": "missing.csv"}),
+    data("predictions", PREDICTIONS, inert="features public runtime_kwargs"),
+    data("a model", MODEL, values={"runtime_kwargs": "x", "private": ["x"]}),
+    data(
+        "predict",
+        PREDICT,
+        inert="features",
+        values={"public": "missing.csv", "private": ["x"]},
         only="features public private runtime_kwargs",
     ),
-    replace(
-        data(
-            "regression", PREDICTIONS, "", "classes positive", base=DATA | {"task": "regression"}, metric={"id": "mae"}
-        ),
+    data(
+        "regression",
+        PREDICTIONS,
+        "classes positive",
+        base=DATA | {"task": "regression"},
+        metric={"id": "mae"},
         only="classes positive",
     ),
     data(
         "finished values",
         METRICS,
-        refused="ignore",
-        warned="id label classes positive task features runtime_kwargs",
+        inert="id label classes positive task features runtime_kwargs ignore private public cluster",
         values={"path": "missing.csv"},
-        metric={"id": "own", "direction": "higher"},
-        shown_by={
-            **HIDDEN,
-            "public": "models/test_systems.py::test_synthworlds_null_near_miss_and_other_input",
-            "cluster": OF_A_LOG,
-        },
+        metric=FINISHED,
     ),
     data(
         "scores without a file",
         SCORES,
-        refused="label features classes positive task ignore runtime_kwargs",
+        refused="sha256 label features classes positive task ignore runtime_kwargs",
         values={"path": "missing.csv", "public": "missing.csv", "id": "own", "weight": "accuracy", "cluster": "own"},
-        metric={"id": "own", "direction": "higher"},
+        metric=FINISHED,
         base={"id": "id"},
-        shown_by=HIDDEN,
     ),
 ]
 
@@ -288,7 +310,7 @@ METRICS_PLACES = [
 ]
 
 
-def protocol(name, measured, base, refused, warned="", **shown_by):
+def protocol(name, measured, base, refused, only=""):
     tried = {
         "input_shape": [2, 2],
         "inputs": "keyed.py:missing",
@@ -298,7 +320,7 @@ def protocol(name, measured, base, refused, warned="", **shown_by):
         "timeout_seconds": 1e-9,
         "device": "cuda",
         "dtype": "int64",
-        "threads": 1,
+        "threads": 3,
         "statistic": "p95",
         "rows": "all",
     }
@@ -306,36 +328,22 @@ def protocol(name, measured, base, refused, warned="", **shown_by):
     def around(section):
         return evaluating(task(candidates={"a": MODEL}), components=[measurement(measured, section)])
 
-    return Place(name, schema.Protocol, around, base, tried, refused, warned, shown_by)
+    return Place(name, schema.Protocol, around, base, tried, refused, only=only)
 
 
-MEASURED = "models/test_measurements.py::"
-THE_INPUT = MEASURED + "test_the_protocol_makes_the_input"
-BY_TORCH = {
-    "input_shape": MEASURED + "test_flops_are_counted_in_fused_layers_too",
-    "dtype": THE_INPUT,
-    "threads": MEASURED + "test_the_model_and_torch_are_left_as_they_were",
-    "device": ON_A_GPU,
-}
 MANY_CALLS = "warmup repeats statistic rows"
-ONE_CALL = "warmup repeats statistic timeout_seconds"
 LATENCY = "inference_latency_ms"
 PROTOCOLS = [
-    protocol(
-        "a latency on rows",
-        LATENCY,
-        {"batch_size": 2},
-        "input_shape inputs dtype",
-        rows="models/test_shared_process.py::test_a_tail_is_taken_over_all_rows",
-    ),
+    protocol("a latency on rows", LATENCY, {"batch_size": 2}, "input_shape inputs dtype"),
     protocol("a latency on inputs", LATENCY, {"inputs": "keyed.py:features"}, "input_shape batch_size dtype rows"),
-    replace(protocol("resident memory", "peak_rss_bytes", {"batch_size": 2}, MANY_CALLS), only=MANY_CALLS),
-    protocol("FLOPs", "forward_flops", {"input_shape": [1, 2]}, "inputs batch_size rows", ONE_CALL, **BY_TORCH),
-    protocol("memory", "peak_memory_bytes", {"input_shape": [1, 2]}, "inputs batch_size rows", ONE_CALL, **BY_TORCH),
+    protocol("a latency on a shape", LATENCY, {"input_shape": [1, 2]}, "inputs", only="input_shape inputs dtype"),
+    protocol("resident memory", "peak_rss_bytes", {"batch_size": 2}, MANY_CALLS, only=MANY_CALLS),
+    protocol("FLOPs", "forward_flops", {"batch_size": 2}, MANY_CALLS, only=MANY_CALLS),
+    protocol("memory", "peak_memory_bytes", {"batch_size": 2}, MANY_CALLS, only=MANY_CALLS),
 ]
 
 
-def constraint(name, base, refused="", warned="", values=None, **shown_by):
+def constraint(name, base, refused="", values=None):
     tried = {
         "component": "f1",
         "op": ">",
@@ -351,21 +359,21 @@ def constraint(name, base, refused="", warned="", values=None, **shown_by):
     def around(rule):
         return evaluating(task(secondary_metrics=[{"id": "f1"}], **PAIR), constraints=[rule])
 
-    return Place(name, schema.Constraint, around, base, tried | (values or {}), refused, warned, shown_by)
+    return Place(name, schema.Constraint, around, base, tried | (values or {}), refused)
 
 
 PAIRED = FLOOR | {"threshold": "baseline"}
 UNDECIDED = PAIRED | {"confidence": 0.95, "tolerance": {"absolute": 0.05}}
 CONSTRAINTS = [
     constraint("a fixed limit", FLOOR, "factor confidence on_inconclusive min_rows"),
-    constraint("a limit of 0", FLOOR | {"threshold": 0}, "factor confidence on_inconclusive min_rows", "tolerance"),
+    constraint("a limit of 0", FLOOR | {"threshold": 0}, "factor confidence on_inconclusive min_rows tolerance"),
     constraint(
         "pooled slices",
         FLOOR | {"threshold": 0.1, "each": "site", "min_rows": 30},
         "factor confidence",
         values={"min_rows": 2},
     ),
-    constraint("an exact comparison", PAIRED, "min_rows", "on_inconclusive"),
+    constraint("an exact comparison", PAIRED, "min_rows on_inconclusive"),
     constraint("an interval", UNDECIDED, "min_rows", values={"threshold": Together(FLOOR)}),
 ]
 
@@ -376,7 +384,7 @@ def in_a_rule(tolerance):
 
 def in_a_parity(tolerance):
     pair = {
-        name: {"predict": "keyed.py:with_a_gap", "kwargs": {"value": value}}
+        name: {"predict": "keyed.py:with_a_gap", "isolate": False, "kwargs": {"value": value}}
         for name, value in [("a", 1.5), ("b", 1.25)]
     }
     contract = {"data": {"path": "data.csv", "id": "id"}, "candidates": pair, "baseline": "b"}
@@ -404,7 +412,10 @@ def component(name, base, refused, values):
     return Place(name, schema.Component, around, base, tried | values, refused)
 
 
-def top(name, base, refused="", warned="", **values):
+TIMED_ON_A_SHAPE = evaluating({"candidates": {"a": MODEL}}, components=[measurement(LATENCY, {"input_shape": [1, 2]})])
+
+
+def top(name, base, refused="", inert="", only="", **values):
     sections = ["metric", "data", "task_health", "evaluation", "candidates", "task_data_path"]
     tried = dict.fromkeys(sections, SECTION) | {
         "secondary_metrics": [{"id": "own", "direction": "higher"}],
@@ -415,17 +426,29 @@ def top(name, base, refused="", warned="", **values):
         "seeds": [1],
         "gate": "any",
         "pass_env": ["KEYED_FILE"],
+        "assume": Beside(evaluating({}, constraints=[FLOOR | {"op": "<="}]), {"direction_is_meant:accuracy": "Yes."}),
+        "protect": ["notes.txt"],
+        "task_config": Beside(TIMED_ON_A_SHAPE, {"config": "config.json"}),
     }
-    shown_by = {"task_config": "contract/test_key_effects.py::test_task_config_gives_a_protocol_its_dtype"}
-    return Place(name, schema.TaskFile, dict, base, tried | values, refused, warned, shown_by)
+    return Place(name, schema.TaskFile, dict, base, tried | values, refused, inert, only)
 
 
-def section(schema, around, base, refused="", shown_by=None, **values):
-    return Place("its only place", schema, around, base, values, refused, shown_by=shown_by or {})
+def section(schema, around, base, refused="", **values):
+    return Place("its only place", schema, around, base, values, refused)
 
 
 def judged(judge):
     return task(metric={"id": "good", "judge": judge}, data=JUDGED["data"], **RUBRICS, **FEW)
+
+
+def asking(model):
+    return {"panel": [JUDGE["panel"][0] | {"model": model}]}
+
+
+def comparing_outputs(rule):
+    references = {"references": ["c"]} if rule["outputs"] == "c" else {}
+    candidates = PAIR["candidates"] | {"c": PREDICTIONS}
+    return evaluating(task(candidates=candidates, baseline="b", **references), constraints=[rule])
 
 
 def selecting(selection):
@@ -436,7 +459,6 @@ def with_terms(*terms):
     return FORMULA | {"formula": {"family": "weighted_sum", "params": {"terms": list(terms)}}}
 
 
-JUDGES = "metrics/test_judges.py::"
 BALANCE = {"kind": "rubric_balance", "rubric": JUDGE["rubric"], "guidance": "Prefer small ones."}
 BOUNDS = {"absolute": 0.5, "relative": 0.001, "ulp": 1, "combine": "any"}
 CLOSENESS = {"absolute": 0, "relative": 0, "ulp": 1, "combine": "any", "nonFinite": "fail"}
@@ -448,26 +470,15 @@ PLACES = [
     *METRICS_PLACES,
     *PROTOCOLS,
     *CONSTRAINTS,
-    replace(
-        candidate("an ONNX file", {"checkpoint": "m.onnx"}, "kwargs row_kwargs concurrency", "produced_by"),
-        only="kwargs row_kwargs concurrency produced_by",
-    ),
-    Place(
-        "a revision",
-        Candidate,
-        None,
-        {},
-        {},
-        shown_by={"setup": "models/test_git.py::test_setup_runs_once_in_the_checkout"},
-        only="setup",
-    ),
-    top("files only", TASK, "references seeds", "pass_env"),
+    top("files only", TASK, "references seeds", "pass_env protect"),
+    replace(top("under protection", TASK, only="protect"), in_git=True, protected=True),
     top(
         "a command, and a seed",
         task(candidates={"a": COMMAND, "b": {"metrics": "a{seed}.json"}}),
+        only="references seeds pass_env",
         references=Together(WITH_REFERENCE | {"references": ["b"]}),
     ),
-    Place("one bound", Tolerance, in_a_rule, {"absolute": 0.1}, BOUNDS, warned="combine"),
+    Place("one bound", Tolerance, in_a_rule, {"absolute": 0.1}, BOUNDS, "combine"),
     Place("two bounds", Tolerance, in_a_rule, {"absolute": 0.1, "relative": 0.5}, BOUNDS),
     Place("one bound", Closeness, in_a_parity, {"absolute": 5, "nonFinite": "match"}, CLOSENESS, "combine"),
     Place(
@@ -494,15 +505,7 @@ PLACES = [
         "metric units rubric",
         {"protocol": SECTION, "measurement": Together(measurement("model_bytes"))},
     ),
-    section(
-        schema.Parity,
-        lambda rule: evaluating(task(**PAIR), constraints=[rule]),
-        {"outputs": "baseline"},
-        tolerance=SECTION,
-        shown_by={
-            "outputs": "docs/test_onnx_example.py::test_a_faithful_export_passes_and_a_wrong_one_fails_on_parity_alone"
-        },
-    ),
+    section(schema.Parity, comparing_outputs, {"outputs": "baseline"}, tolerance=SECTION, outputs="c"),
     section(
         schema.EvaluationSection,
         lambda keys: evaluating(**keys),
@@ -561,12 +564,10 @@ PLACES = [
         check=SECTION,
         panel=SECTION,
         pairwise=True,
-        shown_by={
-            "concurrency": JUDGES + "test_calls_overlap_up_to_the_bound",
-            "retries": JUDGES + "test_a_hopeless_endpoint_is_given_up",
-            "timeout_seconds": JUDGES + "test_a_server_that_hangs",
-            "max_tokens": JUDGES + "test_the_limit_reaches_a_server_that_ignores_its_newer_name",
-        },
+        concurrency=Beside(asking("in-pairs"), 1),
+        retries=Beside(asking("flaky"), 0),
+        timeout_seconds=Beside(asking("slow") | {"retries": 0}, 0.001),
+        max_tokens=7,
     ),
     section(
         schema.Endpoint,
@@ -575,7 +576,7 @@ PLACES = [
         model="another",
         price_per_million_tokens=SECTION,
         api_key_env="KEYED_UNSET",
-        shown_by={"base_url": "metrics/test_text.py::test_accuracy_a_text_metric_and_a_judge_share_one_contract"},
+        base_url=f"{JUDGE_URL}/missing",
     ),
     section(
         schema.Prices,
@@ -597,7 +598,7 @@ PLACES = [
         JUDGE["rubric"],
         id="s",
         version="v2",
-        shown_by={"sha256": "contract/test_contract_task.py::test_siderius_refusals"},
+        sha256=Stops("0" * 64, "rubric `r` has the digest"),
     ),
     section(
         ConfigFile,

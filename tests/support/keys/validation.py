@@ -1,13 +1,12 @@
 """The places of validation.yaml."""
 
 import hashlib
-import sys
 from functools import partial
 
 from pytest_evalcontract.contract.common import Tolerance, ValidationCandidate
 from pytest_evalcontract.contract.validation import schema
 
-from .places import SECTION, Together
+from .places import FOLDER, LOG, SECTION, Beside, Together
 from .places import Place as AnyPlace
 
 Place = partial(AnyPlace, file="validation.yaml")
@@ -18,6 +17,10 @@ FILES = {
     "budget.json": '{"wallTimeMs": 0.001}',
     "roomy.json": '{"wallTimeMs": 60000}',
     "runs/first/log": "",
+    "slow": f"#!/bin/sh\nsleep 0.2\ncat {FOLDER}/one.json\n",
+    "noting": f"#!/bin/sh\necho $SEED $KEYED_OTHER $@ >> {LOG}\ncat {FOLDER}/one.json\n",
+    # It prints 1 and 3 in turn.
+    "swaying": f'#!/bin/sh\necho >> {LOG}\necho "{{\\"ms\\": $(($(wc -l < {LOG}) % 2 * 2 + 1))}}"\n',
     "out.csv": "t,u,v\n1,nan,0\n",
     "near.csv": "t,u,v\n1.5,nan,0\n",
 }
@@ -32,6 +35,7 @@ REPRODUCE = CHECK | {
     "tolerance": {"absolute": 0},
     "environment": "copy",
 }
+SLOW, NOTING, SWAYING = ({"command": [f"{FOLDER}/{name}"]} for name in ("slow", "noting", "swaying"))
 FLOOR = {"component": "ms", "op": ">=", "threshold": 2}
 OBJECTIVE = {"check": "c", "metric": "ms", "direction": "lower", "trials": 6}
 TRIAL = {"checks": [CHECK], "objective": OBJECTIVE, "thresholds": {"minimum": 5}}
@@ -55,20 +59,20 @@ def checking(check):
     return {"checks": [check]}
 
 
-def verifier(base, refused, values=None, **shown_by):
+def verifier(base, refused, values=None):
     tried = {
         "id": "d",
         "command": ["false"],
         "cwd": "missing",
-        "timeoutMs": 1,
+        "timeoutMs": Beside(SLOW, 1),
         "kind": Together(NUMERIC | {"reference": "two.json"}),
         "runs": "runs",
         "proof": "by induction",
         "reference": "two.json",
         "tolerance": {"absolute": 0, "keys": {"missing": {"absolute": 0}}},
         "inputs": ["missing"],
-        "seed": {"env": "SEED", "value": "1"},
-        "repeat": 2,
+        "seed": Beside(NOTING, {"env": "SEED", "value": "1"}),
+        "repeat": Beside(NOTING, 2),
         "provenance": [["echo", "seen"]],
         "budget": {"wallTimeMs": 0.001},
         "baseline": "budget.json",
@@ -78,12 +82,11 @@ def verifier(base, refused, values=None, **shown_by):
         "shapes": {"ms": [3]},
         "constraints": [FLOOR],
     }
-    shown_by["timeoutMs"] = "experiments/test_commands.py::test_a_hang_ends_with_its_grandchildren"
     name = f"kind {base.get('kind', 'command')}" + (" with a baseline" if "baseline" in base else "")
-    return Place(name, schema.Verifier, checking, base, tried | (values or {}), refused, shown_by=shown_by)
+    return Place(name, schema.Verifier, checking, base, tried | (values or {}), refused)
 
 
-def top(name, base, warned="", refused="", **values):
+def top(name, base, refused="", **options):
     tried = dict.fromkeys(["runtime", "artifacts", "environment", "objective", "candidates", "checks"], SECTION) | {
         "thresholds": {"minimum": 0.5},
         "metrics": {"n": {"semantics": "absolute", "tolerance": 0}},
@@ -92,11 +95,15 @@ def top(name, base, warned="", refused="", **values):
         "gate": "any",
         "scope": ["src"],
         "pass_env": ["KEYED_FILE"],
+        "assume": Beside(
+            checking(CHECK) | {"artifacts": [{"path": "out.csv"}]}, {"artifact_is_current:out.csv": "Yes."}
+        ),
+        "protect": ["notes.txt"],
     }
-    return Place(name, schema.ValidationFile, dict, base, tried | values, refused, warned)
+    return Place(name, schema.ValidationFile, dict, base, tried, refused, **options)
 
 
-def candidate(name, contract, base, refused="", warned="", **shown_by):
+def candidate(name, contract, base, refused="", values=None, **options):
     tried = {
         "git": "no-such-revision",
         "setup": ["true"],
@@ -108,17 +115,17 @@ def candidate(name, contract, base, refused="", warned="", **shown_by):
     def around(entry):
         return contract | {"candidates": {"a": entry}}
 
-    return Place(name, ValidationCandidate, around, base, tried, refused, warned, shown_by)
+    return Place(name, ValidationCandidate, around, base, tried | (values or {}), refused, **options)
 
 
-def section(schema, around, base, refused="", shown_by=None, **values):
-    return Place("its only place", schema, around, base, values, refused, shown_by=shown_by or {})
+def section(schema, around, base, refused="", **values):
+    return Place("its only place", schema, around, base, values, refused)
 
 
-def tolerance(name, schema, around, base, refused="", warned="", **values):
+def tolerance(name, schema, around, base, refused="", inert="", **values):
     """The numbers that it is asked of are 1 and 2, or 1 and 1.5."""
     tried = {"absolute": 9, "relative": 1e-9, "ulp": 1, "combine": "any"} | values
-    return Place(name, schema, around, base, tried, refused, warned)
+    return Place(name, schema, around, base, tried, refused, inert)
 
 
 def comparing(bounds):
@@ -145,23 +152,25 @@ def of_a_limit(bounds):
     return limiting(FLOOR | {"tolerance": bounds})
 
 
+def aiming_at(objective):
+    """The threshold lies between the values that the check `swaying` prints, so it decides nothing."""
+    check = CHECK | {"id": objective["check"]} | (SWAYING if objective["check"] == "swaying" else {})
+    return {"checks": [check], "objective": objective, "thresholds": {"minimum": 2}}
+
+
 def printing_the_seed(seed):
     command = ["printenv", "SEED"]
     return checking(NUMERIC | {"command": command, "seed": seed})
 
 
-WANTS_SOMETHING = "import os, sys; assert sys.argv[1:] or 'KEYED_OTHER' in os.environ"
 ONLY_INPUTS = {"inputs": [PINNED]}
 NOT_COMPARED = "reference inputs seed repeat provenance"
 NOT_REPRODUCED = "environment compare units shapes"
-REPEATED = dict.fromkeys(["seed", "repeat"], "experiments/test_verifiers.py::test_inputs_seed_repeat_and_provenance")
 LOOSE, TWO_BOUNDS = {"absolute": 5}, {"absolute": 0, "relative": 5}
 TIGHTER = {"absolute": 0}
-OWN = "contract/test_key_effects.py::"
-EXPERIMENT = "experiments/test_experiment.py::"
 PLACES = [
     verifier(CHECK, f"{NOT_COMPARED} {NOT_REPRODUCED} tolerance budget baseline"),
-    verifier(NUMERIC, f"{NOT_REPRODUCED} proof budget baseline", **REPEATED),
+    verifier(NUMERIC, f"{NOT_REPRODUCED} proof budget baseline"),
     verifier(BUDGET, f"{NOT_COMPARED} {NOT_REPRODUCED} runs proof tolerance baseline"),
     verifier(
         CHECK | {"kind": "perf-budget", "baseline": "roomy.json"},
@@ -175,29 +184,24 @@ PLACES = [
         REPRODUCE,
         "runs proof reference budget baseline",
         {"inputs": [PINNED | {"sha256": "TODO"}], "cwd": "runs"},
-        **REPEATED,
     ),
-    top("checks", checking(CHECK | {"command": ["printenv", "KEYED_FILE"]})),
-    top("only inputs", ONLY_INPUTS, "scope pass_env"),
-    candidate(
-        "checks",
-        checking(CHECK | {"command": [sys.executable, "-S", "-c", WANTS_SOMETHING]}),
-        {},
-        "setup",
-        "timeout_seconds",
-    ),
-    candidate("only artifacts", {"artifacts": [{"path": "out.csv"}]}, {}, "setup", "args env timeout_seconds"),
-    candidate("only inputs", ONLY_INPUTS, {"git": "HEAD"}, warned="git setup args env timeout_seconds"),
+    top("checks", checking(CHECK | {"command": ["printenv", "KEYED_FILE"]}), inert="protect"),
+    top("only inputs", ONLY_INPUTS, "scope pass_env", only="scope pass_env"),
+    top("under protection", checking(CHECK), only="protect", in_git=True, protected=True),
+    candidate("checks", checking(CHECK | NOTING), {}, "setup timeout_seconds"),
+    candidate("only artifacts", {"artifacts": [{"path": "out.csv"}]}, {}, "setup args env timeout_seconds"),
+    candidate("only inputs", ONLY_INPUTS, {}, "git setup args env timeout_seconds"),
     tolerance(
         "one bound",
         schema.CheckTolerance,
         of_an_artifact,
         LOOSE | {"nonFinite": "match"},
-        warned="combine",
+        "combine",
         nonFinite="fail",
         keys={"t": TIGHTER},
         **TIGHTER,
     ),
+    Place("CLIO Coder's", schema.CheckTolerance, comparing, LOOSE, {"combine": "any"}, inert="combine", only="combine"),
     Place("two bounds", schema.CheckTolerance, comparing, TWO_BOUNDS, {"combine": "any"}, only="combine"),
     Place(
         "with a reference",
@@ -207,16 +211,15 @@ PLACES = [
         {"ignore": ["t"]},
         only="ignore",
     ),
-    Place(
+    candidate(
         "a revision",
-        ValidationCandidate,
-        None,
-        {},
-        {},
-        shown_by=dict.fromkeys(["setup", "timeout_seconds"], OWN + "test_a_setup_is_ended_at_the_candidate_s_timeout"),
+        checking(CHECK),
+        {"git": "HEAD"},
+        values={"setup": ["false"], "timeout_seconds": Beside({"setup": SLOW["command"]}, 0.001)},
         only="setup timeout_seconds",
+        in_git=True,
     ),
-    tolerance("one bound for a check's key", Tolerance, of_a_key, LOOSE, warned="combine", **TIGHTER),
+    tolerance("one bound for a check's key", Tolerance, of_a_key, LOOSE, inert="combine", **TIGHTER),
     tolerance("one bound for a variable", Tolerance, of_a_variable, LOOSE, "combine", **TIGHTER),
     tolerance("one bound for a check's limit", Tolerance, of_a_limit, LOOSE, "combine", **TIGHTER),
     section(schema.CheckConstraint, limiting, FLOOR, component="n", op=">", threshold=1, tolerance={"relative": 1}),
@@ -292,22 +295,23 @@ PLACES = [
     ),
     section(
         schema.Objective,
-        lambda objective: TRIAL | {"objective": objective, "checks": [CHECK, CHECK | {"id": "d"}]},
+        aiming_at,
         OBJECTIVE,
         check="d",
         metric="n",
         direction="higher",
         trials=12,
-        shown_by={"max_trials": EXPERIMENT + "test_an_undecided_result_takes_every_look_in_random_order"},
+        max_trials=Beside({"check": "swaying"}, 6),
     ),
     section(
         schema.Thresholds, lambda tiers: TRIAL | {"thresholds": tiers}, {"minimum": 5}, minimum=0.5, target=4, stretch=3
     ),
     section(
         schema.MetricLimit,
-        None,
-        {},
-        shown_by=dict.fromkeys(["semantics", "tolerance"], EXPERIMENT + "test_the_objectives_tolerance_caps_variation"),
+        lambda limit: TRIAL | checking(CHECK | SWAYING) | {"metrics": {"ms": limit}},
+        {"semantics": "absolute", "tolerance": 1.5},
+        semantics="relative",
+        tolerance=9,
     ),
     section(
         schema.Environment,
@@ -317,7 +321,7 @@ PLACES = [
         packages={"pytest": "1"},
         cpu="no such processor",
         tools=SECTION,
-        shown_by={"gpu": OWN + "test_a_pinned_gpu_is_looked_for"},
+        gpu="Large",
     ),
     section(
         schema.Tool,

@@ -199,8 +199,10 @@ class Verifier(Strict):
         if self.kind == "perf-budget":
             if (self.budget is None) == (self.baseline is None):
                 raise ValueError("needs exactly one of `budget` and `baseline`")
-            if self.tolerance and (self.budget or self.tolerance.model_fields_set != {"relative"}):
-                raise ValueError("takes `tolerance: {relative: ...}` only, and only beside `baseline`")
+            if self.tolerance and self.budget:
+                raise ValueError("takes `tolerance` only beside `baseline`; a `budget` holds its own")
+            if self.tolerance:
+                self.tolerance.fit("the `tolerance` of a time", ("relative",), ())
         if any((entry.sha256 is None) == (self.kind == "reproduce") for entry in self.inputs):
             raise ValueError("needs `inputs` as paths for numeric-compare, and as {path, sha256} for reproduce")
         for entry in self.inputs:
