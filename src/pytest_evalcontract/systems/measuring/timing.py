@@ -1,15 +1,19 @@
 """Latency: one host's samples, and blocks of pairs against a baseline."""
 
 import random
+import sys
+import threading
 import time
+import tracemalloc
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice
+from typing import Any, TypeVar
 
 from pytest_evalcontract.contract.task.schema import Protocol
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.systems.batches import Batch, Feed
 from pytest_evalcontract.systems.model_host import ModelHost, Opened
@@ -17,8 +21,8 @@ from pytest_evalcontract.verdict.stats.bootstrap import SEED
 from pytest_evalcontract.verdict.stats.latency import PAIRS, Block
 from pytest_evalcontract.verdict.stats.tails import BLOCKS, TailBlock, TimedCall
 
-from .tracing import untraced
-
+Result = TypeVar("Result")
+_MONITORING_TOOLS = range(6)
 _REWARM = 3  # calls for a copy of a model that this process has already warmed
 _LONGEST_TURN = 8  # timed calls in a row, where a tail is taken in workers
 
@@ -161,3 +165,43 @@ class Pairing:
             for arm in rng.sample(arms, 2):
                 hosts[arm].warm_up(self.protocol, batches[arm], warmup)
             yield hosts
+
+
+def untraced(work: Callable[[], Result]) -> Result:
+    """Does the work with tracers and profilers off: they slow Python code, but not native code.
+
+    This is no context manager, since a tracer keeps a stack of calls and must resume in the frame where it stopped.
+    """
+    if tracemalloc.is_tracing():  # it cannot be paused, only stopped with the loss of what it has seen
+        raise NotMeasured("not measured: tracemalloc slows Python code; time it in a run without tracemalloc")
+    with ExitStack() as undo:
+        _pause_profiler(undo)
+        _pause_monitoring(undo)
+        undo.callback(threading.settrace, threading.gettrace())
+        threading.settrace(None)
+        tracer = sys.gettrace()
+        sys.settrace(None)
+        try:
+            return work()
+        finally:
+            sys.settrace(tracer)
+
+
+def _pause_profiler(undo: ExitStack) -> None:
+    profiler: Any = sys.getprofile()
+    if callable(profiler):
+        undo.callback(sys.setprofile, profiler)
+        sys.setprofile(None)
+    elif hasattr(profiler, "enable"):  # cProfile, before Python 3.12
+        undo.callback(profiler.enable)
+        profiler.disable()
+
+
+def _pause_monitoring(undo: ExitStack) -> None:
+    monitoring = getattr(sys, "monitoring", None)  # since Python 3.12
+    if monitoring is None:
+        return
+    for tool in _MONITORING_TOOLS:
+        if monitoring.get_tool(tool) and (events := monitoring.get_events(tool)):
+            undo.callback(monitoring.set_events, tool, events)
+            monitoring.set_events(tool, 0)

@@ -67,7 +67,7 @@ def scores_of_two_classes(
     classes = labels if are_declared else next((pair for pair in _IN_USUAL_ORDER if set(labels) <= set(pair)), None)
     if classes is None:
         raise EvidenceError(
-            f"{table.name} has one score a row, and the data's labels are {join_names(labels)}; list both classes in "
+            f"{table.name} has one score a row, and the data's labels are {name_labels(labels)}; list both classes in "
             "`data.classes`, with the one that the score is for second, or set `data.task: regression`"
         )
     if not is_named_logits and score.min() >= 0 and score.max() <= 1:

@@ -19,10 +19,9 @@ from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.systems.checkpoints import doubts_about_command
 from pytest_evalcontract.systems.feeding import batches_of
 from pytest_evalcontract.systems.model_host import Call, ModelHost, Wanted
-from pytest_evalcontract.systems.outputs import write_outputs
+from pytest_evalcontract.systems.outputs import kept_whole, write_outputs
 from pytest_evalcontract.systems.parity.saved import append_outputs
 from pytest_evalcontract.systems.parity.scores import scores_of_batch
-from pytest_evalcontract.systems.raw_outputs import kept_whole
 from pytest_evalcontract.systems.results import Output
 from pytest_evalcontract.tables.public import PublicRows
 from pytest_evalcontract.tables.readers import read_table, suffix_by_content, writer_like
