@@ -149,4 +149,7 @@ def _by_hash(ids: pl.Series) -> tuple[Array, Array]:
 
 def _refuse_repeats(table: Table, ids: pl.Series) -> None:
     named = replace(table, columns={ids.name: ids.name, **table.columns})  # an id of several columns is none of them
-    refuse_rows(named, ids, ~ids.is_first_distinct(), "that id is repeated, and each must stand once")
+    if (is_repeat := ~ids.is_first_distinct()).any():
+        first = table.at((ids == ids.filter(is_repeat)[0]).arg_true()[0])
+        problem = f"that id is repeated, and each must stand once; it is first at {first}"
+        refuse_rows(named, ids, is_repeat, problem + table.on_repeats)

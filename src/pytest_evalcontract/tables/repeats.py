@@ -9,7 +9,6 @@ from .dataset import Dataset
 _INPUT = re.compile(r"(?i)(^|[\W_])(prompt|question|query|input|instruction|text|sentence|document|image|audio)s?$")
 _LONG_TEXT = 40  # characters; the names of categories are shorter
 _FEW_COLUMNS = 30
-_SAMPLE = 50_000
 _LEAST_DISTINCT = 10
 
 
@@ -25,9 +24,10 @@ def repeated_input(dataset: Dataset) -> str | None:
         is_named_so = _INPUT.search(name) is not None
         if name.casefold() in others or not (is_named_so or len(table.columns) <= _FEW_COLUMNS):
             continue
-        texts = table.read([key])[key].head(_SAMPLE).drop_nulls()
-        if texts.dtype != pl.String or not _LEAST_DISTINCT <= texts.n_unique() <= len(texts) / 2:
+        texts = table.read([key])[key].drop_nulls()
+        if texts.dtype != pl.String:
             continue
-        if is_named_so or (texts.str.len_chars() >= _LONG_TEXT).sum() > len(texts) / 2:
+        is_input = is_named_so or (texts.str.len_chars() >= _LONG_TEXT).sum() > len(texts) / 2
+        if is_input and _LEAST_DISTINCT <= texts.n_unique() <= len(texts) / 2:
             return name
     return None

@@ -1,6 +1,6 @@
 """Finished numbers, one for each row of the data: a table of `scores`, or a column beside the predictions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,18 +10,24 @@ from pytest_evalcontract.host.errors import EvidenceError
 
 from .columns import Array, as_comparable_text, canonical_label, read_numbers, refuse_rows
 from .dataset import Dataset
+from .ids import find_id_columns
 from .matching import find_ids, match_rows
 from .readers import read_table
 from .rows import Rows
-from .tables import KEY, VALUE
+from .tables import KEY, VALUE, Table
 
 _FLAGS = {"true": "1", "false": "0"}
+
+
+def read_score_table(path: Path, name: str, ids: Sequence[str], expected: Iterable[str]) -> Table:
+    table = read_table(path, name, [column for column in (*ids, *expected) if column])
+    return table.without_padding(find_id_columns(table, ids)) if path.is_dir() else table
 
 
 class ScoreTable:
     def __init__(self, path: Path, name: str, dataset: Dataset, expected: Iterable[str]) -> None:
         self._dataset = dataset
-        self.table = read_table(path, name, [column for column in (*dataset.spec.id_columns, *expected) if column])
+        self.table = read_score_table(path, name, dataset.spec.id_columns, expected)
 
     def has(self, column: str) -> bool:
         return self.table.find(column) is not None

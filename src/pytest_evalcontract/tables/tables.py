@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import polars as pl
 
@@ -50,6 +51,8 @@ class Table:
     named_index: str | None = None  # the column that the file declares to be its row names
     doubt: str = ""  # the end of a message about its columns or rows, if its header may be none
     omits_empty_rows: bool = False  # whether its format has no way to write a row with an empty answer
+
+    on_repeats: ClassVar[str] = ""  # the end of a message about a repeated id
 
     @classmethod
     def of(cls, name: str, frame: pl.LazyFrame, lines: pl.Series | None = None) -> "Table":
@@ -96,6 +99,10 @@ class Table:
     def height(self) -> int:
         with reporting_damage(self.name):
             return int(self.frame.select(pl.len()).collect().item())
+
+    def without_padding(self, ids: Sequence[str]) -> "Table":
+        """Without the rows that only fill up a shard. `ids`: the frame's names for the columns that identify a row."""
+        return self
 
     def at(self, row: int) -> str:
         return f"{self.name}, row {row + 1:,}" if self.lines is None else f"{self.name}:{self.lines[int(row)]}"

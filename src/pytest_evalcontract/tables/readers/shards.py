@@ -5,7 +5,8 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from urllib.parse import unquote
@@ -45,19 +46,39 @@ class _ShardedTable(Table):
     """Each shard is read by its own table, so that a message names the shard. `frame` has only the names."""
 
     shards: Sequence[_Shard] = ()
+    kept: pl.Series | None = None  # the rows that count, if some are padding
+
+    on_repeats = " (shards of results may repeat each other's rows, but only exactly)"
 
     def read(self, keys: Sequence[str]) -> pl.DataFrame:
         frames = [shard.read(list(dict.fromkeys(keys))) for shard in self.shards]
         with reporting_damage(self.name):
-            return pl.DataFrame(_joined([frame[key] for frame in frames]) for key in frames[0].columns)
+            whole = pl.DataFrame(_joined([frame[key] for frame in frames]) for key in frames[0].columns)
+        return whole if self.kept is None else whole[self.kept]
 
     def height(self) -> int:
-        return sum(shard.height for shard in self.shards)
+        return self._starts[-1] if self.kept is None else len(self.kept)
+
+    def without_padding(self, ids: Sequence[str]) -> Table:
+        """A distributed sampler makes the shards equally long with rows that another has. An exact copy counts once."""
+        if not ids or (names := self.read(ids)).n_unique() == len(names):
+            return self
+        repeats = names.is_duplicated().arg_true()
+        stored = [key for key in self.columns if any(key in shard.keys for shard in self.shards)]
+        rows = self.read([*ids, *stored])[repeats].to_struct("row")
+        shards = pl.Series("shard", self._starts).search_sorted(repeats, side="right")
+        is_padding = ~rows.is_first_distinct() & pl.DataFrame([rows, shards]).to_struct().is_first_distinct()
+        is_kept = pl.repeat(True, len(names), eager=True).scatter(repeats, ~is_padding)
+        return replace(self, kept=is_kept.arg_true())
 
     def at(self, row: int) -> str:
-        starts = [0, *accumulate(shard.height for shard in self.shards)]
-        place = bisect_right(starts, row) - 1
-        return self.shards[place].table.at(row - starts[place])
+        row = row if self.kept is None else self.kept[int(row)]
+        place = bisect_right(self._starts, row) - 1
+        return self.shards[place].table.at(row - self._starts[place])
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(shard.height for shard in self.shards)]
 
 
 def list_shards(folder: Path, name: str) -> list[Path]:
