@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from pytest_evalcontract.contract.task.schema import Judge, Rubric
-from pytest_evalcontract.host.errors import EvidenceError, in_full
+from pytest_evalcontract.host.errors import EvidenceError, in_full, published
 from pytest_evalcontract.judges.panel import judge_rows
 
 from support import ROOT
@@ -45,11 +45,11 @@ def server():
 
 @pytest.fixture
 def judge(server, tmp_path):
-    def judge(rows, models=("m",), rubric=RUBRIC, url=server.url, key=None, **settings):
+    def judge(rows, models=("m",), rubric=RUBRIC, url=server.url, key=None, shown=in_full, **settings):
         panel = [{"base_url": url, "model": model} | ({"api_key_env": key} if key else {}) for model in models]
         declared = Judge.model_validate({"rubric": {"id": "quality", "version": "v1"}, "panel": panel, **settings})
         judged = judge_rows(declared, Rubric.model_validate(rubric), rows, tmp_path / "cache")
-        return dataclasses.replace(judged, failure=judged.failure and in_full(judged.failure))
+        return dataclasses.replace(judged, failure=judged.failure and shown(judged.failure))
 
     return judge
 
@@ -139,6 +139,44 @@ def test_one_judges_fault_leaves_the_row_missing_and_is_asked_again(server, judg
     server.script = lambda request: scored(request, 5)
     again = judge(rows(3), models="abc")
     assert (again.scores, again.details["calls"], again.details["cached"]) == ([1.0] * 3, 1, 8)
+
+
+QUOTES = {
+    "HTTP 400": failed(400, "flagged: private-row"),
+    "HTTP 400: ": failed(400, f"{KEY} private-row " + "long " * 2000),
+    "HTTP 403": failed(403, "\ufdd1 private-row"),
+    "HTTP 200 with an error": Answer({"error": "private-row"}),
+    "asks for a wait": Answer({"error": "private-row"}, 429, "3600"),
+    "the judge refused": said(None, refusal="I will not judge private-row."),
+    "the reply was cut off": said("", finish_reason="private-row"),
+    "not JSON": said('{"private-row": 1, "private-row": 2}'),
+}
+
+
+@pytest.mark.parametrize("cause", QUOTES)
+def test_what_a_server_says_is_logged_but_not_published(server, judge, monkeypatch, cause):
+    monkeypatch.setenv("JUDGE_KEY", KEY)
+    server.script = lambda request: QUOTES[cause]
+    failure = judge(rows(1), key="JUDGE_KEY", retries=0, shown=str).failure
+    assert "private-row" in in_full(failure)
+    assert "private-row" not in published(failure)
+    assert cause in published(failure)
+
+
+@pytest.mark.parametrize(
+    ("usage", "written"),
+    [
+        ({"completion_tokens": 20, "total_tokens": 930}, 920),
+        ({"completion_tokens": 920, "total_tokens": 930, "completion_tokens_details": {"reasoning_tokens": 900}}, 920),
+        ({"completion_tokens": 20}, 20),
+        ({"completion_tokens": 20, "total_tokens": 0}, 20),
+    ],
+    ids=["in the total alone", "in both counts", "no total", "an empty total"],
+)
+def test_thinking_counts_once_as_output(server, judge, usage, written):
+    server.script = lambda request: Answer(scored(request, 5).body | {"usage": {"prompt_tokens": 10} | usage})
+    details = judge(rows(1)).details
+    assert (details["input_tokens"], details["output_tokens"]) == (10, written)
 
 
 def test_a_passing_fault_is_retried(server, judge):
@@ -235,11 +273,15 @@ def test_other_forms_of_a_reply(server, judge, content):
     assert judge(rows(1)).scores == [1.0]
 
 
-def with_window(window, *, refuses=False):
-    """A server that counts three characters as a token, and drops or refuses what its window cannot hold."""
+def with_window(window, *, refuses=False, thinking=0):
+    """A server that counts three characters as a token, and drops or refuses what its window cannot hold.
+
+    If the model finishes its `thinking`, that is counted with the prompt.
+    """
 
     def script(request):
         tokens = len(request.body["messages"][-1]["content"]) // 3
+        tokens += thinking if thinking < request.body["max_tokens"] else 0
         if refuses and tokens > window:
             return failed(400, "the prompt exceeds the maximum context length")
         return scored(request, 5, prompt_tokens=min(tokens, window))
@@ -277,10 +319,18 @@ def test_a_prompt_that_the_server_cut_gives_no_score(server, judge, window, row)
         (with_window(100_000), row_of(20_000), 1),
         (with_window(100_000), row_of(2048), 2),
         (with_window(2048, refuses=True), row_of(2048), 2),
+        (with_window(100_000, thinking=500), row_of(1548), 3),
         (with_window(300), row_of(20_000, "-" * 80 + " " * 80), 1),
         (with_window(0), row_of(20_000), 1),
     ],
-    ids=["long", "a window's size by chance", "just fits", "few tokens for its length", "no count"],
+    ids=[
+        "long",
+        "a window's size by chance",
+        "just fits",
+        "with its thinking",
+        "few tokens for its length",
+        "no count",
+    ],
 )
 def test_a_whole_prompt_counts(server, judge, script, row, calls):
     server.script = script

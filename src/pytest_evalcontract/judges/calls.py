@@ -16,6 +16,7 @@ from .dialects import Dialect
 from .refusals import Refusal, error_in, requested_wait
 from .replies import NoVerdict
 from .truncation import is_too_few, lengthen, may_fill_a_window, prompt_tokens
+from .usage import tokens_in
 
 _FAILURES_IN_A_ROW = 8
 _LONGEST_WAIT_SECONDS = 120  # the longest `Retry-After` that the client waits for
@@ -101,7 +102,10 @@ class Caller:
             if refusal.code in _BAD_REQUEST:
                 return False  # this server refuses a prompt that is too long, rather than cutting it
             raise
-        return longer is not None and longer <= count
+        if longer is None or longer > count:
+            return False
+        # Some versions of Ollama add a model's thinking to the count, so only calls with equally short replies compare.
+        return longer <= (prompt_tokens(await self._ask(question, _PROBE_REPLY_TOKENS)) or count)
 
     async def _ask(self, question: dict[str, Any], max_tokens: int) -> Any:
         """Asks in one dialect after another, while the server names a part that it refuses."""
@@ -119,11 +123,7 @@ class Caller:
         # Kept only once it has worked, so that an error which merely quotes a row changes nothing for other rows.
         if dialect != first:
             self._dialect = dialect
-        match completion:
-            case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}}:
-                self.counts.update(input_tokens=read, output_tokens=written)
-            case _:
-                self.counts["uncounted"] += 1
+        self.counts.update(tokens_in(completion))
         return completion
 
     async def _post(self, arguments: dict[str, Any]) -> Any:

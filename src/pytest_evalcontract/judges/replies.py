@@ -81,7 +81,7 @@ def verdict_in(completion: Any, rubric: Rubric) -> Assessment:
         case {"choices": [{"finish_reason": "content_filter"}]}:
             raise NoVerdict("the judge refused: its content filter stopped the reply")
         case {"choices": [{"finish_reason": str(reason)}]} if reason.lower() not in _NORMAL_ENDS:
-            raise NoVerdict(f"the reply was cut off: its `finish_reason` is `{reason[:40]}`")
+            raise NoVerdict("the reply was cut off", f"its `finish_reason` is `{reason[:40]}`")
         case {"choices": [{"message": {"refusal": str(refusal)}}]} if refusal:
             raise NoVerdict("the judge refused", refusal)
         case {"choices": [{"message": {"content": str(content)}}]}:
@@ -116,7 +116,7 @@ def parse_assessment(content: str, rubric: Rubric) -> Assessment:
     try:
         reply = parse_json(content)
     except json.JSONDecodeError as error:
-        raise NoVerdict(f"invalid reply: not JSON ({error.msg})") from None
+        raise NoVerdict("invalid reply: not JSON", error.msg) from None
     match reply:
         case {"reason": str(reason), "scores": dict(scores), **others} if not others:
             names = [criterion.name for criterion in rubric.criteria]

@@ -53,6 +53,16 @@ class Usage:
         return self.counts.get(member, Counter())
 
 
+def tokens_in(completion: Any) -> dict[str, int]:
+    """A model's thinking is paid for as output, and Gemini counts it only in the total."""
+    match completion:
+        case {"usage": {"prompt_tokens": int(read), "total_tokens": int(total)}} if total > read:
+            return {"input_tokens": read, "output_tokens": total - read}
+        case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}}:
+            return {"input_tokens": read, "output_tokens": written}
+    return {"uncounted": 1}
+
+
 def _cost(endpoint: Endpoint, counts: Counter[str]) -> float | None:
     price = endpoint.price_per_million_tokens
     if price is None or (counts["uncounted"] and (price.input or price.output)):
