@@ -99,6 +99,25 @@ def test_tokens_and_seconds_are_values_with_rows(tmp_path):
     assert found.get("total_time").value == pytest.approx(sum(sample.total_time for sample in log.samples) / 4)
 
 
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"input_tokens": 5000},
+        {"input_tokens": 100, "input_tokens_cache_read": 4900},
+        {"input_tokens": 100, "input_tokens_cache_read": 900, "input_tokens_cache_write": 4000},
+        {"input_tokens": 5000, "input_tokens_cache_read": 4900},
+    ],
+    ids=["no cache", "read", "read and written", "an older log"],
+)
+def test_cached_tokens_count_once_as_input(tmp_path, whole, usage):
+    log = json.loads(whole)
+    for sample in log["samples"]:
+        sample["model_usage"] = {"mockllm/model": usage | {"output_tokens": 7, "total_tokens": 5007}}
+    (tmp_path / "log.json").write_text(json.dumps(log))
+    found = read_scores(tmp_path / "log.json")
+    assert [found.get(key).value for key in COSTS[:3]] == [5000, 7, 5007]
+
+
 def test_tokens_and_seconds_are_gated_like_any_score(project, whole):
     for arm, slow in (("main", 0), ("pr", 90)):
         log = json.loads(whole)

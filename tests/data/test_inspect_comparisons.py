@@ -23,10 +23,12 @@ from inspect_ai.scorer import (
     match,
     scorer,
     std,
+    stderr,
     value_to_float,
 )
 from inspect_ai.solver import solver
 
+from pytest_evalcontract.contract.doubts import Assumption
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.importers.comparable import require_comparable
 from pytest_evalcontract.importers.files import read_scores
@@ -106,7 +108,7 @@ def test_another_reducer_is_refused(project, log):
     assert "the epoch reducer is max, and the baseline's is mean" in said_of(run, "pr")
 
 
-def test_reworded_inputs_and_reached_limits_pass_with_warnings(project, log):
+def test_reworded_inputs_and_reached_limits_pass_with_notes(project, log):
     log(seconds=30, time_limit=1, to="main.eval")
     log(doubling(ask="twice {}".format), to="pr.eval")
     project.write("task.yaml", CONTRACT)
@@ -149,6 +151,24 @@ def test_what_is_being_tested_may_differ(log, plain):
     assert compare(other, plain, paired=True) == []
 
 
+def test_another_version_of_the_task_is_a_doubt(log, plain):
+    (doubt,) = compare(log(version=2), plain)
+    assert doubt.assumption is Assumption.SAME_SAMPLES
+    assert "the task's version is 2, and the baseline's is 0" in doubt.message
+
+
+@pytest.mark.parametrize(("columns", "code"), [(["size"], 0), (["size", "topic"], 1)])
+def test_several_declared_clusters_are_a_doubt_under_confidence(project, log, columns, code):
+    samples = [Sample("Say 1.", target="1", metadata={"size": row, "topic": row % 10}) for row in range(12)]
+    path = log(samples, metrics=[accuracy(), *(stderr(cluster=column) for column in columns)], to="main.eval")
+    log_of_pr = read_eval_log(path)
+    log_of_pr.eval.model = "mockllm/other"
+    write_eval_log(log_of_pr, "pr.eval")
+    project.write("task.yaml", CONTRACT.replace("baseline}", "baseline, tolerance: {absolute: 0.9}, confidence: 0.9}"))
+    run = project.evaluate()
+    assert (run.code, "declare several clusters (size, topic)" in run.text) == (code, bool(code))
+
+
 def test_messages_compare_by_their_content(log):
     first, second = (log(doubling(ask=lambda n: [ChatMessageUser(content=f"double {n}")])) for _ in range(2))
     assert compare(first, second) == []
@@ -166,7 +186,7 @@ def test_a_letter_stands_for_its_choice(log):
         log([Sample("Pick.", choices=choices, target=target)])
         for choices, target in ((["x", "y"], "A"), (["y", "x"], "B"), (["y", "x"], "A"))
     )
-    assert "another input" in compare(shuffled, first)[0]
+    assert "another input" in compare(shuffled, first)[0].message
     with pytest.raises(EvidenceError, match="another target"):
         compare(other, first)
 
@@ -199,7 +219,18 @@ def test_an_edit_counts_only_once_the_metrics_follow_it(log, options, key, value
     with pytest.raises(EvidenceError, match="was edited after the log's metrics were computed"):
         read_scores(edited(path, "own", "I", recompute=False))
     fresh = read_scores(edited(path, "own", "I", recompute=True))
-    assert (fresh.get(key).value, fresh.warnings) == (pytest.approx(value), [])
+    assert (fresh.get(key).value, fresh.remarks) == (pytest.approx(value), [])
+
+
+def test_an_edit_under_a_reducer_that_cannot_be_run_here_is_a_doubt(tmp_path, plain):
+    log = read_eval_log(plain)
+    log.eval.config.epochs_reducer = ["own"]
+    log.reductions[0].reducer = log.results.scores[0].reducer = "own"
+    write_eval_log(log, path := tmp_path / "own.eval")
+    assert read_scores(path).remarks == []
+    (doubt,) = read_scores(edited(path, "match", "I", recompute=False)).remarks
+    assert doubt.assumption is Assumption.METRICS_ARE_RECOMPUTED
+    assert "does not show whether its metrics were computed again" in doubt.message
 
 
 def test_samples_that_a_script_changed_or_removed(tmp_path, plain):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from pytest_evalcontract.contract.doubts import Assumption, Note
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.importers.comparable import require_comparable
 from pytest_evalcontract.importers.files import read_scores
@@ -130,9 +131,45 @@ def test_other_documents_are_refused_also_in_a_group_and_without_rows(pr):
     assert compare(pr, "next/acc") == []
 
 
-def test_other_prompts_get_a_warning(pr):
+def test_other_prompts_get_a_note(pr):
     pr.change_samples(6, prompt_hash="other")
-    assert "6 of 6 samples have the baseline's target but another input" in compare(pr)[0]
+    (note,) = compare(pr)
+    assert isinstance(note, Note)
+    assert "6 of 6 samples have the baseline's target but another input" in note.message
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [("n-shot", "the number of shots in choose is 5"), ("versions", "the version of choose is 5")],
+)
+def test_other_shots_or_another_version_block_only_their_own_task(project, pr, section, message):
+    pr.change([section, "next"], 5)
+    assert project.evaluate().code == 0
+    pr.change([section, "choose"], 5)
+    run = project.evaluate()
+    assert (run.code, run.check("pr", "acc>=baseline")["outcome"]) == (1, "inconclusive")
+    assert message in run.text
+
+
+@pytest.mark.parametrize("change", [{"metric": "def pass_at_k(references, predictions): return 1"}, {"k": [2]}])
+def test_a_function_that_changed_is_refused_for_its_own_values(tmp_path, change):
+    function = {"metric": "def pass_at_k(references, predictions): ...", "aggregation": "mean", "k": [1]}
+    runs = {}
+    for name, entry in {"main": function, "same": function, "other": function | change}.items():
+        output = Output(tmp_path / name)
+        output.change(["configs", "choose", "metric_list", 0], entry)  # in place of `acc`
+        runs[name] = read_scores(output.folder)
+    assert runs["same"].get("choose/acc").rows
+    assert require_comparable(runs["same"], runs["main"], "choose/acc", paired=True) == []
+    assert require_comparable(runs["other"], runs["main"], "choose/f1", paired=False) == []
+    with pytest.raises(EvidenceError, match="the `metric_list` of choose differs"):
+        require_comparable(runs["other"], runs["main"], "choose/acc", paired=False)
+
+
+def test_a_run_on_two_gpus_lists_the_same_documents_in_another_order(pr):
+    pr.keep_lines([0, 2, 4, 1, 3, 5])
+    pr.change(["task_hashes", "choose"], "other")
+    assert compare(pr) == []
 
 
 def test_another_filter_is_refused_and_other_generation_settings_are_not(pr):
@@ -143,20 +180,30 @@ def test_another_filter_is_refused_and_other_generation_settings_are_not(pr):
         compare(pr, "write/exact_match,first-word")
 
 
-def test_without_the_samples_files_their_hash_decides(pr):
+def test_without_the_samples_files_only_an_equal_hash_proves_anything(pr):
     pr.without_samples(was_logged=True)
     assert compare(pr) == []
     pr.change(["task_hashes", "choose"], "other")
-    with pytest.raises(EvidenceError, match="its samples or their inputs are not the baseline's"):
-        compare(pr)
+    (doubt,) = compare(pr)
+    assert doubt.assumption is Assumption.SAME_SAMPLES
+    assert "as they also do with other prompts or another number of GPUs" in doubt.message
 
 
 def test_without_logged_samples_only_their_origin_is_known(pr):
     pr.without_samples()
-    assert "nothing shows that it was scored on the baseline's samples" in compare(pr)[0]
+    (doubt,) = compare(pr)
+    assert doubt.assumption is Assumption.SAME_SAMPLES
+    assert "nothing shows that it was scored on the baseline's samples; run lm-eval with" in doubt.message
     pr.change(["configs", "choose", "test_split"], "train")
     with pytest.raises(EvidenceError, match="the `test_split` of choose differs"):
         compare(pr)
+
+
+@pytest.mark.parametrize(("count", "remarks"), [({"n_samples": 6}, 0), ({}, 0), ({"n_samples": 600}, 1)])
+def test_a_flat_file_is_compared_by_its_count(tmp_path, count, remarks):
+    (tmp_path / "m.json").write_text(json.dumps({"choose/acc": 1} | count))
+    found = require_comparable(read_scores(OUTPUT), read_scores(tmp_path / "m.json"), "choose/acc", paired=False)
+    assert ["samples is 6, and the baseline's is 600" in doubt.message for doubt in found] == [True] * remarks
 
 
 BROKEN = {

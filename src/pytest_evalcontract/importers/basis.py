@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+SAMPLE_COUNT = "the number of samples"  # in `Basis.context`
+
 
 def digest(value: object) -> bytes:
     """Stands for content that is compared but never shown, because it may be large or hold a secret."""
@@ -28,6 +30,6 @@ class Basis:
     context: Mapping[str, str | bytes] = field(default_factory=dict)  # a difference is a doubt
     # What stands in for `samples` where a file does not list them, from the surest to the least sure.
     count: int | None = None
-    fingerprint: bytes | None = None  # of all samples, with their targets and inputs
+    fingerprint: bytes | None = None  # of all samples with their targets and inputs; only a match proves anything
     origin: Mapping[str, str | bytes] = field(default_factory=dict)  # where they were loaded from
     how_to_list: str = ""  # empty if the tool never lists them

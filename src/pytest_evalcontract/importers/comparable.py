@@ -7,8 +7,8 @@ from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
-from .basis import Basis, Sample
-from .reported import Scores
+from .basis import SAMPLE_COUNT, Basis, Sample
+from .reported import Reported, Scores
 
 
 def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, paired: bool) -> list[Remark]:
@@ -18,9 +18,9 @@ def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, 
     """
     if not (ours and theirs and (our_value := ours.get(key)) and (their_value := theirs.get(key))):
         return []
-    if ours.format != theirs.format and not (ours.is_flat and theirs.is_flat):
-        if ours.is_flat or theirs.is_flat:
-            return []
+    if ours.is_flat or theirs.is_flat:
+        return _other_context(key, _counted(our_value), _counted(their_value))
+    if ours.format != theirs.format:
         raise EvidenceError(f"it was scored by {ours.format} and the baseline by {theirs.format}; use one tool")
     our_basis, their_basis = our_value.basis, their_value.basis
     if our_basis.samples is not None and their_basis.samples is not None:
@@ -29,11 +29,19 @@ def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, 
         remarks = _require_same_unlisted_samples(our_basis, their_basis)
     if differences := _differences(our_basis.scoring, their_basis.scoring):
         raise EvidenceError(f"it was not scored in the same way as the baseline: {_join(differences)}")
-    shared = {name: value for name, value in our_basis.context.items() if name in their_basis.context}
-    if differences := _differences(shared, {name: their_basis.context[name] for name in shared}):
-        message = f"`{key}` may not measure what the baseline's does: {_join(differences)}; evaluate both in one way"
-        remarks.append(Doubt(Assumption.SAME_SAMPLES, message))
-    return remarks
+    return remarks + _other_context(key, our_basis.context, their_basis.context)
+
+
+def _counted(value: Reported) -> Mapping[str, str | bytes]:
+    """A flat file says at most how many samples it had."""
+    return {**value.basis.context, SAMPLE_COUNT: str(value.support)} if value.support else value.basis.context
+
+
+def _other_context(key: str, ours: Mapping[str, str | bytes], theirs: Mapping[str, str | bytes]) -> list[Remark]:
+    shared = [name for name in ours if name in theirs]
+    differences = _differences({name: ours[name] for name in shared}, {name: theirs[name] for name in shared})
+    message = f"`{key}` may not measure what the baseline's does: {_join(differences)}; evaluate both in one way"
+    return [Doubt(Assumption.SAME_SAMPLES, message)] if differences else []
 
 
 def _require_same_samples(ours: Mapping[str, Sample], theirs: Mapping[str, Sample], paired: bool) -> list[Remark]:
@@ -70,17 +78,17 @@ def _require_same_unlisted_samples(ours: Basis, theirs: Basis) -> list[Remark]:
         raise EvidenceError(
             f"it was not scored on the same samples as the baseline ({ours.count:,} against {theirs.count:,})"
         )
-    if ours.fingerprint and theirs.fingerprint:
-        if ours.fingerprint == theirs.fingerprint:
-            return []
-        raise EvidenceError(f"its samples or their inputs are not the baseline's; to tell which, {ours.how_to_list}")
+    if ours.fingerprint and ours.fingerprint == theirs.fingerprint:
+        return []
     if differences := _differences(ours.origin, theirs.origin):
         raise EvidenceError(
             f"its samples come from elsewhere than the baseline's: {_join(differences)}; if they are the same, "
             f"{ours.how_to_list}"
         )
-    message = f"nothing shows that it was scored on the baseline's samples; {ours.how_to_list}"
-    return [Doubt(Assumption.SAME_SAMPLES, message)] if ours.how_to_list else []
+    cause = "nothing shows that it was scored on the baseline's samples"
+    if ours.fingerprint and theirs.fingerprint:
+        cause += ": their hashes differ, as they also do with other prompts or another number of GPUs"
+    return [Doubt(Assumption.SAME_SAMPLES, f"{cause}; {ours.how_to_list}")] if ours.how_to_list else []
 
 
 def _join(differences: list[str], most: int = 5) -> str:

@@ -8,7 +8,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import WorkingTree, read_text
 from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 
-from .flat import read_flat
+from .flat import read_flat, read_records
 from .inspect_logs import read_inspect_log
 from .reported import Reported, Scores
 
@@ -39,9 +39,13 @@ def _read_file(path: Path) -> Scores:
     try:
         tree = _json(path)
     except EvidenceError:
+        if path.suffix.lower() in (".csv", ".tsv"):
+            return read_records(path, _csv(path), "csv")
         if path.suffix.lower() not in (".yaml", ".yml"):
             raise
         return read_flat(path, _yaml(path), "yaml")
+    if isinstance(tree, list) and tree and all(isinstance(record, dict) for record in tree):
+        return read_records(path, tree, "json")
     if not isinstance(tree, dict):
         raise EvidenceError(f'{path.name}:1: must hold a JSON object such as {{"accuracy": 0.9}}')
     if isinstance(tree.get("eval"), dict) and ("status" in tree or "task" in tree["eval"]):
@@ -71,6 +75,18 @@ def _yaml(path: Path) -> dict[str, Any]:
     if not tree:
         raise EvidenceError(f"{path.name}: is empty, so it holds no metrics")
     return dict(document.plain_values(tree))
+
+
+def _csv(path: Path) -> list[dict[str, Any]]:
+    """A logger leaves a cell empty in the steps that did not give its value."""
+    from pytest_evalcontract.tables.columns import infer_type
+    from pytest_evalcontract.tables.readers import read_table
+
+    table = read_table(path, path.name)
+    keys = [table.need(name) for name in table.columns.values()]
+    columns = [infer_type(table, column) for column in table.read(keys)]
+    rows = (zip(table.columns.values(), row, strict=True) for row in zip(*columns, strict=True))
+    return [{name: cell for name, cell in row if cell not in (None, "")} for row in rows]
 
 
 def _json(path: Path) -> Any:

@@ -1,6 +1,7 @@
 """A file that maps names to numbers, at any depth, as any program can write it."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError
 
-from .basis import Basis
+from .basis import SAMPLE_COUNT, Basis
 from .reported import Reported, Scores, reported
 
 _FINISHED = {
@@ -20,7 +21,8 @@ _UNFINISHED = {
     *("error", "errored", "fail", "failed", "failure", "crashed", "killed", "aborted", "interrupted", "invalid"),
     *("cancelled", "canceled", "timeout", "timed_out", "started", "running", "pending", "partial", "incomplete"),
 }
-_SAMPLE_COUNTS = ("n_samples", "num_samples", "eval_samples", "test_samples", "predict_samples")
+_SPLITS = ("eval", "test", "predict")  # Transformers starts the names of a split's values and its count with these
+_SAMPLE_COUNTS = ("n_samples", "num_samples", *(f"{split}_samples" for split in _SPLITS))
 _LONGEST_STATUS = 30  # what follows may be an error's text
 _MOST_LISTED, _DEEPEST_LISTED = 10_000, 5  # of the paths that a message offers
 
@@ -44,8 +46,8 @@ class _NestedScores(Scores):
         if failure := next(filter(None, map(_failure, parts)), None):
             return Reported(None, note=f"its part of the file is not of a finished run: {failure}")
         doubts = tuple(doubt for part in parts for doubt in _unknown_status("its part of the file", part))
-        basis = Basis(context={name: count for part in (*self.roots, *parts) for name, count in _counts(part).items()})
-        return replace(reported(steps[-1]), basis=basis, remarks=doubts)
+        counts = {name: count for part in (*self.roots, *parts) for name, count in _counts(part).items()}
+        return replace(reported(steps[-1]), basis=_basis(key, counts), remarks=doubts)
 
 
 def _follow(node: Any, path: str) -> Iterator[list[Any]]:
@@ -73,6 +75,18 @@ def _paths(tree: dict[str, Any], depth: int = 0) -> Iterator[str]:
             yield key
 
 
+def read_records(path: Path, records: Sequence[Mapping[str, Any]], language: str) -> Scores:
+    """A training log, or a result for each data loader. Of a name with several values, none is taken unasked."""
+    logged = [(name, value) for record in records for name, value in record.items()]
+    last = read_flat(path, dict(logged), language)
+    entries = {**last.entries, **{f"{name}/last": value for name, value in last.entries.items()}}
+    for name, count in Counter(name for name, _ in logged).items():
+        if count > 1:
+            remedy = f"set `key: {name}/last` for the last, or give the file as `scores` if its rows are samples"
+            entries[name] = Reported(None, note=f"not one value but {count:,}; {remedy}")
+    return replace(last, entries=entries)
+
+
 def read_flat(path: Path, tree: dict[str, Any], language: str) -> Scores:
     # SIDERIUS's baseline_result.json keeps the map under `metrics`.
     values = tree["metrics"] if isinstance(tree.get("metrics"), dict) else tree
@@ -81,8 +95,8 @@ def read_flat(path: Path, tree: dict[str, Any], language: str) -> Scores:
     fields = tree | values
     if failure := _failure(fields):
         raise EvidenceError(f"{path.name}: {failure}, so its numbers are not those of a finished run")
-    basis = Basis(context=_counts(fields))
-    entries = {key: replace(reported(value), basis=basis) for key, value in values.items()}
+    counts = _counts(fields)
+    entries = {key: replace(reported(value), basis=_basis(key, counts)) for key, value in values.items()}
     return _NestedScores(
         language, {}, entries=entries, remarks=_unknown_status(path.name, fields), roots=(values, tree)
     )
@@ -90,7 +104,16 @@ def read_flat(path: Path, tree: dict[str, Any], language: str) -> Scores:
 
 def _counts(fields: Mapping[str, Any]) -> dict[str, str]:
     counts = {key.lower(): value for key, value in fields.items() if key.lower() in _SAMPLE_COUNTS}
-    return {f"`{key}`": f"{count:.0f}" for key, count in counts.items() if type(count) in (int, float)}
+    return {key: f"{count:.0f}" for key, count in counts.items() if type(count) in (int, float)}
+
+
+def _basis(key: str, counts: Mapping[str, str]) -> Basis:
+    """A value has the count of its own split, or else the file's only one. Several are compared name by name."""
+    own = [counts[name] for split in _SPLITS if key.startswith(split) and (name := f"{split}_samples") in counts]
+    context = {f"`{name}`": count for name, count in counts.items()}
+    if len(meant := set(own or counts.values())) == 1:
+        context = {SAMPLE_COUNT: meant.pop()}
+    return Basis(context=context)
 
 
 def _failure(fields: Mapping[str, Any]) -> str | None:

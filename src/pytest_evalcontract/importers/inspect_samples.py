@@ -8,6 +8,7 @@ from .reported import Columns, Reported, columns_of, scalars
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalSample
+    from inspect_ai.model import ModelUsage
 
 _TOKENS = ("input_tokens", "output_tokens", "total_tokens")
 _SECONDS = ("total_time", "working_time")
@@ -42,5 +43,15 @@ def _cost(sample: "EvalSample", name: str) -> float | None:
     if not sample.model_usage:
         return None
     # The grader's tokens are no cost of the system that is being tested.
-    grading = getattr(sample.role_usage.get("grader"), name, 0)
-    return float(sum(getattr(usage, name) for usage in sample.model_usage.values()) - grading)
+    grading = _tokens(sample.role_usage["grader"], name) if "grader" in sample.role_usage else 0
+    return float(sum(_tokens(usage, name) for usage in sample.model_usage.values()) - grading)
+
+
+def _tokens(usage: "ModelUsage", name: str) -> int:
+    """Inspect's `input_tokens` leaves out the cached ones. In older logs it may hold them, as the total then shows."""
+    count: int = getattr(usage, name)
+    if name != "input_tokens":
+        return count
+    cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+    holds_cached = cached <= count and count + usage.output_tokens == usage.total_tokens
+    return count if holds_cached else count + cached

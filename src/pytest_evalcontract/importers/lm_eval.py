@@ -132,7 +132,8 @@ class _Run:
 
     def _rows(self, task: str, metric: str, filter_name: str) -> dict[str, float]:
         """The task's score for each document, or none unless its value is their plain mean."""
-        aggregation = self._listed(task, "metric_list", "metric", metric).get("aggregation")
+        aggregations = [entry.get("aggregation") for entry in self._metric_entries(task, metric)]
+        aggregation = aggregations[0] if len(aggregations) == 1 else None
         if task not in self._logged or aggregation not in ("mean", "nanmean", None):
             return {}
         logged, column = self._logged[task], f"{metric},{filter_name}"
@@ -150,10 +151,15 @@ class _Run:
                 )
         return dict(with_rows(value, numbers).rows or {})
 
-    def _listed(self, task: str, section: str, key: str, name: str) -> dict[str, Any]:
-        """The settings of one metric or filter of a task."""
-        entries = getattr(self._results.configs.get(task), section, None) or ()
-        return next((dict(entry) for entry in entries if entry.get(key) == name), {})
+    def _metric_entries(self, task: str, metric: str) -> list[dict[str, Any]]:
+        """The entry of that name, or else all that may have made the metric.
+
+        Under `metric`, a `!function` has its source code. It may return values of any names, as `pass@1` in HumanEval.
+        """
+        entries = self._results.configs.get(task, _Task()).metric_list or []
+        names = [column.partition(",")[0] for column in self._results.results.get(task, {})]
+        named = [entry for entry in entries if entry.get("metric") == metric]
+        return named or [entry for entry in entries if entry.get("metric") not in names]
 
     def _basis(self, tasks: list[str], metric: str, filter_name: str) -> Basis:
         """The model, its prompts and its generation settings are left out: they are what is being tested."""
@@ -162,10 +168,14 @@ class _Run:
         context: dict[str, str | bytes] = {}
         origin: dict[str, str | bytes] = {}
         for task in tasks:
-            config = results.configs[task].model_dump() if task in results.configs else {}
+            config = results.configs.get(task, _Task()).model_dump()
             settings = {key: config.get(key) for key in _SCORING}
-            settings["metric_list"] = self._listed(task, "metric_list", "metric", metric) | {"higher_is_better": None}
-            settings["filter_list"] = self._listed(task, "filter_list", "name", filter_name)
+            settings["metric_list"] = [
+                entry | {"higher_is_better": None} for entry in self._metric_entries(task, metric)
+            ]
+            settings["filter_list"] = [
+                entry for entry in config["filter_list"] or () if entry.get("name") == filter_name
+            ]
             scoring |= {f"the `{key}` of {task}": _digest(value) for key, value in settings.items()}
             origin |= {f"the `{key}` of {task}": _digest(config.get(key)) for key in _ORIGIN}
             context[f"the version of {task}"] = str(results.versions.get(task))
@@ -181,7 +191,7 @@ class _Run:
             count=sum(results.counts[task].effective for task in tasks),
             fingerprint=digest(hashes) if hashes and all(hashes) else None,
             origin=origin,
-            how_to_list="run lm-eval with `--log_samples`, and keep its files together under their names",
+            how_to_list="run lm-eval with `--log_samples` for both, and keep its files together under their names",
         )
 
 

@@ -86,7 +86,7 @@ class Scores:
     @property
     def is_flat(self) -> bool:
         """Whether it is a plain file of numbers, which says nothing of how they were made."""
-        return self.format in ("json", "yaml")
+        return self.format in ("json", "yaml", "csv")
 
     def keys(self) -> list[str]:
         return list(self.entries)
