@@ -333,7 +333,7 @@ def test_an_index_or_a_renamed_column_shows_another_order(project):
 
 def test_scores_or_junk_in_place_of_classes_name_the_cause(project):
     cases = {
-        "sigmoid.csv": ("id,prediction\n1,0.1\n2,0.9\n3,0.2\n4,0.7\n", "are scores, and share nothing"),
+        "sigmoid.csv": ("id,prediction\n1,0.1\n2,0.9\n3,0.2\n4,0.7\n", 1),
         "text.npy": ("some text, no array", "the magic string is not correct"),
     }
     expect(project, cases, truth=BINARY)

@@ -19,7 +19,7 @@ _NO_PROGRAM = "there is no check or `setup` to receive it"
 
 def idle_in_task(file: TaskFile, quantities: Mapping[str, Quantity]) -> Iterator[Fault]:
     for entry in file.candidates.values():
-        yield from _in_candidate(entry, file)
+        yield from _in_candidate(entry, file, quantities)
     # A SIDERIUS template fills in `classes` by itself, and a health check may count them.
     if file.data and file.data.task == "regression" and not (file.task_health or file.task_data_path):
         yield from _idle(file.data, ["classes", "positive"], "the task is regression")
@@ -38,11 +38,13 @@ def idle_in_task(file: TaskFile, quantities: Mapping[str, Quantity]) -> Iterator
     yield from _in_tolerances(rule.tolerance for rule in file.evaluation.constraints)
 
 
-def _in_candidate(entry: Candidate, file: TaskFile) -> Iterator[Fault]:
+def _in_candidate(entry: Candidate, file: TaskFile, quantities: Mapping[str, Quantity]) -> Iterator[Fault]:
     is_system = entry.is_runnable or entry.command
     if not (file.data and file.data.has_file and entry.is_runnable) or entry.predictions or entry.command:
         # Beside any source, `cuda` makes the candidate's checks need a GPU.
-        yield from _idle(entry, ["batch_size"] if entry.device == "cuda" else ["batch_size", "device"], _NOT_CALLED)
+        is_followed = any(quantity.protocol and quantity.protocol.device == "auto" for quantity in quantities.values())
+        uses_device = entry.device == "cuda" or (entry.is_runnable and is_followed)
+        yield from _idle(entry, ["batch_size"] if uses_device else ["batch_size", "device"], _NOT_CALLED)
     if not (is_system or entry.setup):
         yield from _idle(entry, ["timeout_seconds"], "there is no `model`, `predict`, `command` or `setup` to run")
     if not any(metric.judge for metric in file.metric_entries):

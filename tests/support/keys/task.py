@@ -322,7 +322,7 @@ def protocol(name, measured, base, refused, only=""):
         "dtype": "int64",
         "threads": 3,
         "statistic": "p95",
-        "rows": "all",
+        "rows": "first",
     }
 
     def around(section):

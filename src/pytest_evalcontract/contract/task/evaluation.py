@@ -173,7 +173,9 @@ def check_references(file: TaskFile, reading: Reading) -> None:
         if name in ("baseline", file.baseline):
             reading.fault(file.place("references"), f"`{name}` stands for the baseline, so it cannot be a reference")
         elif name not in compared and all(constraint.threshold != name for constraint in constraints):
-            reading.fault(file.place("references"), f"no constraint has `threshold: {name}`, so it has no effect")
+            reading.fault(
+                file.place("references"), f"no constraint has `threshold: {name}`; remove it from `references`"
+            )
 
 
 def check_parities(file: TaskFile, reading: Reading) -> None:

@@ -253,13 +253,13 @@ class Protocol(Node):
     warmup: Annotated[Index, Field(le=1000)] = optional("First calls that are left out.", 10)
     repeats: Annotated[Count, Field(le=1_000_000)] = optional("Timed calls; more where a tail is compared.", 50)
     timeout_seconds: Annotated[Positive, Field(le=3600)] = optional("The limit for all calls together.", 300.0)
-    device: Device = optional("Where the model runs.", "auto")
+    device: Device = optional("Where the model runs; `auto` follows the candidate's `device`.", "auto")
     dtype: Literal["float16", "bfloat16", "float32", "float64", "int32", "int64"] | None = optional(
         "The type of the `input_shape` tensor; by default `float32`."
     )
     threads: Count | None = optional("Threads of torch, ONNX Runtime, BLAS or OpenMP; by default unchanged.")
     statistic: Literal["median", "p95", "p99"] = optional("How the calls' times give one value.", "median")
-    rows: Literal["first", "all"] | None = optional("The batches to time; by default `all` for a tail, else `first`.")
+    rows: Literal["first", "all"] | None = optional("The batches to time; by default `all`.")
 
     @property
     def is_tail(self) -> bool:
@@ -269,11 +269,6 @@ class Protocol(Node):
     def chosen_repeats(self) -> int | None:
         """`repeats` if it is written. The comparison of a tail has a default of its own."""
         return self.repeats if "repeats" in self.model_fields_set else None
-
-    @property
-    def walks_all_rows(self) -> bool:
-        """By default only a tail does, since it is made of the slow rows."""
-        return self.rows == "all" if self.rows else self.is_tail
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:

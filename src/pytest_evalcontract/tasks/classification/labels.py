@@ -34,7 +34,7 @@ from pytest_evalcontract.tables.rows import LabelRows
 from pytest_evalcontract.tables.tables import PROBABILITY, Table
 from pytest_evalcontract.text.wording import join_names
 
-from .class_scores import ClassScores, scores_in_columns, scores_in_lists
+from .class_scores import ClassScores, scores_in_columns, scores_in_lists, scores_of_two_classes
 
 _SCORE = re.compile(r"[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)")
 MANY_CLASSES = 20  # from here on, `init` doubts that values which seldom repeat are classes
@@ -98,6 +98,9 @@ class Labels(Kind):
         elif predicted.probabilities:
             columns = [(self._spelled(name), series) for name, series in predicted.probabilities]
             scores = scores_in_columns(table, columns, self.labels, column, self._by_index)
+        elif column is not None:
+            scores = scores_of_two_classes(table, column, self.labels, are_declared=self._is_declared)
+            column = None if scores else column
         labels = list(scores.classes if scores else self.labels)
         classes = len(labels)
         named = {self._spelled(name) for name, _ in predicted.probabilities}
