@@ -80,9 +80,13 @@ def _what_was_gained(contract: ContractReport, result: CandidateResult) -> str:
     return _what_held(result)
 
 
+def first_line(message: str) -> str:
+    """Of a doubt, only what it is about. Its cause and its remedy are long, and every format gives them further on."""
+    return _DOUBT.sub(r"\1", message.partition("\n")[0])
+
+
 def _first_lines(messages: list[str]) -> str:
-    """Of a doubt, only what it is about: its cause and its remedy are long, and follow under "why"."""
-    lines = list(dict.fromkeys(_DOUBT.sub(r"\1", message.partition("\n")[0]) for message in messages))
+    lines = list(dict.fromkeys(map(first_line, messages)))
     named = [line if len(line) <= _LONGEST_REASON else line[:_LONGEST_REASON] + "..." for line in lines]
     more = [f"and {len(lines) - _REASONS_NAMED:,} more"] if len(lines) > _REASONS_NAMED else []
     return "; ".join(named[:_REASONS_NAMED] + more)

@@ -18,7 +18,3 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(text.replace("\n", "\\n"))
-
-
-def headline(text: str) -> str:
-    return printable(text.partition("\n")[0])

@@ -8,7 +8,6 @@ from markupsafe import Markup
 
 from pytest_evalcontract.report import figures, headline, standing, summary
 from pytest_evalcontract.report.model import Report
-from pytest_evalcontract.report.text import headline as first_line
 from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.verdict.changes import describe_answers, describe_counts
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
@@ -35,7 +34,9 @@ def template(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(shown=format_number, signed=format_signed, headline=first_line, arrow=format_arrow)
+    environment.filters.update(
+        shown=format_number, signed=format_signed, headline=headline.first_line, arrow=format_arrow
+    )
     environment.globals.update(figures=figures, headline=headline, standing=standing, differences=differences)
     environment.globals.update(fitting=fitting, margins=margins, matrices=matrices, trade_offs=trade_offs)
     environment.globals.update(cards_of=cards_of, describe_answers=describe_answers, describe_counts=describe_counts)

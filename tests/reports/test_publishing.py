@@ -1,0 +1,196 @@
+"""What CI uploads and posts holds no cell, answer, reason or error text of a row. `changes/` holds them."""
+
+import json
+import re
+import shutil
+import sys
+from html import unescape
+
+import pytest
+
+from pytest_evalcontract.cli import main
+
+from support import ROOT
+from support.github import uploaded_by_default
+from support.judge_server import JudgeServer, failed, scored
+
+PAGE = "--eval-html=evalcontract-report/report.html"
+MARKER = re.compile(r"zq[a-z_]+|87,?654", re.IGNORECASE)
+COLLAPSE = [
+    {"gate_id": check, "check": check, "disposition": "recording"}
+    for check in ("categorical_distinct_symbols", "categorical_dominant_fraction")
+]
+CODE = """
+def same(truth, answers):
+    return [one == other for one, other in zip(truth, answers)]
+
+def raises(truth, answers):
+    raise ValueError(f"cannot score {answers[0]} <b>")
+
+def asserts(truth, answers):
+    assert False, f"it said {answers[0]}"
+
+def predict(rows):
+    raise KeyError(rows["note"][0] + "_predict")
+
+if __name__ == "__main__":
+    import sys
+    sys.exit(open(sys.argv[1]).read().replace("zqnote", "zqnote_command"))
+"""
+SCORE = {"direction": "higher", "function": "../code_of_ours.py:same", "per_row": True}
+# Of each kind: its metric, the truth of two rows, and a wrong answer.
+KINDS = {
+    "classification": ({"id": "accuracy"}, ["cat", "dog"], "zqclassification"),
+    "regression": ({"id": "r2"}, [87654.25, 187654.5], 287654.75),
+    "text": ({"id": "token_f1"}, ["zqtruth one", "zqtruth two"], "zqtext"),
+    "raw": ({"id": "same", **SCORE}, [{"a": "zqtruth"}, {"a": "zqother"}], {"a": "zqraw"}),
+    "ranking": ({"id": "mrr"}, [["zqtruth"], ["zqother"]], ["zqranking"]),
+    "sets": ({"id": "micro_f1"}, [["cat", "dog"], ["dog"]], ["dog", "zqsets"]),
+    "tags": ({"id": "entity_f1"}, [["B-PER", "O"], ["O", "B-PER"]], ["B-ZQTAGS", "O"]),
+}
+
+
+def write_lines(project, name, **columns):
+    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    project.write(name, "".join(json.dumps({"id": f"r{n}", **row}) + "\n" for n, row in enumerate(rows)))
+
+
+def write_task(project, name, metric, truth, wrong, *, tolerance=0, source="predictions", pr=None, **keys):
+    """`pr` is wrong on one row of four, and `main` on none."""
+    truth = truth * 2
+    write_lines(project, f"{name}/data.jsonl", label=truth, note=[f"zqnote {n}" for n in range(4)])
+    write_lines(project, f"{name}/main.jsonl", prediction=truth)
+    write_lines(project, f"{name}/pr.jsonl", prediction=[wrong, *truth[1:]])
+    rule = {"component": metric["id"], "op": ">=", "threshold": "baseline"} | keys.pop("rule", {})
+    rule = {"outputs": "baseline"} if "outputs" in rule else rule
+    task = {
+        "metric": metric,
+        "data": {"path": "data.jsonl", "id": "id", "label": "label"} | keys.pop("data", {}),
+        "evaluation": {"constraints": [rule | {"tolerance": {"absolute": tolerance}}]},
+        "candidates": {"main": {source: "main.jsonl"}, "pr": pr or {source: "pr.jsonl"}},
+        "baseline": "main",
+    }
+    project.write("code_of_ours.py", CODE)
+    project.write(f"{name}/task.yaml", json.dumps({key: value for key, value in (task | keys).items() if value}))
+
+
+def write_judged(project, name, server, wrong, **keys):
+    judge = {"rubric": {"id": "correctness", "version": "v1"}, "panel": [{"base_url": server.url, "model": "m"}]}
+    metric = {"id": "correctness", "direction": "higher", "judge": judge | {"retries": 0}}
+    write_task(project, name, metric, KINDS["text"][1], wrong, rubrics=[{"config": "correctness.yaml"}], **keys)
+    shutil.copy(ROOT / "contracts/rubrics/correctness.yaml", project.path / name)
+
+
+def judge(request):
+    if request.row["response"] == "zqrefused":
+        return failed(400, f"zqserver cannot take {request.row}")
+    return scored(request, 5 if request.row["response"] == request.row["reference"] else 1, "zqreason")
+
+
+def write_every_kind(project, server, tolerance):
+    for kind, (metric, truth, wrong) in KINDS.items():
+        health = {"roster": COLLAPSE} if kind in ("classification", "text") else None
+        write_task(project, kind, metric, truth, wrong, tolerance=tolerance, data={"task": kind}, task_health=health)
+    write_task(project, "outputs", *KINDS["regression"], tolerance=tolerance, rule={"outputs": "baseline"},
+               data={"task": "regression"})  # fmt: skip
+    write_judged(project, "judge", server, "zqjudged", tolerance=tolerance)
+    solved = {"id": "solved", "direction": "higher"}
+    write_task(project, "scores", solved, *KINDS["text"][1:], tolerance=tolerance, source="scores")
+    write_task(project, "finished", solved, *KINDS["text"][1:], tolerance=tolerance)
+    task = json.loads((project.path / "finished/task.yaml").read_text())
+    task["candidates"] = {name: {"metrics": f"{name}.json"} for name in task.pop("data") and task["candidates"]}
+    project.write("finished/task.yaml", json.dumps(task))
+    for name, first in ("main", 1), ("pr", 0):
+        write_lines(project, f"scores/{name}.jsonl", solved=[first, 1, 1, 1], answer=["zqscored"] * 4)
+        project.write(f"finished/{name}.json", json.dumps({"solved": first, "example": "zqfinished"}))
+
+
+def markers(texts):
+    return {found.lower().replace(",", "") for text in texts for found in MARKER.findall(text)}
+
+
+def published(run):
+    """The comment is report.md. Digests and the pictures' coordinates may hold any digits."""
+    files = uploaded_by_default(run.folder)
+    assert {path.name for path in files} == {"report.json", "report.md", "report.html"}
+    annotations = [line for line in run.text.splitlines() if line.startswith("::error")]
+    return [
+        re.sub(r"[0-9a-f]{12,}|base64,[^\"]+|<svg.*?</svg>", "", path.read_text(), flags=re.S) for path in files
+    ] + annotations
+
+
+def index(folder):
+    return (folder / "changes/index.html").read_text()
+
+
+@pytest.fixture
+def server(project, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    with JudgeServer(judge) as server:
+        yield server
+
+
+@pytest.mark.parametrize(("tolerance", "status"), [(1e9, "passed"), (0, "failed")])
+def test_rows_answers_and_reasons_reach_only_the_changes(project, server, tolerance, status):
+    write_every_kind(project, server, tolerance)
+    run = project.evaluate(PAGE)
+    assert [contract["status"] for contract in run.report["contracts"]] == [status] * 11, run.text
+    assert markers([*published(run), run.text]) == set()
+    answers = {f"zq{kind}" for kind in KINDS if kind != "regression"} | {"87654", "zqjudged"}
+    assert markers([index(run.folder)]) >= answers | {"zqtruth", "zqnote", "zqreason"}
+    assert 'href="changes/index.html"' in (run.folder / "report.html").read_text()
+    assert "became (no class) (1)" in run.text or status == "passed"
+
+
+def test_errors_on_rows_reach_only_the_changes_and_the_log(project, server):
+    text = KINDS["text"]
+    write_judged(project, "judge", server, "zqrefused")
+    write_task(project, "predict", *text, pr={"predict": "../code_of_ours.py:predict"})
+    write_task(project, "command", *text, pr={"command": [sys.executable, "../code_of_ours.py", "{input}", "{output}"]})
+    own = {"id": "own", "direction": "higher", "function": "../code_of_ours.py:raises"}
+    write_task(project, "metric", own, text[1], "zqmetric", data={"task": "text"})
+    gate = {"gate_id": "own", "check": "own", "function": "../code_of_ours.py:asserts", "disposition": "blocking"}
+    write_task(project, "health", *text[:2], "zqhealth", task_health={"roster": [gate]})
+    run = project.evaluate(PAGE)
+    errors = {"zqserver", "zqnote", "zqnote_command", "zqmetric", "zqhealth"}
+    assert markers(published(run)) == set()
+    assert any(line.startswith("::error") for line in run.text.splitlines())
+    assert markers([run.text]) >= errors
+    assert markers([index(run.folder)]) >= errors
+    assert "cannot score zqmetric &lt;b&gt;" in index(run.folder)
+    summary = unescape((run.folder / "report.html").read_text())
+    assert "ValueError: [see the log, or changes/index.html] (code_of_ours.py:5)" in summary
+    assert "judge `m`: HTTP 400: [see the log, or changes/index.html]" in summary
+
+
+def test_an_error_stays_withheld_under_xdist_merge_and_replay(project, capsys):
+    write_task(project, "task", *KINDS["text"], pr={"predict": "../code_of_ours.py:predict"})
+    job = project.run("-n1", "--junitxml=junit.xml", process=True, report="job")
+    assert markers([json.dumps(job.report), (project.path / "junit.xml").read_text()]) == set()
+    replayed = project.evaluate("--eval-replay=job")
+    capsys.readouterr()
+    assert main(["merge", "job", "--output=all", "--eval-html=all/report.html"]) == 1
+    for folder, log in (
+        (job.folder, job.text),
+        (replayed.folder, replayed.text),
+        (project.path / "all", capsys.readouterr().out),
+    ):
+        assert markers(path.read_text() for path in folder.glob("report.*")) == set()
+        assert "KeyError: 'zqnote 0_predict'" in log
+        assert "KeyError: 'zqnote 0_predict'" in index(folder)
+
+
+def test_an_error_that_is_not_about_a_row_is_published(project):
+    write_task(project, "task", *KINDS["text"], pr={"predict": "../broken.py:predict"})
+    project.write("broken.py", "import a_missing_package")
+    run = project.evaluate()
+    assert "No module named 'a_missing_package'" in run.candidate("pr")["reasons"][0]
+    assert not (run.folder / "changes").exists()
+
+
+def test_a_private_label_stays_out_of_the_errors_of_code_that_saw_it(project):
+    own = {"id": "own", "direction": "higher", "function": "../code_of_ours.py:raises"}
+    write_task(project, "task", own, *KINDS["text"][1:], data={"task": "text", "private": ["label"]})
+    run = project.evaluate()
+    assert "ValueError: (private) (code_of_ours.py:5)" in run.text
+    assert markers([run.text, *(path.read_text() for path in run.folder.rglob("*.*"))]) == set()
