@@ -41,7 +41,7 @@ def _write_page(found: Sequence[History], path: Path) -> None:
     if not may_write(path, PAGE):
         raise store.ReportError(f"--eval-html would replace {path}, which is not one of our pages; name another file")
     try:
-        from pytest_evalcontract.report.page.trend import render
+        from pytest_evalcontract.report.page.html import render_trend
     except ImportError as error:
         raise store.ReportError(f"the page {missing_extra('html', error)}") from None
-    write_whole({path: render(found)})
+    write_whole({path: render_trend(found)})

@@ -14,10 +14,9 @@ from pytest_evalcontract.metrics.row_scores import MeanScore, Quantile
 from pytest_evalcontract.metrics.scored import Scored, or_nan
 from pytest_evalcontract.metrics.sums import RowSums
 from pytest_evalcontract.tables.columns import Array
-from pytest_evalcontract.tables.rows import LabelRows, Rows, TruthRows
+from pytest_evalcontract.tables.rows import Counts, LabelRows, Rows, TruthRows
 
-from .counted_rows import is_of_a_worst_class, leverage, raises_metric
-
+_MOST_CLASSES = 1000  # the effects take a square table
 _RIGHT_OR_WRONG = "1 if right and 0 if wrong"
 _ROUNDING = 1e-12  # relative; the means of the same scores in another order of seeds differ by less
 
@@ -89,13 +88,13 @@ def score_rows(arms: Arms, direction: Direction, *, takes_labels: bool) -> RowSc
     if len(counts := [each for each in statistics if isinstance(each, ClassCounts)]) == len(runs):
         if counts[0].metric.binary:
             meaning = "1 if its answer raises the metric and 0 if not"
-            scores = averaged(list(map(raises_metric, counts)), direction, meaning, "mean row score")
+            scores = averaged(list(map(_raises_metric, counts)), direction, meaning, "mean row score")
             return replace(scores, follows_metric=True)
         scores = averaged([_is_right(run.rows) for run in runs], "higher", _RIGHT_OR_WRONG, "share right")
         if counts[0].metric.decided_by:
-            value = np.where(is_of_a_worst_class(counts), scores.value, scores.baseline)
+            value = np.where(_is_of_a_worst_class(counts), scores.value, scores.baseline)
             return replace(scores, value=value)
-        return replace(scores, leverage=leverage(counts[0]))
+        return replace(scores, leverage=_leverage(counts[0]))
     if not isinstance(rows, TruthRows):
         return None
     if isinstance(rows, LabelRows) and not takes_labels:
@@ -134,3 +133,36 @@ def _is_right(rows: Rows) -> Array:
 
 def _mean_value(runs: Sequence[Scored]) -> float:
     return float(np.mean([or_nan(lambda run=run: run.value) for run in runs]))
+
+
+def _raises_metric(run: ClassCounts) -> Array:
+    """For a metric of the positive class: whether each answer gives a higher value than the other one would."""
+
+    def value(true_positives: float, false_positives: float) -> float:
+        """Of four positive rows and four negative ones."""
+        selected = true_positives + false_positives
+        counts = np.array([[4, 4], [8 - selected, selected], [4 - false_positives, true_positives]], float)
+        return float(run.metric.formula(Counts(*counts), 1))
+
+    rows = run.rows
+    effect_of_selecting = np.where(rows.truth == rows.positive, value(3, 2), value(2, 3)) - value(2, 2)
+    return np.asarray(np.where(rows.predicted == rows.positive, effect_of_selecting > 0, effect_of_selecting < 0))
+
+
+def _is_of_a_worst_class(runs: Sequence[ClassCounts]) -> Array:
+    """For each row, whether in some run its class does as badly as the worst class of the best run."""
+    truth = runs[0].rows.truth
+    errors = [np.nan_to_num(1 - run.rows.counts.hits / run.rows.counts.actual)[truth] for run in runs]
+    return np.asarray(np.max(errors, axis=0) >= min(own.max() for own in errors))
+
+
+def _leverage(run: ClassCounts) -> Array | None:
+    """How much a right answer moves the metric in each row, as a share of the most: a rare class may weigh more."""
+    rows, size = run.rows, len(run.rows.labels)
+    if size > _MOST_CLASSES:
+        return None
+    totals = np.concatenate(rows.counts).astype(float)
+    step = np.eye(size) * rows.counts.actual.sum() / len(rows)
+    with_a_hit = totals + np.hstack([np.zeros((size, 2 * size)), step])
+    effects = abs(run.finish(with_a_hit) - run.finish(totals))[rows.truth]
+    return np.round(effects / effects.max(), 6) if 0 < effects.max() < np.inf else None

@@ -1,5 +1,6 @@
-"""The report as one self-contained page, with no script."""
+"""A report, or the trend of several, as one self-contained page, with no script."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -9,23 +10,28 @@ from markupsafe import Markup
 from pytest_evalcontract.report import figures, headline, standing, summary
 from pytest_evalcontract.report.model import Report
 from pytest_evalcontract.report.text import printable
+from pytest_evalcontract.report.trend import wording
+from pytest_evalcontract.report.trend.history import History
 from pytest_evalcontract.verdict.changes import describe_answers, describe_counts
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
 from . import differences, fitting, margins, matrices, plots, trade_offs, views
-from .changes import cards_of, format_arrow
 
 
 def render(report: Report, index_link: str | None = None) -> str:
     """`index_link` leads from the page to `changes/index.html`."""
     contracts = sorted(report.contracts, key=lambda contract: contract.status == "passed")
-    return template("page.html").render(
+    return _template("page.html").render(
         report=report, contracts=contracts, summary=summary, views=views, plots=plots, index_link=index_link
     )
 
 
+def render_trend(histories: Sequence[History]) -> str:
+    return _template("trend.html").render(histories=histories, wording=wording, plots=plots)
+
+
 @cache
-def template(name: str) -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -35,11 +41,11 @@ def template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        shown=format_number, signed=format_signed, headline=headline.first_line, arrow=format_arrow
+        shown=format_number, signed=format_signed, headline=headline.first_line, arrow=views.format_arrow
     )
     environment.globals.update(figures=figures, headline=headline, standing=standing, differences=differences)
     environment.globals.update(fitting=fitting, margins=margins, matrices=matrices, trade_offs=trade_offs)
-    environment.globals.update(cards_of=cards_of, describe_answers=describe_answers, describe_counts=describe_counts)
+    environment.globals.update(describe_answers=describe_answers, describe_counts=describe_counts)
     return environment.get_template(name)
 
 

@@ -11,7 +11,7 @@ from pytest_evalcontract.report.model import ContractReport, Report
 from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.verdict.changes import FOLDER, Example, RowsFile
 
-from .changes import Card, cards_of, format_arrow
+from .views import Card, cards_of, format_arrow
 
 _BUDGET = 250_000  # characters of rows on the whole page; escaped and marked up, they stay under 4 MB
 _MARKUP = 50  # what a cell costs besides its text

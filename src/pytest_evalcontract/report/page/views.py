@@ -1,10 +1,12 @@
-"""The candidates that a part of the page shows, and the runs behind their values."""
+"""What the parts of the page show: the candidates, the runs behind their values, and their comparisons."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from pytest_evalcontract.report import standing
 from pytest_evalcontract.report.model import ContractReport
 from pytest_evalcontract.report.summary import TextTable
+from pytest_evalcontract.verdict.changes import Changes, ClassLoss, RowLoss, SliceLoss, format_fall
 from pytest_evalcontract.verdict.decide import CandidateResult
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Component
@@ -38,3 +40,29 @@ def seeds(results: Sequence[CandidateResult]) -> TextTable | None:
     ]
     header = ["candidate", "component", *(f"seed {seed}" for seed in names)]
     return TextTable("Values by seed", header, rows, set(range(2, len(header))), 0) if rows else None
+
+
+@dataclass
+class Card:
+    candidate: str
+    changes: Changes
+    has_passed: bool
+    metrics: list[str] = field(default_factory=list)  # those that tell the same story, such as accuracy and F1
+
+
+def cards_of(contract: ContractReport) -> list[Card]:
+    """Required candidates and failures come first."""
+    cards: dict[tuple[str, str], Card] = {}
+    for record in sorted(contract.records, key=lambda record: record.outcome == "passed"):
+        if changes := record.details.changes:
+            story = changes.model_dump_json(include={"rival", "score", "rows", "worse", "better", "worst"})
+            card = cards.setdefault(
+                (record.candidate, story), Card(record.candidate, changes, record.outcome == "passed")
+            )
+            if changes.metric not in card.metrics:
+                card.metrics.append(changes.metric)
+    return sorted(cards.values(), key=lambda card: card.candidate not in contract.rules.required)
+
+
+def format_arrow(loss: SliceLoss | ClassLoss | RowLoss) -> str:
+    return format_fall(loss).replace("->", "→")
