@@ -198,7 +198,8 @@ def test_shards_of_json_may_differ_in_types_and_keys(tmp_path):
 
 
 def test_limits_on_unpacked_size(project, monkeypatch):
-    monkeypatch.setattr(f"{READERS}.reader.UNPACKED_BYTES", 50_000)
+    monkeypatch.setattr("pytest_evalcontract.tables.unpacking.UNPACKED_BYTES", 50_000)
+    monkeypatch.setattr("pytest_evalcontract.tables.unpacking.MOST_RATIO", 1)
     monkeypatch.setattr(f"{READERS}.excel.CELLS", 100)
     np.savez_compressed(project.path / "p.npz", prediction=np.zeros(10_000))
     over = "unpacked, it is over the limit of 50,000 bytes"

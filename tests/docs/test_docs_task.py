@@ -6,6 +6,7 @@ import shlex
 import pytest
 import yaml
 
+from pytest_evalcontract.artifacts.formats import VARIABLE_BYTES
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.contract import candidates
 from pytest_evalcontract.contract.task import schema
@@ -13,6 +14,7 @@ from pytest_evalcontract.contract.yaml import document
 from pytest_evalcontract.host import commands
 from pytest_evalcontract.importers import files
 from pytest_evalcontract.report import store
+from pytest_evalcontract.tables import unpacking
 from pytest_evalcontract.tables.readers import excel, reader
 from pytest_evalcontract.tasks.registry import known_names
 from pytest_evalcontract.verdict import payload
@@ -102,6 +104,6 @@ def test_every_key_and_built_in_name_is_documented():
 def test_the_stated_limits_are_the_enforced_ones():
     enforced = [document.FILE_BYTES, document.NESTING, document.VALUES, document.TEXT_BYTES, candidates.MOST]
     enforced += [commands.LOG_BYTES, commands.PAYLOAD_BYTES, files.JSON_BYTES, store.REPORT_BYTES]
-    enforced += [reader.LINE_BYTES, reader.UNPACKED_BYTES, excel.CELLS]
+    enforced += [reader.LINE_BYTES, unpacking.UNPACKED_BYTES, unpacking.MOST_RATIO, VARIABLE_BYTES, excel.CELLS]
     enforced += [payload.MOST_KEYS, payload.MOST_NUMBERS, payload.MOST_DIMENSIONS]
     assert {f"{limit:,}" for limit in enforced} <= set(re.findall(r"\d+(?:,\d{3})*", pages("limits")))

@@ -4,6 +4,7 @@ import hashlib
 import json
 import sys
 
+import h5py
 import numpy as np
 import pytest
 import zarr
@@ -221,6 +222,19 @@ def test_printed_numbers_of_which_none_is_finite(project):
     assert_blocks(project, "values_may_be_missing:sum", "no value of `a` was compared")
     print_and_expect('{"a": [1e999, 1]}')
     assert_green(project.evaluate())
+
+
+def test_a_dataset_that_a_run_left_half_written(project):
+    def write(steps, **options):
+        with h5py.File(project.path / "out.h5", "w") as file:
+            file.create_dataset("error", (5, 2), "f8", chunks=(2, 2), **options)[:steps] = 0.5
+
+    contract(project, artifacts=[{"path": "out.h5", "ranges": {"error": {"upper": 1}}}])
+    write(steps=3)
+    assert_blocks(project, "values_may_be_missing:out.h5", "parts of `error` were never written, and read as zeros")
+    for harmless in {"steps": 5}, {"steps": 3, "fillvalue": 0}:
+        write(**harmless)
+        assert_green(project.evaluate())
 
 
 def test_a_store_that_was_not_opened(project, monkeypatch):

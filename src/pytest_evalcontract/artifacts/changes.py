@@ -10,11 +10,11 @@ import numpy as np
 from pytest_evalcontract.contract.common import Closeness
 from pytest_evalcontract.contract.validation.schema import Artifact, CheckTolerance
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.wording import format_count
 from pytest_evalcontract.verdict.closeness import ArrayComparison
 from pytest_evalcontract.verdict.distances import Array, holds_numbers, rounded
 from pytest_evalcontract.verdict.numbers import format_number
 
-from .findings import format_count
 from .formats import Format, opened
 from .formats.contents import Contents, Variable, boxes, reading
 from .inspection import reference_format

@@ -1,19 +1,31 @@
 """Comparing every variable of an artifact with its reference's."""
 
+from dataclasses import dataclass, field
+
 from pytest_evalcontract.contract.common import Closeness
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.validation.schema import Artifact, CheckTolerance
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.text.wording import format_count, join_names
 from pytest_evalcontract.verdict.closeness import ArrayComparison
+from pytest_evalcontract.verdict.records import DifferenceImage
 
-from .findings import Findings, describe_absence, format_count
-from .formats.contents import Contents, Variable
+from .formats.contents import Contents, Variable, describe_absence
 from .images import draw_difference
 from .pairs import Pair
 from .places import axes_of, is_coordinate, may_be_coordinate, place_rows
 
 _MOST_IMAGES = 4
+
+
+@dataclass
+class Findings:
+    """What the inspection of one artifact gathers."""
+
+    checked: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+    images: list[DifferenceImage] = field(default_factory=list)
 
 
 def compare_contents(
@@ -35,10 +47,10 @@ def compare_contents(
             faults.append(str(error))
 
     without_values = [
-        field.name
+        part.name
         for name, fields in compared.items()
-        for field in fields
-        if 0 < field.count == field.blank and not theirs.variables[name].is_placeholder
+        for part in fields
+        if 0 < part.count == part.blank and not theirs.variables[name].is_placeholder
     ]
     if without_values:
         message = (
@@ -46,7 +58,7 @@ def compare_contents(
             "or not finite, in the reference too; check that the reference came from a good run"
         )
         findings.remarks.append(Doubt(Assumption.VALUES_MAY_BE_MISSING, message))
-    with_values = [name for name, fields in compared.items() if any(field.count > field.blank for field in fields)]
+    with_values = [name for name, fields in compared.items() if any(part.count > part.blank for part in fields)]
     if ignored and not faults:
         _check_what_is_left(ours, ignored, with_values, findings)
     elif not with_values and not faults:
@@ -70,9 +82,9 @@ def _only_describes(contents: Contents, name: str) -> bool:
 
 
 def _summary(compared: dict[str, list[ArrayComparison]], ignored: list[str], tolerance: CheckTolerance) -> str:
-    fields = [field for each in compared.values() for field in each]
-    blank = sum(field.blank for field in fields)
-    elements = format_count(sum(field.count for field in fields) - blank, "element")
+    fields = [part for each in compared.values() for part in each]
+    blank = sum(part.blank for part in fields)
+    elements = format_count(sum(part.count for part in fields) - blank, "element")
     besides = f" (and {blank:,} missing or non-finite on both sides)" if blank else ""
     without = f" (ignoring {join_names(ignored)})" if ignored else ""
     own = f" ({join_names(f'{name}: {bounds}' for name, bounds in tolerance.keys.items())})" if tolerance.keys else ""
@@ -82,19 +94,14 @@ def _summary(compared: dict[str, list[ArrayComparison]], ignored: list[str], tol
 def _compare_variable(
     name: str, ours: Contents, theirs: Contents, tolerance: Closeness, findings: Findings
 ) -> list[ArrayComparison]:
-    """One comparison for a plain variable, and one for each field of a compound one."""
     if name not in ours.variables:
         raise EvidenceError(f"{name}: missing-actual: the reference has this variable, but the artifact does not")
     if name not in theirs.variables:
         raise EvidenceError(f"{name}: missing-reference: the artifact has this variable, but the reference does not")
     pair = Pair(name, ours.variables[name], theirs.variables[name])
     pair.require_same_meaning()
-    comparisons: dict[str, ArrayComparison] = {}
-    for field, actual, reference, origin in pair.blocks():
-        if field not in comparisons:
-            comparisons[field] = pair.comparison(field, tolerance)
-        comparisons[field].add(actual, reference, origin)
-    for comparison in comparisons.values():
+    comparisons = pair.compared(tolerance)
+    for comparison in comparisons:
         index = comparison.worst_index
         axes = axes_of(ours, name, len(index)) if index else []
         if fault := comparison.fault(place_rows(axes, index, comparison.region) if index else ()):
@@ -103,7 +110,7 @@ def _compare_variable(
                 findings.images.append(image)
     if pair.ours.stray_text:
         findings.remarks.append(_about_stray_text(name, pair.ours, tolerance))
-    return list(comparisons.values())
+    return comparisons
 
 
 def _about_stray_text(name: str, column: Variable, tolerance: Closeness) -> Remark:

@@ -10,12 +10,12 @@ import numpy as np
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Remark
 from pytest_evalcontract.contract.validation.schema import Artifact
 from pytest_evalcontract.host.errors import EvidenceError, require
+from pytest_evalcontract.text.wording import format_count
 from pytest_evalcontract.verdict.records import DifferenceImage
 
-from .comparison import compare_contents
-from .findings import Findings, describe_absence, format_attribute, format_count
+from .comparison import Findings, compare_contents
 from .formats import FORMATS, Format, format_of, opened
-from .formats.contents import Contents, reading
+from .formats.contents import Contents, describe_absence, format_attribute, reading
 from .ranges import range_faults
 
 _NEED_A_FORMAT = ("expected_dimensions", "expected_attributes", "numerical_tolerances", "ranges")

@@ -10,8 +10,7 @@ from pytest_evalcontract.verdict.closeness import ArrayComparison, shape_fault
 from pytest_evalcontract.verdict.distances import Array
 from pytest_evalcontract.verdict.times import mean_step
 
-from .findings import format_attribute
-from .formats.contents import Variable, boxes, reading
+from .formats.contents import Variable, boxes, format_attribute, reading
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,13 @@ class Pair:
     def comparison(self, field: str, tolerance: Closeness) -> ArrayComparison:
         """A new comparison, to which the blocks of one field can be added."""
         return ArrayComparison(field, tolerance, time_step=self._time_step)
+
+    def compared(self, tolerance: Closeness) -> list[ArrayComparison]:
+        """One comparison for a plain variable, and one for each field of a compound one."""
+        comparisons: dict[str, ArrayComparison] = {}
+        for field, actual, reference, origin in self.blocks():
+            comparisons.setdefault(field, self.comparison(field, tolerance)).add(actual, reference, origin)
+        return list(comparisons.values())
 
     def blocks(self, fixed: Mapping[int, int] | None = None) -> Iterator[tuple[str, Array, Array, list[int]]]:
         """Each block's field, its two sides and its origin. A plain variable is one field, with its own name."""

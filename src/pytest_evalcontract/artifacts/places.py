@@ -9,8 +9,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.closeness import Region
 from pytest_evalcontract.verdict.numbers import format_number
 
-from .findings import format_attribute
-from .formats.contents import Contents, Variable, reading
+from .formats.contents import Contents, Variable, format_attribute, reading
 
 _TIME_NAMES = ("time", "times", "t", "step", "timestep", "time_step")
 _ROW_NAMES = ("index", "id", "row", "date", "datetime", "timestamp", "iteration", "epoch")

@@ -13,8 +13,7 @@ from pytest_evalcontract.verdict.closeness import Region
 from pytest_evalcontract.verdict.distances import Array, holds_numbers, rounded
 from pytest_evalcontract.verdict.numbers import as_fraction, format_block
 
-from .findings import describe_absence
-from .formats.contents import Contents, boxes, in_type_of, reading
+from .formats.contents import Contents, boxes, describe_absence, in_type_of, reading
 from .places import axes_of, place_rows, units_of
 
 

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_evalcontract.artifacts.findings import format_attribute
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.tables import unpacking
 from pytest_evalcontract.verdict.distances import Array
 
-from .contents import Box, Contents, reading
+from .contents import Box, Contents, format_attribute, reading
 from .hdf5 import is_hdf5, read_hdf5
 from .netcdf import read_netcdf
 from .npy import read_npy, read_npz

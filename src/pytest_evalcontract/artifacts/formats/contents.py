@@ -12,6 +12,7 @@ import numpy as np
 
 from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.text.wording import suggest_name
 from pytest_evalcontract.verdict.distances import Array
 
 Box = tuple[slice, ...]
@@ -119,3 +120,12 @@ def boxes(ours: Variable, theirs: Variable, fixed: Mapping[int, int] | None = No
     if ours.fortran:
         return (box[::-1] for box in itertools.product(*axes[::-1]))
     return itertools.product(*axes)
+
+
+def describe_absence(noun: str, name: str, present: Mapping[str, object]) -> str:
+    return f"{noun} `{name}` is missing{suggest_name(name, present) or f'; the file has no {noun}s'}"
+
+
+def format_attribute(value: Any) -> str:
+    items = (item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in np.ravel(value))
+    return ", ".join(items)

@@ -1,5 +1,6 @@
 """HDF5, through h5py."""
 
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.verdict.distances import Array
 from pytest_evalcontract.verdict.times import TIME_ATTRIBUTES, is_time
@@ -64,6 +66,11 @@ def _add_dataset(contents: Contents, name: str, dataset: Any, read: Callable[[Bo
     shape = (0,) if dataset.shape is None else dataset.shape
     if dataset.is_virtual:
         _check_sources(name, dataset)
+    if _is_partly_written(dataset):
+        message = f"parts of `{name}` were never written, and read as zeros; check that the run finished"
+        contents.remarks.append(
+            Doubt(Assumption.VALUES_MAY_BE_MISSING, f"{message}, or give the dataset a `fillvalue`")
+        )
     meaning = {key: dataset.attrs[key] for key in _MEANING if key in dataset.attrs}
     if labels := require("h5py", "netcdf").check_enum_dtype(dataset.dtype):
         meaning["labels"] = sorted(f"{label}={code}" for label, code in labels.items())
@@ -84,6 +91,15 @@ def _add_dataset(contents: Contents, name: str, dataset: Any, read: Callable[[Bo
             contents.add_dimension(label, size)
     if len(shape) == 1:
         contents.add_dimension(name, shape[0])
+
+
+def _is_partly_written(dataset: Any) -> bool:
+    """A sparse dataset, whose gaps are meant, has a fill value of its own."""
+    h5d = require("h5py", "netcdf").h5d
+    if not dataset.chunks or dataset.id.get_create_plist().fill_value_defined() == h5d.FILL_VALUE_USER_DEFINED:
+        return False
+    whole = math.prod(math.ceil(size / chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))
+    return bool(0 < dataset.id.get_num_chunks() < whole)
 
 
 def _scale_name(axis: Any) -> str:

@@ -24,7 +24,6 @@ from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import Component, Details, Term
 
 from . import scope
-from .references import References
 from .trials import Experiment
 from .verifiers import Bench, Verified, copy_into, judge_constraint, sweep, verify_digest
 
@@ -192,8 +191,8 @@ class ValidationEvaluation(Evaluation):
         return self._environment().message if self.broken_pins else None
 
     @cached_outcome
-    def _references(self) -> References:
-        return References(self.contract)
+    def _references(self) -> scope.References:
+        return scope.References(self.contract)
 
     @cached_outcome
     def _edits(self) -> list[Path]:

@@ -1,4 +1,4 @@
-"""What a candidate of an experiment may change."""
+"""The files by which a candidate is judged, and what it may change."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import stamp, watch
 from pytest_evalcontract.host.git import Repository
 from pytest_evalcontract.text.wording import join_names
 
@@ -38,6 +39,36 @@ def references(contract: ValidationContract) -> list[Path]:
     names = [artifact.reference for artifact in spec.artifacts]
     names += [name for check in spec.checks for name in (check.reference_file, check.baseline)]
     return [resolve_path(contract.root, name) for name in names if name]
+
+
+class References:
+    """Watches the references from before the first command."""
+
+    def __init__(self, contract: ValidationContract) -> None:
+        self._root = contract.root
+        self._stamps = {path: stamp(path) for path in references(contract)}
+        self.existing = {path: watch(path) for path, was_there in self._stamps.items() if was_there}
+
+    def changed(self) -> list[Path]:
+        """Those that were there, and now have other bytes."""
+        return [path for path, has_changed in self.existing.items() if has_changed()]
+
+    def doubts_about(self, *names: str | None) -> Iterator[Doubt]:
+        """One that is written again with the same bytes may be what the last run wrote."""
+        for name in filter(None, names):
+            path = resolve_path(self._root, name)
+            if stamp(path) != self._stamps[path] and not self._is_committed(path):
+                message = (
+                    f"the reference {name} was written during this run, so the code may be compared with itself; "
+                    "commit a reference that you trust, and keep the checks from writing it"
+                )
+                yield Doubt(Assumption.REFERENCE_IS_INDEPENDENT, message, name)
+
+    def _is_committed(self, path: Path) -> bool:
+        try:
+            return Repository(self._root).holds(path)
+        except EvidenceError:
+            return False
 
 
 def named_files(contract: ValidationContract) -> list[Path]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pytest_evalcontract.report.summary import TextTable
 from pytest_evalcontract.report.terminal import table_lines
 from pytest_evalcontract.report.text import one_line
+from pytest_evalcontract.text.wording import format_count
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
 from .history import History, Series
@@ -15,7 +16,7 @@ _RUNS = 50  # in a terminal
 
 
 def lines(history: History) -> Iterator[str]:
-    yield one_line(f"{history.path}: {_count(len(history.runs), 'run')}")
+    yield one_line(f"{history.path}: {format_count(len(history.runs), 'run')}")
     for candidate, series in history.candidates.items():
         yield one_line(f"  {candidate}:")
         yield from (f"  {line}" for line in table_lines(values(history, candidate, _RUNS)))
@@ -74,8 +75,8 @@ def uses(history: History) -> list[str]:
     if not history.uses:
         return ["no report names a test set, so its uses cannot be counted"]
     return [
-        f"{'earlier ' if place else ''}test set {use.file} ({use.sha256[:8]}): used in {_count(use.runs, 'run')}"
-        + (f" of {_count(use.commits, 'commit')}" if use.commits else "")
+        f"{'earlier ' if place else ''}test set {use.file} ({use.sha256[:8]}): used in {format_count(use.runs, 'run')}"
+        + (f" of {format_count(use.commits, 'commit')}" if use.commits else "")
         + f", of which {use.not_passed:,} did not pass"
         for place, use in enumerate(history.uses)
     ]
@@ -91,7 +92,3 @@ def _describe(step: Step) -> str:
 
 def _difference(step: Step) -> str:
     return format_signed(step.difference) + ("?" if step.doubt else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
