@@ -186,3 +186,13 @@ def test_a_finished_bleu_leaves_the_task_and_the_value_as_they_were(project):
     write_contract(project, {"id": "bleu", "key": "bleu"}, "accuracy", candidates=candidates)
     run = project.run()
     assert (run.code, run.value("pr", "bleu"), run.value("pr", "accuracy")) == (0, 0.31, 1)
+
+
+@pytest.mark.parametrize("form", ['{"prediction": answer, "tokens": 4}', "[answer]"])
+def test_a_call_that_gives_no_content_is_a_wrong_answer(project, form):
+    write_rows(project, "truth.jsonl", label=["x"] * 4, number=range(4))
+    project.write("ask.py", f"def ask(rows):\n    answer = 'x' if rows['number'].item() else None\n    return {form}\n")
+    write_contract(project, "exact_match", candidates={"pr": {"predict": "ask.py:ask", "concurrency": 2}})
+    run = project.evaluate()
+    assert run.value("pr", "exact_match") == 0.75, run.text
+    assert "1 of its 4 answers are empty" in run.text

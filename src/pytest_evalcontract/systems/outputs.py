@@ -96,7 +96,7 @@ def _with_batch_axis(values: Any) -> Any:
         is_one_row = values.ndim == 0 or (values.ndim == 1 and len(values) > 1 and values.dtype.kind == "f")
         return values[np.newaxis] if is_one_row else values
     is_scores = isinstance(values, list) and len(values) > 1 and all(isinstance(score, float) for score in values)
-    return [values] if is_scores or isinstance(values, int | float | str) else values
+    return [values] if is_scores or isinstance(values, int | float | str | None) else values
 
 
 def _frame(values: Any, *, logits: bool) -> pl.DataFrame:

@@ -152,7 +152,9 @@ def _as_floats(table: Table, text: pl.Series) -> pl.Series:
     """Null where a value is no number. A comma is a decimal mark, unless it could as well be grouping thousands."""
     commas, points = (text.filter(text.str.contains(mark, literal=True)) for mark in ",.")
     marked, mark = (commas, ",") if len(commas) else (points, r"\.")
-    floats = (text if len(points) else text.str.replace(",", ".", literal=True)).cast(pl.Float64, strict=False)
+    # The column's mark is the commoner one, so that the cells which are blamed are the odd ones.
+    written = text.str.replace_many([",", "."], [".", ","]) if len(commas) > len(points) else text
+    floats = written.cast(pl.Float64, strict=False)
     decimal_mark = "," if table.separator == ";" else r"\."
     grouped = _GROUPED.format(mark)
     if len(marked) and mark != decimal_mark and marked.str.contains(grouped).all():

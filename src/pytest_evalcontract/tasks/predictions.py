@@ -29,6 +29,7 @@ def read_predictions(path: Path, name: str, kind: Kind) -> Rows:
     """The predictions, checked and lined up with the truth."""
     table, absent = kind.read_predictions(path, name)
     columns = _choose_columns(table, kind)
+    table = table.without_padding(columns.ids)
     frame = table.read([key for key in (*columns.ids, columns.value, *columns.probabilities) if key])
     if not frame.height:
         raise EvidenceError(f"{name} has no predictions: a header at most, and no rows")

@@ -11,7 +11,8 @@ from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.public import PublicRows, hidden_columns
-from pytest_evalcontract.tables.readers import must_be_a_table, read_table
+from pytest_evalcontract.tables.readers import must_be_a_table
+from pytest_evalcontract.tables.score_tables import read_score_table
 from pytest_evalcontract.tables.tables import Table
 
 from .kind_choice import KindChoice
@@ -29,7 +30,7 @@ class TaskData:
     def __init__(self, contract: TaskContract, run: Run) -> None:
         self._contract, self._run = contract, run
         self._today = Tree(contract.root)
-        self.kinds = KindChoice(contract, run.metrics, self.dataset)
+        self.kinds = KindChoice(contract, self.dataset)
 
     @property
     def spec(self) -> Data:
@@ -89,12 +90,8 @@ class TaskData:
     def _of_score_table(self, candidate: str) -> Dataset:
         entry = self._contract.entries_of(candidate)[0]
         tree, name = self._run.tree(entry, self._contract), str(entry.scores)
-        expected = [
-            column
-            for column in (*self.spec.id_columns, *(metric.finished_key for metric in self._contract.metrics))
-            if column
-        ]
-        return Dataset(read_table(self._run.hashed(tree, name)[0], tree.label(name), expected), self.spec)
+        path, keys = self._run.hashed(tree, name)[0], [metric.finished_key for metric in self._contract.metrics]
+        return Dataset(read_score_table(path, tree.label(name), self.spec.id_columns, keys), self.spec)
 
     @cached_outcome
     def is_ready_made(self) -> bool:

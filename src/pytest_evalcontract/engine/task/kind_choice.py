@@ -14,7 +14,7 @@ from pytest_evalcontract.tasks import registry
 
 
 class KindChoice:
-    def __init__(self, contract: TaskContract, hooks: object, dataset: Callable[[], Dataset]) -> None:
+    def __init__(self, contract: TaskContract, dataset: Callable[[], Dataset]) -> None:
         self._contract, self._dataset = contract, dataset
         self._spec = contract.data or Data()
         self._task = registry.named_tasks().get(self._spec.task or "")

@@ -53,6 +53,7 @@ def scores_of_batch(output: Output, asked: pl.DataFrame, id_names: Sequence[str]
 def scores_of_table(table: Table, dataset: Dataset, wanted: Array | None) -> Generator[Outputs, None, None]:
     """`wanted` gives the data's rows in the order in which they are to come, unless that is their own."""
     ids, keys = find_ids(table, dataset), _score_columns(table, dataset)
+    table = table.without_padding(ids)
     frame = table.read([*ids, *keys])
     order = match_rows(table, dataset, [frame[key] for key in ids], frame.height, keys[0])
     order = np.arange(dataset.size) if order is None else order
