@@ -11,9 +11,9 @@ from pytest_evalcontract.contract.errors import ContractError, Fault, Location, 
 from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.model import Contract, TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.start import evaluation_of
 from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.protect import hidden, listed
 from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.tasks.registry import known_names

@@ -13,6 +13,7 @@ from pytest_evalcontract.contract.meaning import fingerprint
 from pytest_evalcontract.contract.model import Contract
 from pytest_evalcontract.host import gpu
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error, in_full, masked, published
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.verdict.doubts import StatedDoubt, Weighed, still_open, weigh
 from pytest_evalcontract.verdict.limits import Ruling
@@ -29,8 +30,6 @@ from pytest_evalcontract.verdict.records import (
     Value,
     Withheld,
 )
-
-from .run import Run
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """The evaluation that fits a contract. Validation's modules are imported only if a contract is of that kind."""
 
 from pytest_evalcontract.contract.model import Contract, TaskContract
+from pytest_evalcontract.host.run import Run
 
 from .evaluation import Evaluation
-from .run import Run
 from .task.evaluation import TaskEvaluation
 
 

@@ -47,10 +47,13 @@ def _gpu() -> str | None:
     return str(gpu.torch().cuda.get_device_name()) if gpu.has_cuda() else None
 
 
-def hardware() -> dict[str, str]:
-    used_gpu = "torch" in sys.modules and gpu.torch().cuda.is_initialized()
+def hardware(*, used_gpu: bool = False) -> dict[str, str]:
+    """`used_gpu`: a worker did, which this process cannot see."""
+    used_gpu = used_gpu or ("torch" in sys.modules and gpu.torch().cuda.is_initialized())
     system = f"{platform.system()} {platform.release()} {platform.machine()}"
-    return {"system": system, "cpu": _cpu(), "cpus": str(os.cpu_count())} | ({"gpu": str(_gpu())} if used_gpu else {})
+    return {"system": system, "cpu": _cpu(), "cpus": str(os.cpu_count())} | (
+        {"gpu": _gpu() or "CUDA"} if used_gpu else {}
+    )
 
 
 def scheduler() -> dict[str, str]:

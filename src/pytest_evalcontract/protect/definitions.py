@@ -10,8 +10,8 @@ from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.meaning import rules_of, without_free_keys
 from pytest_evalcontract.contract.model import Contract, Quantity, TaskContract, ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.files import sha256
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.verdict.records import Definition, Definitions
 
 # These keys of `data` change no value: they place the rows, group them for an interval, or show them to a candidate.

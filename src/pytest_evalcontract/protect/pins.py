@@ -11,10 +11,10 @@ import yaml
 from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.model import Contract, TaskContract, ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.task.data import TaskData, pinned_data
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import list_files
+from pytest_evalcontract.host.run import Run
 
 from . import listed
 

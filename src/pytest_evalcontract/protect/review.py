@@ -16,11 +16,11 @@ from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.meaning import changes, differences, fingerprint
 from pytest_evalcontract.contract.model import Contract, TaskContract
 from pytest_evalcontract.contract.reading import Known, resolve_path
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.checkouts import Checkout
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import WorkingTree, sha256
 from pytest_evalcontract.host.git import Repository, Revision
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.text.wording import join_names
 

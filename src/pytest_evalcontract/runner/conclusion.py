@@ -10,11 +10,11 @@ import pytest
 
 from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.identity import digest
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host import machine
 from pytest_evalcontract.host.errors import EvidenceError, describe_error
 from pytest_evalcontract.host.files import sha256
 from pytest_evalcontract.host.git import Repository
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.report import store, terminal
 from pytest_evalcontract.report.annotations import annotations
@@ -26,7 +26,9 @@ from .catalog import Catalog, Entry
 from .nodes import GATE, gate_message
 
 
-def provenance_of(run: Run, files: Mapping[str, str], outputs: Mapping[str, str], clock: str | None) -> Provenance:
+def provenance_of(
+    run: Run, files: Mapping[str, str], outputs: Mapping[str, str], clock: str | None, *, used_gpu: bool = False
+) -> Provenance:
     commit = dirty = edits = None
     with suppress(EvidenceError):
         repository = Repository(run.root)
@@ -38,7 +40,7 @@ def provenance_of(run: Run, files: Mapping[str, str], outputs: Mapping[str, str]
         git_commit=commit,
         git_dirty=dirty,
         git_edits=edits,
-        hardware=machine.hardware(),
+        hardware=machine.hardware(used_gpu=used_gpu),
         scheduler=machine.scheduler(),
         clock=clock,
         seeds={"bootstrap": SEED, "order": SEED, "inputs": 0},

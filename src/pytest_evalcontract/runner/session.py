@@ -248,7 +248,9 @@ class ContractSession:
         if not self.concludes or not self.catalog.entries:
             return (yield)
         clock = benchmarks.name_of_other_clock(self.config)
-        provenance = provenance_of(self.run, self.files | self.run.digests.take(), self.outputs, clock)
+        devices = {record.details.device for entry in self.catalog.entries.values() for record in entry.records}
+        files = self.files | self.run.digests.take()
+        provenance = provenance_of(self.run, files, self.outputs, clock, used_gpu="cuda" in devices)
         self.conclusion = conclusion = Conclusion(
             self.catalog, provenance, settings.path_option(self.config, "eval_html")
         )

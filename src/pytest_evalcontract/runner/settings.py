@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.files import INI_FILES
+from pytest_evalcontract.host.run import Run
 
 from . import benchmarks
 from .distributed import handed_over

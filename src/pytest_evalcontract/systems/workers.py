@@ -23,7 +23,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.task.schema import Protocol
@@ -218,7 +218,10 @@ class Server:
 
         return WorkerHost(*self._forkers[kind].fork(), job, cpu, remember)
 
-    def end(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         while self._forkers:
             self._forkers.popitem()[1].end()
 

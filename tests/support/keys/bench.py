@@ -9,10 +9,10 @@ from functools import partial
 from itertools import accumulate
 
 from pytest_evalcontract.contract.load import load
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.start import evaluation_of
 from pytest_evalcontract.engine.validation.history import annotated
 from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.protect.pins import data_problems
 from pytest_evalcontract.tasks.registry import known_names
 

@@ -4,17 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pytest_evalcontract.contract.model import Quantity, TaskContract
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.errors import NotMeasured, describe_error
 from pytest_evalcontract.host.progress import progress
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.metrics.intervals.arms import mean_over_seeds
+from pytest_evalcontract.systems.candidate_files import CandidateFiles
 
 from .baseline import Baseline
 from .data import TaskData
 from .measured import Measured
 from .measurements import measure
 from .sources import Sources
-from .sources.files import CandidateFiles
 from .values import metric_value
 
 

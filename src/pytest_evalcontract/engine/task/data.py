@@ -5,11 +5,12 @@ from pathlib import Path
 
 from pytest_evalcontract.contract.model import Contract, TaskContract
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.engine.cache import cached_outcome
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.once import cached_outcome
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.tables.dataset import Dataset, read_data
+from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.public import PublicRows, hidden_columns
 from pytest_evalcontract.tables.readers import must_be_a_table
 from pytest_evalcontract.tables.score_tables import read_score_table
@@ -35,6 +36,10 @@ class TaskData:
     @property
     def spec(self) -> Data:
         return self._contract.data or Data()
+
+    @property
+    def kind(self) -> type[Kind]:
+        return self.kinds.declared
 
     @property
     def input_name(self) -> str:

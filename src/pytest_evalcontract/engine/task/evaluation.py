@@ -9,8 +9,8 @@ from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.task.health import HealthGate
 from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.user_code import file_of
 from pytest_evalcontract.metrics.health import HEALTH_CHECKS
 from pytest_evalcontract.tasks.registry import built_in_of, needs_baseline

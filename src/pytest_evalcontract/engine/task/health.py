@@ -13,6 +13,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import sha256
 from pytest_evalcontract.host.git import Repository
 from pytest_evalcontract.metrics.health import HEALTH_CHECKS, HealthResult, run_function
+from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.score_tables import ScoreTable
 from pytest_evalcontract.text.wording import join_names, suggest_name
@@ -21,7 +22,6 @@ from pytest_evalcontract.verdict.records import Details
 from .data import TaskData
 from .routing import Route
 from .sources import Sources
-from .sources.files import CandidateFiles
 from .sources.source import Answered
 from .values import rows_for
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.metrics.definition import BuiltIn
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.kind import Kind

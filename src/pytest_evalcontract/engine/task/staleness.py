@@ -7,16 +7,16 @@ from pathlib import Path
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.engine.cache import cached_outcome
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.git import Repository
+from pytest_evalcontract.host.once import cached_outcome
+from pytest_evalcontract.host.run import Run
+from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.tables.dataset import read_data
 from pytest_evalcontract.tables.public import PublicRows
 
 from .data import TaskData
-from .sources.files import CandidateFiles
 
 _DIGEST_DIGITS = 12
 

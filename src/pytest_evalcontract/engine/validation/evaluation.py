@@ -13,13 +13,13 @@ from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.validation.schema import Artifact, CheckConstraint, Verifier
-from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
 from pytest_evalcontract.host import machine
 from pytest_evalcontract.host.checkouts import Checkout, Tree
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.files import stamp
 from pytest_evalcontract.host.git import Repository
+from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import Component, Details, Term
 

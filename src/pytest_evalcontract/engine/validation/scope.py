@@ -10,10 +10,10 @@ from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.evaluation import Finding
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import stamp, watch
 from pytest_evalcontract.host.git import Repository
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.text.wording import join_names
 
 _LITTER = {"__pycache__", ".pytest_cache", ".benchmarks"}

@@ -12,9 +12,9 @@ from typing import Any
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.model import ValidationContract
 from pytest_evalcontract.contract.validation.schema import Objective
-from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.closeness import mismatch

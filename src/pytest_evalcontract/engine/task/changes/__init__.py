@@ -6,10 +6,10 @@ from polars.exceptions import PanicException
 
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.engine.evaluation import Finding
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.task.rules.comparison import PairedValues
 from pytest_evalcontract.engine.task.rules.each import EachSlice
 from pytest_evalcontract.engine.task.rules.rule import Rule
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.verdict.changes import Changes, describe_changes
 from pytest_evalcontract.verdict.numbers import format_block
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.model import TaskContract
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.explain.listing import Listing
 from pytest_evalcontract.host.change_files import write_pair
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.verdict.changes import FOLDER, RowsFile
 

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.task.schema import MetricEntry
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.engine.task.routing import Route
 from pytest_evalcontract.engine.task.rules.comparable import arms_of
 from pytest_evalcontract.engine.task.rules.rule import Rule
@@ -20,6 +19,7 @@ from pytest_evalcontract.explain.row_scores import RowScores, score_rows
 from pytest_evalcontract.explain.search import Gains, find_slices
 from pytest_evalcontract.explain.shown_data import ShownData
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.dataset import Dataset

@@ -5,11 +5,14 @@ from dataclasses import replace
 from typing import Literal
 
 from pytest_evalcontract.contract.task.schema import CALL_MS, MetricEntry
-from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.engine.task.routing import Offer, Route, route
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.importers.reported import Scores
+from pytest_evalcontract.systems.answers.system import Command, Model
+from pytest_evalcontract.systems.candidate_files import CandidateFiles
+from pytest_evalcontract.systems.candidate_model import CandidateModel
 from pytest_evalcontract.systems.model_host import Wanted
 from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.rows import Rows
@@ -18,10 +21,7 @@ from pytest_evalcontract.tasks.predictions import read_predictions
 from pytest_evalcontract.tasks.registry import built_in_of, needs_baseline
 
 from .evaluator import EvaluatorRun
-from .files import CandidateFiles
-from .model import CandidateModel
 from .source import Answered, NamedFile, Source
-from .system import Command, Model
 
 _NO_PREDICTIONS = "it needs predictions, and the candidate has no `predictions`, `predict` or `command`"
 

@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
-
-from .answer_files import with_kept_files
-from .files import CandidateFiles
-from .store import CALL_TIMES, FILES, OUTPUTS, AnswerStore, Stored
-from .system import System
+from pytest_evalcontract.host.once import cached_outcome
+from pytest_evalcontract.systems.answers.named_files import with_kept_files
+from pytest_evalcontract.systems.answers.store import CALL_TIMES, FILES, OUTPUTS, AnswerStore, Stored
+from pytest_evalcontract.systems.answers.system import System
+from pytest_evalcontract.systems.candidate_files import CandidateFiles
 
 
 @dataclass(frozen=True)

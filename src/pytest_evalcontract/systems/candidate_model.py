@@ -4,13 +4,13 @@ import os
 import pickle
 from pathlib import Path
 
-from pytest_evalcontract.engine.cache import cached_outcome
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
+from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.host.user_code import file_of, fixture_of
-from pytest_evalcontract.systems.local import LocalHost
-from pytest_evalcontract.systems.model_host import ModelHost
 
-from .files import CandidateFiles
+from .candidate_files import CandidateFiles
+from .local import LocalHost
+from .model_host import ModelHost
 
 
 class CandidateModel:
@@ -37,7 +37,7 @@ class CandidateModel:
 
     def new_worker(self, cpu: int | None = None, *, is_bare: bool = False) -> ModelHost:
         """The caller releases it."""
-        from pytest_evalcontract.systems.workers import Job
+        from .workers import Job, Server
 
         tree, checkpoint = self._files.tree(), self._checked_files()
         job = Job(
@@ -51,7 +51,7 @@ class CandidateModel:
             fixtures=self._pickled_fixtures(),
             clock=pickle.dumps(self._run.clock),
         )
-        return self._run.server().fork(job, cpu, is_bare=is_bare)
+        return self._run.shared(Server).fork(job, cpu, is_bare=is_bare)
 
     def _in_this_process(self) -> ModelHost:
         run, root = self._run, self._files.contract.root

@@ -16,9 +16,8 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import WorkingTree
 from pytest_evalcontract.host.inventory import files_of_revision, installed_packages
 from pytest_evalcontract.host.user_code import file_of
+from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.verdict.records import Frozen
-
-from .files import CandidateFiles
 
 _DIGITS = 16
 _NOT_OF_THE_ANSWERS = SCHEDULING | {"git", "produced_by", "metrics", "scores"}

@@ -5,21 +5,22 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 from pytest_evalcontract.contract.common import BaseCandidate
 from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.model import Contract
-from pytest_evalcontract.host.checkouts import Checkout, Tree, checkout_of
-from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.files import Digests
-from pytest_evalcontract.host.inventory import files_of_project
-from pytest_evalcontract.host.user_code import Fixtures, file_of, resolve
 
-if TYPE_CHECKING:
-    from pytest_evalcontract.systems.workers import Server
+from .checkouts import Checkout, Tree, checkout_of
+from .errors import EvidenceError
+from .files import Digests
+from .inventory import files_of_project
+from .user_code import Fixtures, file_of, resolve
+
+Shared = TypeVar("Shared")
 
 
 def no_fixtures(name: str) -> Any:
@@ -45,7 +46,8 @@ class Run:
     outputs: dict[str, str] = field(default_factory=dict)
     started_ns: int = field(default_factory=time.time_ns)
     _project_files: dict[Path, dict[Path, str]] = field(default_factory=dict)
-    _servers: "list[Server]" = field(default_factory=list)  # none until a worker is needed, and then one
+    _shared: dict[object, Any] = field(default_factory=dict)
+    _ending: ExitStack = field(default_factory=ExitStack)
 
     def with_hooks(self, metrics: Mapping[str, Any], health_checks: Mapping[str, Any]) -> "Run":
         """The same run, with the names that one contract's conftest.py files supply."""
@@ -88,15 +90,14 @@ class Run:
         self.scratch.mkdir(parents=True, exist_ok=True)
         return Path(tempfile.mkdtemp(dir=self.scratch))
 
-    def server(self) -> "Server":
-        from pytest_evalcontract.systems.workers import Server
-
-        if not self._servers:
-            self._servers.append(Server())
-        return self._servers[0]
+    def shared(self, start: Callable[[], AbstractContextManager[Shared]]) -> Shared:
+        """Something that is started at its first use, and ended with the run."""
+        if start not in self._shared:
+            self._shared[start] = self._ending.enter_context(start())
+        started: Shared = self._shared[start]
+        return started
 
     def close(self) -> None:
-        while self._servers:
-            self._servers.pop().end()
+        self._ending.close()
         self.digests.close()
         shutil.rmtree(self.scratch, ignore_errors=True)

@@ -11,16 +11,15 @@ from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.identity import digest
-from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.files import sha256, write_whole
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import Frozen
 
-from .answer_files import keep_files, texts_of
 from .fingerprint import Fingerprint, fingerprint_of
-from .system import System
+from .named_files import keep_files, texts_of
+from .system import Questions, System
 
 CALL_TIMES, OUTPUTS, FILES = "calls.parquet", "outputs.npy", "files"
 _MANIFEST = "manifest.json"
@@ -73,7 +72,7 @@ class AnswerStore:
     contract: str
     job: str | None  # the run that may ask systems; a replay may not
 
-    def ensure(self, system: System, data: TaskData) -> Stored:
+    def ensure(self, system: System, data: Questions) -> Stored:
         """The system's answers to the data. It is asked only if the store lacks them."""
         folder = self.report / "predictions" / slug(self.contract) / slug(system.files.run_name)
         remarks: list[Remark] = []
@@ -102,7 +101,7 @@ def _read(folder: Path) -> Manifest | None:
         return None
 
 
-def _replayed(folder: Path, data: TaskData) -> Manifest:
+def _replayed(folder: Path, data: Questions) -> Manifest:
     manifest = _read(folder)
     if manifest is None:
         raise EvidenceError(f"--eval-replay found no saved predictions in {folder}")
@@ -123,7 +122,7 @@ def _changes_since(earlier: Fingerprint | None, system: System) -> list[Remark]:
     return [Doubt(Assumption.REPLAY_IS_CURRENT, message, digest(changes)[:_DIGEST_DIGITS])] if changes else []
 
 
-def _asked_once(folder: Path, system: System, data: TaskData, job: str) -> Manifest:
+def _asked_once(folder: Path, system: System, data: Questions, job: str) -> Manifest:
     """Another process of this run may have asked already: a baseline is needed on every worker."""
     from filelock import FileLock  # slow to import, and a gate on files never needs it
 
@@ -142,7 +141,7 @@ def _asked_once(folder: Path, system: System, data: TaskData, job: str) -> Manif
         return manifest
 
 
-def _ask(folder: Path, system: System, data: TaskData) -> dict[str, Any]:
+def _ask(folder: Path, system: System, data: Questions) -> dict[str, Any]:
     """The manifest's fields. Earlier answers are removed only once there is a whole set to replace them."""
     answers = system.answer(data, system.files.run.temporary())
     for old in [folder / _MANIFEST, folder / CALL_TIMES, folder / OUTPUTS, *folder.glob("predictions.*")]:
@@ -167,7 +166,7 @@ def _ask(folder: Path, system: System, data: TaskData) -> dict[str, Any]:
     }
 
 
-def _kept_files(predictions: Path, system: System, data: TaskData) -> dict[str, str]:
+def _kept_files(predictions: Path, system: System, data: Questions) -> dict[str, str]:
     """Only the user's own code opens the files that answers name."""
     contract, run = system.files.contract, system.files.run
     functions = [metric.function for metric in contract.metrics] + [gate.function for gate in contract.roster]

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from pytest_evalcontract.contract.candidates import with_seed
 from pytest_evalcontract.contract.model import TaskContract
-from pytest_evalcontract.engine.cache import cached_outcome
-from pytest_evalcontract.engine.run import Run
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.systems.checkpoints import side_files
+from pytest_evalcontract.host.once import cached_outcome
+from pytest_evalcontract.host.run import Run
+
+from .checkpoints import side_files
 
 
 class CandidateFiles:

@@ -5,17 +5,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.doubts import Doubt
-from pytest_evalcontract.contract.task.schema import CALL_MS
-from pytest_evalcontract.engine.task.data import TaskData
+from pytest_evalcontract.contract.task.schema import CALL_MS, Data
 from pytest_evalcontract.host import commands
 from pytest_evalcontract.host.errors import EvidenceError, unpublished
 from pytest_evalcontract.host.progress import progress
+from pytest_evalcontract.systems.candidate_files import CandidateFiles
+from pytest_evalcontract.systems.candidate_model import CandidateModel
 from pytest_evalcontract.systems.checkpoints import doubts_about_command
 from pytest_evalcontract.systems.feeding import batches_of
 from pytest_evalcontract.systems.model_host import Call, ModelHost, Wanted
@@ -23,15 +24,28 @@ from pytest_evalcontract.systems.outputs import kept_whole, write_outputs
 from pytest_evalcontract.systems.parity.saved import append_outputs
 from pytest_evalcontract.systems.parity.scores import scores_of_batch
 from pytest_evalcontract.systems.results import Output
+from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.public import PublicRows
 from pytest_evalcontract.tables.readers import read_table, suffix_by_content, writer_like
 from pytest_evalcontract.tables.tables import KEY, VALUE
 from pytest_evalcontract.text.wording import join_names
 
-from .files import CandidateFiles
-from .model import CandidateModel
-
 _USUAL_BATCH = 256
+
+
+class Questions(Protocol):
+    """A task's data, as far as asking a system needs it."""
+
+    @property
+    def spec(self) -> Data: ...
+    @property
+    def kind(self) -> type[Kind]: ...
+    def dataset(self) -> Dataset: ...
+    def public(self) -> PublicRows: ...
+    def input_path(self) -> Path: ...
+    def input_sha256(self) -> str: ...
+    def is_ready_made(self) -> bool: ...
 
 
 @dataclass
@@ -52,12 +66,12 @@ class System(ABC):
         self.files, self.entry = files, files.entry
 
     @abstractmethod
-    def answer(self, data: TaskData, folder: Path) -> Answers:
+    def answer(self, data: Questions, folder: Path) -> Answers:
         """Answers the data's public rows, and writes into the empty folder."""
 
 
 class Command(System):
-    def answer(self, data: TaskData, folder: Path) -> Answers:
+    def answer(self, data: Questions, folder: Path) -> Answers:
         entry, tree, source = self.entry, self.files.tree(), data.input_path()
         if data.is_ready_made() and not entry.row_kwargs:
             given, arguments = Path(shutil.copy(source, folder / f"input{source.suffix}")), {}
@@ -103,7 +117,7 @@ class Model(System):
         super().__init__(files)
         self._model, self._wanted = model, wanted
 
-    def answer(self, data: TaskData, folder: Path) -> Answers:
+    def answer(self, data: Questions, folder: Path) -> Answers:
         entry, public, wanted, host = self.entry, data.public(), self._wanted(), self._model.built()
         usual_size = len(public) if entry.predict and wanted.predictions else _USUAL_BATCH
         size = entry.batch_size or (1 if entry.concurrency else usual_size)
@@ -148,14 +162,14 @@ class Model(System):
                     ended[call.batch] = call
             yield ended.pop(number)
 
-    def _written(self, predictions: list[Output], sizes: list[int], data: TaskData, folder: Path) -> Path:
-        is_free, kind = bool(self.files.contract.evaluator), data.kinds.declared
+    def _written(self, predictions: list[Output], sizes: list[int], data: Questions, folder: Path) -> Path:
+        is_free, kind = bool(self.files.contract.evaluator), data.kind
         if kind.keeps_outputs_whole and not is_free:
-            predictions = [kept_whole(output, data.public(), ranks=kind.is_ordered) for output in predictions]
+            predictions = [kept_whole(output, data.public(), is_ordered=kind.is_ordered) for output in predictions]
         return write_outputs(predictions, sizes, data.public(), folder / "output", free=is_free)
 
 
-def _keep_outputs(answers: Answers, outputs: Output, asked: pl.DataFrame, data: TaskData) -> None:
+def _keep_outputs(answers: Answers, outputs: Output, asked: pl.DataFrame, data: Questions) -> None:
     """They are written as they arrive, and never all held. If they hold no scores, only the `outputs` rule fails."""
     if answers.outputs is None:
         return

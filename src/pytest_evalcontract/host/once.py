@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, TypeVarTuple
 
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from .errors import EvidenceError, NotMeasured, describe_error
 
 Self = TypeVar("Self")
 Args = TypeVarTuple("Args")

@@ -1,0 +1,1 @@
+"""Asking a system about rows, and keeping what it says."""
