@@ -43,7 +43,7 @@ def edit(path, old, new):
 
 
 def left(folder=FOLDER):
-    return sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+    return sorted(path.name for path in folder.iterdir() if path.name != ".gitignore")
 
 
 def test_the_json_has_its_documented_fields(starter):

@@ -26,7 +26,7 @@ LABEL, ID, ANY_COLUMN = "\0label", "\0id", "\0any"
 
 # Unicode keeps these noncharacters for a program's own use. A message that was cut may lack a closing one.
 MARKS = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5\ufdd6"
-_ERROR, _ERROR_END, _ANSWER, _ANSWER_END, _CELL, _AFTER_COLUMN, _CELL_END = MARKS
+_ERROR, _ERROR_END, _ANSWER, _ANSWER_END, _CELL, _AFTER_COLUMN, _CELL_END = list(MARKS)
 _UNPUBLISHED = re.compile(f"{_ERROR}(\n?)[^{_ERROR_END}]*{_ERROR_END}?")
 _UNLOGGED = re.compile(f"{_ANSWER}[^{_ANSWER_END}]*{_ANSWER_END}?")
 _QUOTED = re.compile(f"{_CELL}([^{_CELL_END}]*){_CELL_END}?")
