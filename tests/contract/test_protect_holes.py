@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from pytest_evalcontract.cli import main
+from pytest_evalcontract.tables.readers.fast.blocks import LEAST_BYTES
 
 from support.pull_request import LABELS, ONE, TASK, Change
 
@@ -65,6 +66,15 @@ def test_data_outside_git_is_a_doubt_that_only_a_review_lifts(change):
     change.write("task.yaml", RULED + "assume: {file_is_unchanged:data/truth.csv: Read-only.}")
     token = change.is_refused("assume: file_is_unchanged:data/truth.csv (none) -> Read-only.")
     change.is_free(f"--eval-accept-rules={token}")
+
+
+def test_a_baseline_that_the_change_makes_for_itself(change, project):
+    project.csv("old.csv", id=range(10), prediction=WRONG)
+    task = ONE + "  old: {predictions: old.csv}\nbaseline: old\n"
+    change.branch({".gitignore": "old.csv", "task.yaml": task})
+    assert "give `old` a `git` revision and a `setup`" in change.is_in_doubt("file_is_unchanged:old.csv").text
+    change.edit("old.csv}", "old.csv, git: main, setup: [cp, p.csv, old.csv]}")
+    change.is_free(f"--eval-accept-rules={change.is_refused()}")
 
 
 CHECKS = "checks: [{id: a, description: A, command: ['true'], cwd: ., timeoutMs: 9000}]\n"
@@ -237,6 +247,23 @@ def test_lists_of_paths_as_other_formats_hold_them(change, suffix):
     change.branch({"task.yaml": RULED.replace("truth.csv", f"truth.{suffix}"), "data/gt/é.npy": "true"})
     change.write("data/gt/é.npy", "the model's")
     change.is_refused("what the data names is changed")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_a_large_table_protects_its_files_too(change, suffix):
+    table = pl.DataFrame({"id": range(10), "label": LABELS, "text": "x" * LEAST_BYTES, "mask": "gt/a.npy"})
+    (table.write_csv if suffix == "csv" else table.write_ndjson)(change.path / f"data/truth.{suffix}")
+    change.branch({"task.yaml": RULED.replace("truth.csv", f"truth.{suffix}"), "data/gt/a.npy": "true"})
+    change.write("data/gt/a.npy", "the model's")
+    change.is_refused("what the data names is changed")
+
+
+def test_a_table_of_numbers_names_nothing(change, project):
+    pl.DataFrame({"id": range(2), "label": [0, 1], "x": [[0.5], [1.5]]}).write_parquet(change.path / "t.parquet")
+    project.csv("p.csv", id=range(2), prediction=[0, 1])
+    change.branch({"task.yaml": RULED.replace("data/truth.csv", "t.parquet"), "1": "", "0.5": ""})
+    change.write("1", "free")
+    change.is_free()
 
 
 def test_named_files_outside_git_make_one_doubt(change):

@@ -2,18 +2,20 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.model import Contract, TaskContract, ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.task.data import TaskData, pinned_data
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.files import list_files
+from pytest_evalcontract.host.files import list_files, sha256
 from pytest_evalcontract.host.run import Run
 
 from . import listed
@@ -58,6 +60,30 @@ def unpinned(files: list[Path], contract: Contract) -> list[Path]:
             raise EvidenceError(f"{name} is not what {file} records; run `dvc pull`, or `dvc commit` to record it")
         files = rest
     return files
+
+
+def doubt_about(files: list[Path], contract: Contract) -> Doubt:
+    """For protected files that neither git nor a digest vouches for."""
+    place = Path(os.path.commonpath(files))
+    name = format_path(place, contract.root)
+    what = name if files == [place] else f"{len(files):,} files in {name}"
+    remedies = ["commit it", *_ways_to_pin(place, contract), "or list its DVC file under `protect`"]
+    message = f"--eval-protect cannot see changes to {what}, which git lacks; {', '.join(remedies)}"
+    return Doubt(Assumption.FILE_IS_UNCHANGED, message, name)
+
+
+def _ways_to_pin(place: Path, contract: Contract) -> Iterator[str]:
+    if not isinstance(contract, TaskContract):
+        yield "pin it under `inputs`"
+        return
+    if contract.data and (name := contract.data.path or contract.data.public):
+        data = resolve_path(contract.root, name)
+        if place.is_relative_to(data) and data.exists():
+            yield f"write `sha256: {sha256(data)}` under `data`"
+    for name in contract.yardsticks:
+        files = (file for entry in contract.entries_of(name) for file in entry.named_files)
+        if any(place.is_relative_to(resolve_path(contract.root, file)) for file in files):
+            yield f"give `{name}` a `git` revision and a `setup` command that makes it"
 
 
 def _dvc_entries(contract: Contract) -> Iterator[_DvcEntry]:

@@ -1,6 +1,5 @@
 """--eval-protect: has a change moved the goalposts?"""
 
-import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,7 +17,7 @@ from pytest_evalcontract.contract.model import Contract, TaskContract
 from pytest_evalcontract.contract.reading import Known, resolve_path
 from pytest_evalcontract.host.checkouts import Checkout
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.files import WorkingTree, sha256
+from pytest_evalcontract.host.files import WorkingTree
 from pytest_evalcontract.host.git import Repository, Revision
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.secrets import redact
@@ -36,7 +35,7 @@ from .judging_files import (
     may_be_loaded,
 )
 from .outputs import possible_outputs
-from .pins import unpinned
+from .pins import doubt_about, unpinned
 from .pytest_settings import Group, settings_for
 from .references import describe_change, user_of
 from .rows import files_in_cells, row_changes, scored_rows
@@ -217,7 +216,7 @@ class Protection:
         for group in groups:
             if files := [file for file in group if file in loose]:
                 loose.difference_update(files)
-                yield _doubt_outside_git(files, contract)
+                yield doubt_about(files, contract)
 
     def _compare_rows(self, old: TaskContract | None, contract: TaskContract, findings: _Findings) -> None:
         """Without the data or a baseline's table to say which rows there are, a change can leave out the hard ones."""
@@ -363,18 +362,3 @@ def _unguarded_scores(contract: TaskContract) -> list[str]:
     if contract.has_data_file or entries.keys() & contract.yardsticks:
         return []
     return [str(entry.scores) for entry in entries.values() if not entry.git]
-
-
-def _doubt_outside_git(files: list[Path], contract: Contract) -> Doubt:
-    place = Path(os.path.commonpath(files))
-    name = format_path(place, contract.root)
-    remedies = ["commit it", "or list its DVC file under `protect`"]
-    if not isinstance(contract, TaskContract):
-        remedies.insert(1, "pin it under `inputs`")
-    elif contract.data and (data := contract.data.path or contract.data.public):
-        path = resolve_path(contract.root, data)
-        if place.is_relative_to(path) and path.exists():
-            remedies.insert(1, f"write `sha256: {sha256(path)}` under `data`")
-    what = name if files == [place] else f"{len(files):,} files in {name}"
-    message = f"--eval-protect cannot see changes to {what}, which git lacks; {', '.join(remedies)}"
-    return Doubt(Assumption.FILE_IS_UNCHANGED, message, name)

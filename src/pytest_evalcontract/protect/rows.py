@@ -18,10 +18,11 @@ from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.dataset import read_data
 from pytest_evalcontract.tables.readers import read_table
-from pytest_evalcontract.tables.tables import KEY, Table, reporting_damage
+from pytest_evalcontract.tables.tables import KEY, reporting_damage
 
 from .file_changes import DIGEST_DIGITS
 
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*["]"""  # a string in a list or record that a cell spells, in JSON or Python
 
 
@@ -30,12 +31,17 @@ def files_in_cells(contract: TaskContract, root: Path, deleted: Collection[Path]
     found: list[Path] = []
     data = contract.data or Data()
     for name in filter(None, (data.path, data.public)):
-        table = resolve_path(contract.root, name)
-        homes = {table if table.is_dir() else table.parent, table.parent, contract.root, root}
-        with suppress(EvidenceError, OSError):
-            cells = _path_like_cells(read_data(table, name, data), _first_parts(homes, deleted))
-            paths = {resolve_path(home, cell) for cell in cells for home in homes}
-            found += [path for path in paths if path in deleted or os.path.isfile(path)]  # noqa: PTH113 (never raises)
+        place = resolve_path(contract.root, name)
+        try:
+            table = read_data(place, name, data)
+            kinds = table.frame.collect_schema()
+            columns = table.read([key for key, kind in kinds.items() if _holds_text(kind)])
+        except EvidenceError:
+            continue
+        homes = {place if place.is_dir() else place.parent, place.parent, contract.root, root}
+        cells = _path_like_cells(columns, _first_parts(homes, deleted))
+        paths = {resolve_path(home, cell) for cell in cells for home in homes}
+        found += [path for path in paths if path in deleted or os.path.isfile(path)]  # noqa: PTH113 (never raises)
     return sorted(found)
 
 
@@ -46,28 +52,30 @@ def _first_parts(homes: Collection[Path], deleted: Collection[Path]) -> list[str
     return [name for name in names if name.isprintable()]
 
 
-def _path_like_cells(table: Table, starts: list[str]) -> set[str]:
-    with reporting_damage(table.name):
-        frames = [
-            texts.filter(pl.first().str.splitn("/", 2).struct[0].is_in(starts)).unique()
-            for key, kind in table.frame.collect_schema().items()
-            for texts in _texts(table.frame.select(pl.selectors.by_name(key).alias("cell")), kind)
-        ]
-        return {cell for frame in pl.collect_all(frames) for cell in frame.to_series()}
+def _path_like_cells(columns: pl.DataFrame, starts: list[str]) -> set[str]:
+    every = (texts for column in columns for texts in _texts(column))
+    found = (texts.filter(texts.str.splitn("/", 2).struct[0].is_in(starts)).unique() for texts in every)
+    return {cell for cells in found for cell in cells}
 
 
-def _texts(column: pl.LazyFrame, kind: object) -> Iterator[pl.LazyFrame]:
-    """The text in a frame of one column, also within lists and records."""
+def _holds_text(kind: object) -> bool:
     if isinstance(kind, pl.List | pl.Array):
-        yield from _texts(column.select(pl.first().explode()), kind.inner)
-    elif isinstance(kind, pl.Struct):
-        for number, field in enumerate(kind.fields):
-            yield from _texts(column.select(pl.first().struct[number]), field.dtype)
-    elif kind in (pl.String, pl.Categorical, pl.Enum):
-        texts = column.select(pl.first().cast(pl.String))
+        return _holds_text(kind.inner)
+    return any(_holds_text(field.dtype) for field in kind.fields) if isinstance(kind, pl.Struct) else kind in _TEXT
+
+
+def _texts(column: pl.Series) -> Iterator[pl.Series]:
+    """The text in a column, also within lists and records."""
+    if isinstance(column.dtype, pl.List | pl.Array):
+        yield from _texts(column.explode())
+    elif isinstance(column.dtype, pl.Struct):
+        for field in column.struct.unnest():
+            yield from _texts(field)
+    elif column.dtype in _TEXT:
+        texts = column.cast(pl.String)
         yield texts
-        quoted = texts.filter(pl.first().str.contains(r"^[\[{]")).select(pl.first().str.extract_all(_QUOTED).explode())
-        yield quoted.select(pl.coalesce(pl.first().str.json_path_match("$"), pl.first().str.strip_chars("'")))
+        quoted = texts.filter(texts.str.contains(r"^[\[{]")).str.extract_all(_QUOTED).explode()
+        yield quoted.str.json_path_match("$").fill_null(quoted.str.strip_chars("'"))
 
 
 def scored_rows(contract: TaskContract, root: Path, names: Collection[str]) -> pl.Series | None:
