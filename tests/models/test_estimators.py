@@ -96,6 +96,13 @@ def test_digits_that_parquet_holds_as_text_stay_text(project):
     assert errors(project, frame, [1.5, 4, 1.5], saved(project, model), "parquet") == {"pr": 0}
 
 
+def test_without_pandas_the_frame_is_polars(project, monkeypatch):
+    monkeypatch.setattr("pytest_evalcontract.systems.features.find_spec", lambda name: None)
+    frame = pd.DataFrame({"city": ["Rome", "Oslo"], "rooms": [1, 2]})
+    model = make_pipeline(OneHotEncoder(), LinearRegression()).fit(frame, [1.5, 4])
+    assert errors(project, frame, [1.5, 4], saved(project, model)) == {"pr": 0}
+
+
 def test_categories_keep_their_numbers_in_every_batch(project):
     frame = pd.DataFrame({"city": pd.Categorical(["Rome", "Oslo", "Lima"])})
     assert errors(project, frame, [2, 1, 0], {"pr": built("Categories", batch_size=1)}, "parquet") == {"pr": 0}

@@ -106,6 +106,15 @@ def test_probabilities_of_a_class_that_is_never_predicted_need_a_map_or_an_index
     assert run.value("plain", "brier") == (run.value("mapped", "brier") if has_names else None)
 
 
+def test_a_map_s_probabilities_are_outputs_that_can_be_compared(gate):
+    write_classifier("plain.onnx", [0, 1], zip_map=False)
+    write_classifier("mapped.onnx", [0, 1], zip_map=True)
+    write_classifier("sharper.onnx", [0, 1], zip_map=True, weights=(2, 0, 0, 2))
+    limits = [{"outputs": "baseline", "tolerance": {"absolute": 1e-6}}]
+    run = gate(files("plain", "mapped", "sharper"), limits=limits, keys={"baseline": "plain"})
+    assert (run.statuses["mapped"], run.statuses["sharper"]) == ("eligible", "rejected"), run.text
+
+
 def test_a_missing_value_that_makes_probabilities_nan_is_refused(gate, project):
     project.csv("data.csv", id=[1, 2], label=[0, 1], x=["", 0], y=[0, 1])
     write_classifier("net.onnx", [0, 1], zip_map=False)
