@@ -155,6 +155,7 @@ def test_synthworld_reports_of_other_worlds_do_not_compare(project, changes, mes
     [
         ({"n_samples": 3}, {"n_samples": 10_000}, "the number of samples is 3, and the baseline's is 10000"),
         ({"num_samples": 3}, {"eval_samples": 872, "predict_samples": 3}, "is 3, and the baseline's is 872"),
+        ({"n_samples": 3}, {"n_samples": 872, "test_samples": 3}, "is 3, and the baseline's is 3 or 872"),
         ({"n_samples": 872.0}, {"num_samples": 872}, None),
         ({"n_samples": 3}, {}, None),
         ({"eval_samples": 872, "predict_samples": 3}, {"eval_samples": 872, "predict_samples": 1821}, None),

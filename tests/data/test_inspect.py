@@ -14,7 +14,8 @@ from inspect_ai.model import GenerateConfig, ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import Score, match, mean, scorer, stderr
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.importers.files import Reported, read_scores
+from pytest_evalcontract.importers.files import read_scores
+from pytest_evalcontract.importers.reported import Reported
 from pytest_evalcontract.inspect_solver import generate_with_runtime_kwargs
 
 from support.system_runs import copy_example, said_of, standings

@@ -9,7 +9,8 @@ import pytest
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.importers import files
-from pytest_evalcontract.importers.files import Reported, read_scores
+from pytest_evalcontract.importers.files import read_scores
+from pytest_evalcontract.importers.reported import Reported
 
 from support.synthworld_report import PUBLIC, SLICE, synthworld
 from support.system_runs import said_of

@@ -201,12 +201,19 @@ def test_the_cost_counts_every_judge_and_seed_but_no_cached_reply(project, write
     assert details(project.run())["cost"] == 0
 
 
+@pytest.mark.parametrize(("model", "code"), [("m0", 1), ("other", 0)])
+def test_a_judge_of_its_own_answers_is_a_doubt(project, write, model, code):
+    write({}, candidates=ARMS | {"pr": ARMS["pr"] | {"produced_by": model}})
+    run = project.evaluate()
+    assert (run.code, "judged by its own model, m0; use another as the judge" in run.text) == (code, bool(code))
+
+
 def test_a_cost_that_cannot_be_known_is_not_zero(project, server, write):
     server.script = lambda request: Answer(fair(request).body | {"usage": None})
     write({}, panel=[PRICES])
     run = project.run()
     assert (run.code, details(run)["cost"]) == (0, None)
-    assert "the cost is unknown: `m0` does not count the tokens" in run.text
+    assert "`m0` does not count every call's tokens, which hides their cost and any cut prompt" in run.text
     write({}, panel=[PRICES, {}])
     assert "has `price_per_million_tokens` for only some judges" in project.run().text
 

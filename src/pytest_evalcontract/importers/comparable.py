@@ -7,8 +7,7 @@ from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
-from .basis import SAMPLE_COUNT, Basis, Sample
-from .reported import Reported, Scores
+from .reported import SAMPLE_COUNT, Basis, Reported, Sample, Scores
 
 
 def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, paired: bool) -> list[Remark]:

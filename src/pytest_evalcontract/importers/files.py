@@ -10,9 +10,7 @@ from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 
 from .flat import read_flat, read_records
 from .inspect_logs import read_inspect_log
-from .reported import Reported, Scores
-
-__all__ = ["Reported", "Scores", "read_scores"]
+from .reported import Scores
 
 JSON_BYTES = 2**29  # an Inspect log in JSON holds every transcript
 _ZIP = b"PK\x03\x04"

@@ -10,8 +10,7 @@ from typing import Any
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError
 
-from .basis import SAMPLE_COUNT, Basis
-from .reported import Reported, Scores, reported
+from .reported import SAMPLE_COUNT, Basis, Reported, Scores, reported
 
 _FINISHED = {
     *("ok", "success", "successful", "succeeded", "complete", "completed", "done", "finished", "pass", "passed"),
@@ -108,12 +107,9 @@ def _counts(fields: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _basis(key: str, counts: Mapping[str, str]) -> Basis:
-    """A value has the count of its own split, or else the file's only one. Several are compared name by name."""
+    """A value has the count of its own split, or else all that the file gives."""
     own = [counts[name] for split in _SPLITS if key.startswith(split) and (name := f"{split}_samples") in counts]
-    context = {f"`{name}`": count for name, count in counts.items()}
-    if len(meant := set(own or counts.values())) == 1:
-        context = {SAMPLE_COUNT: meant.pop()}
-    return Basis(context=context)
+    return Basis(context={SAMPLE_COUNT: " or ".join(sorted(set(own or counts.values())))} if counts else {})
 
 
 def _failure(fields: Mapping[str, Any]) -> str | None:

@@ -11,7 +11,7 @@ from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
-from .inspect_scores import is_blank, reduction_of, to_number
+from .inspect_samples import is_blank, reduction_of, to_number
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalResults, EvalSampleReductions

@@ -10,12 +10,10 @@ from pytest_evalcontract.contract.doubts import Note, Remark
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.text.utf8 import decode
 
-from .basis import Basis
 from .inspect_basis import basis_of, samples_of
 from .inspect_edits import require_fresh_header
-from .inspect_samples import costs, metadata_columns
-from .inspect_scores import is_blank, part_of, reduction_of, sample_value, to_number
-from .reported import Reported, Scores, reported, with_rows
+from .inspect_samples import costs, is_blank, metadata_columns, part_of, reduction_of, sample_value, to_number
+from .reported import Basis, Reported, Scores, reported, with_rows
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalMetric, EvalResults, EvalSample, EvalScore

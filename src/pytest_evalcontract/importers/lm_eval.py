@@ -13,9 +13,8 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.text.wording import join_names
 
-from .basis import Basis, digest
 from .lm_eval_samples import TaskSamples, read_samples
-from .reported import Reported, Scores, columns_of, reported, with_rows
+from .reported import Basis, Reported, Scores, columns_of, digest, reported, with_rows
 
 # The time of a run ends the name of each of its files.
 _RUN_TIME = re.compile(r"_(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)\.json$")

@@ -10,8 +10,7 @@ from typing import Any
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.strict_json import parse_json
 
-from .basis import Sample, digest
-from .reported import reported, scalars
+from .reported import Sample, digest, reported, scalars
 
 LINE_BYTES = 2**26
 _NEEDED = ("doc_id", "doc", "doc_hash", "prompt_hash", "target_hash")

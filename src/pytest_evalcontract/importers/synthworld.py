@@ -9,8 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 
 from pytest_evalcontract.host.errors import EvidenceError
 
-from .basis import Basis, digest
-from .reported import Scores, reported
+from .reported import Basis, Scores, digest, reported
 
 _Label = Annotated[str, Field(max_length=1000)]
 # The agentic tasks publish a folder, whose digest equals no file's.

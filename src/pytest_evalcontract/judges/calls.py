@@ -12,8 +12,7 @@ from pytest_evalcontract.contract.task.schema import Endpoint, Judge
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.text.strict_json import parse_json
 
-from .dialects import Dialect
-from .refusals import Refusal, error_in, requested_wait
+from .refusals import Dialect, Refusal, error_in, requested_wait
 from .replies import NoVerdict
 from .truncation import is_too_few, lengthen, may_fill_a_window, prompt_tokens
 from .usage import tokens_in

@@ -41,12 +41,10 @@ class Usage:
         }
 
     def notes(self, panel: Sequence[Endpoint]) -> list[Note]:
-        if not any(endpoint.price_per_million_tokens for endpoint in panel):
-            return []
         return [
-            Note(f"the cost is unknown: `{endpoint.model}` does not count the tokens of every call")
+            Note(f"`{endpoint.model}` does not count every call's tokens, which hides their cost and any cut prompt")
             for member, endpoint in enumerate(panel)
-            if _cost(endpoint, self._of(member)) is None
+            if self._of(member)["uncounted"]
         ]
 
     def _of(self, member: int) -> Counter[str]:

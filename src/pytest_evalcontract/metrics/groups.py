@@ -15,8 +15,7 @@ from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.verdict.stats.bootstrap import Floats
 
 from .metric import Disagreement, Score
-from .scored import Scored
-from .units import Units
+from .scored import Scored, Units
 
 # A bootstrap scores every group hundreds of times.
 _BOOTSTRAP_GROUPS = 20

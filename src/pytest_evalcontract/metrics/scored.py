@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,12 +15,43 @@ from pytest_evalcontract.verdict.stats.bootstrap import SEED, Floats
 
 from .metric import Disagreement, Metric, Score, Statistics
 from .sums import FromSums, RowSums
-from .units import Units
 
 FOLDS = 50  # for a metric that must be computed anew without each
 _MOST_UNITS = 20_000
 _MOST_TOTALS = 4_000_000
 _CORRUPTIONS = 20
+
+
+@dataclass(frozen=True)
+class Units:
+    """The sets of rows that a jackknife leaves out in turn: clusters, single rows, or folds of either."""
+
+    codes: Array  # each row's unit
+    count: int
+
+    @classmethod
+    def of_rows(cls, rows: int) -> "Units":
+        return cls(np.arange(rows), rows)
+
+    @classmethod
+    def of_clusters(cls, clusters: Array) -> "Units":
+        present, codes = np.unique(clusters, return_inverse=True)
+        return cls(codes, len(present))
+
+    def folded(self, most: int) -> "Units":
+        """Whole units, dealt at random into this many at most."""
+        if self.count <= most:
+            return self
+        return Units((np.random.default_rng(SEED).permutation(self.count) % most)[self.codes], most)
+
+    def worth(self, weights: Array | None) -> float:
+        """How many units of equal size would tell as much about the variance, to which each adds its squared size.
+
+        This is the effective number of clusters of Carter, Schnepel and Steigerwald.
+        """
+        sizes = np.bincount(self.codes, weights).astype(float)
+        shares = np.square(sizes / sizes.max()) if sizes.any() else sizes
+        return float(shares.sum() ** 2 / np.square(shares).sum()) if sizes.any() else 0.0
 
 
 class Scored:

@@ -25,7 +25,10 @@ def find_ids(table: Table, dataset: Dataset) -> list[str]:
             f"{table.name} has no ids to join by `{', '.join(names)}`; "
             f"add them, or remove `data.id` to match by position{table.doubt}"
         )
-    return find_id_columns(table, names)
+    try:
+        return find_id_columns(table, names)
+    except EvidenceError as error:
+        raise EvidenceError(f"{error} (`data.id` names it; without that key, rows are matched by position)") from None
 
 
 def match_rows(table: Table, dataset: Dataset, ids: list[pl.Series], height: int, value: str | None) -> Array | None:

@@ -8,8 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pytest_evalcontract.metrics.metric import Score
-from pytest_evalcontract.metrics.scored import Scored
-from pytest_evalcontract.metrics.units import Units
+from pytest_evalcontract.metrics.scored import Scored, Units
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.verdict.stats.advice import Size
 from pytest_evalcontract.verdict.stats.noise import Noise, Runs

@@ -6,13 +6,16 @@ from collections.abc import Collection
 import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.tables import Table
+from pytest_evalcontract.tables.tables import VALUE, Table
 
-from .bare_numbers import read_bare_numbers, starts_with_numbers
 from .fast.blocks import try_fast
 from .fast.delimited import read_fast
 from .headers import HEADER_WITHIN, find_header
 from .reader import Reader, TableFile, Writer
+
+# Whole numbers are left out: pandas names the columns of an array 0, 1 and so on, so those may well be a header.
+_DECIMAL = re.compile(r"[-+]?(\d+\.\d+([eE][-+]?\d+)?|\d+[eE][-+]\d+)")
+_CELL = r"[^\s,;]+"
 
 
 def _read(file: TableFile) -> Table:
@@ -25,8 +28,8 @@ def _read_with_care(file: TableFile) -> Table:
     header = find_header(lines[:HEADER_WITHIN], file.expected)
     if header is None:
         raise EvidenceError(f"{file.name} is empty")
-    if not header.is_recognised and starts_with_numbers(lines[header.line - 1]):
-        return read_bare_numbers(file.name, "\n".join(lines))
+    if not header.is_recognised and _starts_with_numbers(lines[header.line - 1]):
+        return _read_bare_numbers(file.name, "\n".join(lines))
     separator = header.separator
     frame = _rows(lines[header.line :], header.names, separator, file.name, header.line)
     rows = frame.lazy().drop("spare", "line")
@@ -85,6 +88,30 @@ def _refuse_stray_quote(body: str, separator: str, name: str, first_line: int) -
             raise EvidenceError(
                 f'{name}:{line}: a stray quotation mark; quote the value and double those inside: "5"" disk"'
             ) from None
+
+
+def _starts_with_numbers(line: str) -> bool:
+    cells = re.findall(_CELL, line)
+    return bool(cells) and all(map(_DECIMAL.fullmatch, cells))
+
+
+def _read_bare_numbers(name: str, text: str) -> Table:
+    """As `numpy.savetxt` writes them, without a header: one value a line, or one list of scores."""
+    rows = (
+        pl.DataFrame({"text": text.split("\n")})
+        .with_row_index("line", offset=1)
+        .select("line", cells=pl.col("text").str.extract_all(_CELL))
+        .filter(pl.col("cells").list.len() > 0)
+    )
+    cells, lines = rows["cells"].alias(VALUE), rows["line"]
+    counts = cells.list.len()
+    if len(uneven := (counts != counts[0]).arg_true()):
+        raise EvidenceError(
+            f"{name}:{lines[uneven[0]]}: {counts[uneven[0]]} values, where line {lines[0]} has {counts[0]}"
+        )
+    values = cells.list.first() if counts[0] == 1 else cells.cast(pl.List(pl.Float64), strict=False)
+    doubt = " (the file has no header, only numbers)"
+    return Table(name, values.to_frame().lazy(), {VALUE: VALUE}, lines, separator=",", doubt=doubt)
 
 
 WRITER = Writer(".csv", pl.DataFrame.write_csv)
