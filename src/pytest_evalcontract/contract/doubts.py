@@ -146,7 +146,7 @@ class Assumption(_Meaning, Enum):
     ARTIFACT_IS_CURRENT = (
         "validation",
         "FILE",
-        "The contract has checks, and none of them wrote the artifact.",
+        "The contract has checks, and none of them wrote the artifact, or a chunk of it.",
         "Have a check write it.",
     )
     REFERENCE_IS_INDEPENDENT = (
@@ -164,7 +164,7 @@ class Assumption(_Meaning, Enum):
     SCOPE_IS_KEPT = (
         "validation",
         None,
-        "No revision is given to measure `scope` from, and the branch has committed changes outside it.",
+        "No revision is given to measure `scope` from, and commits are outside it or no main branch shows them.",
         "Give the baseline `git`, or run with `--eval-protect`.",
     )
     LATER_CHANGES_DO_NOT_MATTER = (
@@ -176,7 +176,7 @@ class Assumption(_Meaning, Enum):
     VALUES_MAY_BE_MISSING = (
         "validation",
         "NAME",
-        "In an artifact or a check, which is the NAME, every value of a variable is missing or not finite.",
+        "In an artifact or a check, which is the NAME, a variable has no finite value, or gaps that would pass unseen.",
         "Check that the run, and the reference's run, succeeded.",
     )
     RESULTS_ARE_COMPARED = (

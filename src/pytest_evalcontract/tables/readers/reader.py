@@ -1,6 +1,5 @@
 """What one table format consists of."""
 
-import zipfile
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,6 @@ from pytest_evalcontract.host.files import read_text
 from pytest_evalcontract.tables.tables import Table
 
 LINE_BYTES = 2**26
-UNPACKED_BYTES = 2**30
 PIECE_BYTES = 2**20
 
 
@@ -50,18 +48,6 @@ class TableFile:
             while piece := stream.read(min(PIECE_BYTES, line_start - stream.tell())):
                 line += piece.count(b"\n")
         raise EvidenceError(f"{self.name}:{line}: this line is over the limit of {LINE_BYTES:,} bytes")
-
-    def refuse_unpacked_size(self, size: int) -> None:
-        if size > UNPACKED_BYTES:
-            raise EvidenceError(
-                f"{self.name}: unpacked, it is over the limit of {UNPACKED_BYTES:,} bytes; "
-                "split it into a folder of shards, or save it as Parquet"
-            )
-
-    def refuse_large_archive(self) -> None:
-        """For a zip file. Python unpacks no more of a member than the size that the archive declares."""
-        with zipfile.ZipFile(self.path) as archive:
-            self.refuse_unpacked_size(sum(member.file_size for member in archive.infolist()))
 
 
 OwnFormat = Callable[[TableFile], Table | None]  # a task's reader, which gives None for a file in a common format
