@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from pytest_evalcontract.host.change_files import INDEX, write_pair
-from pytest_evalcontract.verdict.changes import FOLDER, Example, Examples, RowsFile
+from pytest_evalcontract.verdict.changes import FOLDER, Examples, RowsFile
 from pytest_evalcontract.verdict.records import Frozen, Record, Withheld
 
 from .model import ContractReport, Report, contract_report
@@ -33,9 +33,10 @@ def write_index(report: Report, folder: Path) -> bool:
     records = [(contract, record) for contract in report.contracts for record in contract.records]
     withheld = {_key(c, record): record.withheld for c, record in records if record.withheld != Withheld()}
     files = {changes.file for _, record in records if (changes := record.details.changes) and changes.file}
-    if not (withheld or files):
+    examples = {file: found.rows for file in files if (found := _read_examples(folder, file))}
+    if not (withheld or examples):
         return False
-    page = index.render(report, {file: _read_examples(folder, file) for file in files})
+    page = index.render(report, examples)
     try:
         write_pair(folder / INDEX, page, _Index(withheld=withheld).model_dump_json())
     except OSError:
@@ -53,11 +54,11 @@ def _read_withheld(folder: Path) -> dict[str, Withheld]:
     return {}
 
 
-def _read_examples(folder: Path, file: RowsFile) -> tuple[Example, ...]:
-    """None of them if the file is missing, or is not the one that the record was made with."""
+def _read_examples(folder: Path, file: RowsFile) -> Examples | None:
+    """None if the file is missing, or is not the one that the record was made with."""
     with suppress(ValidationError):
-        return Examples.model_validate_json(_examples_text(folder, file) or "").rows
-    return ()
+        return Examples.model_validate_json(_examples_text(folder, file) or "")
+    return None
 
 
 def with_files_copied(report: Report, sources: Sequence[Path], output: Path) -> Report:

@@ -40,7 +40,7 @@ def render(report: Report, examples: Mapping[RowsFile, Sequence[Example]]) -> st
             for text in texts:
                 _add(section, "pre", in_full(text))
         for card in cards_of(contract):
-            if file := card.changes.file:
+            if (file := card.changes.file) and file in examples:
                 room = _add_rows(article, card, file, examples[file], room)
         if article.find("section") is not None:
             body.append(article)
@@ -69,8 +69,7 @@ def _add_rows(article: Element, card: Card, file: RowsFile, examples: Sequence[E
             _add_row(_add(section, "div", style="changed-row"), card, example)
             shown += 1
     summary.text = f"Shown: {shown:,} of the {changes.worse:,} that got worse. A row's score is {changes.score}. "
-    if examples:  # so its path has been checked
-        _add(summary, "a", f"The CSV lists {file.rows:,}.").set("href", file.path.removeprefix(f"{FOLDER}/"))
+    _add(summary, "a", f"The CSV lists {file.rows:,}.").set("href", file.path.removeprefix(f"{FOLDER}/"))
     return room
 
 
