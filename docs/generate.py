@@ -53,7 +53,8 @@ def _meaning(field):
     if get_origin(field.annotation) is dict or all(choice in field.description for choice in choices):
         return field.description
     listed = " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))
-    return f"{field.description.removesuffix('.')}: {listed}."
+    first, mark, rest = field.description.removesuffix(".").partition(";")
+    return f"{first}: {listed}{mark}{rest}."
 
 
 def _default(field):
