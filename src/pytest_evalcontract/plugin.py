@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -68,16 +68,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """A broken conftest.py or a mistyped flag ends the run before it starts. No older report may outlive that."""
     options = early_config.known_args_namespace
     if options.eval_contract and not _is_nested() and _gives_verdict(options):
-        from .report.lock import FolderInUse, locked
-        from .report.places import is_replaceable, targets
+        from .report.places import remove_if_free
 
         folder = Path(options.eval_report or early_config.rootpath / "evalcontract-report")
-        # The run itself reports a place that is another run's, or that it cannot write to.
-        with suppress(FolderInUse), locked(folder):
-            for path in targets(folder, Path(options.eval_html) if options.eval_html else None):
-                with suppress(OSError):
-                    if path.is_file() and is_replaceable(path):
-                        path.unlink()
+        remove_if_free(folder, Path(options.eval_html) if options.eval_html else None)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 from support.artifacts import MATCH, faults, inspection
-from support.experiments import echoed, prints
+from support.experiments import check, contract, echoed, prints
 
 EDGE = 2**53
 SAVERS = {
@@ -26,6 +26,18 @@ def test_a_range_tells_neighbouring_integers_apart(tmp_path, name, side, sign):
     assert f"in 1 of 2 elements, worst at [1]\n  actual     {sign * (EDGE + 1)}\n" in faults(path, ranges=ranges)
     SAVERS[name](path, sign * EDGE)
     assert "1 range as expected" in inspection(path, ranges=ranges).summary
+
+
+@pytest.mark.parametrize(("excess", "outcome"), [(0, "passed"), (1, "failed")])
+@pytest.mark.parametrize("bound", [EDGE + 1, 2**60])
+def test_a_bound_keeps_all_of_its_digits(project, bound, excess, outcome):
+    np.savez(project.path / "a.npz", n=[bound + excess])
+    rule = {"component": "n", "op": "<=", "threshold": bound}
+    checks = [check("count", "echo", f'{{"n": {bound + excess}}}', constraints=[rule]), check("save", "touch", "a.npz")]
+    contract(project, checks=checks, artifacts=[{"path": "a.npz", "ranges": {"n": {"upper": bound}}}])
+    run = project.evaluate()
+    assert run.check("working-tree", f"check:count:n<={bound}")["outcome"] == outcome
+    assert run.check("working-tree", "artifact:a.npz")["outcome"] == outcome
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int64, bool])

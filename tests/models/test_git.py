@@ -258,7 +258,7 @@ def test_an_lfs_pointer(project):
     project.write("model.pt", f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 7\n")
     project.commit()
     project.write("model.pt", "weights")
-    assert_unusable(project.run(), "main:model.pt is a Git LFS pointer", "git lfs fetch")
+    assert_unusable(project.run(), "main:model.pt is a Git LFS pointer", "git lfs pull")
 
 
 @pytest.mark.parametrize("revision", ["origin/main", "main", "HEAD~1", "sha"])

@@ -95,3 +95,10 @@ def test_a_users_index_of_changes_stays_and_the_log_has_the_error(project):
     run = project.evaluate("--eval-html=page.html", report="out")
     assert (own.read_text(), "ValueError: the cause" in run.text) == (OWN_PAGE, True)
     assert '<a href="out/' not in (project.path / "page.html").read_text()
+
+
+def test_a_saved_report_is_not_taken_for_a_page(project):
+    saved = project.evaluate(report="saved")
+    assert project.run("--eval-html=saved/report.json", "--mistyped").code == pytest.ExitCode.USAGE_ERROR
+    assert json.loads((saved.folder / "report.json").read_text()) == saved.report
+    assert not (project.path / "evalcontract-report").exists()

@@ -194,3 +194,19 @@ def test_a_private_label_stays_out_of_the_errors_of_code_that_saw_it(project):
     run = project.evaluate()
     assert "ValueError: (private) (code_of_ours.py:5)" in run.text
     assert markers([run.text, *(path.read_text() for path in run.folder.rglob("*.*"))]) == set()
+
+
+def test_the_text_around_a_fault_in_a_file_is_withheld(project):
+    write_task(project, "task", *KINDS["text"])
+    project.write("task/data.jsonl", '{"id": "r0", "note": "zqnote" "label": "a"}\n')
+    run = project.evaluate()
+    assert "data.jsonl:1: invalid JSON" in run.candidate("pr")["reasons"][0]
+    assert (markers([json.dumps(run.report)]), markers([run.text])) == (set(), {"zqnote"})
+
+
+def test_a_failure_that_was_saved_without_marks_is_withheld_in_a_replay(project):
+    write_task(project, "task", *KINDS["text"], pr={"predict": "../code_of_ours.py:predict"})
+    (path,) = project.evaluate(report="job").folder.glob("predictions/*/pr/manifest.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"failure": "KeyError: 'zqnote'"}))
+    run = project.evaluate("--eval-replay=job")
+    assert (markers([json.dumps(run.report)]), markers([run.text])) == (set(), {"zqnote"})

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from pytest_evalcontract.cli import main
-from pytest_evalcontract.report.lock import locked
+from pytest_evalcontract.report.places import locked
 
 from support import timed_project
 

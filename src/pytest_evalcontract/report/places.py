@@ -1,14 +1,23 @@
-"""Where the report's files go, and whether what lies there may be replaced. Light enough for pytest's start-up."""
+"""Where the report's files go, and who may write there. Light enough for pytest's start-up."""
 
 import re
 import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 TITLE = "# Evaluation contracts: "
+LOCK = ".evalcontract.lock"
 # How each of our files starts.
 PAGE = re.compile(rb"\s*<!doctype html>.*default-src 'none'.*<title>Evaluation contracts: ", re.DOTALL)
 _MARKDOWN = re.compile(TITLE.encode() + rb"(passed|failed|partial)\n")
 _JSON = re.compile(rb'\{\s*"schema": ?"evalcontract\.report/')
+
+
+class FolderInUse(Exception):
+    """Another run will write its report to this folder."""
 
 
 def targets(folder: Path, html: Path | None) -> dict[Path, re.Pattern[bytes]]:
@@ -40,5 +49,20 @@ def remove_ours(folder: Path, html: Path | None) -> None:
             path.unlink()
 
 
-def is_replaceable(path: Path) -> bool:
-    return is_ours(path, {"report.md": _MARKDOWN, "report.json": _JSON}.get(path.name, PAGE))
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Raises FolderInUse. A folder that cannot be written to is left to fail later."""
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # some network file systems have no locks
+            try:
+                stack.enter_context(FileLock(folder / LOCK, blocking=False))
+            except Timeout:
+                raise FolderInUse(f"another run is writing its report to {folder}") from None
+            stack.callback((folder / LOCK).unlink, missing_ok=True)  # the folder may be one of the user's
+        yield
+
+
+def remove_if_free(folder: Path, html: Path | None) -> None:
+    """The run itself reports a place that is another run's, or that it cannot write to."""
+    with suppress(FolderInUse, OSError), locked(folder) if folder.is_dir() else nullcontext():
+        remove_ours(folder, html)

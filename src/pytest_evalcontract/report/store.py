@@ -18,9 +18,8 @@ from pytest_evalcontract.verdict.records import Rules
 
 from . import markdown
 from .changes import write_index
-from .lock import FolderInUse, locked
 from .model import SCHEMA, Report
-from .places import may_write, remove_ours, targets
+from .places import LOCK, FolderInUse, locked, may_write, remove_ours, targets
 
 REPORT_BYTES = 2**30
 
@@ -52,7 +51,7 @@ def _clear(folder: Path, html: Path | None) -> None:
         if html and html.resolve() in (path.resolve() for path in (*targets(folder, None), folder / INDEX)):
             raise ReportError(f"--eval-html would replace {html.name}; name another file")
         require_free(targets(folder, html))
-        if not any(folder.iterdir()):  # never hide a folder of the user's from git
+        if all(path.name == LOCK for path in folder.iterdir()):  # never hide a folder of the user's from git
             (folder / ".gitignore").write_text("*\n")
     except OSError as error:
         raise _unwritable(error.filename or folder, error) from None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, unpublished
 from pytest_evalcontract.tables.columns import as_comparable_text
 from pytest_evalcontract.tables.frames import frame_of, series_of
 from pytest_evalcontract.tables.printed_values import as_text, for_json
@@ -110,7 +110,8 @@ def _frame(values: Any, *, logits: bool) -> pl.DataFrame:
         return series_of(LOGITS if logits and values.shape[1:] > (1,) else VALUE, values).to_frame()
     if isinstance(values, list):
         return frame_of(values)
-    raise EvidenceError(f"it gave {repr(values)[:80]}; return one prediction a row, as a list, an array or a frame")
+    given = unpublished(repr(values)[:80])
+    raise EvidenceError(f"it gave {given}; return one prediction a row, as a list, an array or a frame")
 
 
 def _with_scores_as_logits(frame: pl.DataFrame, id_count: int) -> pl.DataFrame:

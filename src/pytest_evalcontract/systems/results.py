@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pytest_evalcontract.host import gpu
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, unpublished
 
 _SCALARS = {bool, int, float, str, bytes, type(None)}
 CLASS_SHARES = "probabilities by place"  # beside labels, a row of probabilities whose classes are not named
@@ -40,7 +40,8 @@ def output_of(result: Any, *, forward: bool) -> Output:
         result = result[0]
     values = plain_value(result)
     if isinstance(values, str) and not isinstance(result, str | Enum):
-        raise EvidenceError(f"it gave {repr(result)[:80]}; return one prediction a row, as a list, an array or a frame")
+        given = unpublished(repr(result)[:80])
+        raise EvidenceError(f"it gave {given}; return one prediction a row, as a list, an array or a frame")
     return Output(values, forward, index_of(result))
 
 

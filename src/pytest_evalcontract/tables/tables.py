@@ -13,7 +13,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import ANY_COLUMN, EvidenceError, quoted
 from pytest_evalcontract.text.wording import suggest_name
 
 KEY = "\0key"  # the column that holds the keys of a JSON object
@@ -119,4 +119,4 @@ def reporting_damage(name: str) -> Iterator[None]:
         yield
     except _READ_ERRORS as error:
         cause = str(error).strip().partition("\n")[0]
-        raise EvidenceError(f"{name} cannot be read: {cause}") from None
+        raise EvidenceError(f"{name} cannot be read: {quoted(cause, ANY_COLUMN)}") from None

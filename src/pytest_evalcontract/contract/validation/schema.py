@@ -14,6 +14,7 @@ from pytest_evalcontract.contract.yaml.fields import (
     PROSE,
     Anything,
     Argv,
+    Bound,
     Count,
     Direction,
     Distinct,
@@ -23,7 +24,6 @@ from pytest_evalcontract.contract.yaml.fields import (
     Matching,
     Node,
     NotNegative,
-    Number,
     Positive,
     Text,
     Variable,
@@ -84,7 +84,7 @@ class CheckConstraint(Strict):
 
     component: Key = required("A key of the JSON object that the check prints.")
     op: Literal[">=", ">", "<=", "<"] = required("The comparison, in quotes.")
-    threshold: Number = required("The limit.")
+    threshold: Bound = required("The limit.")
     tolerance: Tolerance | None = optional("How far the limit is moved to the lenient side.")
 
     @property
@@ -236,8 +236,8 @@ class ValueRange(Strict):
 
     example = "{lower: 250, upper: 350}"
 
-    lower: Number | None = optional("The lowest value allowed.")
-    upper: Number | None = optional("The highest value allowed.")
+    lower: Bound | None = optional("The lowest value allowed.")
+    upper: Bound | None = optional("The highest value allowed.")
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
@@ -16,6 +17,7 @@ from pydantic import (
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
     ModelWrapValidatorHandler,
+    PlainValidator,
     PrivateAttr,
     Tag,
     ValidationError,
@@ -56,6 +58,14 @@ def _number(value: Any) -> float:
     if not abs(number) < float("inf"):
         raise ValueError(f"must be a finite number, not {_described(value)}")
     return number
+
+
+def _bound(value: Any) -> float:
+    """An integer beyond those that doubles hold keeps all of its digits."""
+    number = _number(value)
+    if abs(number) > sys.float_info.max:
+        raise ValueError(f"must be a finite number, not {_described(value)}")
+    return number if abs(number) > 2**53 else float(number)
 
 
 def _integer(value: Any) -> int:
@@ -124,6 +134,7 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 Text = Annotated[str, BeforeValidator(_text), WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Number = Annotated[float, BeforeValidator(_number)]
+Bound = Annotated[int | float, PlainValidator(_bound, json_schema_input_type=float)]
 Integer = Annotated[int, BeforeValidator(_integer)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_number)]
 NotNegative = Annotated[float, Field(ge=0), BeforeValidator(_number)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from pytest_evalcontract.contract.model import Contract, TaskContract
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.checkouts import Tree
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, describe_error
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.tables.dataset import Dataset, read_data
@@ -87,7 +87,7 @@ class TaskData:
             try:
                 datasets = [max([*datasets, self._of_score_table(name)], key=lambda dataset: dataset.size)]
             except EvidenceError as error:
-                faults.append(str(error))
+                faults.append(describe_error(error))
         if not datasets:
             raise EvidenceError(faults[0] if faults else "the contract has no `data`")
         return datasets[0]

@@ -11,7 +11,7 @@ from pydantic import Field, JsonValue, ValidationError, model_validator
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.identity import digest
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error, published, unpublished
 from pytest_evalcontract.host.files import sha256, write_whole
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.text.wording import join_names
@@ -107,6 +107,8 @@ def _replayed(folder: Path, data: Questions) -> Manifest:
         raise EvidenceError(f"--eval-replay found no saved predictions in {folder}")
     if manifest.input_sha256 != data.input_sha256():
         raise EvidenceError("the saved predictions were made from other input data; run the system again")
+    if manifest.failure and published(manifest.failure) == manifest.failure:  # version 0.1 marked no row's text
+        return manifest.model_copy(update={"failure": f"the saved run failed: {unpublished(manifest.failure)}"})
     return manifest
 
 

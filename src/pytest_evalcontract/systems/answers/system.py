@@ -13,7 +13,7 @@ import polars as pl
 from pytest_evalcontract.contract.doubts import Doubt
 from pytest_evalcontract.contract.task.schema import CALL_MS, Data
 from pytest_evalcontract.host import commands
-from pytest_evalcontract.host.errors import EvidenceError, unpublished
+from pytest_evalcontract.host.errors import EvidenceError, describe_error, unpublished
 from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.systems.candidate_model import CandidateModel
@@ -177,7 +177,7 @@ def _keep_outputs(answers: Answers, outputs: Output, asked: pl.DataFrame, data: 
     try:
         append_outputs(answers.outputs, scores_of_batch(outputs, asked, ids, data.dataset()))
     except EvidenceError as error:
-        answers.outputs, answers.why_no_outputs = None, str(error)
+        answers.outputs, answers.why_no_outputs = None, describe_error(error)
 
 
 def _name_rows(public: PublicRows, start: int, size: int) -> str:

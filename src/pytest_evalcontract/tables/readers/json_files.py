@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import ANY_COLUMN, EvidenceError, quoted, unpublished
 from pytest_evalcontract.tables.frames import frame_of
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
 from pytest_evalcontract.text.strict_json import JsonLines, parse_json
@@ -21,7 +21,8 @@ _PANDAS_LAYOUT = re.compile(rb'\{"(columns":\[|schema":\{"fields"|[^"]*":\{"\d+"
 
 def _invalid(error: json.JSONDecodeError, name: str, first_line: int) -> EvidenceError:
     near = " ".join(error.doc[max(error.pos - 20, 0) : error.pos + 20].split())
-    return EvidenceError(f"{name}:{first_line + error.lineno - 1}: invalid JSON: {error.msg}, near `{near}`")
+    shown = unpublished(quoted(f"`{near}`", ANY_COLUMN))
+    return EvidenceError(f"{name}:{first_line + error.lineno - 1}: invalid JSON: {error.msg}, near {shown}")
 
 
 def _read_lines(file: TableFile) -> Table:

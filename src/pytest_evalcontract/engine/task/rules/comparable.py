@@ -8,7 +8,7 @@ from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
 from pytest_evalcontract.engine.task.measured import Measured
 from pytest_evalcontract.engine.task.routing import Route
 from pytest_evalcontract.engine.task.sources import Sources
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import ID, EvidenceError, quoted
 from pytest_evalcontract.importers.comparable import require_comparable
 from pytest_evalcontract.metrics.intervals.arms import Arms
 from pytest_evalcontract.tables.repeats import repeated_input
@@ -29,7 +29,8 @@ def remarks_on_comparing(constraint: Constraint, quantity: Quantity, candidate: 
         remarks += require_comparable(one.scores(), other.scores(), quantity.metric.finished_key, paired=is_paired)
     if ours.samples and theirs.samples and ours.samples != theirs.samples:
         odd = sorted(set(ours.samples) ^ set(theirs.samples))
-        raise EvidenceError(f"it was not scored on the same samples as the baseline; only one has {join_names(odd)}")
+        named = quoted(join_names(odd), ID)
+        raise EvidenceError(f"it was not scored on the same samples as the baseline; only one has {named}")
     remarks += _other_scales(quantity.metric, candidate, rival)
     if constraint.confidence:
         remarks += [*_dependent_rows(rival), *_equal_seeds(candidate), *_equal_seeds(rival)]
