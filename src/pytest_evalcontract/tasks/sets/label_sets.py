@@ -95,7 +95,7 @@ class LabelSets(Kind):
             )
         message = f"it predicts labels that the data lacks, which are never right: {unlogged(join_names(strays))}"
         unknown = set(strays)
-        share = sum(not unknown.isdisjoint(cell or ()) for cell in column.cells) / len(column.cells) if strays else 0
+        share = float(np.array([not unknown.isdisjoint(cell or ()) for cell in column.cells])[column.codes].mean())
         return SetRows(
             truth=self.truth,
             predicted=_as_sorted_sets(column),

@@ -50,7 +50,8 @@ class Text(Kind):
         answers = _read_strings(predicted.table, unwrap_single_values(predicted.need_values())).to_list()
         if self.truth is None:
             return Rows(predicted=object_array(answers))
-        remarks: tuple[Remark, ...] = (*self._doubts(answers), *_empty_answers(self.truth, answers))
+        in_order = answers if predicted.order is None else [answers[place] for place in predicted.order]
+        remarks: tuple[Remark, ...] = (*self._doubts(answers), *_empty_answers(self.truth, in_order))
         return TextRows(truth=self.truth, predicted=object_array(answers), remarks=remarks)
 
     def references(self, positions: Array) -> list[str]:
