@@ -35,7 +35,7 @@ def test_each_value_is_judged_and_what_is_no_value_fails(project):
     }
     physics = check("physics", "echo", constraints=[ORDER | {"tolerance": {"absolute": 0.01}}])
     contract(project, checks=[physics], candidates={f"c{n}": {"args": [text]} for n, text in enumerate(printed)})
-    run = project.run()
+    run = project.evaluate()
     for number, message in enumerate(printed.values()):
         assert message in run.check(f"c{number}", ITEM)["message"]
     assert list(verdicts(run).values()) == ["confirmed"] * 2 + ["refuted"] * 7
@@ -50,7 +50,7 @@ def test_the_worst_repeat_counts_and_a_failed_check_gives_no_value(project):
     numeric = {"kind": "numeric-compare", "reference": "ref.json", "tolerance": {"absolute": 5}, "repeat": 3}
     broken = check("broken", "false", constraints=[ORDER])
     contract(project, checks=[check("physics", constraints=[ORDER], **numeric), broken])
-    run = project.run()
+    run = project.evaluate()
     assert "1 (printed by `physics`, the worst of 3 runs)" in run.check("working-tree", ITEM)["message"]
     assert "order >= 1.9 has no value, because the check `broken` failed" in run.text
 
@@ -59,7 +59,7 @@ def test_a_key_that_is_never_finite_is_in_doubt(project):
     project.write("ref.json", payload := '{"a": [1e999], "b": [1e999, 1]}')
     numeric = {"kind": "numeric-compare", "reference": "ref.json", "tolerance": {"absolute": 0, "nonFinite": "match"}}
     contract(project, checks=[check("sum", "echo", payload, **numeric)])
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, run.statuses) == (1, {"working-tree": "inconclusive"})
     assert (
         "check:sum is in doubt: no value of `a` was compared: every number is not finite, in ref.json too" in run.text
@@ -74,10 +74,10 @@ def test_tools_act_like_other_pins(project, monkeypatch):
     }
     keys = {"checks": [check("physics", "echo", '{"order": 2}', constraints=[ORDER])], "pass_env": ["CFLAGS"]}
     contract(project, environment={"tools": tools}, **keys)
-    assert project.run().code == 0
+    assert project.evaluate().code == 0
     monkeypatch.setenv("CFLAGS", "-Ofast")
     contract(project, environment={"tools": tools | {"node": {"command": ["./absent"], "contains": "a100"}}}, **keys)
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"working-tree": "inconclusive"})
     assert run.check("working-tree", ITEM)["outcome"] == "inconclusive"
     flags, node, *_ = run.contract["rules"]["deviations"]
@@ -91,7 +91,7 @@ def test_a_tools_script_is_protected_and_not_run_before_its_review(project):
     contract(project, checks=[check("unit", "true")], environment={"tools": tools})
     project.commit()
     project.write("node.py", "open('ran', 'w'); print('a100')")
-    assert "node.py is changed" in project.run("--eval-protect=main").text
+    assert "node.py is changed" in project.evaluate("--eval-protect=main").text
     assert not (project.path / "ran").exists()
 
 
@@ -113,7 +113,7 @@ def test_a_terminal_shows_the_time_and_the_latest_output(project, monkeypatch):
     contract(project, checks=[check("long", timeoutMs=20_000)])
     token = progress.terminal.set(terminal := Terminal())
     try:
-        assert project.run().code == 0
+        assert project.evaluate().code == 0
     finally:
         progress.terminal.reset(token)
     assert "of at most 0:00:20  step 2\\x07" in terminal.getvalue()

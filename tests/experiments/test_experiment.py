@@ -29,7 +29,7 @@ def test_each_kind_of_threshold_in_each_direction(project, direction, thresholds
     arms = {"old": prints(ms=120)} | {f"at-{value}": prints(ms=value) for value in values}
     objective = OBJECTIVE | {"direction": direction}
     echoed(project, {}, {}, candidates=arms, objective=objective, thresholds=thresholds, gate="any")
-    run = project.run()
+    run = project.evaluate()
     assert list(verdicts(run).values()) == ["confirmed" if tier else "refuted" for tier in tiers]
     assert [run.check(f"at-{value}", "objective:ms")["details"]["tier"] for value in values] == tiers
     assert (run.code, run.contract["winner"]) == (0, f"at-{values[-1]}")
@@ -39,7 +39,7 @@ def test_each_kind_of_threshold_in_each_direction(project, direction, thresholds
 def test_without_thresholds_the_median_must_improve_by_five_percent(project):
     arms = {"old": prints(ms=100), "enough": prints(ms=95), "short": prints(ms=96)}
     echoed(project, {}, {}, candidates=arms)
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"enough": "confirmed", "short": "refuted"})
     assert "is better, by 5% or more in the median" in run.text
 
@@ -47,16 +47,16 @@ def test_without_thresholds_the_median_must_improve_by_five_percent(project):
 def test_only_values_need_no_baseline(project):
     keys = {"objective": OBJECTIVE, "checks": [check("bench", "echo", '{"ms": 9}')]}
     contract(project, thresholds={"minimum": 10}, **keys)
-    assert project.run().code == 0
+    assert project.evaluate().code == 0
     contract(project, thresholds=RATIOS, **keys)
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"working-tree": "inconclusive"})
     assert "add the key `baseline`" in run.text
 
 
 def test_an_undecided_result_takes_every_look_in_random_order(project):
     series(project, [100], [70, 90], thresholds={"minimum": "20%"}, objective=OBJECTIVE | {"max_trials": 12})
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"new": "inconclusive"})
     assert "may or may not reach the minimum of 20%" in run.text
     assert "raise `max_trials` above 12" in run.text
@@ -67,7 +67,7 @@ def test_an_undecided_result_takes_every_look_in_random_order(project):
 @pytest.mark.parametrize("max_trials", [6, 1000])
 def test_a_noisy_baseline_leaves_the_candidate_unmeasured(project, max_trials):
     series(project, [100, 130], [10], thresholds=RATIOS, objective=OBJECTIVE | {"max_trials": max_trials})
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"new": "inconclusive"})
     assert "the baseline is noisy" in run.text
     assert "--eval-allow-noisy" in run.text
@@ -76,7 +76,7 @@ def test_a_noisy_baseline_leaves_the_candidate_unmeasured(project, max_trials):
 
 def test_allowed_noise_is_still_reported(project):
     series(project, [100, 130], [10], thresholds=RATIOS)
-    run = project.run("--eval-allow-noisy")
+    run = project.evaluate("--eval-allow-noisy")
     assert (run.code, verdicts(run)) == (0, {"new": "confirmed"})
     assert "new: the baseline is noisy" in run.text
 
@@ -84,7 +84,7 @@ def test_allowed_noise_is_still_reported(project):
 def test_the_objectives_tolerance_caps_variation(project):
     cap = {"ms": {"semantics": "relative", "tolerance": "5% run-to-run variance"}}
     series(project, [100], [10, 12], thresholds=RATIOS, metrics=cap)
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"new": "inconclusive"})
     assert "the candidate has an interquartile range of 2" in run.text
 
@@ -94,7 +94,7 @@ def test_other_metrics_must_agree_with_the_baselines(project):
     arms = {"old": prints(ms=9, l2=[1, 2]), "near": prints(ms=1, l2=[1, 2.001]), "absent": prints(ms=1)}
     arms |= {name: prints(ms=1, l2=value) for name, value in wrong.items()}
     echoed(project, {}, {}, candidates=arms, metrics={"l2": {"semantics": "absolute", "tolerance": "1e-2 vs baseline"}})
-    run = project.run()
+    run = project.evaluate()
     assert verdicts(run) == {"near": "confirmed"} | dict.fromkeys(["absent", *wrong], "refuted")
     for name in ("absent", *wrong):
         assert run.check(name, "metric:l2")["message"].startswith("l2 differs from the baseline's: ")
@@ -104,7 +104,7 @@ def test_other_metrics_must_agree_with_the_baselines(project):
 def test_equal_values_that_are_no_numbers_do_not_agree(project, value):
     metrics = {"l2": {"semantics": "absolute", "tolerance": 1}}
     echoed(project, prints(ms=9, l2=value), prints(ms=1, l2=value), metrics=metrics)
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"new": "inconclusive"})
     assert "no usable baseline: `" in run.text
 
@@ -113,7 +113,7 @@ def test_a_candidate_that_prints_no_finite_objective_is_refuted(project):
     values = {"nan": float("nan"), "null": None, "flag": True, "text": "1", "list": [1], "huge": -(10**400)}
     arms = {name: prints(ms=value) for name, value in values.items()} | {"other": prints(s=1)}
     echoed(project, {}, {}, candidates={"old": prints(ms=9)} | arms)
-    run = project.run()
+    run = project.evaluate()
     assert verdicts(run) == dict.fromkeys(arms, "refuted")
     for name in arms:
         assert "must print a finite number as `ms`" in run.check(name, "objective:ms")["message"]
@@ -125,7 +125,7 @@ def test_a_candidate_that_prints_no_finite_objective_is_refuted(project):
 )
 def test_a_broken_baseline_refutes_nobody(project, old, message):
     echoed(project, old, prints(ms=1), thresholds=RATIOS)
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"new": "inconclusive"})
     assert message in run.text
 
@@ -133,13 +133,13 @@ def test_a_broken_baseline_refutes_nobody(project, old, message):
 def test_a_time_budget_gives_its_duration_as_wall_ms(project):
     budget = check("bench", "true", kind="perf-budget", budget={"wallTimeMs": 60_000})
     contract(project, checks=[budget], objective=OBJECTIVE | {"metric": "wall_ms"}, thresholds={"minimum": 60_000})
-    assert project.run().code == 0
+    assert project.evaluate().code == 0
 
 
 def test_pins_that_hold(project):
     pins = {"python": ".".join(platform.python_version_tuple()[:2]), "packages": {"pytest": ">=8"}}
     echoed(project, prints(ms=9), prints(ms=1), environment=pins)
-    assert project.run().code == 0
+    assert project.evaluate().code == 0
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,7 @@ def test_pins_that_hold(project):
 def test_a_broken_pin_neither_confirms_nor_refutes(project, pins, message):
     checks = [check("bench", "echo"), check("fails", "false")]
     echoed(project, prints(ms=9), prints(ms=1), environment=pins, checks=checks)
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"new": "inconclusive"})
     assert "`false " in run.check("new", "check:fails")["message"]
     assert any(message in deviation for deviation in run.contract["rules"]["deviations"])

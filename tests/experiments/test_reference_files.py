@@ -49,7 +49,7 @@ def test_it_shows_the_changes_and_writes_only_if_asked(project, update):
     assert update("--write")[1].endswith("Wrote ref/a.npz, ref/a.zarr.\n")
     assert sorted(path.name for path in Path("ref").iterdir()) == ["a.npz", "a.zarr"]
     assert sha256(Path("ref/a.zarr")) == sha256(Path("out.zarr"))
-    assert project.run().code == 0
+    assert project.evaluate().code == 0
     assert update("--write")[1].endswith("no variable differs\nNo reference needs to be replaced.\n")
 
 
@@ -183,18 +183,18 @@ def test_a_reviewer_is_told_what_changed_under_the_same_digest(project, update, 
     project.commit()
     assert main(["update", "--write"]) == 0
     project.write("sum.json", '{"mass": 2.001}')
-    (problem,) = project.run("--eval-protect=main").contract["rules"]["problems"]
+    (problem,) = project.evaluate("--eval-protect=main").contract["rules"]["problems"]
     assert "\n    ".join(CHANGES) in problem
     assert re.search(r"ref/a.zarr is changed .*\n    u: 2 of 2 elements changed", problem)
     assert "mass: 1 of 1 element changed; by up to 0.001 (0.0005 of the largest old value); all within" in problem
     monkeypatch.setattr(review, "describe_change", lambda *files: [])
-    (bare,) = project.run("--eval-protect=main").contract["rules"]["problems"]
+    (bare,) = project.evaluate("--eval-protect=main").contract["rules"]["problems"]
     assert "elements changed" not in bare
     assert bare.splitlines()[-1] == problem.splitlines()[-1]
 
 
 def test_a_check_may_not_rewrite_a_store_that_is_the_reference(project, update):
     contract(project, artifacts=[STORE], checks=[check("copy", "cp", "-rT", "out.zarr", "ref/a.zarr")])
-    run = project.run()
+    run = project.evaluate()
     assert run.check("working-tree", "artifact:out.zarr")["outcome"] == "inconclusive"
     assert "the reference ref/a.zarr changed during the run" in run.text

@@ -24,7 +24,7 @@ def test_clio_coders_files_load_unchanged(project, samples, name):
 def test_the_skill_example_names_what_it_lacks(project, samples):
     shutil.copytree(samples / "clio/skill-example", project.path / ".clio-coder")
     project.write("data/mesh-256.h5", "mesh")
-    run = project.run()
+    run = project.evaluate()
     assert run.code == 1
     assert "but the contract has <checksum>" in run.text
 
@@ -40,14 +40,14 @@ def test_the_research_tutorial_runs_to_a_verdict(project, samples):
     project.commit()
     for code, verdict in ("sum(values) / 3", "confirmed"), ("values[1]", "refuted"):
         project.write("stats.py", f"COST = 3\nsummary = lambda values: {code}")
-        run = project.run()
+        run = project.evaluate()
         assert (run.code, verdicts(run)) == (verdict == "refuted", {"new": verdict})
 
 
 def test_prose_alone_fails_and_is_never_run(project):
     contract(project, version=1, task="Regrid.", validators=["touch ran"], notes="Take care.")
     project.write("VALIDATION.md", "Look at the plots.")
-    run = project.run("--eval-allow-incomplete")
+    run = project.evaluate("--eval-allow-incomplete")
     assert (run.code, run.report["status"]) == (1, "failed")
     for text in ("nothing was checked", "advice (not checked)", "validator: touch ran", "page: VALIDATION.md"):
         assert text in run.text
@@ -56,7 +56,7 @@ def test_prose_alone_fails_and_is_never_run(project):
 
 def test_thresholds_without_an_objective_name_the_key(project):
     contract(project, thresholds={"minimum": "1.2x"}, checks=[check("a", "true")])
-    run = project.run()
+    run = project.evaluate()
     assert run.code == 1
     assert "add `objective: {check: ID" in run.text
 
@@ -66,7 +66,7 @@ def test_no_list_of_verifiers_is_passed_over(project):
     places = [".clio-coder/verifiers.yaml", ".clio-coder/verifiers.yml", "verifiers.yaml", "verifiers.yml"]
     for name, place in zip("abcd", places, strict=True):
         contract(project, place, version=1, checks=[check(name, "true")])
-    checks = project.run().candidate("working-tree")["checks"]
+    checks = project.evaluate().candidate("working-tree")["checks"]
     assert [entry["id"] for entry in checks] == ["check:a", "check:b", "check:c", "check:d"]
 
 
@@ -88,7 +88,7 @@ def test_no_list_of_verifiers_is_passed_over(project):
 )
 def test_a_faulty_experiment_is_refused(project, keys, message):
     echoed(project, prints(ms=2), prints(ms=1), **keys)
-    run = project.run()
+    run = project.evaluate()
     assert run.code != 0
     assert "validation.yaml:" in run.text
     assert message in run.text
@@ -124,10 +124,10 @@ def test_each_candidate_is_judged_on_its_own_artifact(project, solver, reverse):
 
 def test_an_artifact_made_before_the_run(project, solver):
     contract(project, checks=[solver], artifacts=[ARTIFACT])
-    assert "u.npy does not exist" in project.run().text
+    assert "u.npy does not exist" in project.evaluate().text
     shutil.copy(project.path / "near.npy", project.path / "u.npy")
-    run = project.run()
-    assert run.code == 0
+    run = project.evaluate()
+    assert (run.code, verdicts(run)) == (1, {"working-tree": "inconclusive"})
     assert "u.npy was there before, and no check of this candidate wrote it" in run.text
 
 
@@ -135,12 +135,12 @@ def test_a_companion_gives_the_reference(project, solver):
     shutil.copy(project.path / "near.npy", project.path / "u.npy")
     artifact = {"path": "u.npy", "numerical_tolerances": {"absolute": 0.1}}
     contract(project, ".clio-coder/validation.yaml", version=1, artifacts=[artifact])
-    run = project.run()
+    run = project.evaluate()
     assert run.code == 1
     assert "add `reference: FILE`" in run.text
     companion = {"artifacts": [{"path": "u.npy", "reference": "expected.npy"}]}
     project.write(".clio-coder/validation.pytest.yaml", json.dumps(companion))
-    assert project.run().code == 0
+    assert project.evaluate().code == 0
 
 
 @pytest.mark.parametrize("tolerance", ["10 ppm", "1 percent", "1 ulp", "1 x 10^-12", "1 in 1e12", "1e-3 absolute"])
@@ -151,19 +151,20 @@ def test_a_tolerance_with_a_unit_is_refused(project, tolerance):
         prints(ms=1, e=1.9),
         metrics={"e": {"semantics": "relative", "tolerance": tolerance}},
     )
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, "which may be a unit, and none is converted" in run.text) == (2, True)
 
 
 @pytest.mark.parametrize("there", [True, False])
-def test_a_check_may_make_a_reference_but_not_rewrite_one(project, there):
+def test_a_check_may_neither_make_nor_rewrite_a_reference(project, there):
     project.write("solve.py", "import numpy\nfor name in 'out', 'ref': numpy.save(name, [2.0])")
     artifact = {"path": "out.npy", "reference": "ref.npy", "numerical_tolerances": {"absolute": 0}}
     contract(project, checks=[check("solve", "python", "solve.py")], artifacts=[artifact])
     if there:
         np.save(project.path / "ref.npy", [1.0])
-    run = project.run()
-    assert (run.code, "the reference ref.npy changed during the run" in run.text) == (int(there), there)
+    run = project.evaluate()
+    assert (run.code, verdicts(run)) == (1, {"working-tree": "inconclusive"})
+    assert f"the reference ref.npy {'changed during the' if there else 'was written during this'} run" in run.text
 
 
 @pytest.mark.parametrize(
@@ -180,7 +181,7 @@ def test_large_integers_are_never_rounded(project, printed, expected, fault):
     project.write("expected.json", f'{{"sum": {expected}}}')
     keys = {"kind": "numeric-compare", "reference": "expected.json", "tolerance": {"absolute": 0}}
     contract(project, checks=[check("sum", "echo", f'{{"sum": {printed}}}', **keys)])
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, (fault or "1 keys agree") in run.text + str(run.report)) == (int(bool(fault)), True)
 
 
@@ -188,5 +189,5 @@ def test_a_run_that_is_a_broken_link_fails(project):
     project.write("runs/a/case.txt", "")
     (project.path / "runs/b").symlink_to("unmounted")
     contract(project, checks=[check("each", "true", runs="runs")])
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, "the run runs/b is a link to something that is missing" in run.text) == (1, True)

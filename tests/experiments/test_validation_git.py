@@ -49,7 +49,7 @@ def test_each_verdict_and_nothing_left_behind(project, register, monkeypatch, tm
         project.commit()
     project.git("checkout", "-q", "main")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    run = project.run()
+    run = project.evaluate()
     expected = {"fast": "confirmed", "slow": "refuted", "unsure": "inconclusive", "broken": "refuted"}
     assert (run.code, verdicts(run), run.contract["winner"]) == (0, expected, "fast")
     assert "no luck" in run.text
@@ -61,7 +61,7 @@ def test_each_verdict_and_nothing_left_behind(project, register, monkeypatch, tm
 @pytest.mark.parametrize("registered", [hashlib.sha256(b"other").hexdigest(), "<checksum>"])
 def test_a_changed_checksum_or_a_placeholder_stops_everything(project, register, registered):
     register(inputs={"mesh": "mesh.txt", "sha256": registered}, checks=[check("bench", "touch", "ran")])
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, run.statuses["new"], verdicts(run)) == (1, "invalid", {"new": "inconclusive"})
     assert f"mesh.txt has the SHA-256 {MESH}, but the contract has {registered}" in run.text
     assert not (project.path / "ran").exists()
@@ -70,7 +70,7 @@ def test_a_changed_checksum_or_a_placeholder_stops_everything(project, register,
 def test_an_input_that_a_candidate_changes_while_it_runs(project, register):
     register(inputs={"mesh": {"path": "mesh.txt", "sha256": MESH}})
     project.write("src/solver.py", "open('mesh.txt', 'w').write('coarse')\nMS = 1\n")
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"new": "inconclusive"})
     assert "an input changed during the run: mesh.txt has the SHA-256" in run.text
 
@@ -126,7 +126,7 @@ def test_a_new_judge_is_run_by_every_arm(project, register):
     register(checks=[check("bench", *PYTHON, "timer.py")], scope=["src"])
     project.write("timer.py", "import bench")
     project.write("src/solver.py", "MS = 50\n")
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, run.value("old", "ms"), run.value("new", "ms")) == (0, 100, 50)
 
 
@@ -136,7 +136,7 @@ def test_a_named_file_within_the_scope_is_each_arms_own(project, register):
     keys = {"kind": "numeric-compare", "reference": "expected.json", "tolerance": {"relative": 1}}
     register(checks=[check("bench", "cat", "ms.json", inputs=["ms.json"], **keys)], scope=["ms.json"])
     project.write("ms.json", '{"ms": 50}')
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, run.value("old", "ms"), run.value("new", "ms")) == (0, 100, 50)
 
 
@@ -146,7 +146,7 @@ def test_todays_build_never_stands_in_for_a_revisions(project, register):
     arms = {"old": {"git": "main", "setup": ["cp", "source.json", "built.json"]}, "new": {}, "unbuilt": {"git": "main"}}
     register(checks=[check("bench", "cat", "built.json")], candidates=arms)
     project.write("built.json", '{"ms": 50}')
-    run = project.run()
+    run = project.evaluate()
     assert (run.value("old", "ms"), verdicts(run)) == (100, {"new": "confirmed", "unbuilt": "refuted"})
     assert "built.json" in run.check("unbuilt", "check:bench")["message"]
 
@@ -159,23 +159,23 @@ def test_ignored_inputs_and_runs_reach_a_revision(project):
     inputs = [{"path": "../mesh.txt", "sha256": MESH}]
     contract(project, "study/validation.yaml", checks=checks, inputs=inputs, candidates={"new": {"git": "main"}})
     project.commit()
-    assert project.run().code == 0
+    assert project.evaluate().code == 0
 
 
 def test_a_clean_checkout_cannot_vouch_for_uncommitted_code(project, register):
     again = check("again", *PYTHON, "bench.py", kind="reproduce", inputs=[], compare="twice", tolerance={"ulp": 0})
     register(checks=[check("bench"), again])
     project.write("src/solver.py", "MS = 50\n")
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"new": "inconclusive"})
     assert "without the uncommitted changes to src/solver.py; commit them" in run.text
     project.commit()
-    assert project.run().code == 0
+    assert project.evaluate().code == 0
 
 
 def test_an_unknown_baseline_revision(project, register):
     register(candidates={"old": {"git": "mian"}, "new": {}})
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, verdicts(run)) == (1, {"new": "inconclusive"})
     assert "the revision `mian` is unknown" in run.text
 
@@ -183,9 +183,11 @@ def test_an_unknown_baseline_revision(project, register):
 def test_a_check_may_name_a_file_outside_the_repository(project, tmp_path):
     (tmp_path / "ms.json").write_text('{"ms": 1}')
     argv = "cat", os.path.relpath(tmp_path / "ms.json", project.path)
-    contract(project, checks=[check("bench", *argv)], scope=["src"])
+    pinned = {"path": argv[1], "sha256": hashlib.sha256(b'{"ms": 1}').hexdigest()}
+    contract(project, checks=[check("bench", *argv)], scope=["src"], inputs=[pinned])
     project.commit()
-    assert project.run("--eval-protect=main").code == 0
+    run = project.evaluate("--eval-protect=main")
+    assert run.code == 0, run.text
 
 
 def moved_on(project, name, content):
@@ -204,7 +206,7 @@ def test_what_the_baseline_changed_since_is_not_the_candidates_gain(project, reg
     register(**scope)
     project.write("src/solver.py", "from size import N\nMS = 120 * N\n")
     moved_on(project, "size.py", "N = 2\n")
-    run = project.run()
+    run = project.evaluate()
     if scope:
         assert (run.code, run.statuses["new"]) == (1, "invalid")
         assert "main has since changed size.py, so the arms differ outside `scope`; merge main" in run.text
@@ -217,15 +219,15 @@ def test_a_judge_that_main_changed_since_is_every_arms_alike(project, register):
     register(scope=["src"])
     project.write("src/solver.py", "MS = 50\n")
     moved_on(project, "bench.py", "raise SystemExit('later')")
-    assert project.run().code == 0
+    assert project.evaluate().code == 0
 
 
 def test_scope_without_a_baseline_revision(project, register):
     register(scope=["src"], thresholds={"minimum": "200"}, candidates={"old": {}, "new": {}})
     project.write("mesh.txt", "coarse\n")
     project.commit()
-    assert "`scope` saw only uncommitted changes" in project.run().text
-    discarded(project.run("--eval-protect=main"), "mesh.txt, outside `scope`")
+    assert "`scope` saw only uncommitted changes" in project.evaluate().text
+    discarded(project.evaluate("--eval-protect=main"), "mesh.txt, outside `scope`")
 
 
 @pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
@@ -239,6 +241,6 @@ def test_a_change_that_git_is_told_to_overlook(project, register, mark):
 
 def test_a_committed_artifact_that_no_check_wrote(project, register):
     register(artifacts=[{"path": "mesh.txt"}], candidates={"old": {"git": "main"}, "new": {"git": "idea"}})
-    found = project.run().check("new", "artifact:mesh.txt")
+    found = project.evaluate().check("new", "artifact:mesh.txt")
     assert found["outcome"] == "inconclusive"
     assert "mesh.txt was there before, and no check of this candidate wrote it" in found["message"]

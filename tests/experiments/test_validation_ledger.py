@@ -22,9 +22,9 @@ def deviations(run):
 def test_the_ledger_grows_and_shows_dead_ends_and_moved_rules(project):
     echoed(project, prints(ms=100), prints(ms=90), thresholds={"minimum": "2x"}, dead_ends=["float16: diverges"])
     project.commit()
-    assert deviations(project.run()) == []
+    assert deviations(project.evaluate()) == []
     echoed(project, prints(ms=100), prints(ms=90), thresholds={"minimum": "1.1x"}, dead_ends=["float16: diverges"])
-    run = project.run()
+    run = project.evaluate()
     first, second = ledger(project)
     assert (first["verdict"], second["verdict"], second["values"]) == ("refuted", "confirmed", {"ms": 90})
     assert second["deviations"] == [
@@ -45,12 +45,12 @@ def test_the_scheduler_stands_beside_the_verdict(project, monkeypatch):
     runtime = {"kind": "slurm", "nodes": 4, "ranks": 64, "modules": ["openmpi", "intel/2024"]}
     contract(project, runtime=runtime, checks=[check("a", "true")])
     project.commit()
-    assert deviations(project.run()) == ["`runtime` asks for slurm, but this run is outside it"]
+    assert deviations(project.evaluate()) == ["`runtime` asks for slurm, but this run is outside it"]
     job = {"JOB_ID": "42", "JOB_NODELIST": "n[1-2]", "JOB_NUM_NODES": "2"}
     for name, value in job.items():
         monkeypatch.setenv(f"SLURM_{name}", value)
     monkeypatch.setenv("LOADEDMODULES", "intel/2023:openmpi/5.0")
-    run = project.run()
+    run = project.evaluate()
     assert run.code == 0
     assert deviations(run) == [
         "`runtime` asks for 4 nodes, but has 2",
@@ -63,11 +63,11 @@ def test_the_scheduler_stands_beside_the_verdict(project, monkeypatch):
 
 def test_a_torn_last_line_damages_nothing(project):
     contract(project, checks=[check("a", "false")])
-    project.run()
+    project.evaluate()
     path = project.path / "evalcontract-report/ledger.jsonl"
     before = path.read_bytes() + b'{"schema": "evalcontract.le\xc3'
     path.write_bytes(before)
-    assert "working-tree, refuted on" in project.run().text
+    assert "working-tree, refuted on" in project.evaluate().text
     assert path.read_bytes().startswith(before + b"\n")
     assert json.loads(path.read_bytes().splitlines()[2])["verdict"] == "refuted"
 
@@ -84,7 +84,7 @@ def test_a_second_run_at_once_is_refused_and_adds_nothing(project):
         """,
     )
     contract(project, checks=[check("second")], candidates={"a": {}, "b": {}}, pass_env=["PYTHONPATH"])
-    assert project.run().code == 0
+    assert project.evaluate().code == 0
     assert "another run is writing its report to" in (project.path / "refusal").read_text()
     assert [line["candidate"] for line in ledger(project)] == ["a", "b"]
 
@@ -92,6 +92,6 @@ def test_a_second_run_at_once_is_refused_and_adds_nothing(project):
 def test_a_ledger_that_cannot_be_written_fails_the_run(project):
     contract(project, checks=[check("a", "true")])
     (project.path / "evalcontract-report/ledger.jsonl").mkdir(parents=True)
-    run = project.run()
+    run = project.evaluate()
     assert run.code == 1
     assert "cannot write the report's ledger" in run.text

@@ -160,7 +160,7 @@ def test_reproduce_needs_a_repository_and_committed_edits(project):
     assert_results(run_of(project, again), again="this needs a git repository")
     project.commit()
     project.write("result.json", "broken")
-    run = project.run()
+    run = project.evaluate()
     assert (run.code, run.statuses) == (1, {"working-tree": "inconclusive"})
     assert "it ran on HEAD, without the uncommitted changes to result.json" in run.text
 
@@ -181,7 +181,7 @@ def test_reproduce_needs_a_repository_and_committed_edits(project):
 )
 def test_a_faulty_entry_is_refused_with_its_line(project, version, entry, message):
     contract(project, ".clio-coder/verifiers.yaml", version=version, checks=[entry])
-    run = project.run()
+    run = project.evaluate()
     assert run.code != 0
     assert "verifiers.yaml:2" in run.text
     assert message in run.text

@@ -1,6 +1,6 @@
 """How far apart the elements of two arrays are, without the rounding and overflow of plain subtraction."""
 
-from decimal import Decimal, localcontext
+from decimal import Context, Decimal, localcontext
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ def absolute_distance(actual: Array, reference: Array) -> Array:
     """The modulus of each difference, in doubles or wider."""
     if "O" in (actual.dtype.kind, reference.dtype.kind):
         pairs = zip(actual.tolist(), reference.tolist(), strict=True)
-        with localcontext(traps=[]):  # infinity less infinity is NaN, as in doubles
+        with localcontext(Context(traps=[])):  # infinity less infinity is NaN, as in doubles
             return np.array([abs(float(Decimal(ours) - Decimal(theirs))) for ours, theirs in pairs])
     if _beyond_doubles(actual) or _beyond_doubles(reference):
         return np.asarray(np.abs(_exact_difference(actual, reference)))

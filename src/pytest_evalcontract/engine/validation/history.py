@@ -1,8 +1,14 @@
 """What stands beside an experiment's verdict (deviations, dead ends), and its line in the ledger."""
 
 import json
+import os
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock
+from pydantic import Field, JsonValue, ValidationError
 
 from pytest_evalcontract.host import machine
 from pytest_evalcontract.host.errors import EvidenceError
@@ -10,17 +16,31 @@ from pytest_evalcontract.host.git import Repository
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.decide import CandidateResult, Verdict
-from pytest_evalcontract.verdict.records import Rules
+from pytest_evalcontract.verdict.records import Frozen, Rules
 
-from . import ledger
 from .evaluation import ValidationEvaluation
 
 _SHOWN_DEAD_ENDS = 20
 
 
+class _Entry(Frozen):
+    """One line of the ledger, which is only ever appended to."""
+
+    format: Literal["evalcontract.ledger/v1"] = Field(default="evalcontract.ledger/v1", alias="schema")
+    at: str
+    contract: str
+    identity: str
+    candidate: str
+    verdict: str
+    reasons: tuple[str, ...] = ()
+    values: dict[str, float | None] = {}
+    deviations: tuple[str, ...] = ()
+    context: dict[str, JsonValue] = {}
+
+
 def annotated(evaluation: ValidationEvaluation, rules: Rules) -> Rules:
     spec = evaluation.contract.spec
-    earlier = [entry for entry in ledger.read(evaluation.run.report) if entry.contract == rules.path]
+    earlier = [entry for entry in _read_ledger(evaluation.run.report) if entry.contract == rules.path]
     # A contract with a problem, such as rules that await a review, must not have its tools' commands run.
     pins = evaluation.broken_versions if rules.problems else evaluation.broken_pins
     deviations = [*pins, *_runtime(evaluation), *_uncommitted(evaluation)]
@@ -36,7 +56,7 @@ def annotated(evaluation: ValidationEvaluation, rules: Rules) -> Rules:
 
 def record(evaluation: ValidationEvaluation, rules: Rules, verdict: Verdict, at: str, context: dict[str, Any]) -> None:
     entries = [
-        ledger.Entry(
+        _Entry(
             at=at,
             contract=rules.path,
             identity=rules.identity,
@@ -51,7 +71,7 @@ def record(evaluation: ValidationEvaluation, rules: Rules, verdict: Verdict, at:
         if result.verdict and result.status != "incomplete"
     ]
     if entries:
-        ledger.append(evaluation.run.report, entries)
+        _append_to_ledger(evaluation.run.report, entries)
 
 
 def _commit_and_tier(result: CandidateResult) -> dict[str, Any]:
@@ -89,3 +109,24 @@ def _uncommitted(evaluation: ValidationEvaluation) -> list[str]:
         changed, committed = repository.changed(head), repository.at(head)
         files = tuple(path for path in files if path in changed or not committed.is_file(path))
     return [f"the contract is not committed ({join_names(map(evaluation.run.shown, files))})"] if files else []
+
+
+def _read_ledger(folder: Path) -> list[_Entry]:
+    """A line that a killed run left unfinished is passed over."""
+    path = folder / "ledger.jsonl"
+    entries = []
+    for line in path.read_bytes().splitlines() if path.is_file() else ():
+        try:
+            entries.append(_Entry.model_validate_json(line))
+        except ValidationError:
+            continue
+    return entries
+
+
+def _append_to_ledger(folder: Path, entries: Sequence[_Entry]) -> None:
+    lines = "".join(entry.model_dump_json(by_alias=True) + "\n" for entry in entries).encode()
+    with FileLock(folder / ".ledger.lock"), (folder / "ledger.jsonl").open("a+b") as file:
+        unfinished = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+        file.write(b"\n" + lines if unfinished else lines)
+        file.flush()
+        os.fsync(file.fileno())
