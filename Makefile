@@ -8,10 +8,10 @@ BIN = $(VENV)/bin
 example: $(VENV)/.example
 	$(BIN)/pytest --eval-contract example_project
 
-# The tests start many processes that write no bytecode, and each would otherwise compile the source.
+# The tests start many processes that write no bytecode. Each would otherwise compile the source and pytest's plugins.
 test: $(VENV)/.dev
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -n 2
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -44,7 +44,7 @@ def test_a_recording_gate_never_blocks(project):
     roster = [gate("varied", "recording", check=DISTINCT), gate("theirs", "recording", check="output_std")]
     run = checked(project, roster, "ab", {"a": "aa"})
     assert (run.code, run.statuses) == (0, {"a": "eligible"})
-    assert run.result.parseoutcomes()["xfailed"] == 2
+    assert project.run("-q").result.parseoutcomes()["xfailed"] == 2
 
 
 def test_a_label_outside_the_classes_does_not_hide_a_collapse(project):

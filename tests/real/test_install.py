@@ -30,7 +30,7 @@ def test_it_gates_predictions_without_torch(environment, source, tmp_path):
         subprocess.run([pip, "wheel", "-q", "--no-deps", "-w", tmp_path, ROOT], check=True)
         (requirement,) = tmp_path.glob("*.whl")
     run(pip, "uninstall", "-y", "pytest-evalcontract", cwd=tmp_path)
-    subprocess.run([pip, "install", "-q", requirement], check=True)
+    subprocess.run([pip, "install", "-q", "--no-compile", requirement], check=True)
     assert run(environment / "python", "-c", "import torch", cwd=tmp_path).returncode == 1
 
     here.mkdir()

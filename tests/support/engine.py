@@ -1,8 +1,12 @@
 """A run without pytest's session. Loading, checks, verdict and reports are the product's own; only the loop is here."""
 
+import importlib
+import io
 import os
+import re
 import sys
-from contextlib import ExitStack
+import warnings
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from functools import cache
 from types import SimpleNamespace
 
@@ -17,6 +21,9 @@ from pytest_evalcontract.runner.catalog import Catalog
 from pytest_evalcontract.runner.conclusion import Conclusion, provenance_of
 from pytest_evalcontract.runner.nodes import gate_message
 
+_FOR_PYTEST = re.compile(r"conftest\.py|test_.*\.py|.*_test\.py|.*\.ini|pyproject\.toml|\.?pytest\.toml|setup\.cfg")
+_libraries = {}  # the modules that are known to be no project's
+
 
 class Log(list):
     """Stands in for pytest's terminal reporter."""
@@ -28,9 +35,24 @@ class Log(list):
         self.append(f"{character * 3} {title} {character * 3}")
 
 
+def suffices(root, args):
+    """Whether neither the project nor the arguments hold anything that only pytest reads."""
+    are_ours = all(str(word).startswith("--eval-") and "=" in str(word) for word in args)
+    return are_ours and not any(_FOR_PYTEST.fullmatch(path.name) for path in root.rglob("*"))
+
+
 def evaluate(root, args):
-    """Gives the exit code and the log of the contracts under `root`."""
+    """Gives the exit code and the log of the contracts under `root`. As pytest's does, it has prints and warnings."""
     assert not any(root.rglob("conftest.py")), "a project with hooks or fixtures needs pytest: use `run`"
+    importlib.invalidate_caches()
+    printed = io.StringIO()
+    with redirect_stdout(printed), redirect_stderr(printed), warnings.catch_warnings(record=True) as warned:
+        code, log = _evaluate(root, args)
+    warned = [f"{warning.category.__name__}: {warning.message}" for warning in warned]
+    return code, "\n".join([*printed.getvalue().splitlines(), *warned, *log])
+
+
+def _evaluate(root, args):
     config, log = _config(root, args), Log()
     run, page = settings.run_of(config), settings.path_option(config, "eval_html")
     run.no_timing = None  # the clock is there, although pytest-benchmark's table is not
@@ -52,7 +74,7 @@ def evaluate(root, args):
         conclusion.publish()
     log += [gate_message(contract) for contract in conclusion.report.contracts if contract.status != "passed"]
     conclusion.summarize(log)
-    return pytest.ExitCode.INTERRUPTED if is_broken else pytest.ExitCode(not conclusion.is_green), "\n".join(log)
+    return pytest.ExitCode.INTERRUPTED if is_broken else pytest.ExitCode(not conclusion.is_green), log
 
 
 def _contracts(catalog):
@@ -112,10 +134,12 @@ def _plugins():
 def _forget_project(root, import_path):
     os.chdir(root)
     sys.path[:] = import_path
-    forget_modules_under(root)
+    forget_modules_under(root.parent)
 
 
-def forget_modules_under(folder):
-    for name, module in list(sys.modules.items()):
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(folder)):
+def forget_modules_under(projects):
+    for name, module in [entry for entry in list(sys.modules.items()) if _libraries.get(entry[0]) is not entry[1]]:
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(projects)):
             del sys.modules[name]
+        else:
+            _libraries[name] = module

@@ -45,8 +45,9 @@ class Run:
 class Project:
     """A user's project in a temporary folder."""
 
-    def __init__(self, pytester):
-        self.pytester, self.path = pytester, pytester.path
+    def __init__(self, pytester, *, prefers_engine=False):
+        """`prefers_engine`: `run` starts pytest only if the project or the arguments have something for it."""
+        self.pytester, self.path, self.prefers_engine = pytester, pytester.path, prefers_engine
 
     def write(self, name, content):
         path = self.path / name
@@ -60,6 +61,8 @@ class Project:
 
     def run(self, *args, process=False, report="evalcontract-report"):
         """`process`: in a new interpreter, for xdist and for anything that a test must not share with the next."""
+        if self.prefers_engine and not process and engine.suffices(self.path, args):
+            return self.evaluate(*args, report=report)
         run = self.pytester.runpytest_subprocess if process else self.pytester.runpytest_inprocess
         where = [] if report == "evalcontract-report" else [f"--eval-report={report}"]
         return Run(run("--eval-contract", *where, *args), self.path / report)

@@ -1,23 +1,35 @@
 """What one test process keeps from one inner run to the next, because making it anew costs more than the run."""
 
 import os
+import platform
 from functools import cache
 from importlib.metadata import PathDistribution
 
+from pytest_benchmark import utils as benchmark_utils
+
+from pytest_evalcontract.host import children
 from pytest_evalcontract.systems import workers
 
 _OF_ONE_TEST = ("PYTEST_", "HOME", "USERPROFILE")
 
 
-def remember_installed_packages(patch):
-    """Each pytest would read and parse the metadata of every installed package."""
+def remember_the_machine(patch):
+    """Each pytest would parse the metadata of every installed package, and pytest-benchmark start three programs."""
+    patch.setattr(platform, "architecture", cache(platform.architecture))
+    patch.setattr(benchmark_utils, "get_project_name", cache(benchmark_utils.get_project_name))
     for name in ("entry_points", "files", "metadata", "version"):
-        patch.setattr(PathDistribution, name, _by_folder(getattr(PathDistribution, name).fget), raising=False)
+        patch.setattr(PathDistribution, name, _by_folder(getattr(PathDistribution, name).fget))
 
 
 def _by_folder(read):
     remembered = cache(lambda folder: read(PathDistribution(folder)))
     return property(lambda distribution: remembered(distribution._path))
+
+
+def end_children_and_keep_the_warden():
+    """Stands in for `children.close`. The tests of the warden itself start pytest in a process of its own."""
+    for leader in list(children._link.groups) if children._link else ():
+        children.end(leader)
 
 
 class SharedServers:
