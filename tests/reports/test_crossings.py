@@ -5,8 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from pytest_evalcontract.explain.crossings import Crossings
-from pytest_evalcontract.explain.facets import Facet
+from pytest_evalcontract.explain.facets import Crossings, Facet
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,7 @@ from scipy.special import stdtr
 from pytest_evalcontract.metrics.intervals.arms import LEAST_CLUSTERS
 from pytest_evalcontract.tables.columns import Array
 
-from .crossings import Crossings
-from .facets import LEAST_ROWS, Facet
+from .facets import LEAST_ROWS, Crossings, Facet
 
 ERROR = 0.05
 _MOST_FOUND = 5

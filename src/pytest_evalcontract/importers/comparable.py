@@ -7,10 +7,12 @@ from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
-from .reported import SAMPLE_COUNT, Basis, Reported, Sample, Scores
+from .reported import SAMPLE_COUNT, Basis, Reported, ReportedValues, Sample
 
 
-def require_comparable(ours: Scores | None, theirs: Scores | None, key: str, *, paired: bool) -> list[Remark]:
+def require_comparable(
+    ours: ReportedValues | None, theirs: ReportedValues | None, key: str, *, paired: bool
+) -> list[Remark]:
     """Refuses values of other samples, targets or scoring than the baseline's, and returns any remarks.
 
     `paired`: the samples are about to be matched by id. What only one of the files says cannot be checked.

@@ -10,13 +10,13 @@ from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 
 from .flat import read_flat, read_records
 from .inspect_logs import read_inspect_log
-from .reported import Scores
+from .reported import ReportedValues
 
 JSON_BYTES = 2**29  # an Inspect log in JSON holds every transcript
 _ZIP = b"PK\x03\x04"
 
 
-def read_scores(path: Path) -> Scores:
+def read_scores(path: Path) -> ReportedValues:
     try:
         if path.is_dir():
             from .lm_eval import find_results
@@ -27,7 +27,7 @@ def read_scores(path: Path) -> Scores:
         raise EvidenceError(f"{error.filename or path}: cannot be read: {error.strerror}") from None
 
 
-def _read_file(path: Path) -> Scores:
+def _read_file(path: Path) -> ReportedValues:
     if path.exists() and not path.is_file():
         raise EvidenceError(f"{path.name}: this is not a file; name one file of metrics")
     with path.open("rb") as file:

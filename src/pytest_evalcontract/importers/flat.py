@@ -10,7 +10,7 @@ from typing import Any
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError
 
-from .reported import SAMPLE_COUNT, Basis, Reported, Scores, reported
+from .reported import SAMPLE_COUNT, Basis, Reported, ReportedValues, reported
 
 _FINISHED = {
     *("ok", "success", "successful", "succeeded", "complete", "completed", "done", "finished", "pass", "passed"),
@@ -27,7 +27,7 @@ _MOST_LISTED, _DEEPEST_LISTED = 10_000, 5  # of the paths that a message offers
 
 
 @dataclass(frozen=True)
-class _NestedScores(Scores):
+class _NestedScores(ReportedValues):
     """A key that is no entry's name is followed as a path. Nothing is flattened, because a file may be large."""
 
     roots: tuple[dict[str, Any], ...] = field(default=(), repr=False)  # where a path may start, the metrics first
@@ -74,7 +74,7 @@ def _paths(tree: dict[str, Any], depth: int = 0) -> Iterator[str]:
             yield key
 
 
-def read_records(path: Path, records: Sequence[Mapping[str, Any]], language: str) -> Scores:
+def read_records(path: Path, records: Sequence[Mapping[str, Any]], language: str) -> ReportedValues:
     """A training log, or a result for each data loader. Of a name with several values, none is taken unasked."""
     logged = [(name, value) for record in records for name, value in record.items()]
     last = read_flat(path, dict(logged), language)
@@ -86,7 +86,7 @@ def read_records(path: Path, records: Sequence[Mapping[str, Any]], language: str
     return replace(last, entries=entries)
 
 
-def read_flat(path: Path, tree: dict[str, Any], language: str) -> Scores:
+def read_flat(path: Path, tree: dict[str, Any], language: str) -> ReportedValues:
     # SIDERIUS's baseline_result.json keeps the map under `metrics`.
     values = tree["metrics"] if isinstance(tree.get("metrics"), dict) else tree
     if values is not tree and (twice := [key for key in values if key in tree and tree[key] != values[key]]):

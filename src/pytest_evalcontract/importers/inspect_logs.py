@@ -13,7 +13,7 @@ from pytest_evalcontract.text.utf8 import decode
 from .inspect_basis import basis_of, samples_of
 from .inspect_edits import require_fresh_header
 from .inspect_samples import costs, is_blank, metadata_columns, part_of, reduction_of, sample_value, to_number
-from .reported import Basis, Reported, Scores, reported, with_rows
+from .reported import Basis, Reported, ReportedValues, reported, with_rows
 
 if TYPE_CHECKING:
     from inspect_ai.log import EvalLog, EvalMetric, EvalResults, EvalSample, EvalScore
@@ -25,7 +25,7 @@ _MEANS = ("accuracy", "mean")
 _CONVERTING = (*_MEANS, "stderr", "bootstrap_stderr", "std", "var", "ci", "ci_wilson")
 
 
-def read_inspect_log(path: Path, container: Literal["eval", "json"]) -> Scores:
+def read_inspect_log(path: Path, container: Literal["eval", "json"]) -> ReportedValues:
     log = _read(path, container)
     if fault := _unfinished(log) or _unscored(log):
         raise EvidenceError(f"{path.name}: {fault}")
@@ -57,7 +57,7 @@ def read_inspect_log(path: Path, container: Literal["eval", "json"]) -> Scores:
     entries |= {
         key: replace(cost, basis=Basis(samples)) for key, cost in costs(log.samples).items() if key not in taken
     }
-    return Scores(
+    return ReportedValues(
         "inspect",
         _details(log, log.results),
         entries=entries,

@@ -14,7 +14,7 @@ from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.text.wording import join_names
 
 from .lm_eval_samples import TaskSamples, read_samples
-from .reported import Basis, Reported, Scores, columns_of, digest, reported, with_rows
+from .reported import Basis, Reported, ReportedValues, columns_of, digest, reported, with_rows
 
 # The time of a run ends the name of each of its files.
 _RUN_TIME = re.compile(r"_(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)\.json$")
@@ -60,7 +60,7 @@ def find_results(folder: Path) -> Path:
     return found[0]
 
 
-def read_lm_eval(path: Path, tree: dict[str, Any]) -> Scores:
+def read_lm_eval(path: Path, tree: dict[str, Any]) -> ReportedValues:
     try:
         run = _Run(path, _Results.model_validate(tree))
     except ValidationError as error:
@@ -74,7 +74,7 @@ class _Run:
         self._path, self._results = path, results
         self._logged = {task: samples for task in results.counts if (samples := self._read_samples(task))}
 
-    def scores(self) -> Scores:
+    def scores(self) -> ReportedValues:
         entries: dict[str, Reported] = {}
         short_keys: dict[str, list[str]] = defaultdict(list)
         for name, values in self._results.results.items():
@@ -87,7 +87,7 @@ class _Run:
         details = self._results.model_dump(include={"model_source", "lm_eval_version"})
         details["tasks"] = {task: count.model_dump() for task, count in self._results.counts.items()}
         fields = {name: values for task in self._logged.values() for name, values in task.fields.items()}
-        return Scores("lm-eval", details, None, entries, dict(short_keys), columns=columns_of(fields))
+        return ReportedValues("lm-eval", details, None, entries, dict(short_keys), columns=columns_of(fields))
 
     def _read_samples(self, task: str) -> TaskSamples | None:
         time = _RUN_TIME.search(self._path.name)

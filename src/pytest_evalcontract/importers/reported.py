@@ -96,7 +96,7 @@ def columns_of(fields_by_sample: Mapping[str, Mapping[str, object]]) -> Columns:
 
 
 @dataclass(frozen=True)
-class Scores:
+class ReportedValues:
     """All values of one file. `details` is strict JSON without secrets, ready for the report."""
 
     format: str

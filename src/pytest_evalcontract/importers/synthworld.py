@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 
 from pytest_evalcontract.host.errors import EvidenceError
 
-from .reported import Basis, Scores, digest, reported
+from .reported import Basis, ReportedValues, digest, reported
 
 _Label = Annotated[str, Field(max_length=1000)]
 # The agentic tasks publish a folder, whose digest equals no file's.
@@ -47,7 +47,7 @@ class _Report(_Part):
     slices: list[_Slice] = []
 
 
-def read_synthworld_report(path: Path, tree: dict[str, Any]) -> Scores:
+def read_synthworld_report(path: Path, tree: dict[str, Any]) -> ReportedValues:
     try:
         report = _Report.model_validate(tree)
     except ValidationError as error:
@@ -60,7 +60,7 @@ def read_synthworld_report(path: Path, tree: dict[str, Any]) -> Scores:
     basis = _basis(report, checksums)
     entries = {metric.name: replace(reported(metric.value, metric.support), basis=basis) for metric in report.metrics}
     public = None if report.checksum_scheme.startswith(_FOLDER_SCHEMES) else checksums.get("public")
-    return Scores("synthworld", details, public, entries)
+    return ReportedValues("synthworld", details, public, entries)
 
 
 def _basis(report: _Report, checksums: dict[str, str]) -> Basis:

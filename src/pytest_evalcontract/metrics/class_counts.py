@@ -17,7 +17,7 @@ from pytest_evalcontract.tables.columns import Array, name_labels
 from pytest_evalcontract.tables.rows import Counts, LabelRows
 from pytest_evalcontract.verdict.stats.bootstrap import Cells, Floats
 
-from .metric import Disagreement, Metric, Score, Statistics
+from .metric import Disagreement, Metric, MetricValue, Statistics
 
 _MATRIX_ENTRIES = 1_000_000
 
@@ -30,7 +30,7 @@ class FromCounts(Metric[LabelRows]):
     undefined_when: str = "no row is of the positive class, or none is predicted as it"
     decided_by: Callable[[Counts], int] | None = None  # gives the class whose value is the metric's
 
-    def value(self, rows: LabelRows) -> Score:
+    def value(self, rows: LabelRows) -> MetricValue:
         if self.binary and rows.positive is None:
             classes = name_labels(rows.labels)
             raise EvidenceError(f"this metric is of one class; set `data.positive` to one of {classes}")

@@ -18,7 +18,7 @@ from pytest_evalcontract.tables.columns import Array, name_labels
 from pytest_evalcontract.tables.rows import LabelRows, Rows
 
 from .class_counts import rare_mistake
-from .metric import Disagreement, Metric, Score
+from .metric import Disagreement, Metric, MetricValue
 
 _TAKES_SCORES = ("y_score", "y_prob", "y_proba", "probas_pred")  # scikit-learn's names for its second argument
 
@@ -30,7 +30,7 @@ class UserFunction(Metric[Rows]):
     columns: Mapping[str, Array] = field(default_factory=dict)  # of all the data's rows
     may_depend_on_order = True
 
-    def value(self, rows: Rows) -> Score:
+    def value(self, rows: Rows) -> MetricValue:
         if rows.weights is not None and "sample_weight" not in self._parameters:  # `**kwargs` could drop it unseen
             raise EvidenceError(
                 "with `data.weight`, the function must take `sample_weight` by that name, or give one number a row "

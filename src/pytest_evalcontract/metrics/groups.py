@@ -14,7 +14,7 @@ from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.verdict.stats.bootstrap import Floats
 
-from .metric import Disagreement, Score
+from .metric import Disagreement, MetricValue
 from .scored import Scored, Units
 
 # A bootstrap scores every group hundreds of times.
@@ -79,7 +79,7 @@ class ByGroup(Scored):
         return self.lowest if self.grouping.direction == "higher" else self.highest
 
     @cached_property
-    def value(self) -> Score:
+    def value(self) -> MetricValue:
         if self.grouping.reduce == "mean":
             return sum(group.scored.value for group in self.groups) / len(self.groups)
         return sum(round(share) * group.scored.value for share, group in self._shares())

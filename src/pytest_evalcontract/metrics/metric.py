@@ -11,7 +11,7 @@ from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import R
 from pytest_evalcontract.verdict.stats.bootstrap import Cells, Floats
 
-Score = float | Fraction
+MetricValue = float | Fraction  # over many rows; the number that one row gets is a score
 
 
 class Statistics(ABC):
@@ -61,7 +61,7 @@ class Metric(ABC, Generic[R]):
         return iter(())
 
     @abstractmethod
-    def value(self, rows: R) -> Score:
+    def value(self, rows: R) -> MetricValue:
         """Exact where it is a ratio of counts. Raises EvidenceError where it is undefined."""
 
     def statistics(self, rows: R) -> Statistics | None:

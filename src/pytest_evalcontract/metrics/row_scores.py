@@ -9,7 +9,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import Rows
 
-from .metric import Disagreement, Metric, Score
+from .metric import Disagreement, Metric, MetricValue
 from .sums import RowSums, mean_of
 
 _QUANTILES = {"median": 0.5, "p95": 0.95, "p99": 0.99}
@@ -29,7 +29,7 @@ class MeanScore(Metric[Rows]):
     def statistics(self, rows: Rows) -> RowSums:
         return replace(mean_of(rows.predicted, self._span(rows)), weights=rows.weights)
 
-    def value(self, rows: Rows) -> Score:
+    def value(self, rows: Rows) -> MetricValue:
         return self.statistics(rows).value()
 
     def disagreement(self, ours: Rows, theirs: Rows, among: Array) -> Disagreement:
@@ -55,7 +55,7 @@ class Quantile(Metric[Rows]):
     name: str
     can_leave_rows_out = False
 
-    def value(self, rows: Rows) -> Score:
+    def value(self, rows: Rows) -> MetricValue:
         if rows.weights is not None:
             raise EvidenceError(f"`statistic: {self.name}` cannot use `data.weight`")
         return float(np.quantile(rows.predicted, _QUANTILES[self.name]))

@@ -13,7 +13,7 @@ from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.verdict.stats.bootstrap import SEED, Floats
 
-from .metric import Disagreement, Metric, Score, Statistics
+from .metric import Disagreement, Metric, MetricValue, Statistics
 from .sums import FromSums, RowSums
 
 FOLDS = 50  # for a metric that must be computed anew without each
@@ -61,7 +61,7 @@ class Scored:
         self._kept_sums = metric.statistics(rows) if is_costly and sums is None else sums
 
     @cached_property
-    def value(self) -> Score:
+    def value(self) -> MetricValue:
         return self._kept_sums.value() if isinstance(self._kept_sums, RowSums) else self.metric.value(self.rows)
 
     @cached_property
@@ -127,7 +127,7 @@ class Scored:
         return max(filter(math.isfinite, effects), default=0.0)
 
 
-def or_nan(value: Callable[..., Score]) -> float:
+def or_nan(value: Callable[..., MetricValue]) -> float:
     """A part of the rows can lack a class, and leave the metric undefined."""
     try:
         return float(value())

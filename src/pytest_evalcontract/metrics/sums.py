@@ -10,7 +10,7 @@ from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import R
 from pytest_evalcontract.verdict.stats.bootstrap import Cells, Floats, mean_cells
 
-from .metric import Metric, Score, Statistics
+from .metric import Metric, MetricValue, Statistics
 
 _STEP = 1e-6  # of a total, for the slope of a formula
 
@@ -90,7 +90,7 @@ class FromSums(Metric[R]):
         with np.errstate(all="ignore"):
             return replace(self.sums(rows), weights=rows.weights)
 
-    def value(self, rows: R) -> Score:
+    def value(self, rows: R) -> MetricValue:
         return self.statistics(rows).value()
 
 

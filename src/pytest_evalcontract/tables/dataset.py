@@ -1,6 +1,7 @@
 """The data's rows, read once for all candidates: their ids, and the columns by which they are sliced."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -30,14 +31,17 @@ from .columns import (
     respelled,
     sort_labels,
 )
-from .ids import find_id_columns, read_row_ids
-from .join import Index
+from .join import Index, find_id_columns, read_row_ids
 from .readers import read_table
 from .readers.reader import OwnFormat
 from .rows import R
 from .tables import KEY, Table, fold_case
 
 EMPTY = "(empty)"  # the name of the slice whose rows have no value
+_INPUT = re.compile(r"(?i)(^|[\W_])(prompt|question|query|input|instruction|text|sentence|document|image|audio)s?$")
+_LONG_TEXT = 40  # characters; the names of categories are shorter
+_FEW_COLUMNS = 30
+_LEAST_DISTINCT = 10
 
 
 def read_data(path: Path, name: str, data: Data, own_format: OwnFormat | None = None) -> Table:
@@ -204,3 +208,24 @@ class Dataset:
         if twins := find_twins(values):
             one, other = (quoted(twin, column) for twin in twins)
             raise EvidenceError(f"{self.table.name} spells {column} both `{one}` and `{other}`; keep one spelling")
+
+
+def repeated_input(dataset: Dataset) -> str | None:
+    """A column of inputs whose values stand in two rows or more on average."""
+    table, spec = dataset.table, dataset.spec
+    others = {
+        name.casefold()
+        for name in (spec.label, spec.runtime_kwargs, *(spec.id_columns if len(spec.id_columns) == 1 else ()))
+        if name
+    }
+    for key, name in table.columns.items():
+        is_named_so = _INPUT.search(name) is not None
+        if name.casefold() in others or not (is_named_so or len(table.columns) <= _FEW_COLUMNS):
+            continue
+        texts = table.read([key])[key].drop_nulls()
+        if texts.dtype != pl.String:
+            continue
+        is_input = is_named_so or (texts.str.len_chars() >= _LONG_TEXT).sum() > len(texts) / 2
+        if is_input and _LEAST_DISTINCT <= texts.n_unique() <= len(texts) / 2:
+            return name
+    return None

@@ -1,7 +1,13 @@
-"""Matching predictions to the truth by id. Every path proves that the match is one to one."""
+"""Rows' ids, and which row of a candidate's table belongs to which row of the data.
 
+Every path proves that the match is one to one.
+"""
+
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -9,14 +15,46 @@ import polars as pl
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import join_names
 
-from .columns import Array, loose_spelling, refuse_rows
+from .columns import Array, as_comparable_text, loose_spelling, read_ids, refuse_rows, without_exponents
 from .cores import for_each_piece
-from .tables import Table
+from .tables import KEY, PROBABILITY, VALUE, Table
 
+if TYPE_CHECKING:
+    from .dataset import Dataset
+
+_MOMENT = r"^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.0+|(\.\d*?[1-9])0*)?(Z|[-+]\d\d:\d\d)?$"
 _SPREAD = 4
 _SHOWN = 5
 _COMPARED = 10_000
 _ROUNDED = r"^\d([.,]\d+)?E\+\d\d$"
+_ID = re.compile(r"(\b|_)(?i:(uu)?id)$|[a-z]I[dD]$")
+_ROW_NAME = re.compile(r"id|idx|index|level_0|row([_. ]?(id|names?|number))?|\.\.\.1", re.IGNORECASE)
+
+
+def find_id_columns(table: Table, names: Sequence[str]) -> list[str]:
+    """The frame's names for them. The keys of a JSON object can stand for a single column."""
+    if len(names) == 1 and KEY in table.columns and not table.find(names[0]):
+        return [KEY]
+    return [table.need(name) for name in names]
+
+
+def read_row_ids(table: Table, columns: Sequence[pl.Series]) -> pl.Series:
+    """Several columns make one text, such as `(north, 7)`, which no other values make."""
+    if len(columns) == 1:
+        return read_ids(table, columns[0])
+    parts = [_as_part(read_ids(table, column)) for column in columns]
+    name = f"({', '.join(table.columns[column.name] for column in columns)})"
+    return pl.select(pl.format("({})", pl.concat_str(parts, separator=", ")).alias(name)).to_series()
+
+
+def _as_part(ids: pl.Series) -> pl.Series:
+    if ids.dtype != pl.String:
+        return ids.cast(pl.String)
+    if ids.head(1).str.contains(r"^\d{4}-").any():
+        # Each format spells a moment in its own way, and pandas writes midnight into CSV as a bare date.
+        ids = ids.str.replace(_MOMENT, "${1} ${2}${3}${4}").str.replace(r"^(.{19,})Z$", "${1}+00:00")
+        ids = ids.str.strip_suffix(" 00:00:00")
+    return ids.str.replace_many(["\\", ","], ["\\\\", "\\,"])
 
 
 class Index:
@@ -153,3 +191,91 @@ def _refuse_repeats(table: Table, ids: pl.Series) -> None:
         first = table.at((ids == ids.filter(is_repeat)[0]).arg_true()[0])
         problem = f"that id is repeated, and each must stand once; it is first at {first}"
         refuse_rows(named, ids, is_repeat, problem + table.on_repeats)
+
+
+def find_ids(table: Table, dataset: "Dataset") -> list[str]:
+    names = dataset.spec.id_columns
+    if not names:
+        return [KEY] if KEY in table.columns else []
+    if list(table.columns.values()) == [VALUE]:
+        raise EvidenceError(
+            f"{table.name} has no ids to join by `{', '.join(names)}`; "
+            f"add them, or remove `data.id` to match by position{table.doubt}"
+        )
+    try:
+        return find_id_columns(table, names)
+    except EvidenceError as error:
+        raise EvidenceError(f"{error} (`data.id` names it; without that key, rows are matched by position)") from None
+
+
+def match_rows(table: Table, dataset: "Dataset", ids: list[pl.Series], height: int, value: str | None) -> Array | None:
+    """For each row of the data, its row in the table; None if they are in the same order already."""
+    if ids:
+        index = dataset.index or _numbered(table, dataset, ids[0])
+        if len(ids) == 1 and (rows := index.rows_if_shuffled(ids[0])) is not None:
+            return rows  # ids that equal the data's as they stand need no cleaning
+        return index.rows_in(table, read_row_ids(table, ids))
+    if height != dataset.size:
+        raise EvidenceError(
+            f"{table.name} has {height:,} rows under its header and the data has {dataset.size:,}; "
+            f"without `data.id` they are matched by position{table.doubt}"
+        )
+    _refuse_other_order(table, dataset, value)
+    return None
+
+
+def _refuse_other_order(table: Table, dataset: "Dataset", value: str | None) -> None:
+    """Where rows are matched by position, any column that both files share may show that they are not in step."""
+    problem = "the data's rows are in another order; name a column of ids in `data.id`"
+
+    for key, name in table.columns.items():
+        if key == value or name.lower().startswith(PROBABILITY):
+            continue
+        ours, namesake = _comparable(table, key), dataset.table.find(name)
+        # Under another name, only text that names each row is evidence: numbers may be ranks.
+        names_rows = ours.is_unique().all() and ours.cast(pl.Float64, strict=False).has_nulls()
+        for other in [namesake] if namesake else dataset.table.columns if names_rows else ():
+            theirs = _comparable(dataset.table, other)
+            if not ours.equals(theirs) and ((namesake and _ID.search(name)) or ours.sort().equals(theirs.sort())):
+                refuse_rows(table, ours, ours.ne_missing(theirs), problem)
+    for key in _row_name_columns(table, dataset, value):
+        if _are_reordered(_comparable(table, key), dataset):
+            column_name = f"column `{table.columns[key]}`" if key in table.columns else "index column"
+            raise EvidenceError(f"{table.name}: its {column_name} shows that {problem}")
+
+
+def _row_name_columns(table: Table, dataset: "Dataset", value: str | None) -> list[str]:
+    """The index, and the columns that an index or a row count turns into."""
+    named = [key for key, name in table.columns.items() if _ROW_NAME.fullmatch(name) and not dataset.table.find(name)]
+    return [key for key in dict.fromkeys([table.index, *table.unnamed, *named]) if key and key != value]
+
+
+def _comparable(table: Table, key: str) -> pl.Series:
+    return without_exponents(as_comparable_text(table.read([key])[key]))
+
+
+def _are_reordered(names: pl.Series, dataset: "Dataset") -> bool:
+    """Whether they are the data's own row names, or a run of row numbers, in another order."""
+    if names.has_nulls() or not names.is_unique().all():
+        return False
+    numbers = names.cast(pl.Int64, strict=False)
+    is_run = not numbers.has_nulls() and bool((numbers.sort().diff().drop_nulls() == 1).all())
+    if is_run and numbers.is_sorted() and numbers[0] in (0, 1):
+        return False  # plain row numbers say nothing: pandas and R give them to every new frame
+    source, shuffled = dataset.table, is_run and not numbers.is_sorted()
+    for key in (*source.unnamed, *source.columns):
+        if (theirs := _comparable(source, key)).equals(names):
+            return False
+        shuffled = shuffled or theirs.sort().equals(names.sort())
+    return shuffled
+
+
+def _numbered(table: Table, dataset: "Dataset", keys: pl.Series) -> Index:
+    """A JSON object's keys as row numbers, since the data has no ids: SIDERIUS's `row000000`, or plain."""
+    prefixed = str(keys[0]).startswith("row")
+    numbers = pl.Series([f"row{row:06d}" if prefixed else str(row) for row in range(dataset.size)])
+    for name in filter(_ID.search, dataset.table.columns.values()):
+        column = _comparable(dataset.table, dataset.table.need(name))
+        if not column.equals(numbers) and column.sort().equals(keys.sort()):
+            raise EvidenceError(f"{table.name}: its keys are the data's `{name}`; add `id: {name}` to `data`")
+    return Index(dataset.table, numbers)

@@ -15,7 +15,7 @@ from pytest_evalcontract.text.strict_json import parse_json
 from pytest_evalcontract.text.wording import join_names
 
 from .columns import infer_type, read_ids, read_numbers, refuse_rows
-from .ids import find_id_columns, read_row_ids
+from .join import find_id_columns, read_row_ids
 from .printed_values import parse_number_lists
 from .readers.reader import Writer
 from .tables import KEY, Table

@@ -10,8 +10,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 
 from .columns import Array, as_comparable_text, canonical_label, read_numbers, refuse_rows
 from .dataset import Dataset
-from .ids import find_id_columns
-from .matching import find_ids, match_rows
+from .join import find_id_columns, find_ids, match_rows
 from .readers import read_table
 from .rows import Rows
 from .tables import KEY, VALUE, Table

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.join import find_ids, match_rows
 from pytest_evalcontract.tables.kind import Kind, Predicted
-from pytest_evalcontract.tables.matching import find_ids, match_rows
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.tables import KEY, PROBABILITY, VALUE, Table
 from pytest_evalcontract.text.wording import join_names

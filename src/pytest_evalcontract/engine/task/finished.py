@@ -8,7 +8,7 @@ import polars as pl
 
 from pytest_evalcontract.contract.task.schema import Data, MetricEntry
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.importers.reported import Scores
+from pytest_evalcontract.importers.reported import ReportedValues
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.frames import series_of
 from pytest_evalcontract.tables.rows import Rows
@@ -58,7 +58,7 @@ def sample_rows(sources: Sources, baseline: Sources | None, key: str) -> tuple[R
     return dataset.scored(Rows(predicted=values)), dataset, samples
 
 
-def _numbers(scores: Scores | None, key: str) -> dict[str, float]:
+def _numbers(scores: ReportedValues | None, key: str) -> dict[str, float]:
     reported = scores.get(key) if scores else None
     return dict(reported.rows or {}) if reported else {}
 
@@ -71,7 +71,7 @@ def _data_with_all_columns(sources: Sources) -> Dataset | None:
     return dataset if all(map(dataset.table.find, contract.slicing_columns)) else None
 
 
-def _described_by(scores: Scores, baseline: Sources | None, key: str) -> Scores:
+def _described_by(scores: ReportedValues, baseline: Sources | None, key: str) -> ReportedValues:
     """The baseline's log where it has the same samples, so that a change cannot move a sample to another slice."""
     try:
         theirs = baseline.scores() if baseline else None
@@ -80,13 +80,13 @@ def _described_by(scores: Scores, baseline: Sources | None, key: str) -> Scores:
         return scores
 
 
-def _of_metadata(scores: Scores, samples: tuple[str, ...], spec: Data) -> Dataset:
+def _of_metadata(scores: ReportedValues, samples: tuple[str, ...], spec: Data) -> Dataset:
     columns = [series_of(name, [values.get(sample) for sample in samples]) for name, values in scores.columns.items()]
     table = Table.of(f"the {scores.format} log's samples", pl.LazyFrame([pl.Series(KEY, samples), *columns]))
     return Dataset(table, _spec_for_samples(spec, scores))
 
 
-def _spec_for_samples(spec: Data, scores: Scores) -> Data:
+def _spec_for_samples(spec: Data, scores: ReportedValues) -> Data:
     return Data().model_copy(
         update={"weight": spec.weight, "cluster": spec.cluster or scores.cluster, "private": spec.private}
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from pytest_evalcontract.contract.doubts import Note, Remark
 from pytest_evalcontract.contract.model import Quantity
-from pytest_evalcontract.metrics.metric import Score
+from pytest_evalcontract.metrics.metric import MetricValue
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.verdict.records import Details, Value
@@ -12,7 +12,7 @@ from pytest_evalcontract.verdict.records import Details, Value
 
 @dataclass(frozen=True)
 class Measured:
-    number: Score | None
+    number: MetricValue | None
     source: str
     support: int | None = None
     note: str = ""  # said beside the value; or why there is none
@@ -20,7 +20,7 @@ class Measured:
     remarks: tuple[Remark, ...] = ()
     # What intervals and slices are taken from.
     runs: tuple[Scored, ...] = ()  # one for each seed; none for a value without rows
-    seed_values: tuple[Score, ...] = ()
+    seed_values: tuple[MetricValue, ...] = ()
     dataset: Dataset | None = None  # where the rows' other columns are
     samples: tuple[str, ...] | None = None  # the rows' ids, where they are not the data's
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_evalcontract.metrics.metric import Score
+from pytest_evalcontract.metrics.metric import MetricValue
 from pytest_evalcontract.metrics.scored import Scored, Units
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.verdict.stats.advice import Size
@@ -16,7 +16,7 @@ from pytest_evalcontract.verdict.stats.noise import Noise, Runs
 LEAST_CLUSTERS = 10
 
 
-def mean_over_seeds(values: Sequence[Score]) -> Score:
+def mean_over_seeds(values: Sequence[MetricValue]) -> MetricValue:
     """Without a rounding error, so that equal values have that value as their mean."""
     if len(values) == 1:
         return values[0]

@@ -11,7 +11,7 @@ import numpy as np
 from pytest_evalcontract.contract.task.schema import Constraint
 from pytest_evalcontract.host.errors import EvidenceError, describe_error
 from pytest_evalcontract.metrics.groups import members_of_each
-from pytest_evalcontract.metrics.metric import Score
+from pytest_evalcontract.metrics.metric import MetricValue
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.verdict.limits import Interval, Limit
@@ -33,7 +33,7 @@ class Slice(NamedTuple):
 class SliceResult:
     slice: Slice
     outcome: Outcome
-    value: Score | None = None
+    value: MetricValue | None = None
     limit: Limit | None = None
     margin: float = -math.inf  # negative outside the allowance
     interval: Interval | None = None
@@ -113,7 +113,7 @@ def _judge(constraint: Constraint, piece: Slice, arms: Arms) -> SliceResult:
     return replace(result, outcome=outcome, interval=interval, noise=noise, size=arms.size)
 
 
-def _value(runs: Sequence[Scored]) -> Score:
+def _value(runs: Sequence[Scored]) -> MetricValue:
     values = [run.value for run in runs]
     for value in values:
         if not math.isfinite(value):

@@ -20,7 +20,7 @@ from pytest_evalcontract.tables.columns import (
 )
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.frames import series_of
-from pytest_evalcontract.tables.matching import find_ids, match_rows
+from pytest_evalcontract.tables.join import find_ids, match_rows
 from pytest_evalcontract.tables.printed_values import parse_number_lists
 from pytest_evalcontract.tables.tables import LOGITS, PROBABILITY, VALUE, Table
 from pytest_evalcontract.text.wording import join_names

@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.tables import Table, reporting_damage
 
-from . import compressed, delimited, excel, feather, json_files, npy, npz, parquet, shards
+from . import compressed, delimited, excel, feather, json_files, numpy_files, parquet, shards
 from .reader import OwnFormat, Reader, TableFile, Writer
 
 READERS = (
@@ -15,9 +15,9 @@ READERS = (
     json_files.LINES_READER,
     json_files.READER,
     parquet.READER,
-    npy.READER,
+    numpy_files.ARRAY_READER,
     feather.READER,
-    npz.READER,
+    numpy_files.ARCHIVE_READER,
     excel.READER,
 )
 _HEAD_BYTES = 2**20

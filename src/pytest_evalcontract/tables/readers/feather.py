@@ -12,7 +12,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.tables.unpacking import VALUE_BYTES, refuse_unpacked_size
 
-from .pandas_index import table_with_index
+from .pandas_layouts import table_with_index
 from .reader import Reader, TableFile, Writer
 
 _MESSAGE_MARKER = b"\xff\xff\xff\xff"  # the message's length follows it

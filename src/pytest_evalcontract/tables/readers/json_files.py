@@ -13,7 +13,7 @@ from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 
 from .fast.blocks import try_fast
 from .fast.json_lines import read_fast
-from .pandas_json import read_layout
+from .pandas_layouts import read_layout
 from .reader import Reader, TableFile, Writer
 
 _PANDAS_LAYOUT = re.compile(rb'\{"(columns":\[|schema":\{"fields"|[^"]*":\{"\d+":)')

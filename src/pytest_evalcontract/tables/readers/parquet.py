@@ -11,7 +11,7 @@ import polars as pl
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.tables.unpacking import VALUE_BYTES, refuse_unpacked_size
 
-from .pandas_index import table_with_index
+from .pandas_layouts import table_with_index
 from .reader import Reader, TableFile, Writer
 
 # The numbers of the footer's fields, in the format's parquet.thrift.

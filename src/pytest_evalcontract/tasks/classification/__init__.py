@@ -7,7 +7,7 @@ import numpy as np
 from pytest_evalcontract.tables.rows import Rows, TruthRows
 from pytest_evalcontract.tasks.task import Recogniser, Task
 
-from . import of_labels, precision_recall, probabilities
+from . import of_labels, probabilities
 from .labels import Labels
 
 __all__ = ["OF_POSITIVE_CLASS", "TASK", "Labels"]
@@ -39,8 +39,8 @@ TASK = Task(
         probabilities.brier,
         probabilities.ece,
         probabilities.top_k_accuracy,
-        precision_recall.average_precision,
-        precision_recall.recall_at_precision,
+        probabilities.average_precision,
+        probabilities.recall_at_precision,
     ),
     of_labels.OF_SETS,
     Recogniser("classification", of_labels.balanced_accuracy, lambda *_: True, _first_class),

@@ -34,7 +34,7 @@ from pytest_evalcontract.tables.rows import LabelRows
 from pytest_evalcontract.tables.tables import PROBABILITY, Table
 from pytest_evalcontract.text.wording import join_names
 
-from .class_scores import ClassScores, scores_in_columns, scores_in_lists, scores_of_two_classes
+from .outputs import ClassOutputs, outputs_in_columns, outputs_in_lists, outputs_of_two_classes
 
 _SCORE = re.compile(r"[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)")
 MANY_CLASSES = 20  # from here on, `init` doubts that values which seldom repeat are classes
@@ -92,14 +92,14 @@ class Labels(Kind):
     def rows(self, predicted: Predicted) -> LabelRows:
         table = predicted.table
         column = None if predicted.values is None else unwrap_single_values(self._with_lists(predicted.values))
-        scores: ClassScores | None = None
+        scores: ClassOutputs | None = None
         if column is not None and column.dtype == pl.List:
-            scores, column = scores_in_lists(table, column, self.labels, are_declared=self._is_declared), None
+            scores, column = outputs_in_lists(table, column, self.labels, are_declared=self._is_declared), None
         elif predicted.probabilities:
             columns = [(self._spelled(name), series) for name, series in predicted.probabilities]
-            scores = scores_in_columns(table, columns, self.labels, column, self._by_index)
+            scores = outputs_in_columns(table, columns, self.labels, column, self._by_index)
         elif column is not None:
-            scores = scores_of_two_classes(table, column, self.labels, are_declared=self._is_declared)
+            scores = outputs_of_two_classes(table, column, self.labels, are_declared=self._is_declared)
             column = None if scores else column
         labels = list(scores.classes if scores else self.labels)
         classes = len(labels)

@@ -10,7 +10,7 @@ import numpy as np
 from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted
 from pytest_evalcontract.metrics.class_counts import FromCounts
 from pytest_evalcontract.metrics.definition import SHARE, built_in
-from pytest_evalcontract.metrics.metric import Score
+from pytest_evalcontract.metrics.metric import MetricValue
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import Counts, LabelRows
 
@@ -102,7 +102,7 @@ def false_positive_rate() -> FromCounts:
 class _OfSingleLabels(FromCounts):
     """Where each row has one label, `micro_f1` and `jaccard` are the accuracy."""
 
-    def value(self, rows: LabelRows) -> Score:
+    def value(self, rows: LabelRows) -> MetricValue:
         if several := next((label for label in rows.labels[: rows.classes] if _SEVERAL.search(label)), None):
             raise EvidenceError(
                 f"it would take `{quoted(several[:80], LABEL)}` for one class; set `data.task: sets`, or use `accuracy`"

@@ -20,9 +20,8 @@ from pytest_evalcontract.tables.readers import read_table
 from pytest_evalcontract.tables.rows import TruthRows
 from pytest_evalcontract.tables.tables import VALUE, Table
 
-from .files import read_by_query, with_rows_of
+from .files import read_by_query, regrouped, with_rows_of
 from .id_lists import IdList, read_id_lists
-from .trec import regrouped
 
 Grades = dict[str, float]
 Ranking = tuple[str, ...]

@@ -8,7 +8,7 @@ import numpy as np
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.metrics.definition import SHARE, built_in
-from pytest_evalcontract.metrics.metric import Metric, Score, Statistics
+from pytest_evalcontract.metrics.metric import Metric, MetricValue, Statistics
 from pytest_evalcontract.metrics.sums import FromSums, RowSums, mean, mean_of
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.verdict.stats.bootstrap import Cells, Floats
@@ -63,7 +63,7 @@ def f1_sums(truth: Iterable[Set[object]], predicted: Iterable[Set[object]], item
 
 
 class _MacroF1(Metric[SetRows]):
-    def value(self, rows: SetRows) -> Score:
+    def value(self, rows: SetRows) -> MetricValue:
         return self.statistics(rows).value()
 
     def statistics(self, rows: SetRows) -> "_LabelCounts":

@@ -16,7 +16,7 @@ from pytest_evalcontract.tables.printed_values import as_text, python_values, re
 from pytest_evalcontract.tables.rows import LabelRows, Rows
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.tasks.classification.labels import Labels
-from pytest_evalcontract.tasks.raw.values import Raw, WrittenRows, object_array
+from pytest_evalcontract.tasks.raw import Raw, WrittenRows, object_array
 
 _USE_RAW = "for lists and records, set `data.task: raw` and score them with a `function`"
 

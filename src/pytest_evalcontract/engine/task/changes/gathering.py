@@ -14,10 +14,9 @@ from pytest_evalcontract.engine.task.rules.comparable import arms_of
 from pytest_evalcontract.engine.task.rules.rule import Rule
 from pytest_evalcontract.explain.cells import as_text, shorten
 from pytest_evalcontract.explain.classes import classes_that_lost
-from pytest_evalcontract.explain.listing import Listing, answers_at, reasons_at, truth_at
-from pytest_evalcontract.explain.row_scores import RowScores, score_rows
+from pytest_evalcontract.explain.listing import Listing, ShownData, answers_at, reasons_at, truth_at
+from pytest_evalcontract.explain.paired_scores import PairedScores, score_rows
 from pytest_evalcontract.explain.search import Gains, find_slices
-from pytest_evalcontract.explain.shown_data import ShownData
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.metrics.scored import Scored
@@ -62,7 +61,7 @@ class _Comparison:
     candidate: str
     rival: str
     dataset: Dataset
-    scores: RowScores
+    scores: PairedScores
 
     def changes(self, run: Run) -> Changes:
         scores, contract = self.scores, self.rule.contract

@@ -11,7 +11,7 @@ from pytest_evalcontract.engine.task.sources import Sources
 from pytest_evalcontract.host.errors import ID, EvidenceError, quoted
 from pytest_evalcontract.importers.comparable import require_comparable
 from pytest_evalcontract.metrics.intervals.arms import Arms
-from pytest_evalcontract.tables.repeats import repeated_input
+from pytest_evalcontract.tables.dataset import repeated_input
 from pytest_evalcontract.tasks.registry import built_in_of
 from pytest_evalcontract.text.wording import join_names
 

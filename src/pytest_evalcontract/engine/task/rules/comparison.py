@@ -7,9 +7,8 @@ from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.measured import Measured
 from pytest_evalcontract.metrics.groups import ByGroup
 from pytest_evalcontract.metrics.intervals.arms import mean_over_seeds
-from pytest_evalcontract.metrics.intervals.paired import Paired, paired_interval, seeds_interval
+from pytest_evalcontract.metrics.intervals.paired import Paired, arms_of_groups, paired_interval, seeds_interval
 from pytest_evalcontract.metrics.intervals.slices import Slice, judge_slices
-from pytest_evalcontract.metrics.intervals.worst_group import arms_of_groups
 from pytest_evalcontract.verdict.limits import Limit, Ruling, rule_exactly, rule_on_interval
 from pytest_evalcontract.verdict.numbers import format_number
 

@@ -9,7 +9,7 @@ from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.engine.task.routing import Offer, Route, route
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.once import cached_outcome
-from pytest_evalcontract.importers.reported import Scores
+from pytest_evalcontract.importers.reported import ReportedValues
 from pytest_evalcontract.systems.answers.system import Command, Model
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.systems.candidate_model import CandidateModel
@@ -64,7 +64,7 @@ class Sources:
         return self.rows(self.data.kinds.default())
 
     @cached_outcome
-    def scores(self) -> Scores | None:
+    def scores(self) -> ReportedValues | None:
         if self.finished is None:
             if self.files.contract.evaluator:
                 raise EvidenceError(_NO_PREDICTIONS)

@@ -1,4 +1,4 @@
-"""NumPy's archive of arrays, each of which is a column."""
+"""NumPy's files: an array is one column of predictions, and an archive has an array for each column."""
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,15 @@ from .reader import Reader, TableFile
 _UNNAMED = "arr_0"
 
 
-def _read(file: TableFile) -> Table:
+def _read_array(file: TableFile) -> Table:
+    with file.path.open("rb") as stream:
+        return Table.of(file.name, pl.LazyFrame([series_of(VALUE, np.lib.format.read_array(stream))]))
+
+
+ARRAY_READER = Reader((".npy",), _read_array, recognises=lambda lines: lines[0].startswith(b"\x93NUMPY"))
+
+
+def _read_archive(file: TableFile) -> Table:
     refuse_large_archive(file.name, file.path)
     with file.path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
         # A single value, such as a seed, is a note beside the columns.
@@ -30,8 +38,8 @@ def _read(file: TableFile) -> Table:
     return Table.of(file.name, pl.LazyFrame([series_of(name, array) for name, array in arrays.items()]))
 
 
-def _recognises(lines: list[bytes]) -> bool:
+def _is_archive(lines: list[bytes]) -> bool:
     return lines[0].startswith(b"PK") and b".npy" in b"".join(lines[:4])[:300]
 
 
-READER = Reader((".npz",), _read, recognises=_recognises)
+ARCHIVE_READER = Reader((".npz",), _read_archive, recognises=_is_archive)

@@ -22,7 +22,7 @@ _ROUNDING = 1e-12  # relative; the means of the same scores in another order of 
 
 
 @dataclass(frozen=True)
-class RowScores:
+class PairedScores:
     """Each arm's scores are means over its seeds."""
 
     arms: Arms
@@ -69,15 +69,15 @@ class RowScores:
         )
 
 
-def score_rows(arms: Arms, direction: Direction, *, takes_labels: bool) -> RowScores | None:
+def score_rows(arms: Arms, direction: Direction, *, takes_labels: bool) -> PairedScores | None:
     """None where nothing says whether a row got worse. `takes_labels`: the metric ignores any probabilities."""
     runs = [*arms.ours, *arms.theirs]
     rows = runs[0].rows
 
-    def averaged(scores: Sequence[Array], better: Direction, meaning: str, measure: str) -> RowScores:
+    def averaged(scores: Sequence[Array], better: Direction, meaning: str, measure: str) -> PairedScores:
         ours, theirs = scores[: len(arms.ours)], scores[len(arms.ours) :]
         value, baseline = (np.mean(arm, axis=0, dtype=float) for arm in (ours, theirs))
-        return RowScores(arms, value, baseline, better, meaning, measure)
+        return PairedScores(arms, value, baseline, better, meaning, measure)
 
     if isinstance(runs[0].metric, MeanScore | Quantile):
         return averaged([run.rows.predicted for run in runs], direction, "the number that it was given", "mean")

@@ -31,7 +31,7 @@ _NEITHER = (
 
 
 @dataclass(frozen=True)
-class ClassScores:
+class ClassOutputs:
     classes: list[str]  # the data's labels, then any other class that has a score
     values: Array  # rows x classes
     probabilities: Array | None
@@ -39,24 +39,24 @@ class ClassScores:
     why_no_probabilities: str | None = None
 
 
-def scores_in_lists(table: Table, column: pl.Series, labels: list[str], *, are_declared: bool) -> ClassScores:
+def outputs_in_lists(table: Table, column: pl.Series, labels: list[str], *, are_declared: bool) -> ClassOutputs:
     lengths = column.list.len().fill_null(0)
     refuse_rows(table, column, (lengths != lengths[0]) | (lengths == 0), "every row needs one score a class")
     scores = column.cast(pl.List(pl.Float64), strict=False).list.to_array(lengths[0]).to_numpy()
     refuse_rows(table, column, pl.Series(~np.isfinite(scores).all(axis=1)), "every score must be a finite number")
     classes, scores = _in_order_of(labels, _classes_of_list(table, scores.shape[1], labels, are_declared), scores)
     if _are_probabilities(scores).all():
-        return ClassScores(classes, scores, scores)
+        return ClassOutputs(classes, scores, scores)
     if table.columns[column.name] != LOGITS and scores.min() >= 0:  # they may be votes, or percentages
-        return ClassScores(classes, scores, None)
+        return ClassOutputs(classes, scores, None)
     if scores.min() >= 0 and 0 < scores.max() <= 1:  # a softmax would squash them a second time
-        return ClassScores(classes, scores, None, why_no_probabilities=_NEITHER)
-    return ClassScores(classes, scores, _softmax(scores), _log_odds(scores))
+        return ClassOutputs(classes, scores, None, why_no_probabilities=_NEITHER)
+    return ClassOutputs(classes, scores, _softmax(scores), _log_odds(scores))
 
 
-def scores_of_two_classes(
+def outputs_of_two_classes(
     table: Table, column: pl.Series, labels: list[str], *, are_declared: bool
-) -> ClassScores | None:
+) -> ClassOutputs | None:
     """One real number a row is the score of the second class. None if the column holds something else, as labels."""
     if len(labels) > 2 or not _is_real(column) or pl.Series(labels).str.contains(_REAL).any():
         return None
@@ -72,9 +72,9 @@ def scores_of_two_classes(
         )
     if not is_named_logits and score.min() >= 0 and score.max() <= 1:
         classes, shares = _in_order_of(labels, classes, np.column_stack([1 - score, score]))
-        return ClassScores(classes, shares, shares)
+        return ClassOutputs(classes, shares, shares)
     classes, logits = _in_order_of(labels, classes, np.column_stack([np.zeros_like(score), score]))
-    return ClassScores(classes, logits, _softmax(logits), _log_odds(logits))
+    return ClassOutputs(classes, logits, _softmax(logits), _log_odds(logits))
 
 
 def _is_real(column: pl.Series) -> bool:
@@ -84,13 +84,13 @@ def _is_real(column: pl.Series) -> bool:
     return column.dtype.is_float() and not column.has_nulls() and column.is_finite().all()
 
 
-def scores_in_columns(
+def outputs_in_columns(
     table: Table,
     columns: Sequence[tuple[str, pl.Series]],
     labels: list[str],
     predicted: pl.Series | None,
     by_index: Mapping[str, str],
-) -> ClassScores:
+) -> ClassOutputs:
     """`predicted` is the column of labels beside them, if any. `by_index` gives the declared class of each index."""
     written = [canonical_label(name) for name, _ in columns]
     names = _as_the_data_spells(written, labels, by_index)
@@ -106,7 +106,7 @@ def scores_in_columns(
     problem = "a row's probabilities must each lie between 0 and 1, and sum to 1"
     refuse_rows(table, columns[0][1], pl.Series(~_are_probabilities(scores)), problem)
     classes, scores = _in_order_of(labels, names, scores)
-    return ClassScores(classes, scores, scores)
+    return ClassOutputs(classes, scores, scores)
 
 
 def _as_the_data_spells(names: list[str], labels: list[str], by_index: Mapping[str, str]) -> list[str]:

@@ -1,0 +1,279 @@
+"""Metrics of free text. The libraries of the `text` extra are imported only when a value is computed."""
+
+import re
+import string
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
+from pytest_evalcontract.host.errors import require
+from pytest_evalcontract.metrics.definition import NOT_NEGATIVE, SHARE, built_in
+from pytest_evalcontract.metrics.metric import Metric
+from pytest_evalcontract.metrics.sums import FromSums, RowSums, mean_of
+from pytest_evalcontract.tables.columns import Array
+
+from .texts import Text, TextRows
+
+# Those of sacrebleu's tokenisers that need no further package and download nothing.
+Tokeniser = Literal["13a", "intl", "zh", "char", "none"]
+# Longer than nearly any word, so that text which was already divided into words does not match.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{8}"
+_NOTABLE_SHARE = 0.25
+_ARTICLE = re.compile(r"\b(a|an|the)\b")
+_WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_PERCENT = (0.0, 100.0)
+_BLEU_ORDER = 4
+_CHRF_BETA = 2
+_ROWS_AT_ONCE = 100  # sacrebleu keeps every n-gram of the references that it is given
+RougeTokeniser = Literal["words", "ascii", "intl", "zh", "char"]  # `ascii` is rouge-score's own
+_WORD = r"[\p{L}\p{Nd}][\p{L}\p{M}\p{Nd}]*"
+
+
+@dataclass(frozen=True)
+class TextMetric(FromSums[TextRows]):
+    is_costly: bool = True
+    described: Callable[[TextRows], Mapping[str, Any]] = lambda _: {}  # gives `settings`
+    doubts: Callable[[TextRows], Iterable[str]] = lambda _: ()  # why it does not suit this text
+
+    def settings(self, rows: TextRows) -> Mapping[str, Any]:
+        return self.described(rows)
+
+    def remarks(self, rows: TextRows) -> Iterator[Doubt]:
+        yield from (Doubt(Assumption.METRIC_SUITS_THE_TEXT, message) for message in self.doubts(rows))
+
+
+def library(module: str) -> Any:
+    return require(module, "text")
+
+
+def library_version(distribution: str) -> str:
+    from importlib.metadata import version
+
+    library(distribution.replace("-", "_"))  # for its message, if the extra is missing
+    return f"{distribution} {version(distribution)}"
+
+
+def truth_column(rows: TextRows) -> pl.Series:
+    return pl.Series([" ".join(right) for right in rows.right_answers()], dtype=pl.String)
+
+
+def lacks_spaces(texts: pl.Series) -> bool:
+    """Whether much of it is in a script that puts no spaces between its words."""
+    return bool(texts.str.contains(_UNSPACED).sum() > _NOTABLE_SHARE * len(texts))
+
+
+def doubts_about_words(name: str, remedy: str, rows: TextRows) -> Iterator[str]:
+    if lacks_spaces(truth_column(rows)):
+        yield f"the truth has no spaces between its words, so `{name}` takes a whole phrase for one word; {remedy}"
+
+
+def longest_against_mean(lengths: Array) -> float:
+    """A metric of the whole corpus weighs a row by its length, so the longest row counts as this many."""
+    return float(lengths.max() / lengths.mean()) if lengths.any() else 1.0
+
+
+@built_in(Text, "higher", SHARE)
+def exact_match(normalize: Literal["none", "squad"] = "none") -> Metric[TextRows]:
+    """The share of answers that equal a right answer, outer whitespace aside."""
+    form = _squad_words if normalize == "squad" else str.strip
+    sums = partial(_mean_of_best, lambda answer, right: form(answer) == form(right))
+    return TextMetric(sums, described=lambda _: {"normalize": normalize})
+
+
+@built_in(Text, "higher", SHARE)
+def token_f1() -> Metric[TextRows]:
+    """Mean F1 of the words that an answer shares with its closest right answer, as in SQuAD."""
+    return TextMetric(
+        partial(_mean_of_best, _shared_words),
+        described=lambda _: {"normalize": "squad"},
+        doubts=partial(doubts_about_words, "token_f1", "use `chrf`"),
+    )
+
+
+def _mean_of_best(score: Callable[[str, str], float], rows: TextRows) -> RowSums:
+    # SQuAD reduces the right answer `A` to nothing, which an empty answer would then match.
+    best = [
+        max(score(answer, right) if answer.strip() or not right.strip() else 0 for right in right_answers)
+        for answer, right_answers in zip(rows.predicted, rows.right_answers(), strict=True)
+    ]
+    return mean_of(np.array(best, float), span=1)
+
+
+def _squad_words(text: str) -> list[str]:
+    return _ARTICLE.sub(" ", text.lower().translate(_WITHOUT_PUNCTUATION)).split()
+
+
+def _shared_words(answer: str, right: str) -> float:
+    """The F1 of the two bags of words."""
+    given, wanted = Counter(_squad_words(answer)), Counter(_squad_words(right))
+    size = given.total() + wanted.total()
+    return 2 * (given & wanted).total() / size if size else 1.0
+
+
+@built_in(Text, "lower", NOT_NEGATIVE, takes_weights=False)
+def wer() -> Metric[TextRows]:
+    """Word error rate: the edits of all rows, over the words of all their truths."""
+    doubts = partial(doubts_about_words, "wer", "use `cer`")
+    return TextMetric(partial(_edit_sums, "process_words"), described=_jiwer_settings, doubts=doubts)
+
+
+@built_in(Text, "lower", NOT_NEGATIVE, takes_weights=False)
+def cer() -> Metric[TextRows]:
+    """Character error rate: the edits of all rows, over the characters of all their truths."""
+    return TextMetric(partial(_edit_sums, "process_characters"), described=_jiwer_settings)
+
+
+def _jiwer_settings(_: TextRows) -> dict[str, str]:
+    return {"library": library_version("jiwer"), "normalize": "none"}
+
+
+def _edit_sums(aligner: str, rows: TextRows) -> RowSums:
+    align = getattr(library("jiwer"), aligner)
+
+    def edits_and_length(right: str, answer: str) -> tuple[int, int]:
+        found = align(right, answer)
+        missed = found.substitutions + found.deletions
+        return missed + found.insertions, missed + found.hits
+
+    # Of several right answers, the one that needs the fewest edits counts, and of those the shortest.
+    closest = [
+        min(edits_and_length(right, answer) for right in right_answers)
+        for answer, right_answers in zip(rows.predicted, rows.right_answers(), strict=True)
+    ]
+    edits, lengths = np.array(closest, float).T
+    return RowSums([edits, lengths], lambda _, edits, length: edits / length, longest_against_mean(lengths))
+
+
+@built_in(Text, "higher", _PERCENT, takes_weights=False)
+def bleu(tokenize: Tokeniser = "13a") -> Metric[TextRows]:
+    """sacrebleu's BLEU of the whole corpus."""
+
+    def scorer() -> Any:
+        return library("sacrebleu").BLEU(tokenize=tokenize, force=True)
+
+    return TextMetric(
+        partial(_ngram_sums, scorer, _bleu_of_totals),
+        described=partial(_signature, scorer),
+        doubts=partial(_doubts_about_bleu, tokenize),
+    )
+
+
+@built_in(Text, "higher", _PERCENT, takes_weights=False)
+def chrf() -> Metric[TextRows]:
+    """sacrebleu's chrF of the whole corpus."""
+
+    def scorer() -> Any:
+        return library("sacrebleu").CHRF(beta=_CHRF_BETA)
+
+    return TextMetric(partial(_ngram_sums, scorer, _chrf_of_totals), described=partial(_signature, scorer))
+
+
+def _ngram_sums(make_scorer: Callable[[], Any], formula: Callable[..., Array], rows: TextRows) -> RowSums:
+    scorer, right_answers, parts = make_scorer(), rows.right_answers(), []
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        streams = list(zip_longest(*right_answers[part]))
+        # No public method gives chrF's counts. This is the one that sacrebleu's own significance tests call.
+        parts.append(np.array(scorer._extract_corpus_statistics(rows.predicted[part].tolist(), streams), float))
+    columns = list(np.concatenate(parts).T)
+    truth_lengths = columns[1]  # for both metrics
+    return RowSums(columns, formula, _PERCENT[1] * longest_against_mean(truth_lengths))
+
+
+def _signature(make_scorer: Callable[[], Any], rows: TextRows) -> dict[str, str]:
+    scorer = make_scorer()
+    # The signature states how many references there were, which a scorer learns only by scoring.
+    counts = set(map(len, rows.right_answers()))
+    scorer.corpus_score([""] * len(counts), list(zip_longest(*([""] * count for count in counts))))
+    return {"signature": str(scorer.get_signature())}
+
+
+def _bleu_of_totals(_: Array, answer_length: Array, truth_length: Array, *counts: Array) -> Array:
+    matched, given = np.array(counts[:_BLEU_ORDER]), np.array(counts[_BLEU_ORDER:])
+    smoothed = np.where(matched > 0, matched, 0.5 ** np.cumsum(matched <= 0, axis=0))  # sacrebleu's `exp`
+    brevity = np.exp(np.minimum(1 - truth_length / answer_length, 0))
+    score = 100 * brevity * np.exp(np.log(smoothed / given).mean(axis=0))
+    return np.where((matched > 0).any(axis=0) & (given > 0).all(axis=0), score, 0.0)
+
+
+def _chrf_of_totals(_: Array, *counts: Array) -> Array:
+    given, wanted, matched = (np.array(counts[start::3]) for start in range(3))
+    is_used = (given > 0) & (wanted > 0)
+    precision, recall = (np.where(is_used, matched / of, 0).sum(axis=0) / is_used.sum(axis=0) for of in (given, wanted))
+    score = 100 * (1 + _CHRF_BETA**2) * precision * recall / (_CHRF_BETA**2 * precision + recall)
+    return np.where(precision + recall > 0, score, 0.0)
+
+
+def _doubts_about_bleu(tokenize: Tokeniser, rows: TextRows) -> Iterator[str]:
+    if tokenize not in ("zh", "char") and lacks_spaces(truth_column(rows)):
+        yield (
+            "the truth has no spaces between its words, so `bleu` takes a whole phrase for one word; "
+            "set `tokenize` in its `kwargs` to `zh` for Chinese, or to `char`"
+        )
+        return
+    split = library("sacrebleu").BLEU(tokenize=tokenize).tokenizer
+    if all(len(split(text).split()) < _BLEU_ORDER for right in rows.right_answers() for text in right):
+        yield f"no truth has {_BLEU_ORDER} words, so `bleu` is 0 even for right answers; use `chrf` or `token_f1`"
+
+
+@built_in(Text, "higher", SHARE)
+def rouge_l(tokenize: RougeTokeniser = "words") -> Metric[TextRows]:
+    """Mean F-measure of the longest subsequence of words that an answer shares with its truth."""
+    return TextMetric(
+        partial(_rouge_sums, tokenize),
+        described=lambda _: _rouge_settings(tokenize),
+        doubts=partial(_doubts_about_rouge, tokenize),
+    )
+
+
+class _Words:
+    """Runs of letters and digits, as rouge-score takes them, but in any script."""
+
+    def tokenize(self, text: str) -> list[str]:
+        return list(library("regex").findall(_WORD, unicodedata.normalize("NFC", text).lower()))
+
+
+class _Sacrebleu:
+    """One of sacrebleu's tokenisers, with case and punctuation dropped as rouge-score drops them."""
+
+    def __init__(self, name: str) -> None:
+        self._split = library("sacrebleu").BLEU(tokenize=name).tokenizer
+
+    def tokenize(self, text: str) -> list[str]:
+        tokens = self._split(text.lower()).split()
+        return [token for token in tokens if any(unicodedata.category(sign)[0] in "LMN" for sign in token)]
+
+
+def _rouge_tokeniser(name: RougeTokeniser) -> Any:
+    if name == "ascii":
+        return library("rouge_score.tokenizers").DefaultTokenizer()
+    return _Words() if name == "words" else _Sacrebleu(name)
+
+
+def _rouge_sums(tokenize: RougeTokeniser, rows: TextRows) -> RowSums:
+    scorer = library("rouge_score.rouge_scorer").RougeScorer(["rougeL"], tokenizer=_rouge_tokeniser(tokenize))
+    scores = [
+        scorer.score_multi(right_answers, answer)["rougeL"].fmeasure
+        for answer, right_answers in zip(rows.predicted, rows.right_answers(), strict=True)
+    ]
+    return mean_of(np.array(scores, float), span=1)
+
+
+def _rouge_settings(tokenize: RougeTokeniser) -> dict[str, Any]:
+    settings = {"library": library_version("rouge-score"), "tokenize": tokenize, "stemmer": False}
+    return (
+        settings if tokenize in ("words", "ascii") else settings | {"tokenizer_library": library_version("sacrebleu")}
+    )
+
+
+def _doubts_about_rouge(tokenize: RougeTokeniser, rows: TextRows) -> Iterator[str]:
+    if tokenize in ("words", "intl"):
+        yield from doubts_about_words("rouge_l", "set `tokenize` to `zh` for Chinese, or to `char`", rows)
