@@ -8,7 +8,7 @@ from pytest_evalcontract.report import markdown, terminal
 from pytest_evalcontract.report.model import Provenance, contract_report, report_of
 from pytest_evalcontract.report.page.html import render
 from pytest_evalcontract.verdict.doubts import StatedDoubt
-from pytest_evalcontract.verdict.records import Check, Comparison, Details, Record, Rules
+from pytest_evalcontract.verdict.records import Check, Comparison, Details, Plan, Record
 
 OPEN = StatedDoubt(assumption="independent_rows", message="rows share a `patient`; set `data.cluster`")
 LIFTED = StatedDoubt(assumption="labels_are_classes", message="the label -1 is scored", reason="It means no.")
@@ -25,7 +25,7 @@ def report_with(outcome, kind="task"):
         comparison=Comparison(op=">=", value=0.95, limit=0.9, allowed=0.9, margin=0.05),
         details=Details(doubts=(OPEN, LIFTED)),
     )
-    rules = Rules(path="task.yaml", kind=kind, candidates=("pr",), required=("pr",), checks=(check,))
+    rules = Plan(path="task.yaml", kind=kind, candidates=("pr",), required=("pr",), checks=(check,))
     return report_of([contract_report(rules, [record])], Provenance())
 
 

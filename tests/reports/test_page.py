@@ -11,7 +11,7 @@ from pytest_evalcontract.report.model import Provenance, contract_report, report
 from pytest_evalcontract.report.page.html import render
 from pytest_evalcontract.report.text import one_line
 from pytest_evalcontract.verdict.experiment import Design
-from pytest_evalcontract.verdict.records import Check, Component, Record, Rules, Value
+from pytest_evalcontract.verdict.records import Check, Component, Plan, Record, Value
 
 from support.reporting import AWKWARD, awkward_project, sweep
 from support.reviews import FORMULA, crowd, review, write_regional_gate
@@ -274,7 +274,7 @@ def test_a_gain_has_its_unit(screens, monkeypatch, minimum, gain, allowed):
     ruling = {"outcome": found.outcome, "message": found.message, "comparison": found.comparison}
     record = Record(candidate="new", check="objective", value=Value(value=2), **ruling)
     ranking = {"primary": "solve_ms", "components": [Component(id="solve_ms", direction="lower")]}
-    rules = Rules(path="v.yaml", kind="validation", candidates=["new"], required=["new"], checks=[check], **ranking)
+    rules = Plan(path="v.yaml", kind="validation", candidates=["new"], required=["new"], checks=[check], **ranking)
     for page in screens(render(report_of([contract_report(rules, [record])], Provenance()))):
         assert words(page, ".margins [data-label=value]")[0].split()[0] == gain
         assert words(page, ".margins [data-label=allowed]") == [allowed]

@@ -3,12 +3,12 @@
 from pytest_evalcontract.report import markdown, terminal
 from pytest_evalcontract.report.model import Provenance, Report, contract_report, report_of
 from pytest_evalcontract.report.page.html import render
-from pytest_evalcontract.verdict.records import Check, Details, Record, Rules, Table
+from pytest_evalcontract.verdict.records import Check, Details, Plan, Record, Table
 
 
 def report_with(table):
     check = Check(candidate="pr", id="rule", stage="constraint", file="task.yaml", line=1)
-    rules = Rules(path="task.yaml", candidates=("pr",), required=("pr",), checks=(check,))
+    rules = Plan(path="task.yaml", candidates=("pr",), required=("pr",), checks=(check,))
     record = Record(candidate="pr", check="rule", outcome="failed", details=Details(tables=(table,)))
     report = report_of([contract_report(rules, [record])], Provenance())
     return Report.model_validate_json(report.model_dump_json(by_alias=True))

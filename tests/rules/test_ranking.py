@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_evalcontract.verdict.decide import decide
-from pytest_evalcontract.verdict.records import Check, Component, Record, Rules, Term, Value
+from pytest_evalcontract.verdict.records import Check, Component, Plan, Record, Term, Value
 
 FORMULA = """
 metric: {id: accuracy}
@@ -70,7 +70,7 @@ def test_no_order_of_candidates_or_records_changes_a_rank(field, random):
                 Check(candidate=name, id=component, stage="measurement", file="f", line=1, component=component)
             )
             records.append(Record(candidate=name, check=component, outcome="passed", value=Value(value=value / 10)))
-    rules = Rules(
+    rules = Plan(
         path="task.yaml",
         candidates=random.sample(names, len(names)),
         required=names,

@@ -4,7 +4,7 @@ import json
 import re
 
 from pytest_evalcontract.report.model import Provenance, contract_report, report_of
-from pytest_evalcontract.verdict.records import Check, Comparison, Component, Record, Rules, Term, Value
+from pytest_evalcontract.verdict.records import Check, Comparison, Component, Plan, Record, Term, Value
 
 from support import ROOT
 
@@ -66,7 +66,7 @@ def sweep(names, path="task.yaml", gate="any"):
             checks.append(Check(candidate=name, id=check, stage=stage, component=component, file=path, line=7))
             outcome = "passed" if held or stage != "constraint" else "failed"
             records.append(Record(candidate=name, check=check, outcome=outcome, **found))
-    rules = Rules(
+    rules = Plan(
         path=path,
         candidates=names,
         required=names,

@@ -2,7 +2,7 @@
 
 from pytest_evalcontract.report.model import Provenance, contract_report, report_of
 from pytest_evalcontract.verdict.numbers import format_block
-from pytest_evalcontract.verdict.records import Check, Comparison, Component, Record, Rules, Term, Value
+from pytest_evalcontract.verdict.records import Check, Comparison, Component, Plan, Record, Term, Value
 
 FORMULA = (
     Term(component="accuracy", weight=1, lower=0.5, upper=1, out_of_range="clip"),
@@ -40,7 +40,7 @@ def contract_of(values, *, floor=0.8, details=None, path="task.yaml", **rules):
         Component(id="bytes", direction="lower"),
     ]
     rules = {"required": [name for name in values if name != rules.get("baseline")]} | rules
-    planned = Rules(
+    planned = Plan(
         path=path, candidates=list(values), checks=checks, primary="accuracy", components=components, **rules
     )
     return contract_report(planned, records)

@@ -9,7 +9,7 @@ from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.ranking import marginal_rate
-from pytest_evalcontract.verdict.records import Rules
+from pytest_evalcontract.verdict.records import Plan
 
 _TITLES = {
     "gate": "gate",
@@ -25,7 +25,7 @@ _TITLES = {
 
 
 def explanation(evaluation: Evaluation) -> dict[str, Any]:
-    contract, rules = evaluation.contract, evaluation.rules
+    contract, rules = evaluation.contract, evaluation.plan
     who = "one" if rules.gate == "any" else "all"
     return {
         "path": rules.path,
@@ -56,7 +56,7 @@ def in_words(explained: dict[str, Any]) -> str:
     return printable("\n".join(lines))
 
 
-def _components(contract: Contract, rules: Rules) -> Iterator[dict[str, Any]]:
+def _components(contract: Contract, rules: Plan) -> Iterator[dict[str, Any]]:
     """Those that have a value, and then those that are only declared. What the contract does not say is None."""
     section = contract.spec.evaluation if isinstance(contract, TaskContract) else None
     declared = {component.id: component for component in section.components} if section else {}
@@ -82,7 +82,7 @@ def _component_in_words(component: dict[str, Any]) -> str:
     return f"{text}: {component['meaning'].strip()}" if component["meaning"] else text
 
 
-def _ranks(rules: Rules) -> Iterator[str]:
+def _ranks(rules: Plan) -> Iterator[str]:
     directions = {component.id: component.direction for component in rules.components}
     if rules.primary and not rules.terms:
         yield f"{rules.primary}; {directions[rules.primary]} is better"

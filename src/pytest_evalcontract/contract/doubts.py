@@ -1,10 +1,17 @@
 """What a run remarks on besides its outcomes: doubts, which block, and notes, which do not."""
 
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, NamedTuple
 
+from pytest_evalcontract.text.wording import suggest_name
+
+from .errors import Fault
+from .yaml.document import Map
+
 Subject = Literal["CANDIDATE", "COMPONENT", "FILE", "CHECK", "NAME", "STATUS", "DIGEST"]
+Names = Mapping[Subject, Collection[str]]
 
 
 class _Meaning(NamedTuple):
@@ -254,3 +261,28 @@ class Doubt:
 
 
 Remark = Note | Doubt
+
+
+def assumption_faults(tree: Map, kind: str, names: Names) -> Iterator[Fault]:
+    """In the key `assume`. `names`: all that the contract has of a sort of subject; a sort left out can be anything."""
+    assumed = tree.get("assume")
+    for key, at in assumed.places.items() if isinstance(assumed, Map) else ():
+        if fault := _fault(key, kind, names):
+            yield Fault(at, fault)
+
+
+def _fault(key: str, kind: str, names: Names) -> str | None:
+    word, _, subject = key.partition(":")
+    possible = {each.word: each for each in Assumption if each.contract in (kind, "both")}
+    if word not in possible:
+        return f"a {kind} contract has no assumption `{word[:80]}`{suggest_name(word, possible)}"
+    sort = possible[word].subject
+    if sort is None:
+        return f"`{word}` takes nothing after it; write `{word}: YOUR REASON`" if ":" in key else None
+    if not subject:
+        return f"`{word}` must say what it is about; write `{word}:{sort}: YOUR REASON`, as the doubt's message does"
+    if sort in names and subject not in names[sort]:
+        return (
+            f"`{word}` names no {sort.lower()} of this contract: `{subject[:80]}`{suggest_name(subject, names[sort])}"
+        )
+    return None

@@ -23,8 +23,8 @@ from pytest_evalcontract.verdict.records import (
     Component,
     Details,
     Outcome,
+    Plan,
     Record,
-    Rules,
     Stage,
     Term,
     Value,
@@ -109,7 +109,7 @@ class Evaluation(ABC):
         return {name: {step.id: step for step in self.steps(name)} for name in self.contract.candidates}
 
     @cached_property
-    def rules(self) -> Rules:
+    def plan(self) -> Plan:
         contract, shown = self.contract, self.run.shown
         components, primary, terms = self.ranking()
         files = {path: shown(path) for path in contract.files}
@@ -131,7 +131,7 @@ class Evaluation(ABC):
             for name, steps in self._steps.items()
             for step in steps.values()
         )
-        return Rules(
+        return Plan(
             path=shown(contract.path),
             kind=self.kind,
             identity=contract.identity,

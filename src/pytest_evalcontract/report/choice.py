@@ -7,7 +7,7 @@ from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.decide import CandidateResult
 from pytest_evalcontract.verdict.numbers import as_fraction, format_number, format_signed, nearest_float
 from pytest_evalcontract.verdict.ranking import marginal_rate
-from pytest_evalcontract.verdict.records import Rules
+from pytest_evalcontract.verdict.records import Plan
 
 from .model import ContractReport
 from .standing import is_ranking
@@ -43,11 +43,11 @@ def _against(ours: float, theirs: float) -> str:
     return f"{format_number(ours, theirs)} against {format_number(theirs, ours)}"
 
 
-def _is_lower_better(rules: Rules, name: str | None) -> bool:
+def _is_lower_better(rules: Plan, name: str | None) -> bool:
     return any(component.id == name and component.direction == "lower" for component in rules.components)
 
 
-def _what_ranks(rules: Rules) -> str:
+def _what_ranks(rules: Plan) -> str:
     if not rules.terms:
         return f"{rules.primary}, where {'lower' if _is_lower_better(rules, rules.primary) else 'higher'} is better"
     terms = []
@@ -58,7 +58,7 @@ def _what_ranks(rules: Rules) -> str:
     return f"a score, the weighted mean of {' and '.join(terms)}"
 
 
-def _needs(rules: Rules, second: CandidateResult, gap: Fraction) -> str:
+def _needs(rules: Plan, second: CandidateResult, gap: Fraction) -> str:
     """For each term, the value that would close the gap alone, if that lies within the term's bounds."""
     ways = []
     for term, scored in zip(rules.terms, second.terms, strict=True):
@@ -74,7 +74,7 @@ def _needs(rules: Rules, second: CandidateResult, gap: Fraction) -> str:
     return f"to win, {second.name} would need {', or '.join(ways)}"
 
 
-def _better_on_primary(rules: Rules, ranked: list[CandidateResult]) -> Iterator[str]:
+def _better_on_primary(rules: Plan, ranked: list[CandidateResult]) -> Iterator[str]:
     values = {result.name: result.values[str(rules.primary)].value or 0.0 for result in ranked}
     best = (min if _is_lower_better(rules, rules.primary) else max)(values, key=values.__getitem__)
     if best != (winner := ranked[0].name):
@@ -82,7 +82,7 @@ def _better_on_primary(rules: Rules, ranked: list[CandidateResult]) -> Iterator[
         yield f"{best} has a better {rules.primary} than {winner} ({figures}), but only the score ranks"
 
 
-def _clipped(rules: Rules, result: CandidateResult) -> Iterator[str]:
+def _clipped(rules: Plan, result: CandidateResult) -> Iterator[str]:
     for term, scored in zip(rules.terms, result.terms, strict=True):
         if scored.clipped:
             bound = term.lower if scored.raw < term.lower else term.upper

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pytest_evalcontract.verdict.decide import CheckResult
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
-from pytest_evalcontract.verdict.records import Comparison, Component, Rules
+from pytest_evalcontract.verdict.records import Comparison, Component, Plan
 
 _LINE = re.compile(r"^  (\S.{9}\S*) (.*)$", re.MULTILINE)  # as `format_block` writes it
 _GAIN = re.compile(r"order statistics of the paired (ratio|improvement)")  # an experiment's method
@@ -75,7 +75,7 @@ def is_gain(comparison: Comparison) -> bool:
     return _GAIN.fullmatch(comparison.method) is not None
 
 
-def figures_of(check: CheckResult, rules: Rules) -> Figures | None:
+def figures_of(check: CheckResult, rules: Plan) -> Figures | None:
     """The numbers come from the comparison, and what they are of from the message, which alone holds that."""
     comparison = check.comparison
     if comparison is None:

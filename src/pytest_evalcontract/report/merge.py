@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from pytest_evalcontract.verdict.records import Record, Rules
+from pytest_evalcontract.verdict.records import Plan, Record
 
 from .model import ContractReport, Provenance, Report, contract_report, report_of
 from .store import ReportError
@@ -33,7 +33,7 @@ def merge(reports: Mapping[str, Report]) -> Report:
     return report_of(contracts, _provenance({name: report.provenance for name, report in reports.items()}), passed_over)
 
 
-def _rules(path: str, jobs: Mapping[str, ContractReport]) -> Rules:
+def _rules(path: str, jobs: Mapping[str, ContractReport]) -> Plan:
     (first_name, first), *others = jobs.items()
     for name, other in others:
         if any(getattr(other.rules, key) != getattr(first.rules, key) for key in _SAME):

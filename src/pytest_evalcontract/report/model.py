@@ -6,13 +6,13 @@ from typing import Any, Literal
 from pydantic import Field, SerializerFunctionWrapHandler, field_serializer
 
 from pytest_evalcontract.verdict.decide import CandidateResult, Status, Verdict, decide, worst
-from pytest_evalcontract.verdict.records import Frozen, Record, Rules
+from pytest_evalcontract.verdict.records import Frozen, Plan, Record
 
 SCHEMA = "evalcontract.report/v1"
 
 
 class ContractReport(Verdict):
-    rules: Rules
+    rules: Plan
     records: tuple[Record, ...]
 
     @field_serializer("records", mode="wrap")
@@ -46,7 +46,7 @@ class Report(Frozen):
     provenance: Provenance
 
 
-def contract_report(rules: Rules, records: Iterable[Record]) -> ContractReport:
+def contract_report(rules: Plan, records: Iterable[Record]) -> ContractReport:
     kept = tuple(worst(records).values())
     return ContractReport(**dict(decide(rules, kept)), rules=rules, records=kept)
 

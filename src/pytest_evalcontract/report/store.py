@@ -14,7 +14,7 @@ from pydantic_core import PydanticSerializationError, from_json
 from pytest_evalcontract.host.change_files import INDEX, remove_pairs
 from pytest_evalcontract.host.files import write_whole
 from pytest_evalcontract.text.wording import missing_extra
-from pytest_evalcontract.verdict.records import Rules
+from pytest_evalcontract.verdict.records import Plan
 
 from . import markdown
 from .changes import write_index
@@ -130,7 +130,7 @@ def read(place: Path) -> Report:
     return report
 
 
-def _is_coherent(rules: Rules) -> bool:
+def _is_coherent(rules: Plan) -> bool:
     """What a loaded contract guarantees, and the verdict relies on."""
     components = {component.id for component in rules.components}
     return (

@@ -22,7 +22,7 @@ from pytest_evalcontract.protect import hidden, listed, pins
 from pytest_evalcontract.protect.definitions import definitions_of
 from pytest_evalcontract.tasks.registry import known_names
 from pytest_evalcontract.verdict.doubts import weigh
-from pytest_evalcontract.verdict.records import Record, Rules
+from pytest_evalcontract.verdict.records import Plan, Record
 
 if TYPE_CHECKING:
     from pytest_evalcontract.protect.review import Protection
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Entry:
-    rules: Rules
+    rules: Plan
     evaluation: Evaluation | None = None  # None: it is broken or deleted
     records: list[Record] = field(default_factory=list)
     has_failed_item: bool = False
@@ -112,7 +112,7 @@ class Catalog:
                 self.entries[name] = self._loaded(path, hooks)
             except ContractError as error:
                 self.entries[name] = Entry(
-                    Rules(path=name, problems=tuple(f.shown(self.run.root) for f in error.faults))
+                    Plan(path=name, problems=tuple(f.shown(self.run.root) for f in error.faults))
                 )
         return self.entries[name]
 
@@ -122,7 +122,7 @@ class Catalog:
         folders = self.places if self._named_by_user else [self.run.root]
         for path, problems in self._protection.absent(folders).items():
             name = self.run.shown(path)
-            self.entries.setdefault(name, Entry(Rules(path=name, problems=tuple(problems))))
+            self.entries.setdefault(name, Entry(Plan(path=name, problems=tuple(problems))))
 
     @cached_property
     def _protection(self) -> "Protection | None":
@@ -163,7 +163,7 @@ class Catalog:
         for file in contract.files:
             self.run.digests.add(self.run.shown(file), file)
         evaluation = evaluation_of(contract, self.run.with_hooks(metrics, health_checks))
-        rules = evaluation.rules.model_copy(update={"definitions": definitions_of(contract, self.run, metrics)})
+        rules = evaluation.plan.model_copy(update={"definitions": definitions_of(contract, self.run, metrics)})
         notes, doubts = weigh(remarks, contract.assume)
         found = {"problems": tuple(problems), "doubts": doubts, "warnings": (*rules.warnings, *notes)}
         return Entry(rules.model_copy(update=found), evaluation)

@@ -1,4 +1,4 @@
-"""From rules and records to the verdict. The gate item, the end of a run and `merge` all ask this one function."""
+"""From a plan and its records to the verdict. The gate item, the end of a run and `merge` all ask this one function."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from pytest_evalcontract.text.wording import join_names
 
 from .doubts import still_open
 from .ranking import OutOfRange, TermScore, ranks, weighted_sum
-from .records import SEVERITY, Check, Comparison, Details, Frozen, Outcome, Record, Rules, Stage, Value
+from .records import SEVERITY, Check, Comparison, Details, Frozen, Outcome, Plan, Record, Stage, Value
 
 Status = Literal["passed", "failed", "partial"]
 Standing = Literal["eligible", "invalid", "rejected", "inconclusive", "unscoreable", "incomplete"]
@@ -79,20 +79,20 @@ def consequence(check: Check, result: Record | CheckResult) -> Standing:
     return "unscoreable" if check.stage == "measurement" or outcome == "error" else "rejected"
 
 
-def blocks(rules: Rules, check: Check, result: Record | CheckResult) -> bool:
+def blocks(plan: Plan, check: Check, result: Record | CheckResult) -> bool:
     """Whether this result alone fails the contract."""
-    must_pass = check.candidate in rules.required and (rules.gate == "all" or len(rules.required) == 1)
-    if check.candidate in rules.references:
+    must_pass = check.candidate in plan.required and (plan.gate == "all" or len(plan.required) == 1)
+    if check.candidate in plan.references:
         return consequence(check, result) == "invalid"
     return must_pass and consequence(check, result) not in ("eligible", "incomplete")
 
 
-def decide(rules: Rules, records: Iterable[Record]) -> Verdict:
+def decide(plan: Plan, records: Iterable[Record]) -> Verdict:
     kept = worst(records)
     planned: dict[str, list[Check]] = defaultdict(list)
-    for check in rules.checks:
+    for check in plan.checks:
         planned[check.candidate].append(check)
-    results = {name: _candidate(rules, name, planned[name], kept) for name in rules.candidates}
+    results = {name: _candidate(plan, name, planned[name], kept) for name in plan.candidates}
 
     not_run = [
         f"{result.name}: {check.id} ({check.message})"
@@ -100,28 +100,28 @@ def decide(rules: Rules, records: Iterable[Record]) -> Verdict:
         for check in result.checks
         if check.outcome == "skipped" and check.needed and result.status != "invalid"
     ]
-    gaps = _mixed_timings(rules, results, kept)
-    order = {} if gaps else _ranks(rules, results)
+    gaps = _mixed_timings(plan, results, kept)
+    order = {} if gaps else _ranks(plan, results)
     if incomplete := [name for name, result in results.items() if result.status == "incomplete"]:
         gaps.append(f"needed checks were not run for {join_names(incomplete)}")
-    doubts = [f"in doubt: {doubt}" for doubt in still_open(rules.doubts)]
-    failures = [*_failures(rules, results), *doubts]
+    doubts = [f"in doubt: {doubt}" for doubt in still_open(plan.doubts)]
+    failures = [*_failures(plan, results), *doubts]
     best = [name for name, rank in order.items() if rank == 1]
-    winner = rules.baseline if rules.baseline in best else next(iter(best), None)
+    winner = plan.baseline if plan.baseline in best else next(iter(best), None)
     return Verdict(
-        path=rules.path,
-        identity=rules.identity,
+        path=plan.path,
+        identity=plan.identity,
         status="failed" if failures else "partial" if gaps else "passed",
-        winner=None if gaps or doubts or rules.problems else winner,
+        winner=None if gaps or doubts or plan.problems else winner,
         reasons=tuple(failures or gaps),
-        not_run=() if rules.problems else tuple(not_run),
+        not_run=() if plan.problems else tuple(not_run),
         candidates=tuple(result.model_copy(update={"rank": order.get(name)}) for name, result in results.items()),
     )
 
 
-def _candidate(rules: Rules, name: str, checks: list[Check], kept: dict[tuple[str, str], Record]) -> CandidateResult:
+def _candidate(plan: Plan, name: str, checks: list[Check], kept: dict[tuple[str, str], Record]) -> CandidateResult:
     results = []
-    values = {component.id: Value() for component in rules.components}
+    values = {component.id: Value() for component in plan.components}
     faults: dict[Standing, list[str]] = defaultdict(list)
     for check in checks:
         record = kept.get((name, check.id)) or Record(
@@ -152,22 +152,20 @@ def _candidate(rules: Rules, name: str, checks: list[Check], kept: dict[tuple[st
     score = None
     terms: tuple[TermScore, ...] = ()
     numbers = {component: value.value for component, value in values.items() if value.value is not None}
-    is_ranked = rules.primary is not None and name not in rules.references
-    wanted = (
-        [] if rules.primary is None or not is_ranked else [rules.primary, *(term.component for term in rules.terms)]
-    )
+    is_ranked = plan.primary is not None and name not in plan.references
+    wanted = [] if plan.primary is None or not is_ranked else [plan.primary, *(term.component for term in plan.terms)]
     lacking = [component for component in wanted if component not in numbers]
     if lacking and not faults:
         faults["unscoreable"].append(f"no value for {join_names(lacking)}")
-    elif rules.primary is not None and is_ranked and not lacking:
+    elif plan.primary is not None and is_ranked and not lacking:
         try:
-            score, terms = weighted_sum(rules, numbers) if rules.terms else (numbers[rules.primary], terms)
+            score, terms = weighted_sum(plan, numbers) if plan.terms else (numbers[plan.primary], terms)
         except OutOfRange as error:
             faults["unscoreable"].append(str(error))
 
     status: Standing = next((standing for standing in _PRECEDENCE if standing in faults), "eligible")
     shown = [status] if status in ("invalid", "incomplete") else _PRECEDENCE[:-1]
-    hypothesis = rules.kind == "validation" and name != rules.baseline
+    hypothesis = plan.kind == "validation" and name != plan.baseline
     return CandidateResult(
         name=name,
         status=status,
@@ -182,8 +180,8 @@ def _candidate(rules: Rules, name: str, checks: list[Check], kept: dict[tuple[st
     )
 
 
-def _ranks(rules: Rules, results: dict[str, CandidateResult]) -> dict[str, int]:
-    lower = not rules.terms and any(c.id == rules.primary and c.direction == "lower" for c in rules.components)
+def _ranks(plan: Plan, results: dict[str, CandidateResult]) -> dict[str, int]:
+    lower = not plan.terms and any(c.id == plan.primary and c.direction == "lower" for c in plan.components)
     return ranks(
         {
             name: -result.score if lower else result.score
@@ -193,11 +191,11 @@ def _ranks(rules: Rules, results: dict[str, CandidateResult]) -> dict[str, int]:
     )
 
 
-def _mixed_timings(rules: Rules, results: dict[str, CandidateResult], kept: dict[tuple[str, str], Record]) -> list[str]:
-    ranking = {term.component for term in rules.terms} or {str(rules.primary)}
-    timed = {component.id for component in rules.components if component.timed} & ranking
+def _mixed_timings(plan: Plan, results: dict[str, CandidateResult], kept: dict[tuple[str, str], Record]) -> list[str]:
+    ranking = {term.component for term in plan.terms} or {str(plan.primary)}
+    timed = {component.id for component in plan.components if component.timed} & ranking
     jobs: dict[str | None, set[str]] = defaultdict(set)
-    for check in rules.checks:
+    for check in plan.checks:
         record = kept.get((check.candidate, check.id))
         if record and record.value and check.component in timed and results[check.candidate].status == "eligible":
             jobs[check.component].add(record.job)
@@ -208,19 +206,19 @@ def _mixed_timings(rules: Rules, results: dict[str, CandidateResult], kept: dict
     ]
 
 
-def _failures(rules: Rules, results: dict[str, CandidateResult]) -> list[str]:
-    if rules.problems:
-        return list(rules.problems)
-    if not rules.required:
+def _failures(plan: Plan, results: dict[str, CandidateResult]) -> list[str]:
+    if plan.problems:
+        return list(plan.problems)
+    if not plan.required:
         return [
             "nothing was checked: no candidate is required; name one besides the baseline in `candidates` and `gate`"
         ]
-    if not rules.checks:
+    if not plan.checks:
         return ["nothing was checked: the contract has no executable check"]
-    if invalid := [results[name] for name in rules.references if results[name].status == "invalid"]:
+    if invalid := [results[name] for name in plan.references if results[name].status == "invalid"]:
         return [f"{result.name} is invalid: {result.reasons[0]}" for result in invalid]
-    out = [results[name] for name in rules.required if results[name].status not in ("eligible", "incomplete")]
+    out = [results[name] for name in plan.required if results[name].status not in ("eligible", "incomplete")]
     reasons = [f"{result.name} is {result.status}: {result.reasons[0]}" for result in out]
-    if rules.gate == "all":
+    if plan.gate == "all":
         return reasons
-    return ["no candidate is eligible", *reasons] if len(out) == len(rules.required) else []
+    return ["no candidate is eligible", *reasons] if len(out) == len(plan.required) else []

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 
 from .numbers import as_fraction, format_number
-from .records import Frozen, Rules, Term
+from .records import Frozen, Plan, Term
 
 
 class OutOfRange(Exception):
@@ -20,10 +20,10 @@ class TermScore(Frozen):
     clipped: bool
 
 
-def weighted_sum(rules: Rules, values: Mapping[str, float]) -> tuple[float, tuple[TermScore, ...]]:
+def weighted_sum(plan: Plan, values: Mapping[str, float]) -> tuple[float, tuple[TermScore, ...]]:
     total = Fraction(0)
     scores = []
-    for term in rules.terms:
+    for term in plan.terms:
         raw = values[term.component]
         position = (as_fraction(raw) - as_fraction(term.lower)) / _span(term)
         clipped = not 0 <= position <= 1
@@ -31,8 +31,8 @@ def weighted_sum(rules: Rules, values: Mapping[str, float]) -> tuple[float, tupl
             bounds = f"{format_number(term.lower)} to {format_number(term.upper)}"
             raise OutOfRange(f"{term.component} is {raw!r}, outside {bounds}, and its term says `out_of_range: refuse`")
         position = min(max(position, Fraction(0)), Fraction(1))
-        utility = position if _sign(rules, term) > 0 else 1 - position
-        contribution = _share(rules, term) * utility
+        utility = position if _sign(plan, term) > 0 else 1 - position
+        contribution = _share(plan, term) * utility
         total += contribution
         scores.append(
             TermScore(
@@ -46,9 +46,9 @@ def weighted_sum(rules: Rules, values: Mapping[str, float]) -> tuple[float, tupl
     return float(total), tuple(scores)
 
 
-def marginal_rate(rules: Rules, term: Term) -> Fraction:
+def marginal_rate(plan: Plan, term: Term) -> Fraction:
     """The change in score for one more unit of the term's component, within its bounds."""
-    return _sign(rules, term) * _share(rules, term) / _span(term)
+    return _sign(plan, term) * _share(plan, term) / _span(term)
 
 
 def ranks(scores: Mapping[str, float]) -> dict[str, int]:
@@ -61,9 +61,9 @@ def _span(term: Term) -> Fraction:
     return as_fraction(term.upper) - as_fraction(term.lower)
 
 
-def _share(rules: Rules, term: Term) -> Fraction:
-    return as_fraction(term.weight) / sum(as_fraction(other.weight) for other in rules.terms)
+def _share(plan: Plan, term: Term) -> Fraction:
+    return as_fraction(term.weight) / sum(as_fraction(other.weight) for other in plan.terms)
 
 
-def _sign(rules: Rules, term: Term) -> int:
-    return -1 if any(c.id == term.component and c.direction == "lower" for c in rules.components) else 1
+def _sign(plan: Plan, term: Term) -> int:
+    return -1 if any(c.id == term.component and c.direction == "lower" for c in plan.components) else 1

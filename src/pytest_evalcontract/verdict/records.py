@@ -68,7 +68,7 @@ class Definitions(Frozen):
     components: dict[str, Definition] = {}
 
 
-class Rules(Frozen):
+class Plan(Frozen):
     """All that `decide` needs to know of a contract."""
 
     path: str

@@ -107,7 +107,7 @@ class Bench:
 
 
 def _carried_out(evaluation):
-    rules = annotated(evaluation, evaluation.rules) if evaluation.kind == "validation" else evaluation.rules
+    rules = annotated(evaluation, evaluation.plan) if evaluation.kind == "validation" else evaluation.plan
     yield rules.model_dump(exclude=ECHOED_BY_RULES), evaluation.needs()
     for check in rules.checks:
         record = evaluation.records(check.candidate, check.id)[0]

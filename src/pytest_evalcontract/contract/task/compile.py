@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_evalcontract.contract.assumptions import check_assumptions
 from pytest_evalcontract.contract.candidates import check_seeds, expand_stars, required_names
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.discovery import root_of
+from pytest_evalcontract.contract.doubts import assumption_faults
 from pytest_evalcontract.contract.identity import evaluation_identity
 from pytest_evalcontract.contract.idle import idle_in_task
 from pytest_evalcontract.contract.model import Quantity, TaskContract
@@ -16,12 +16,19 @@ from pytest_evalcontract.contract.reading import Reading, resolve_path
 from pytest_evalcontract.contract.yaml.document import Map, as_tree
 
 from .data import checked_data
-from .evaluation import check_constraints, check_parities, check_references, check_rubric, quantities_of, terms_of
+from .evaluation import (
+    check_constraints,
+    check_parities,
+    check_references,
+    check_rubric,
+    check_two_arms,
+    quantities_of,
+    terms_of,
+)
 from .health import health_faults
 from .includes import with_includes, with_template_defaults, without_custom_fields
 from .schema import MetricEntry, Rubric, TaskFile
 from .siderius import Declaration
-from .two_arms import check_two_arms
 
 _UPSTREAM_DTYPES = ("float32", "int32", "int64")
 
@@ -54,7 +61,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     check_two_arms(file, quantities, reading)
     reading.faults += idle_in_task(file, quantities)
     # Candidates are left out, as a hook or a `*` may find other ones in the next run.
-    check_assumptions(tree, "task", {"COMPONENT": quantities}, reading)
+    reading.faults += assumption_faults(tree, "task", {"COMPONENT": quantities})
     reading.stop_on_faults()
 
     health = file.task_health

@@ -3,10 +3,10 @@
 from itertools import pairwise
 from pathlib import Path
 
-from pytest_evalcontract.contract.assumptions import check_assumptions
 from pytest_evalcontract.contract.candidates import required_names
 from pytest_evalcontract.contract.common import ValidationCandidate
 from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES, root_of
+from pytest_evalcontract.contract.doubts import Names, assumption_faults
 from pytest_evalcontract.contract.errors import repeats
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.idle import idle_in_validation
@@ -43,7 +43,8 @@ def compile_validation(path: Path, trees: list[Map], reading: Reading) -> Valida
     reading.faults += repeats("check", ((check.id, check.at) for check in spec.checks))
     reading.faults += repeats("artifact", ((artifact.path, artifact.at) for artifact in spec.artifacts))
     reading.faults += idle_in_validation(spec)
-    check_assumptions(tree, "validation", {"CANDIDATE": candidates, "CHECK": [c.id for c in spec.checks]}, reading)
+    subjects: Names = {"CANDIDATE": candidates, "CHECK": [check.id for check in spec.checks]}
+    reading.faults += assumption_faults(tree, "validation", subjects)
     reading.stop_on_faults()
 
     spec = spec.model_copy(update={"checks": sorted(spec.checks, key=lambda check: check.id)})

@@ -12,10 +12,9 @@ from pytest_evalcontract.systems.candidate_files import CandidateFiles
 
 from .baseline import Baseline
 from .data import TaskData
-from .measured import Measured
 from .measurements import measure
 from .sources import Sources
-from .values import metric_value
+from .values import Measured, metric_value
 
 
 class Candidates:

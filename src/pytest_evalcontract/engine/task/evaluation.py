@@ -146,7 +146,7 @@ class TaskEvaluation(Evaluation):
         needs += [f"the file {name}" for name in self._named_files() if not resolve_path(contract.root, name).exists()]
         if any(entry.is_onnx for entry in contract.candidates.values()) and not find_spec("onnxruntime"):
             needs.append("ONNX Runtime, from the `onnx` extra")
-        if any(check.cuda and check.needed for check in self.rules.checks):
+        if any(check.cuda and check.needed for check in self.plan.checks):
             needs.append("a CUDA GPU")
         return needs
 

@@ -1,9 +1,5 @@
 """A measurement's value for one candidate: its size, its work, its memory or its time."""
 
-import os
-import random
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pytest_evalcontract.contract.task.schema import LATENCY, PEAK_RSS, Protocol
@@ -13,12 +9,11 @@ from pytest_evalcontract.host.user_code import fixture_of
 from pytest_evalcontract.systems.batches import Batch, Feed
 from pytest_evalcontract.systems.feeding import feed_of
 from pytest_evalcontract.systems.measuring import timing
-from pytest_evalcontract.systems.model_host import ModelHost
 from pytest_evalcontract.verdict.records import Details
 from pytest_evalcontract.verdict.stats.sequential import quantile, spread
 
-from .measured import Measured
 from .sources import Sources
+from .values import Measured
 
 _QUANTILES = {"median": 0.5, "p95": 0.95, "p99": 0.99}
 
@@ -77,28 +72,6 @@ def feed_for(sources: Sources, protocol: Protocol) -> Feed:
         raise EvidenceError(f"`batch_size` is {protocol.batch_size:,}, but the data has {len(public):,} rows")
     feed = feed_of(public, files.entry, protocol.batch_size)
     return Feed.of(feed.batch(0)) if protocol.rows == "first" else feed
-
-
-@contextmanager
-def hosts_for_timing(
-    arms: Sequence[Sources], protocol: Protocol, *, in_workers: bool
-) -> Iterator[tuple[ModelHost, ...]]:
-    if not in_workers:
-        yield tuple(arm.model.built() for arm in arms)
-        return
-    # Cores differ in speed from moment to moment, so single-threaded arms share one.
-    shared = protocol.threads == 1 and hasattr(os, "sched_setaffinity")
-    rng = random.SystemRandom()
-    cpu = rng.choice(sorted(os.sched_getaffinity(0))) if shared else None
-    with ExitStack() as stack:
-        workers = {}
-        for arm in rng.sample(arms, len(arms)):
-            arm.release_model()  # so that no model is held twice
-            workers[arm] = arm.model.new_worker(cpu)
-            stack.callback(workers[arm].release)
-        for worker in workers.values():
-            worker.build()
-        yield tuple(workers[arm] for arm in arms)
 
 
 def _latency(sources: Sources, protocol: Protocol, feed: Feed) -> Measured:

@@ -1,33 +1,38 @@
 """A metric's value for one run of a candidate, from whichever source its route names."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from pytest_evalcontract.contract.doubts import Remark
+from pytest_evalcontract.contract.doubts import Note, Remark
 from pytest_evalcontract.contract.model import Quantity
-from pytest_evalcontract.contract.task.schema import MetricEntry
+from pytest_evalcontract.contract.task.schema import Data, MetricEntry
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.importers.reported import ReportedValues
 from pytest_evalcontract.metrics.definition import BuiltIn
 from pytest_evalcontract.metrics.functions import UserFunction
 from pytest_evalcontract.metrics.groups import ByGroup, Grouping
-from pytest_evalcontract.metrics.metric import Metric
+from pytest_evalcontract.metrics.metric import Metric, MetricValue
 from pytest_evalcontract.metrics.row_scores import statistic_of_scores
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.tables.frames import series_of
 from pytest_evalcontract.tables.rows import Rows
+from pytest_evalcontract.tables.tables import KEY, Table
+from pytest_evalcontract.tasks.registry import built_in_of
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
-from pytest_evalcontract.verdict.records import Details
+from pytest_evalcontract.verdict.records import Details, Value
 
 from .baseline import Baseline
-from .finished import require_possible, sample_rows
-from .measured import Measured
 from .routing import Route, needs_rows
 from .sources import Sources
 
+_ROUNDING = 1e-6
 _REFUSALS = {
     Route.TWO_SOURCES: "two sources give `{key}`: the predictions, and the finished values; keep one, or set `key`",
     Route.NEEDS_ROWS: "a finished `{key}` cannot stand for `function`, `judge`, `where` or `by`, nor take `statistic` "
@@ -37,6 +42,42 @@ _REFUSALS = {
     Route.UNKNOWN: "`{name}` is not built in; give it `function: file.py:name` or `of: BUILT_IN`, or supply it from "
     "the pytest_evalcontract_metrics hook",
 }
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One component's value for one candidate."""
+
+    number: MetricValue | None
+    source: str
+    support: int | None = None
+    note: str = ""  # said beside the value; or why there is none
+    details: Details = field(default_factory=Details)
+    remarks: tuple[Remark, ...] = ()
+    # What intervals and slices are taken from.
+    runs: tuple[Scored, ...] = ()  # one for each seed; none for a value without rows
+    seed_values: tuple[MetricValue, ...] = ()
+    dataset: Dataset | None = None  # where the rows' other columns are
+    samples: tuple[str, ...] | None = None  # the rows' ids, where they are not the data's
+
+    @property
+    def value(self) -> Value:
+        return Value(
+            value=None if self.number is None else float(self.number), support=self.support, source=self.source
+        )
+
+    @property
+    def broken_share(self) -> float:
+        return max((remark.broken_share for remark in self.remarks if isinstance(remark, Note)), default=0.0)
+
+    def remark(self, quantity: Quantity) -> str:
+        """What a message says after the number."""
+        unit = f" {quantity.unit}" if quantity.measurement else ""
+        note = self.note or (f"support {self.support:,}" if self.support is not None else "")
+        return unit + (f" ({note})" if note else "")
+
+    def lack(self, quantity: Quantity) -> str:
+        return f"{quantity.id} has no value: {self.note or 'it is null'}"
 
 
 @dataclass(frozen=True)
@@ -66,7 +107,7 @@ def metric_value(sources: Sources, baseline: Baseline, quantity: Quantity, entry
         _scoring(sources, baseline, entry, route, _chosen(all_rows, dataset, entry)), dataset, grouping
     )
     if route is Route.SCORES and measured.number is not None:
-        require_possible(entry, float(measured.number))
+        _require_possible(entry, float(measured.number))
     return replace(measured, remarks=(*all_rows.remarks, *measured.remarks))
 
 
@@ -96,10 +137,10 @@ def _finished(sources: Sources, baseline: Sources | None, quantity: Quantity, en
     reported, source = scores.get(key), f"{scores.format}: {key}"
     assert reported is not None
     if reported.value is not None:
-        require_possible(entry, reported.value)
+        _require_possible(entry, reported.value)
     if not reported.rows:
         return Measured(reported.value, source, reported.support, reported.note, remarks=reported.remarks)
-    rows, dataset, samples = sample_rows(sources, baseline, key)
+    rows, dataset, samples = _sample_rows(sources, baseline, key)
     scoring = _Scoring(statistic_of_scores(entry.statistic, are_grades=True), _chosen(rows, dataset, entry), source)
     measured = replace(_measured(scoring, dataset, _grouping(dataset, quantity, entry)), samples=samples)
     if needs_rows(entry, rows.weights is not None) or len(rows) < len(reported.rows):
@@ -180,3 +221,74 @@ def _of_groups(scored: ByGroup) -> tuple[int, str]:
         return rows, f"by {column}: {', '.join(ends)}"
     size = len(scored.worst.members)
     return size, f"worst group: {column} = {scored.worst.name}, {size:,} rows"
+
+
+def _require_possible(entry: MetricEntry, value: float) -> None:
+    """Refuses a value that the built-in of this name cannot have. `key` frees its scale, but not its sign."""
+    built_in = built_in_of(entry)
+    if not built_in or entry.statistic == "sum" or (entry.key and entry.direction not in (None, built_in.direction)):
+        return
+    low, high = built_in.range
+    low = -math.inf if entry.key and low < 0 else low
+    low = min(low, 0) if entry.reduce == "gap" else low
+    if value > high + _ROUNDING and not entry.key:
+        raise EvidenceError(
+            f"it is {value:g}, but {entry.name} is at most {format_number(high)}; "
+            f"if that is a percentage, and the limits are too, say so with `key: {entry.finished_key}`"
+        )
+    if value < low - _ROUNDING:
+        remedy = "; scikit-learn's `neg_` scorers negate it, so write the value itself" if math.isinf(high) else ""
+        raise EvidenceError(f"it is {value:g}, but {entry.name} is at least {format_number(low)}{remedy}")
+
+
+def _sample_rows(sources: Sources, baseline: Sources | None, key: str) -> tuple[Rows, Dataset, tuple[str, ...] | None]:
+    """The samples' scores, where their other columns are, and their ids unless those are the data's."""
+    scores = sources.scores()
+    assert scores is not None
+    numbers = _numbers(scores, key)
+    samples = tuple(sorted(numbers))
+    values = np.array([numbers[sample] for sample in samples])
+    if dataset := _data_with_all_columns(sources):
+        assert dataset.index is not None
+        ids = pl.Series(KEY, samples)
+        order = dataset.index.rows_in(Table.of(f"its {scores.format} log", ids.to_frame().lazy()), ids)
+        return dataset.scored(Rows(predicted=values if order is None else values[order])), dataset, None
+    dataset = _of_metadata(_described_by(scores, baseline, key), samples, sources.data.spec)
+    if dataset.unknown_private and sources.files.contract.has_data_file:
+        with suppress(EvidenceError):  # the data need not be a table
+            dataset.find_private_in(sources.data.dataset().table)
+    return dataset.scored(Rows(predicted=values)), dataset, samples
+
+
+def _numbers(scores: ReportedValues | None, key: str) -> dict[str, float]:
+    reported = scores.get(key) if scores else None
+    return dict(reported.rows or {}) if reported else {}
+
+
+def _data_with_all_columns(sources: Sources) -> Dataset | None:
+    contract = sources.files.contract
+    if not (contract.has_data_file and sources.data.spec.id and contract.slicing_columns):
+        return None
+    dataset = sources.data.dataset()
+    return dataset if all(map(dataset.table.find, contract.slicing_columns)) else None
+
+
+def _described_by(scores: ReportedValues, baseline: Sources | None, key: str) -> ReportedValues:
+    """The baseline's log where it has the same samples, so that a change cannot move a sample to another slice."""
+    try:
+        theirs = baseline.scores() if baseline else None
+        return theirs if theirs and _numbers(theirs, key).keys() == _numbers(scores, key).keys() else scores
+    except EvidenceError:  # the baseline's own check reports it
+        return scores
+
+
+def _of_metadata(scores: ReportedValues, samples: tuple[str, ...], spec: Data) -> Dataset:
+    columns = [series_of(name, [values.get(sample) for sample in samples]) for name, values in scores.columns.items()]
+    table = Table.of(f"the {scores.format} log's samples", pl.LazyFrame([pl.Series(KEY, samples), *columns]))
+    return Dataset(table, _spec_for_samples(spec, scores))
+
+
+def _spec_for_samples(spec: Data, scores: ReportedValues) -> Data:
+    return Data().model_copy(
+        update={"weight": spec.weight, "cluster": spec.cluster or scores.cluster, "private": spec.private}
+    )

@@ -99,7 +99,7 @@ class ValidationEvaluation(Evaluation):
 
     def needs(self) -> list[str]:
         contract, spec = self.contract, self.contract.spec
-        needs = [] if self.rules.checks else ["an executable check: `checks`, `artifacts` or `inputs`"]
+        needs = [] if self.plan.checks else ["an executable check: `checks`, `artifacts` or `inputs`"]
         if spec.objective is None and (spec.thresholds or spec.metrics):
             needs.append("`objective`, which says what the thresholds are of")
         if spec.objective and contract.baseline is None:

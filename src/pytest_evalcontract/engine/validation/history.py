@@ -16,7 +16,7 @@ from pytest_evalcontract.host.git import Repository
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.decide import CandidateResult, Verdict
-from pytest_evalcontract.verdict.records import Frozen, Rules
+from pytest_evalcontract.verdict.records import Frozen, Plan
 
 from .evaluation import ValidationEvaluation
 
@@ -38,7 +38,7 @@ class _Entry(Frozen):
     context: dict[str, JsonValue] = {}
 
 
-def annotated(evaluation: ValidationEvaluation, rules: Rules) -> Rules:
+def annotated(evaluation: ValidationEvaluation, rules: Plan) -> Plan:
     spec = evaluation.contract.spec
     earlier = [entry for entry in _read_ledger(evaluation.run.report) if entry.contract == rules.path]
     # A contract with a problem, such as rules that await a review, must not have its tools' commands run.
@@ -54,7 +54,7 @@ def annotated(evaluation: ValidationEvaluation, rules: Rules) -> Rules:
     return rules.model_copy(update={"deviations": tuple(deviations), "dead_ends": tuple(redact(dead_ends))})
 
 
-def record(evaluation: ValidationEvaluation, rules: Rules, verdict: Verdict, at: str, context: dict[str, Any]) -> None:
+def record(evaluation: ValidationEvaluation, rules: Plan, verdict: Verdict, at: str, context: dict[str, Any]) -> None:
     entries = [
         _Entry(
             at=at,

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.engine.task.candidates import Candidates
 
-from .comparison import PairedValues
+from .comparison import FixedLimit, PairedValues
 from .each import EachSlice
-from .fixed_limit import FixedLimit
 from .parity import SameOutputs
 from .rule import AnyRule, Rule
 from .timing import PairedTiming

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Remark
 from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.task.schema import Constraint, MetricEntry
-from pytest_evalcontract.engine.task.measured import Measured
 from pytest_evalcontract.engine.task.routing import Route
 from pytest_evalcontract.engine.task.sources import Sources
+from pytest_evalcontract.engine.task.values import Measured
 from pytest_evalcontract.host.errors import ID, EvidenceError, quoted
 from pytest_evalcontract.importers.comparable import require_comparable
 from pytest_evalcontract.metrics.intervals.arms import Arms

@@ -1,14 +1,15 @@
-"""A candidate's value against the baseline's or a reference's: exactly or, under `confidence`, by a paired interval."""
+"""A candidate's value against a threshold or another candidate's: exactly or, under `confidence`, by an interval."""
 
 from collections.abc import Iterator
 
-from pytest_evalcontract.contract.doubts import Note
+from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note
 from pytest_evalcontract.engine.evaluation import Finding
-from pytest_evalcontract.engine.task.measured import Measured
+from pytest_evalcontract.engine.task.values import Measured
 from pytest_evalcontract.metrics.groups import ByGroup
 from pytest_evalcontract.metrics.intervals.arms import mean_over_seeds
 from pytest_evalcontract.metrics.intervals.paired import Paired, arms_of_groups, paired_interval, seeds_interval
 from pytest_evalcontract.metrics.intervals.slices import Slice, judge_slices
+from pytest_evalcontract.tasks.registry import built_in_of
 from pytest_evalcontract.verdict.limits import Limit, Ruling, rule_exactly, rule_on_interval
 from pytest_evalcontract.verdict.numbers import format_number
 
@@ -16,6 +17,28 @@ from .comparable import arms_of
 from .rule import Rule
 
 _GROUPS_NAMED = 3
+
+
+class FixedLimit(Rule):
+    def fits(self) -> bool:
+        return self.rival is None
+
+    def judge(self, candidate: str) -> Finding:
+        measured = self.candidates.measured(candidate, self.quantity)
+        if measured.number is None:
+            return self.without_value(measured)
+        note = measured.remark(self.quantity)
+        value = float(measured.number)
+        finding = Finding.of(rule_exactly(Limit(self.constraint), value, note, measured.support))
+        return finding.with_remarks(*self._other_scale(value))
+
+    def _other_scale(self, value: float) -> Iterator[Doubt]:
+        """`key` lets a share be a percentage, and the threshold may not have been written as one."""
+        metric, threshold = self.quantity.metric, float(self.constraint.threshold)
+        is_share = metric and metric.key and (built_in := built_in_of(metric)) and built_in.range[1] == 1
+        if is_share and self.constraint.is_floor and 0 < threshold <= 1 < value:
+            message = f"the threshold is a share, but the value, {value:g}, is a percentage; write both on one scale"
+            yield Doubt(Assumption.SAME_SCALE, message)
 
 
 class PairedValues(Rule):

@@ -11,7 +11,7 @@ from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.contract.task.schema import Constraint, Parity
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.candidates import Candidates
-from pytest_evalcontract.engine.task.measured import Measured
+from pytest_evalcontract.engine.task.values import Measured
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tasks.registry import built_in_of
 from pytest_evalcontract.verdict.records import Comparison

@@ -1,11 +1,17 @@
 """A candidate's latency against the baseline's, from calls that take turns."""
 
-from contextlib import closing
+import os
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 
+from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.engine.evaluation import Finding
-from pytest_evalcontract.engine.task.measurements import feed_for, hosts_for_timing, require_runnable
+from pytest_evalcontract.engine.task.measurements import feed_for, require_runnable
+from pytest_evalcontract.engine.task.sources import Sources
 from pytest_evalcontract.systems.measuring.timing import Pairing
+from pytest_evalcontract.systems.model_host import ModelHost
 from pytest_evalcontract.verdict.stats.latency import rule_on_blocks
 from pytest_evalcontract.verdict.stats.tails import TAILS, rule_on_tail
 
@@ -23,7 +29,7 @@ class PairedTiming(Rule):
         for arm in arms:
             require_runnable(arm, timed=True)
         in_workers = any(arm.files.entry.runs_in_worker for arm in arms)
-        hosts = partial(hosts_for_timing, arms, protocol, in_workers=in_workers)
+        hosts = partial(_hosts_for_timing, arms, protocol, in_workers=in_workers)
         pairing = Pairing(hosts, protocol, (feed_for(arms[0], protocol), feed_for(arms[1], protocol)), in_workers)
         if tail := TAILS.get(protocol.statistic):
             sizes = tail.sizes(protocol.chosen_repeats)
@@ -35,3 +41,25 @@ class PairedTiming(Rule):
             if arm.files.seed is not None:  # a seed changes the weights, not the work, so the first stands for all
                 arm.release_model()
         return Finding.of(ruling)
+
+
+@contextmanager
+def _hosts_for_timing(
+    arms: Sequence[Sources], protocol: Protocol, *, in_workers: bool
+) -> Iterator[tuple[ModelHost, ...]]:
+    if not in_workers:
+        yield tuple(arm.model.built() for arm in arms)
+        return
+    # Cores differ in speed from moment to moment, so single-threaded arms share one.
+    shared = protocol.threads == 1 and hasattr(os, "sched_setaffinity")
+    rng = random.SystemRandom()
+    cpu = rng.choice(sorted(os.sched_getaffinity(0))) if shared else None
+    with ExitStack() as stack:
+        workers = {}
+        for arm in rng.sample(arms, len(arms)):
+            arm.release_model()  # so that no model is held twice
+            workers[arm] = arm.model.new_worker(cpu)
+            stack.callback(workers[arm].release)
+        for worker in workers.values():
+            worker.build()
+        yield tuple(workers[arm] for arm in arms)
