@@ -9,6 +9,8 @@ from pytest_evalcontract.text.wording import join_names
 
 from .reported import SAMPLE_COUNT, Basis, Reported, ReportedValues, Sample
 
+_SHOWN_DIFFERENCES = 5
+
 
 def require_comparable(
     ours: ReportedValues | None, theirs: ReportedValues | None, key: str, *, paired: bool
@@ -29,7 +31,7 @@ def require_comparable(
     else:
         remarks = _require_same_unlisted_samples(our_basis, their_basis)
     if differences := _differences(our_basis.scoring, their_basis.scoring):
-        raise EvidenceError(f"it was not scored in the same way as the baseline: {_join(differences)}")
+        raise EvidenceError(f"it was not scored in the same way as the baseline: {differences}")
     return remarks + _other_context(key, our_basis.context, their_basis.context)
 
 
@@ -41,15 +43,13 @@ def _counted(value: Reported) -> Mapping[str, str | bytes]:
 def _other_context(key: str, ours: Mapping[str, str | bytes], theirs: Mapping[str, str | bytes]) -> list[Remark]:
     shared = [name for name in ours if name in theirs]
     differences = _differences({name: ours[name] for name in shared}, {name: theirs[name] for name in shared})
-    message = f"`{key}` may not measure what the baseline's does: {_join(differences)}; evaluate both in one way"
+    message = f"`{key}` may not measure what the baseline's does: {differences}; evaluate both in one way"
     return [Doubt(Assumption.SAME_SAMPLES, message)] if differences else []
 
 
 def _require_same_samples(ours: Mapping[str, Sample], theirs: Mapping[str, Sample], paired: bool) -> list[Remark]:
-    if ours == theirs:
-        return []
     if Counter(ours.values()) == Counter(theirs.values()):
-        if paired:
+        if paired and ours != theirs:
             raise EvidenceError(
                 "it has the baseline's samples under other ids, so `confidence` cannot pair them; give each sample "
                 "an id of its own, or keep their order"
@@ -66,12 +66,8 @@ def _require_same_samples(ours: Mapping[str, Sample], theirs: Mapping[str, Sampl
             f"target or document ({join_names(changed)}); run both on the same data"
         )
     reworded = [name for name, sample in ours.items() if sample.input != theirs[name].input]
-    return [
-        Note(
-            f"{len(reworded):,} of {len(ours):,} samples have the baseline's target but another input "
-            f"({join_names(reworded)}); the comparison holds only if they ask the same"
-        )
-    ]
+    cause = f"{len(reworded):,} of {len(ours):,} samples have the baseline's target but another input"
+    return [Note(f"{cause} ({join_names(reworded)}); the comparison holds only if they ask the same")]
 
 
 def _require_same_unlisted_samples(ours: Basis, theirs: Basis) -> list[Remark]:
@@ -83,7 +79,7 @@ def _require_same_unlisted_samples(ours: Basis, theirs: Basis) -> list[Remark]:
         return []
     if differences := _differences(ours.origin, theirs.origin):
         raise EvidenceError(
-            f"its samples come from elsewhere than the baseline's: {_join(differences)}; if they are the same, "
+            f"its samples come from elsewhere than the baseline's: {differences}; if they are the same, "
             f"{ours.how_to_list}"
         )
     cause = "nothing shows that it was scored on the baseline's samples"
@@ -92,12 +88,7 @@ def _require_same_unlisted_samples(ours: Basis, theirs: Basis) -> list[Remark]:
     return [Doubt(Assumption.SAME_SAMPLES, f"{cause}; {ours.how_to_list}")] if ours.how_to_list else []
 
 
-def _join(differences: list[str], most: int = 5) -> str:
-    more = f"; and {len(differences) - most:,} more" if len(differences) > most else ""
-    return "; ".join(differences[:most]) + more
-
-
-def _differences(ours: Mapping[str, str | bytes], theirs: Mapping[str, str | bytes]) -> list[str]:
+def _differences(ours: Mapping[str, str | bytes], theirs: Mapping[str, str | bytes]) -> str:
     said = []
     for name in dict.fromkeys([*ours, *theirs]):
         our_value, their_value = ours.get(name, "not set"), theirs.get(name, "not set")
@@ -107,4 +98,5 @@ def _differences(ours: Mapping[str, str | bytes], theirs: Mapping[str, str | byt
             said.append(f"{name} differs")
         else:
             said.append(f"{name} is {our_value[:100]}, and the baseline's is {their_value[:100]}")
-    return said
+    more = f"; and {len(said) - _SHOWN_DIFFERENCES:,} more" if len(said) > _SHOWN_DIFFERENCES else ""
+    return "; ".join(said[:_SHOWN_DIFFERENCES]) + more

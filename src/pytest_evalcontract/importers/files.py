@@ -2,14 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.host.files import WorkingTree, read_text
 from pytest_evalcontract.text.strict_json import JsonLines, parse_json
 
 from .flat import read_flat, read_records
-from .inspect_logs import read_inspect_log
 from .reported import ReportedValues
 
 JSON_BYTES = 2**29  # an Inspect log in JSON holds every transcript
@@ -33,7 +32,7 @@ def _read_file(path: Path) -> ReportedValues:
     with path.open("rb") as file:
         is_zip = file.read(len(_ZIP)) == _ZIP
     if is_zip:
-        return read_inspect_log(path, "eval")
+        return _inspect_log(path, "eval")
     try:
         tree = _json(path)
     except EvidenceError:
@@ -47,7 +46,7 @@ def _read_file(path: Path) -> ReportedValues:
     if not isinstance(tree, dict):
         raise EvidenceError(f'{path.name}:1: must hold a JSON object such as {{"accuracy": 0.9}}')
     if isinstance(tree.get("eval"), dict) and ("status" in tree or "task" in tree["eval"]):
-        return read_inspect_log(path, "json")
+        return _inspect_log(path, "json")
     if isinstance(tree.get("metrics"), list):
         from .synthworld import read_synthworld_report
 
@@ -57,6 +56,13 @@ def _read_file(path: Path) -> ReportedValues:
 
         return read_lm_eval(path, tree)
     return read_flat(path, tree, "json")
+
+
+def _inspect_log(path: Path, container: Literal["eval", "json"]) -> ReportedValues:
+    require("inspect_ai.log", "inspect")
+    from .inspect_logs import read_inspect_log
+
+    return read_inspect_log(path, container)
 
 
 def _yaml(path: Path) -> dict[str, Any]:

@@ -5,7 +5,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from inspect_ai.log import EvalLog, EvalResults, EvalSampleReductions, recompute_metrics
+from inspect_ai.scorer import Score
+from inspect_ai.scorer._reducer import create_reducers
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError
@@ -13,14 +17,10 @@ from pytest_evalcontract.text.wording import join_names
 
 from .inspect_samples import is_blank, reduction_of, to_number
 
-if TYPE_CHECKING:
-    from inspect_ai.log import EvalLog, EvalResults, EvalSampleReductions
-    from inspect_ai.scorer import Score
-
 _REMEDY = "run `inspect_ai.log.recompute_metrics` on the log, and write it again"
 
 
-def require_fresh_header(log: "EvalLog", results: "EvalResults", name: str) -> list[Doubt]:
+def require_fresh_header(log: EvalLog, results: EvalResults, name: str) -> list[Doubt]:
     """Refuses a header that is known to be stale, and returns a doubt where that cannot be told."""
     edited = {
         scorer for sample in log.samples or () for scorer, score in (sample.scores or {}).items() if score.history
@@ -49,16 +49,14 @@ def require_fresh_header(log: "EvalLog", results: "EvalResults", name: str) -> l
     return []
 
 
-def _is_plain(log: "EvalLog") -> bool:
+def _is_plain(log: EvalLog) -> bool:
     """Whether every score is a grade of right or wrong, which any conversion reads alike."""
     scores = (score for sample in log.samples or () for score in (sample.scores or {}).values())
     return all(score.value in ("C", "I") for score in scores)
 
 
-def _stale_samples(log: "EvalLog", reduction: "EvalSampleReductions") -> list[str] | None:
+def _stale_samples(log: EvalLog, reduction: EvalSampleReductions) -> list[str] | None:
     """Merges the epochs again. This needs no metric, so it also covers the task's own. None: the reducer is unknown."""
-    from inspect_ai.scorer._reducer import create_reducers
-
     epochs: dict[str, list[Score]] = defaultdict(list)
     for sample in log.samples or ():
         if score := (sample.scores or {}).get(reduction.scorer):
@@ -71,15 +69,11 @@ def _stale_samples(log: "EvalLog", reduction: "EvalSampleReductions") -> list[st
         return None
 
 
-def _could_give(reducer: Any, scores: "list[Score]", stored: Any) -> bool:
-    if len(scores) == 1 and _alike(scores[0].value, stored):
-        return True
-    if _alike(reducer(scores).value, stored):
-        return True
+def _could_give(reducer: Any, scores: list[Score], stored: Any) -> bool:
     # `mode` and its like break a tie by the order in which the epochs finished, which the log does not keep.
-    return any(
-        _alike(reducer([score, *scores[:at], *scores[at + 1 :]]).value, stored) for at, score in enumerate(scores)
-    )
+    orders = ([score, *scores[:at], *scores[at + 1 :]] for at, score in enumerate(scores))
+    is_as_scored = len(scores) == 1 and _alike(scores[0].value, stored)
+    return is_as_scored or any(_alike(reducer(order).value, stored) for order in orders)
 
 
 def _alike(first: Any, second: Any) -> bool:
@@ -93,10 +87,8 @@ def _alike(first: Any, second: Any) -> bool:
     return first == second or (is_blank(first) and is_blank(second))
 
 
-def _recomputes_alike(log: "EvalLog", results: "EvalResults") -> bool | None:
+def _recomputes_alike(log: EvalLog, results: EvalResults) -> bool | None:
     """None: a metric or reducer is the task's own, and its code is not run here."""
-    from inspect_ai.log import recompute_metrics
-
     again = log.model_copy()
     try:
         recompute_metrics(again)
@@ -105,7 +97,7 @@ def _recomputes_alike(log: "EvalLog", results: "EvalResults") -> bool | None:
     return again.results is not None and _alike(_values(results, results), _values(again.results, results))
 
 
-def _values(results: "EvalResults", header: "EvalResults") -> dict[tuple[str | None, ...], float]:
+def _values(results: EvalResults, header: EvalResults) -> dict[tuple[str | None, ...], float]:
     """The metrics of the header's scorers, without those that are drawn at random."""
     scorers = {score.scorer for score in header.scores}
     return {

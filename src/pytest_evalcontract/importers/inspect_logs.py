@@ -4,20 +4,18 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+from inspect_ai.log import EvalLog, EvalMetric, EvalResults, EvalSample, EvalScore, read_eval_log
+from pydantic import JsonValue
 
 from pytest_evalcontract.contract.doubts import Note, Remark
-from pytest_evalcontract.host.errors import EvidenceError, require
+from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.utf8 import decode
 
-from .inspect_basis import basis_of, samples_of
 from .inspect_edits import require_fresh_header
-from .inspect_samples import costs, is_blank, metadata_columns, part_of, reduction_of, sample_value, to_number
-from .reported import Basis, Reported, ReportedValues, reported, with_rows
-
-if TYPE_CHECKING:
-    from inspect_ai.log import EvalLog, EvalMetric, EvalResults, EvalSample, EvalScore
-    from pydantic import JsonValue
+from .inspect_samples import basis_of, costs, is_blank, part_of, reduction_of, sample_value, samples_of, to_number
+from .reported import Basis, Reported, ReportedValues, columns_of, reported, scalars, with_rows
 
 _TRANSCRIPT = {"messages", "events", "store", "attachments"}
 _MEANS = ("accuracy", "mean")
@@ -57,23 +55,25 @@ def read_inspect_log(path: Path, container: Literal["eval", "json"]) -> Reported
     entries |= {
         key: replace(cost, basis=Basis(samples)) for key, cost in costs(log.samples).items() if key not in taken
     }
+    # A solver can write metadata too, so epochs may differ. The first one counts.
+    latest_first = sorted(log.samples, key=lambda sample: -sample.epoch)
     return ReportedValues(
         "inspect",
         _details(log, log.results),
         entries=entries,
         short_keys=dict(short_keys),
         remarks=remarks,
-        columns=metadata_columns(log.samples),
+        columns=columns_of({str(sample.id): scalars(sample.metadata or {}) for sample in latest_first}),
         clusters=_declared_clusters(log.results),
     )
 
 
-def _declared_clusters(results: "EvalResults") -> list[str]:
+def _declared_clusters(results: EvalResults) -> list[str]:
     arguments = (_innermost(metric)[1] for score in results.scores for metric in score.metrics.values())
     return sorted({params["cluster"] for params in arguments if isinstance(params.get("cluster"), str)})
 
 
-def _innermost(metric: "EvalMetric") -> tuple[str, dict[str, Any]]:
+def _innermost(metric: EvalMetric) -> tuple[str, dict[str, Any]]:
     """The name and arguments of the metric that reads the scores, such as `accuracy` in `grouped(accuracy(), ...)`."""
     name, params = metric.group or metric.name, metric.params
     while isinstance(inner := params.get("metric"), dict):
@@ -81,20 +81,18 @@ def _innermost(metric: "EvalMetric") -> tuple[str, dict[str, Any]]:
     return name, params
 
 
-def _read(path: Path, container: Literal["eval", "json"]) -> "EvalLog":
-    read = require("inspect_ai.log", "inspect").read_eval_log
+def _read(path: Path, container: Literal["eval", "json"]) -> EvalLog:
     try:
         # Inspect's own decoding takes no byte order mark.
         source = path.absolute() if container == "eval" else BytesIO(decode(path.read_bytes()).encode())
-        log: EvalLog = read(source, format=container, exclude_fields=_TRANSCRIPT if container == "eval" else None)
+        return read_eval_log(source, format=container, exclude_fields=_TRANSCRIPT if container == "eval" else None)
     except Exception as error:  # noqa: BLE001 - a damaged file fails in the zip, zstd, JSON or pydantic layer
         # Only the first line: pydantic's others quote the log, whose model arguments may hold a key.
         cause = str(error).partition("\n")[0][:200]
         raise EvidenceError(f"{path.name}: Inspect cannot read this log: {type(error).__name__}: {cause}") from None
-    return log
 
 
-def _unfinished(log: "EvalLog") -> str | None:
+def _unfinished(log: EvalLog) -> str | None:
     samples, epochs = log.samples or [], log.eval.config.epochs or 1
     failed = sum(sample.error is not None for sample in samples)
     if log.results:
@@ -117,7 +115,7 @@ def _unfinished(log: "EvalLog") -> str | None:
     return None
 
 
-def _limits_reached(samples: "list[EvalSample]") -> list[Note]:
+def _limits_reached(samples: list[EvalSample]) -> list[Note]:
     """Inspect scores what a sample had when it was stopped, and calls it completed."""
     stopped = Counter(sample.limit.type for sample in samples if sample.limit)
     return [
@@ -126,7 +124,7 @@ def _limits_reached(samples: "list[EvalSample]") -> list[Note]:
     ]
 
 
-def _unscored(log: "EvalLog") -> str | None:
+def _unscored(log: EvalLog) -> str | None:
     total = log.results.total_samples if log.results else len(log.samples or ())
     # A score that no sample has is no partial mean: it stays a missing value, and harms only rules that use it.
     scores = [score for score in log.results.scores if score.scored_samples != 0] if log.results else []
@@ -146,7 +144,7 @@ def _unscored(log: "EvalLog") -> str | None:
     return None
 
 
-def _value(log: "EvalLog", score: "EvalScore", metric: "EvalMetric") -> Reported:
+def _value(log: EvalLog, score: EvalScore, metric: EvalMetric) -> Reported:
     if score.scored_samples == 0:
         return Reported(None, 0, note="undefined: no sample has this score")
     found = reported(metric.value, score.scored_samples)
@@ -162,7 +160,7 @@ def _value(log: "EvalLog", score: "EvalScore", metric: "EvalMetric") -> Reported
     return found
 
 
-def _counted_as_zero(log: "EvalLog", score: "EvalScore", metric: "EvalMetric") -> int:
+def _counted_as_zero(log: EvalLog, score: EvalScore, metric: EvalMetric) -> int:
     """The samples whose score is no number, and became 0 in the metric or in the epoch reducer before it."""
     name, params = _innermost(metric)
 
@@ -182,7 +180,7 @@ def _counted_as_zero(log: "EvalLog", score: "EvalScore", metric: "EvalMetric") -
     return sum(isinstance(value, str) and sample_id in converted for sample_id, value in unread)
 
 
-def _details(log: "EvalLog", results: "EvalResults") -> "dict[str, JsonValue]":
+def _details(log: EvalLog, results: EvalResults) -> dict[str, JsonValue]:
     """Named fields only: arguments, addresses and metadata may hold secrets."""
     return {
         "task": log.eval.task,

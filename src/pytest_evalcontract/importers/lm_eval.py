@@ -1,9 +1,11 @@
 """lm-evaluation-harness's results file, with the samples that it logged beside it."""
 
+import json
 import math
 import re
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +13,19 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import list_files
+from pytest_evalcontract.text.strict_json import parse_json
 from pytest_evalcontract.text.wording import join_names
 
-from .lm_eval_samples import TaskSamples, read_samples
-from .reported import Basis, Reported, ReportedValues, columns_of, digest, reported, with_rows
+from .reported import Basis, Reported, ReportedValues, Sample, columns_of, digest, reported, scalars, with_rows
 
 # The time of a run ends the name of each of its files.
 _RUN_TIME = re.compile(r"_(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)\.json$")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")  # in the text that stands for a function; it differs in each run
 _SCORING = ("output_type", "process_results", "repeats")
 _ORIGIN = ("dataset_path", "dataset_name", "dataset_kwargs", "test_split", "validation_split", "process_docs")
+LINE_BYTES = 2**26
+_NEEDED = ("doc_id", "doc", "doc_hash", "prompt_hash", "target_hash")
+_NOT_SCORES = {*_NEEDED, "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
 
 
 class _Count(BaseModel):
@@ -43,6 +48,16 @@ class _Results(BaseModel):
     task_hashes: dict[str, str] = {}
     model_source: str | None = None
     lm_eval_version: str | None = None
+
+
+@dataclass
+class _TaskSamples:
+    """One task's documents. Their ids are `TASK/DOC_ID`, so that those of several tasks stay apart."""
+
+    samples: dict[str, Sample] = field(default_factory=dict)
+    fields: dict[str, dict[str, object]] = field(default_factory=dict)  # by id
+    # By metric and filter, then by id. Old versions do not name a line's filter, which is then None.
+    scores: dict[tuple[str, str | None], dict[str, float | None]] = field(default_factory=lambda: defaultdict(dict))
 
 
 def find_results(folder: Path) -> Path:
@@ -89,12 +104,12 @@ class _Run:
         fields = {name: values for task in self._logged.values() for name, values in task.fields.items()}
         return ReportedValues("lm-eval", details, None, entries, dict(short_keys), columns=columns_of(fields))
 
-    def _read_samples(self, task: str) -> TaskSamples | None:
+    def _read_samples(self, task: str) -> _TaskSamples | None:
         time = _RUN_TIME.search(self._path.name)
         file = self._path.parent / f"samples_{task}_{time[1]}.jsonl" if time else None
         if file is None or file.parent != self._path.parent or not file.is_file():
             return None
-        found, expected = read_samples(file, task), self._results.counts[task].effective
+        found, expected = _logged_samples(file, task), self._results.counts[task].effective
         if len(found.samples) != expected:
             raise EvidenceError(
                 f"{file.name}: holds {len(found.samples):,} documents, but the results are of {expected:,}"
@@ -169,22 +184,18 @@ class _Run:
         for task in tasks:
             config = results.configs.get(task, _Task()).model_dump()
             settings = {key: config.get(key) for key in _SCORING}
-            settings["metric_list"] = [
-                entry | {"higher_is_better": None} for entry in self._metric_entries(task, metric)
-            ]
-            settings["filter_list"] = [
-                entry for entry in config["filter_list"] or () if entry.get("name") == filter_name
-            ]
+            metrics, filters = self._metric_entries(task, metric), config["filter_list"] or ()
+            settings["metric_list"] = [entry | {"higher_is_better": None} for entry in metrics]
+            settings["filter_list"] = [entry for entry in filters if entry.get("name") == filter_name]
             scoring |= {f"the `{key}` of {task}": _digest(value) for key, value in settings.items()}
             origin |= {f"the `{key}` of {task}": _digest(config.get(key)) for key in _ORIGIN}
             context[f"the version of {task}"] = str(results.versions.get(task))
             context[f"the number of shots in {task}"] = str(results.shots.get(task))
-        is_logged = bool(tasks) and all(task in self._logged for task in tasks)
+        logged = [self._logged[task] for task in tasks if task in self._logged]
+        samples = {name: sample for task in logged for name, sample in task.samples.items()}
         hashes = [results.task_hashes.get(task) for task in sorted(tasks)]
         return Basis(
-            {name: sample for task in tasks for name, sample in self._logged[task].samples.items()}
-            if is_logged
-            else None,
+            samples if logged and len(logged) == len(tasks) else None,
             scoring,
             context,
             count=sum(results.counts[task].effective for task in tasks),
@@ -200,3 +211,42 @@ def _digest(setting: object) -> bytes:
     if isinstance(setting, list):
         return digest([_digest(value) for value in setting])
     return digest(_ADDRESS.sub("", setting) if isinstance(setting, str) else setting)
+
+
+def _logged_samples(path: Path, task: str) -> _TaskSamples:
+    """From the file that `--log_samples` writes for each task."""
+    found = _TaskSamples()
+    seen = set()
+    for place, line in _lines(path):
+        name, filter_name = f"{task}/{line['doc_id']}", str(line["filter"]) if "filter" in line else None
+        if filter_name is not None and (name, filter_name) in seen:
+            raise EvidenceError(f"{place}: the document {str(line['doc_id'])[:80]} appears twice")
+        seen.add((name, filter_name))
+        found.samples[name] = Sample(digest([line["doc_hash"], line["target_hash"]]), digest(line["prompt_hash"]))
+        found.fields[name] = {"task": task} | (scalars(line["doc"]) if isinstance(line["doc"], dict) else {})
+        for metric in line.keys() - _NOT_SCORES:
+            score = line[metric]
+            found.scores[metric, filter_name][name] = float(score) if isinstance(score, bool) else reported(score).value
+    return found
+
+
+def _lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    with path.open("rb") as file:
+        for number, raw in enumerate(iter(lambda: file.readline(LINE_BYTES + 1), b""), start=1):
+            place = f"{path.name}:{number}"
+            if len(raw) > LINE_BYTES:
+                raise EvidenceError(f"{place}: the line is over the limit of {LINE_BYTES:,} bytes")
+            if raw.strip():
+                yield place, _parse(raw, place)
+
+
+def _parse(raw: bytes, place: str) -> dict[str, Any]:
+    try:
+        line = parse_json(raw.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise EvidenceError(f"{place}: this is not UTF-8 text") from None
+    except json.JSONDecodeError as error:
+        raise EvidenceError(f"{place}: invalid JSON: {error.msg}") from None
+    if lacking := [key for key in _NEEDED if not isinstance(line, dict) or key not in line]:
+        raise EvidenceError(f"{place}: this is no sample of lm-eval's: it lacks `{lacking[0]}`")
+    return dict(line)

@@ -5,28 +5,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from pytest_evalcontract.host.errors import EvidenceError
 
 from .reported import Basis, ReportedValues, digest, reported
 
 _Label = Annotated[str, Field(max_length=1000)]
+_SETTINGS = ("task", "seed", "persona_count", "scoring_version", "benchmark_version")
 # The agentic tasks publish a folder, whose digest equals no file's.
 _FOLDER_SCHEMES = ("sha256-artifact-set-", "sha256-generated-enterprise-agentic-")
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-
-class _Metric(_Part):
+class _Metric(BaseModel):
     name: _Label
     value: Any
     support: NonNegativeInt
 
 
-class _Slice(_Part):
+class _Slice(BaseModel):
     dimension: _Label
     value: _Label
     outcome: _Label
@@ -34,7 +31,7 @@ class _Slice(_Part):
     support: NonNegativeInt
 
 
-class _Report(_Part):
+class _Report(BaseModel):
     task: _Label
     seed: int
     persona_count: int | None = None
@@ -49,26 +46,19 @@ class _Report(_Part):
 
 def read_synthworld_report(path: Path, tree: dict[str, Any]) -> ReportedValues:
     try:
-        report = _Report.model_validate(tree)
+        report = _Report.model_validate(tree, strict=True)
     except ValidationError as error:
         faults = "; ".join(f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}" for fault in error.errors()[:3])
         raise EvidenceError(f"{path.name}: has a list of `metrics`, but is no SynthWorld report: {faults}") from None
-    _once(path, "metric", [metric.name for metric in report.metrics])
-    _once(path, "checksum", [name for name, _ in report.artifact_checksums])
+    names = [("metric", metric.name) for metric in report.metrics]
+    names += [("checksum", name) for name, _ in report.artifact_checksums]
+    for (kind, name), count in Counter(names).items():
+        if count > 1:
+            raise EvidenceError(f"{path.name}: the {kind} `{name[:80]}` appears twice")
     checksums = {pair[0]: pair[1] for pair in report.artifact_checksums}
     details: dict[str, Any] = {**report.model_dump(exclude={"metrics", "artifact_checksums"}), "checksums": checksums}
-    basis = _basis(report, checksums)
+    scoring: dict[str, str | bytes] = {f"`{name}`": str(details[name]) for name in _SETTINGS}
+    basis = Basis(scoring=scoring | {f"the checksum `{name[:80]}`": digest(value) for name, value in checksums.items()})
     entries = {metric.name: replace(reported(metric.value, metric.support), basis=basis) for metric in report.metrics}
     public = None if report.checksum_scheme.startswith(_FOLDER_SCHEMES) else checksums.get("public")
     return ReportedValues("synthworld", details, public, entries)
-
-
-def _basis(report: _Report, checksums: dict[str, str]) -> Basis:
-    settings = report.model_dump(include={"task", "seed", "persona_count", "scoring_version", "benchmark_version"})
-    scoring: dict[str, str | bytes] = {f"`{name}`": str(value) for name, value in settings.items()}
-    return Basis(scoring=scoring | {f"the checksum `{name[:80]}`": digest(value) for name, value in checksums.items()})
-
-
-def _once(path: Path, kind: str, names: list[str]) -> None:
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise EvidenceError(f"{path.name}: the {kind} `{twice[0][:80]}` appears twice")

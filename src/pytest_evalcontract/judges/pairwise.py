@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from enum import Enum
 from fractions import Fraction
 from pathlib import Path
@@ -13,7 +14,7 @@ from pydantic import JsonValue
 from pytest_evalcontract.contract.task.schema import Judge, Rubric
 from pytest_evalcontract.verdict.records import Table
 
-from .panel import Judged, ask_panel, panel_agreement
+from .panel import Judged, ask_panel
 from .replies import question
 
 _INSTRUCTIONS = """\
@@ -61,22 +62,14 @@ def compare_rows(
             else:
                 questions[number] += _in_both_orders(preference, row, rival)
     verdicts = ask_panel(judge, preference, questions, cache)
-    votes = verdicts.votes(preference)
-    results = {number: [*map(_result, row[::2], row[1::2]), *settled[number]] for number, row in votes.items()}
+    results = {number: [*map(_result, row[::2], row[1::2]), *settled[number]] for number, row in verdicts.votes.items()}
     scores = {number: fmean(result.score for result in row) for number, row in results.items()}
     counts = Counter(result for row in results.values() for result in row)
-    details: dict[str, JsonValue] = {
-        **verdicts.details,
-        "agreement": panel_agreement([asked for row in votes.values() for asked in row]),
-        "pairwise": {result.value: counts[result] for result in _Result},
-        "reasons": verdicts.reasons(judge, scores),
-    }
+    judged = verdicts.scored(scores, {"pairwise": {result.value: counts[result] for result in _Result}})
     columns = tuple(result.value.replace("_", " ") for result in _Result)
     table = Table(title="against the baseline", columns=columns, rows=(tuple(counts[result] for result in _Result),))
-    tables = (table,) if counts[_Result.SAME_ANSWER] < counts.total() else ()
-    failure = verdicts.failure or _inconstancy(counts[_Result.CHANGE_OF_MIND], sum(map(len, questions)) // 2)
-    in_order = [scores.get(number) for number in range(len(rows))]
-    return Judged(in_order, failure, details, verdicts.usage, tables, verdicts.reasons_by_row(len(rows)))
+    failure = judged.failure or _inconstancy(counts[_Result.CHANGE_OF_MIND], sum(map(len, questions)) // 2)
+    return replace(judged, failure=failure, tables=(table,) if counts[_Result.SAME_ANSWER] < counts.total() else ())
 
 
 def _without_a_judge(ours: str, theirs: str, *, empty_loses: bool) -> _Result | None:

@@ -1,12 +1,15 @@
 """Score rows with a panel of model judges. A row counts only if every judge gave it a valid verdict."""
 
 import asyncio
+import hashlib
+import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
-from itertools import combinations
+from functools import cached_property
+from itertools import chain, combinations
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
@@ -15,12 +18,12 @@ from pydantic import JsonValue
 
 from pytest_evalcontract.contract.task.schema import Judge, Rubric
 from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, require, unpublished
+from pytest_evalcontract.host.files import write_whole
 from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.verdict.records import Table
 
-from .cache import entry_for, keep, recall
 from .calls import Caller, Unusable, api_key, without_keys
-from .replies import REASON_CHARACTERS, Assessment, NoVerdict, question, verdict_in
+from .replies import REASON_CHARACTERS, Assessment, NoVerdict, parse_assessment, question, verdict_in
 from .usage import Usage
 
 _CAUSES_SHOWN = 3
@@ -41,37 +44,71 @@ class Judged:
 
 @dataclass(frozen=True)
 class Verdicts:
+    judge: Judge
+    rubric: Rubric
+    rows: int
     by_row: dict[int, list[list[Assessment]]]  # for each of its questions and each judge; a row has all or is absent
     failure: str | None
-    details: dict[str, JsonValue]
     usage: Usage
 
-    def votes(self, rubric: Rubric) -> dict[int, list[list[Fraction]]]:
+    @cached_property
+    def votes(self) -> dict[int, list[list[Fraction]]]:
         return {
-            number: [[verdict.scaled(rubric) for verdict in asked] for asked in row]
+            number: [[verdict.scaled(self.rubric) for verdict in asked] for asked in row]
             for number, row in self.by_row.items()
         }
 
-    def reasons_by_row(self, rows: int) -> list[str]:
-        """What each judge said to each row's first question."""
+    def scored(self, scores: Mapping[int, float], own_details: Mapping[str, JsonValue]) -> Judged:
+        """A row's reasons are what each judge said to its first question. The details hold those of the lowest rows."""
         first = {number: row[0] for number, row in self.by_row.items() if row}
-        return ["\n".join(verdict.reason for verdict in first.get(number, ())) for number in range(rows)]
-
-    def reasons(self, judge: Judge, scores: Mapping[int, float]) -> list[JsonValue]:
-        """What each judge said to the first question about each of the lowest rows."""
-        asked = [number for number in scores if self.by_row[number]]
-        return [
-            {"row": number + 1, "model": endpoint.model, "scores": dict(verdict.scores), "reason": verdict.reason}
-            for number in sorted(asked, key=scores.__getitem__)[:_ROWS_EXPLAINED]
-            for endpoint, verdict in zip(judge.panel, self.by_row[number][0], strict=True)
-        ]
+        pairs = (pair for row in self.votes.values() for asked in row for pair in combinations(asked, 2))
+        distances = [abs(one - other) for one, other in pairs]
+        details: dict[str, JsonValue] = {
+            "rubric": {"id": self.rubric.id, "version": self.rubric.version},
+            "panel": [endpoint.model for endpoint in self.judge.panel],
+            "rows": self.rows,
+            "scored": len(self.by_row),
+            **self.usage.totals(),
+            **own_details,
+            "agreement": float(1 - mean(distances)) if distances else None,
+            "reasons": [
+                {"row": number + 1, "model": endpoint.model, "scores": dict(verdict.scores), "reason": verdict.reason}
+                for number in sorted(first, key=scores.__getitem__)[:_ROWS_EXPLAINED]
+                for endpoint, verdict in zip(self.judge.panel, first[number], strict=True)
+            ],
+        }
+        reasons = ["\n".join(verdict.reason for verdict in first.get(number, ())) for number in range(self.rows)]
+        return Judged(list(map(scores.get, range(self.rows))), self.failure, details, self.usage, reasons=reasons)
 
 
 @dataclass(frozen=True)
 class _Call:
+    """One question to one judge. Rows with the same content make equal calls."""
+
     member: int
-    question: dict[str, Any]
-    entry: Path
+    question: dict[str, Any] = field(compare=False)
+    entry: Path  # the cache's file for its valid verdict, so that a rerun makes no call and an interrupted run resumes
+
+    def recall(self, rubric: Rubric) -> Assessment | None:
+        try:
+            return parse_assessment(self.entry.read_text("utf-8"), rubric)
+        except (OSError, UnicodeDecodeError, NoVerdict):
+            return None
+
+    def keep(self, verdict: Assessment) -> None:
+        try:
+            write_whole({self.entry: json.dumps(asdict(verdict))})
+        except OSError as error:
+            folder = self.entry.parents[1]
+            raise EvidenceError(f"cannot write the judge's cache in {folder}: {error.strerror}") from None
+
+
+def _calls_for(judge: Judge, rubric: Rubric, asked: dict[str, Any], cache: Path) -> Iterator[_Call]:
+    for member, endpoint in enumerate(judge.panel):
+        # The question holds the row and our own wording, so a change to either is asked afresh.
+        identity = json.dumps([rubric.written(), endpoint.base_url.rstrip("/"), endpoint.model, asked], sort_keys=True)
+        digest = hashlib.sha256(identity.encode()).hexdigest()
+        yield _Call(member, asked, cache / digest[:2] / f"{digest[2:]}.json")
 
 
 def judge_rows(
@@ -80,17 +117,8 @@ def judge_rows(
     """`unanswered`: the rows that score 0 without a call, since a judge may find no fault with an empty answer."""
     questions = [[] if number in unanswered else [question(rubric, row)] for number, row in enumerate(rows)]
     verdicts = ask_panel(judge, rubric, questions, cache)
-    votes = {number: row[0] for number, row in verdicts.votes(rubric).items() if row}
-    medians = {number: float(median(row)) for number, row in votes.items()}
-    scores = dict.fromkeys(unanswered, 0.0) | medians
-    details: dict[str, JsonValue] = {
-        **verdicts.details,
-        **({"unanswered": len(unanswered)} if unanswered else {}),
-        "agreement": panel_agreement(list(votes.values())),
-        "reasons": verdicts.reasons(judge, medians),
-    }
-    in_order = [scores.get(number) for number in range(len(rows))]
-    return Judged(in_order, verdicts.failure, details, verdicts.usage, reasons=verdicts.reasons_by_row(len(rows)))
+    scores = {number: float(median(row[0])) if row else 0.0 for number, row in verdicts.votes.items()}
+    return verdicts.scored(scores, {"unanswered": len(unanswered)} if unanswered else {})
 
 
 def ask_panel(judge: Judge, rubric: Rubric, rows: Sequence[Sequence[dict[str, Any]]], cache: Path) -> Verdicts:
@@ -100,66 +128,48 @@ def ask_panel(judge: Judge, rubric: Rubric, rows: Sequence[Sequence[dict[str, An
     if len({(endpoint.base_url.rstrip("/"), endpoint.model) for endpoint in judge.panel}) < len(judge.panel):
         raise EvidenceError("the panel names one judge twice, and it would only agree with itself; remove one")
     collector = _VerdictCollector(judge, rubric)
-    entries: list[list[list[Path]]] = []
-    calls: dict[Path, _Call] = {}  # rows with the same content share a call
-    for questions in rows:
-        entries.append([[entry_for(cache, rubric, endpoint, asked) for endpoint in judge.panel] for asked in questions])
-        for asked, own in zip(questions, entries[-1], strict=True):
-            calls |= {entry: _Call(member, asked, entry) for member, entry in enumerate(own)}
-    usage = collector.collect(list(calls.values()))
-
-    needed = [[entry for own in row for entry in own] for row in entries]
+    calls = [[list(_calls_for(judge, rubric, asked, cache)) for asked in questions] for questions in rows]
+    needed = [list(chain(*row)) for row in calls]
+    usage = collector.collect(list(dict.fromkeys(chain(*needed))))
     by_row = {
-        number: [[collector.verdicts[entry] for entry in own] for own in row]
-        for number, row in enumerate(entries)
-        if all(entry in collector.verdicts for entry in needed[number])
-    }
-    details: dict[str, JsonValue] = {
-        "rubric": {"id": rubric.id, "version": rubric.version},
-        "panel": [endpoint.model for endpoint in judge.panel],
-        "rows": len(rows),
-        "scored": len(by_row),
-        **usage.totals(),
+        number: [[collector.verdicts[call] for call in asked] for asked in row]
+        for number, row in enumerate(calls)
+        if all(call in collector.verdicts for call in needed[number])
     }
     failure = collector.failure(needed, len(rows) - len(by_row)) if len(by_row) < len(rows) else None
-    return Verdicts(by_row, failure, details, usage)
-
-
-def panel_agreement(votes: list[list[Fraction]]) -> float | None:
-    """1 less the mean distance between two judges on one row."""
-    distances = [abs(one - other) for row in votes for one, other in combinations(row, 2)]
-    return float(1 - mean(distances)) if distances else None
+    return Verdicts(judge, rubric, len(rows), by_row, failure, usage)
 
 
 class _VerdictCollector:
-    """Gathers a verdict, or the cause of its absence, for each cache entry."""
+    """Gathers a verdict, or the cause of its absence, for each call."""
 
     def __init__(self, judge: Judge, rubric: Rubric) -> None:
         self._judge, self._rubric = judge, rubric
         self._keys = [api_key(endpoint) for endpoint in judge.panel]
-        self._causes: dict[Path, str] = {}
+        self._causes: dict[_Call, str] = {}
         self._stopped_by: str | None = None
-        self.verdicts: dict[Path, Assessment] = {}
+        self.verdicts: dict[_Call, Assessment] = {}
 
     def collect(self, calls: list[_Call]) -> Usage:
-        self.verdicts = {call.entry: verdict for call in calls if (verdict := recall(call.entry, self._rubric))}
-        recalled = Counter(call.member for call in calls if call.entry in self.verdicts)
-        usage = Usage({member: Counter(cached=count) for member, count in recalled.items()})
-        if not (due := [call for call in calls if call.entry not in self.verdicts]):
-            return usage
+        self.verdicts = {call: verdict for call in calls if (verdict := call.recall(self._rubric))}
+        counts = Counter((call.member, "cached") for call in self.verdicts)
+        if not (due := [call for call in calls if call not in self.verdicts]):
+            return Usage(counts)
         callers = [Caller(self._judge, *member) for member in zip(self._judge.panel, self._keys, strict=True)]
         # A loop in a thread of its own: this one may already run a loop, and Ctrl-C here cancels the calls there.
         portal = require("anyio.from_thread", "judge").start_blocking_portal
         with progress(f"judging {self._rubric.id}", len(due)) as advance, portal() as loop:
             loop.call(self._call_all, callers, due, advance)
-        return usage + Usage({member: caller.counts for member, caller in enumerate(callers)})
+        for member, caller in enumerate(callers):
+            counts.update({(member, name): count for name, count in caller.counts.items()})
+        return Usage(counts)
 
-    def failure(self, entries: list[list[Path]], missing: int) -> str:
+    def failure(self, calls: list[list[_Call]], missing: int) -> str:
         rows: dict[str, list[int]] = {}
-        for number, row in enumerate(entries, 1):
-            for cause in dict.fromkeys(self._causes[entry] for entry in row if entry in self._causes):
+        for number, row in enumerate(calls, 1):
+            for cause in dict.fromkeys(self._causes[call] for call in row if call in self._causes):
                 rows.setdefault(cause, []).append(number)
-        parts = [f"{missing:,} of {len(entries):,} rows have no valid verdict"]
+        parts = [f"{missing:,} of {len(calls):,} rows have no valid verdict"]
         if self._stopped_by:
             parts.append(f"stopped early at {self._stopped_by}")
         for cause, numbers in [item for item in rows.items() if item[0] != self._stopped_by][:_CAUSES_SHOWN]:
@@ -189,13 +199,13 @@ class _VerdictCollector:
                 cause = f"judge `{self._judge.panel[call.member].model}`: {self._redact(str(error))}"
                 if error.said:
                     cause += f": {unpublished(quoted(self._redact(error.said), LABEL))}"
-                self._causes[call.entry] = cause
+                self._causes[call] = cause
                 if isinstance(error, Unusable):
                     self._stopped_by = self._stopped_by or cause
                     raise
             else:
-                self.verdicts[call.entry] = replace(verdict, reason=self._redact(verdict.reason))
-                keep(call.entry, self.verdicts[call.entry])
+                self.verdicts[call] = replace(verdict, reason=self._redact(verdict.reason))
+                call.keep(self.verdicts[call])
             advance(1)
 
     def _redact(self, text: str) -> str:

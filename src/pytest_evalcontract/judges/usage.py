@@ -10,28 +10,27 @@ from pytest_evalcontract.contract.task.schema import Endpoint
 from pytest_evalcontract.verdict.records import Table
 
 COUNTED = ("calls", "cached", "input_tokens", "output_tokens")
-_MILLION = 1_000_000
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Counts for each judge, by its place in the panel."""
+    """What was counted, by a judge's place in the panel and the count's name."""
 
-    counts: dict[int, Counter[str]] = field(default_factory=dict)
+    counts: Counter[tuple[int, str]] = field(default_factory=Counter)
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage({member: self._of(member) + other._of(member) for member in {*self.counts, *other.counts}})
+        return Usage(self.counts + other.counts)
 
     def totals(self) -> dict[str, int]:
-        return {name: sum(counts[name] for counts in self.counts.values()) for name in COUNTED}
+        return {name: sum(count for (_, what), count in self.counts.items() if what == name) for name in COUNTED}
 
     def costs(self, panel: Sequence[Endpoint]) -> dict[str, Any]:
         """What the report says if the panel states prices. A reply that counts no tokens makes the cost unknown."""
         if not any(endpoint.price_per_million_tokens for endpoint in panel):
             return {}
-        costs = [_cost(endpoint, self._of(member)) for member, endpoint in enumerate(panel)]
+        costs = [self._cost(member, endpoint) for member, endpoint in enumerate(panel)]
         rows = tuple(
-            (endpoint.model, *(self._of(member)[name] for name in COUNTED), costs[member])
+            (endpoint.model, *(self.counts[member, name] for name in COUNTED), costs[member])
             for member, endpoint in enumerate(panel)
         )
         columns = ("judge", "calls", "cached", "input tokens", "output tokens", "cost")
@@ -44,11 +43,14 @@ class Usage:
         return [
             Note(f"`{endpoint.model}` does not count every call's tokens, which hides their cost and any cut prompt")
             for member, endpoint in enumerate(panel)
-            if self._of(member)["uncounted"]
+            if self.counts[member, "uncounted"]
         ]
 
-    def _of(self, member: int) -> Counter[str]:
-        return self.counts.get(member, Counter())
+    def _cost(self, member: int, endpoint: Endpoint) -> float | None:
+        price, counts = endpoint.price_per_million_tokens, self.counts
+        if price is None or (counts[member, "uncounted"] and (price.input or price.output)):
+            return None
+        return (counts[member, "input_tokens"] * price.input + counts[member, "output_tokens"] * price.output) / 1e6
 
 
 def tokens_in(completion: Any) -> dict[str, int]:
@@ -59,10 +61,3 @@ def tokens_in(completion: Any) -> dict[str, int]:
         case {"usage": {"prompt_tokens": int(read), "completion_tokens": int(written)}}:
             return {"input_tokens": read, "output_tokens": written}
     return {"uncounted": 1}
-
-
-def _cost(endpoint: Endpoint, counts: Counter[str]) -> float | None:
-    price = endpoint.price_per_million_tokens
-    if price is None or (counts["uncounted"] and (price.input or price.output)):
-        return None
-    return (counts["input_tokens"] * price.input + counts["output_tokens"] * price.output) / _MILLION
