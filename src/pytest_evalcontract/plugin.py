@@ -86,8 +86,8 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError("--eval-contract does not support Windows; run it under WSL, Linux or macOS")
     elif not _is_nested():
         with _garbage_collection_paused(), _assertion_rewriting_paused(config):
-            from .runner.session import start
-        start(config, gives_verdict=_gives_verdict(config.option))
+            from .runner.session import ContractSession
+        config.pluginmanager.register(ContractSession(config, _gives_verdict(config.option)), "evalcontract-session")
 
 
 @contextmanager

@@ -106,7 +106,7 @@ def test_a_fault_in_the_advice_leaves_the_verdict(project, monkeypatch, allowed,
     write_planted(project)
     write_task(project, rule=f"tolerance: {{absolute: {allowed}}}")
     monkeypatch.setattr("pytest_evalcontract.engine.task.changes.gathering.find_slices", lambda *_: 1 / 0)
-    monkeypatch.setattr("pytest_evalcontract.report.store._page", lambda *_: "")
+    monkeypatch.setattr("pytest_evalcontract.report.page.html.render", lambda *_: "")
     run = project.run(PAGE)
     assert (run.code, run.statuses["pr"]) == (code, "rejected" if code else "eligible")
     assert "what changed in `accuracy` is unknown (ZeroDivisionError)" in run.text

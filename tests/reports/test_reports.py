@@ -16,10 +16,10 @@ from markdown_it import MarkdownIt
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.report import markdown, store, terminal
 from pytest_evalcontract.report.annotations import annotations
-from pytest_evalcontract.report.merge import merge
+from pytest_evalcontract.report.merge import merged
 from pytest_evalcontract.report.model import report_of
 from pytest_evalcontract.report.page import html as page
-from pytest_evalcontract.report.page import trade_offs
+from pytest_evalcontract.report.page import views
 from pytest_evalcontract.report.text import one_line
 from pytest_evalcontract.verdict.records import Component
 
@@ -286,7 +286,7 @@ def test_fuzzed_reports_give_a_result_or_our_error(tmp_path):
         text = json.dumps(content)
         path.write_text(text[: rng.randrange(len(text))] if rng.random() < 0.05 else text)
         try:
-            report = merge({"fuzzed": store.read(path)} | ({"whole": whole} if rng.random() < 0.3 else {}))
+            report = merged({"fuzzed": store.read(path)} | ({"whole": whole} if rng.random() < 0.3 else {}))
         except store.ReportError:
             continue
         results += 1
@@ -308,6 +308,6 @@ def test_the_page_takes_extreme_numbers(number):
 
 def test_the_pareto_front_holds_the_unbeaten_eligible_candidates():
     places = {"fast": (1, 0.7), "twin": (1, 0.7), "slow": (2, 0.7), "good": (3, 0.9), "worse": (3, 0.8), "out": (0, 1)}
-    points = [trade_offs.Point(name, x, y, name != "out", False) for name, (x, y) in places.items()]
-    front = trade_offs.pareto_front(points, Component(id="x", direction="lower"), Component(id="y", direction="higher"))
+    points = [views.Point(name, x, y, name != "out", False) for name, (x, y) in places.items()]
+    front = views.pareto_front(points, Component(id="x", direction="lower"), Component(id="y", direction="higher"))
     assert [point.name for point in front] == ["fast", "twin", "good"]

@@ -21,6 +21,7 @@ _TITLES = {
     "assumptions": "assumptions",
     "warnings": "notes",
     "needs": "a run still needs",
+    "protected": "what it pins or protects",
 }
 
 
@@ -44,6 +45,7 @@ def explanation(evaluation: Evaluation) -> dict[str, Any]:
         "assumptions": [f"{key}: {reason}" for key, reason in contract.assume.items()],
         "warnings": list(rules.warnings),
         "needs": evaluation.needs(),
+        "protected": list(_protected(contract)),
     }
 
 
@@ -100,3 +102,9 @@ def _recorded(contract: Contract) -> Iterator[str]:
         yield from (
             f"health {g.gate_id} ({g.function or g.check})" for g in contract.roster if g.disposition != "blocking"
         )
+
+
+def _protected(contract: Contract) -> Iterator[str]:
+    yield from (f"{pattern}, under --eval-protect" for pattern in contract.spec.protect)
+    if isinstance(contract, TaskContract) and (data := contract.data) and data.sha256:
+        yield f"{data.path or data.public} must have the SHA-256 {data.sha256}"

@@ -9,9 +9,7 @@ from pytest_evalcontract.contract.validation.schema import ValidationFile, Verif
 from pytest_evalcontract.contract.yaml.fields import Node
 from pytest_evalcontract.tasks.registry import named_tasks
 
-NAME = "schema"
-HELP = "print a JSON Schema, for editors"
-_SCHEMAS: dict[str, type[Node]] = {"task": TaskFile, "validation": ValidationFile, "verifiers": VerifiersFile}
+SCHEMAS: dict[str, type[Node]] = {"task": TaskFile, "validation": ValidationFile, "verifiers": VerifiersFile}
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 _PLAIN_THRESHOLD = {"properties": {"threshold": {"anyOf": [{"type": "number"}, {"const": "baseline"}]}}}
 _NAMES_NEED_REFERENCES = {
@@ -27,12 +25,8 @@ _METRIC_UNLESS_OUTPUTS = {
 }
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", choices=_SCHEMAS, help="the kind of file")
-
-
-def run(arguments: argparse.Namespace) -> int:
-    schema = json.loads(json.dumps(_SCHEMAS[arguments.kind].model_json_schema()), object_hook=_with_bounds)
+def schema(arguments: argparse.Namespace) -> int:
+    schema = json.loads(json.dumps(SCHEMAS[arguments.kind].model_json_schema()), object_hook=_with_bounds)
     if arguments.kind == "task":
         schema |= _NAMES_NEED_REFERENCES | _METRIC_UNLESS_OUTPUTS
         schema["$defs"]["Data"]["properties"]["task"]["enum"] = sorted(named_tasks())

@@ -1,15 +1,18 @@
-"""The files that `evalcontract init` writes: a template as it is, or fitted to the user's own data."""
+"""`evalcontract init`: a starter contract, or a CI workflow."""
 
+import argparse
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from importlib import metadata
 from pathlib import Path
 from shlex import quote
 
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.tasks.registry import recognisers
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
@@ -20,23 +23,33 @@ TEMPLATES = (*sorted(recognisers()), "latency", "baseline", "experiment", "judge
 _DEFAULT = "classification"
 _FOLDER = Path(__file__).parents[1] / "templates"
 _JUDGE = "First fill in your judge's `base_url` and `model` in task.yaml, and install the `judge` extra."
+WORKFLOWS = {"github": ".github/workflows/evaluation.yml", "gitlab": ".gitlab-ci.yml"}
+_PLACEHOLDER = "OWNER/pytest-evalcontract@COMMIT"
+_ON_GITHUB = re.compile(r"\w+://(?:[^/@]+@)?github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?")
+_LAST_STEPS = {
+    "github": "Protect your main branch, and make `gate` a required status check.",
+    "gitlab": 'Turn on "Pipelines must succeed".',
+}
 
 
-def write_starter(
-    folder: Path,
-    template: str | None,
-    data: Path | None,
-    predictions: Sequence[Path],
-    id_column: str | None,
-    label: str | None,
-) -> str:
-    """Returns what to tell the user."""
+def init(arguments: argparse.Namespace) -> int:
+    if arguments.ci and any((arguments.template, arguments.data, arguments.predictions, arguments.id, arguments.label)):
+        raise EvidenceError("--ci writes only the workflow; write the contract with another `evalcontract init`")
+    files, notes = _workflow(arguments.folder, arguments.ci) if arguments.ci else _starter(arguments)
+    _write(arguments.folder, files)
+    print(printable("\n".join([*(f"wrote {arguments.folder / name}" for name in files), "", *notes])))
+    return 0
+
+
+def _starter(arguments: argparse.Namespace) -> tuple[dict[str, str], list[str]]:
+    """A template as it is, or fitted to the user's data: each file's text by its name, and what to tell the user."""
+    folder, template, data, predictions = arguments.folder, arguments.template, arguments.data, arguments.predictions
     if data and predictions:
         if template not in (None, *recognisers()):
             *others, last = sorted(recognisers())
             raise EvidenceError(f"--data fits the {', '.join(others)} and {last} templates, not `{template}`")
-        files, notes = _fitted(survey(data, predictions, template, id_column, label), folder, data)
-    elif data or predictions or id_column or label:
+        files, notes = _fitted(survey(data, predictions, template, arguments.id, arguments.label), folder, data)
+    elif data or predictions or arguments.id or arguments.label:
         raise EvidenceError("to fit the starter to your files, give both --data and --predictions")
     else:
         paths = [path for path in sorted((_FOLDER / (template or _DEFAULT)).iterdir()) if path.is_file()]
@@ -45,9 +58,7 @@ def write_starter(
             paths.append(_FOLDER / "rubrics/correctness.yaml")
             notes.append(_JUDGE)
         files = {path.name: path.read_text("utf-8") for path in paths}
-    _write(folder, files)
-    command = "pytest --eval-contract" + ("" if folder == Path() else f" {quote(str(folder))}")
-    return "\n".join([*(f"wrote {folder / name}" for name in files), "", *notes, f"Run: {command}"])
+    return files, [*notes, "Run: pytest --eval-contract" + ("" if folder == Path() else f" {quote(str(folder))}")]
 
 
 def _write(folder: Path, files: Mapping[str, str]) -> None:
@@ -55,8 +66,8 @@ def _write(folder: Path, files: Mapping[str, str]) -> None:
         raise EvidenceError(f"nothing was written, as it would overwrite {join_names(taken)}; name another folder")
     made = []
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with (folder / name).open("x", encoding="utf-8") as file:
                 made.append(folder / name)
                 file.write(text)
@@ -105,3 +116,28 @@ def _scalar(text: str) -> str:
     """Quoted wherever YAML could read it as anything but this text."""
     plain = re.fullmatch(r"(?i)(?!(null|true|false|yes|no|on|off)$)(\.\./)*[a-z_][\w./-]*", text)
     return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def _workflow(folder: Path, service: str) -> tuple[dict[str, str], list[str]]:
+    here = folder.resolve()
+    top = next((place for place in (here, *here.parents) if (place / ".git").exists()), here)
+    if top != here:  # a service ignores a workflow in any other folder, so nothing would be gated
+        raise EvidenceError(f"a workflow belongs in the repository's root; run this in {top}")
+    name, template = WORKFLOWS[service], Path(__file__).with_name("workflows") / f"{service}.yml"
+    if os.path.lexists(path := folder / name):
+        raise EvidenceError(f"nothing was written, as it would overwrite {path}; copy all of {template} into it")
+    text = template.read_text("utf-8").replace(_PLACEHOLDER, _installed_from() or _PLACEHOLDER)
+    steps = ["List your dependencies and pytest-evalcontract[html], by its git URL, in requirements.txt."]
+    if _PLACEHOLDER in text:
+        steps.append("In the workflow, replace OWNER and COMMIT with where on GitHub you take the plugin from.")
+    return {name: text}, [*steps, _LAST_STEPS[service]]
+
+
+def _installed_from() -> str | None:
+    """The repository on GitHub and the commit that pip installed the plugin from, as a workflow names an action."""
+    try:
+        origin = json.loads(metadata.distribution("pytest-evalcontract").read_text("direct_url.json") or "{}")
+    except metadata.PackageNotFoundError:
+        return None
+    repository, commit = _ON_GITHUB.fullmatch(origin.get("url", "")), origin.get("vcs_info", {}).get("commit_id")
+    return f"{repository[1]}@{commit}" if repository and commit else None

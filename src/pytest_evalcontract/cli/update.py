@@ -11,21 +11,12 @@ from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import WorkingTree
 from pytest_evalcontract.host.secrets import redact
+from pytest_evalcontract.protect.finding import contracts_at
 from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.tasks.registry import known_names
 
-from .check import contracts_at
 
-NAME = "update"
-HELP = "show how each artifact differs from its reference, and replace the references if asked"
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", nargs="?", type=Path, default=Path(), help="a contract, or a folder to search")
-    parser.add_argument("--write", action="store_true", help="replace the references that differ")
-
-
-def run(arguments: argparse.Namespace) -> int:
+def update(arguments: argparse.Namespace) -> int:
     root = Path.cwd()
     place = resolve_path(root, str(arguments.path))
     paths = contracts_at(place)

@@ -32,7 +32,7 @@ _INHERITED = (
 
 
 @dataclass(frozen=True)
-class Finished:
+class Completed:
     stdout: str
     wall_ms: float
     tail: str  # the end of both streams, to follow a message
@@ -69,7 +69,7 @@ def run(
     show: Callable[[str], None] | None = None,
     *,
     on_rows: bool = False,
-) -> Finished:
+) -> Completed:
     """Raises EvidenceError unless it exits with 0. Whatever it started is ended with it.
 
     While it runs, another thread gives `show` its latest line of output about once a second.
@@ -108,7 +108,7 @@ def run(
         end = format_tail(_end_of(out, 20_000)) + format_tail(_end_of(err, 20_000))
         if failure:
             raise EvidenceError(f"{shown} {failure}{unpublished(end) if on_rows else end}")
-        return Finished(_end_of(out, cap), wall_ms, end, _end_of(err, LOG_BYTES))
+        return Completed(_end_of(out, cap), wall_ms, end, _end_of(err, LOG_BYTES))
 
 
 def _relay(

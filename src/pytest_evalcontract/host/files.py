@@ -2,12 +2,15 @@
 
 import glob
 import hashlib
+import os
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from fnmatch import fnmatch
 from pathlib import Path
 
+from pytest_evalcontract.contract.discovery import CLIO_FOLDER
 from pytest_evalcontract.text.utf8 import NotUtf8, decode
 
 from .errors import EvidenceError
@@ -70,6 +73,18 @@ def _files_under(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
             yield from _files_under(path, (*above, real))
         elif path.is_file():
             yield path
+
+
+def own_files(top: Path, skipped: Collection[str] = ()) -> Iterator[Path]:
+    """The files of the project itself: not those in environments, hidden folders, or folders that match `skipped`."""
+
+    def is_foreign(folder: Path) -> bool:
+        is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110 (never raises)
+        return is_environment or any(fnmatch(folder.name, name) for name in (".*", "node_modules", *skipped))
+
+    for folder, below, names in os.walk(top):
+        below[:] = sorted(name for name in below if name == CLIO_FOLDER or not is_foreign(Path(folder, name)))
+        yield from (Path(folder, name) for name in sorted(names))
 
 
 def require_file(path: Path, shown: str) -> Path:

@@ -17,6 +17,7 @@ from pytest_evalcontract.contract.reading import resolve_path
 from .commands import format_tail
 from .errors import EvidenceError
 from .files import WorkingTree
+from .once import cached_outcome
 
 # Set inside git's own hooks, where they would point us at the user's index.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
@@ -253,6 +254,7 @@ class Revision:
         changed = {path for part in self._parts for path in part.repository.changed(part.commit)}
         return changed - self.submodules.keys()
 
+    @cached_outcome
     def holding(self, pattern: str) -> list[Path]:
         """The Python files that hold a regular expression, here or in the working tree."""
         return sorted({path for part in self._parts for path in part.repository.holding(pattern, part.commit)})

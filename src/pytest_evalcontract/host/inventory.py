@@ -1,13 +1,13 @@
 """Which files and packages there are, each with a short text that changes when it does."""
 
 import hashlib
-import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from .errors import EvidenceError
+from .files import own_files
 from .git import Repository
 
 _DIGITS = 16
@@ -29,7 +29,7 @@ def files_of_project(folder: Path, before_ns: int) -> dict[Path, str]:
         others: Iterable[Path] = head.changed_since()
         committed = {path: str(head.id_of(path))[:_DIGITS] for path in head.paths.difference(others)}
     except EvidenceError:
-        committed, others = {}, _walked(folder)
+        committed, others = {}, own_files(folder)
     return committed | _identified((path for path in others if _LITTER.isdisjoint(path.parts)), before_ns)
 
 
@@ -37,17 +37,6 @@ def installed_packages() -> dict[str, str]:
     """Read from the names of the metadata folders, since opening them all takes a good part of a second."""
     folders = (found for entry in reversed(sys.path) for found in Path(entry).glob("*.dist-info"))
     return dict(folder.stem.lower().partition("-")[::2] for folder in folders)
-
-
-def _walked(top: Path) -> Iterator[Path]:
-    for folder, below, names in os.walk(top):
-        below[:] = [name for name in below if not _is_foreign(Path(folder, name))]
-        yield from (Path(folder, name) for name in names)
-
-
-def _is_foreign(folder: Path) -> bool:
-    is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110 (never raises)
-    return is_environment or folder.name.startswith(".") or folder.name == "node_modules"
 
 
 def _identified(paths: Iterable[Path], before_ns: int) -> dict[Path, str]:

@@ -82,12 +82,12 @@ def broken_tools(tools: Mapping[str, Tool], folder: Path, pass_env: Iterable[str
     broken = []
     for name, tool in tools.items():
         try:
-            finished = commands.run(tool.command, folder, commands.environment(pass_env), _TOOL_SECONDS)
+            completed = commands.run(tool.command, folder, commands.environment(pass_env), _TOOL_SECONDS)
         except EvidenceError as error:
             broken.append(f"{name} is pinned to {tool.contains}, but {error}")
             continue
-        if tool.contains not in finished.stdout and tool.contains not in finished.stderr:
-            lines = redact(finished.stdout + finished.stderr).strip().splitlines()
+        if tool.contains not in completed.stdout and tool.contains not in completed.stderr:
+            lines = redact(completed.stdout + completed.stderr).strip().splitlines()
             printed = f"`{lines[0][:200]}`" if lines else "nothing"
             more = f" (the first of {len(lines):,} lines)" if len(lines) > 1 else ""
             broken.append(f"{name} is pinned to {tool.contains}, but its command prints {printed}{more}")

@@ -14,6 +14,8 @@ from pytest_evalcontract.host.files import sha256
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.verdict.records import Definition, Definitions
 
+from .judging_files import TaskFiles, judging_files, possible_outputs
+
 # These keys of `data` change no value: they place the rows, group them for an interval, or show them to a candidate.
 _NOT_SCORING = ("path", "sha256", "public", "cluster", "private", "features", "runtime_kwargs")
 
@@ -40,10 +42,7 @@ def definitions_of(contract: Contract, run: Run, hooks: Mapping[str, Callable[..
 def _of_evaluator(contract: TaskContract, run: Run) -> list[object]:
     if contract.evaluator is None:
         return []
-    from .judging_files import evaluator_files
-    from .outputs import possible_outputs
-
-    files = set(evaluator_files(contract, run.root)).difference(possible_outputs(contract))
+    files = set(TaskFiles(contract, run.root).evaluator()).difference(possible_outputs(contract))
     return [contract.evaluator.command, _contents(files)]
 
 
@@ -58,11 +57,9 @@ def _of_quantity(
     reference = metric.function if metric else protocol.inputs if protocol else None
     modules = list(_module_of(hooks[metric.name])) if metric and metric.name in hooks else []
     if reference or modules:
-        from .judging_files import code_files  # most contracts have no code, and need not wait for this import
-
         arguments = metric.kwargs.values() if metric else ()
         given = [resolve_path(contract.root, text) for text in arguments if isinstance(text, str) and "\0" not in text]
-        parts.append(_contents([*code_files(contract, run.root, reference, modules), *given]))
+        parts.append(_contents([*TaskFiles(contract, run.root).code(reference, modules), *given]))
     runs_on_the_data = protocol is not None and not (protocol.inputs or protocol.input_shape)
     return Definition(digest=digest(parts), uses_data=metric is not None or runs_on_the_data)
 
@@ -72,8 +69,6 @@ def _of_experiment(contract: ValidationContract, run: Run) -> Definitions:
     spec = contract.spec
     if spec.objective is None or not spec.scope:
         return Definitions()
-    from .judging_files import judging_files
-
     prefixes = ("objective: ", f"check {spec.objective.check}: ", "input ")
     settings = {label: text for label, text in rules_of(contract).items() if label.startswith(prefixes)}
     definition = Definition(digest=digest([settings, _contents(judging_files(contract, run.root))]), uses_data=False)

@@ -1,13 +1,14 @@
-"""The files by which a contract judges: truth data, references, and code."""
+"""The files by which a contract judges (truth data, references and code), and the places that it may write to."""
 
 import ast
 import os
 import re
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from pytest_evalcontract.contract.common import Candidate
@@ -22,6 +23,7 @@ HOOKS = "pytest_evalcontract_(candidates|metrics|health_checks)"
 CANDIDATES_HOOK = "pytest_evalcontract_candidates"
 CLOCK_OPTION = "benchmark[-_]timer"
 _WORD = re.compile(r"[\w.][\w./-]*")
+_OUTPUT_OPTION = re.compile(r"-o|--(out|output|log|report|junit)([-_]?(file|path|dir|xml))?")
 
 
 def judging_files(
@@ -32,7 +34,7 @@ def judging_files(
     `earlier`: the files of an older revision, since deleting one is a change too. `hooks`: those that name our HOOKS.
     """
     if isinstance(contract, TaskContract):
-        return _Project(contract, top, earlier).judges(hooks)
+        return TaskFiles(contract, top, earlier).judges(hooks)
     assert isinstance(contract, ValidationContract)
     # Imports are not followed: a check imports the very code that is under test.
     spec, named = contract.spec, [*scope.named_files(contract), *scope.references(contract)]
@@ -44,28 +46,6 @@ def judging_files(
         conftests = sorted(folder / "conftest.py" for folder in folders)
         found |= {path: "a check's pytest loads it" for path in conftests if path in earlier or os.path.isfile(path)}  # noqa: PTH113
     return {path: part for path, part in found.items() if not scope.covered(contract, path)}
-
-
-def clock_files(
-    contract: TaskContract, top: Path, earlier: Collection[Path], module: str | None, setters: Collection[Path]
-) -> dict[Path, str]:
-    """The project's own files behind the clock: its `module`, and those `setters` that pytest may load."""
-    return _Project(contract, top, earlier).clock(module, setters)
-
-
-def code_files(contract: TaskContract, top: Path, reference: str | None, modules: Iterable[Path]) -> list[Path]:
-    """The file of a function that the contract names, these modules, and all of the project that they import."""
-    return _Project(contract, top, ()).code(reference, modules)
-
-
-def evaluator_files(contract: TaskContract, top: Path) -> list[Path]:
-    """What the evaluator's command names, and all of the project that those files import."""
-    return _Project(contract, top, ()).evaluator()
-
-
-def files_under_test(contract: TaskContract, top: Path) -> set[Path]:
-    """Those that the required candidates name."""
-    return _Project(contract, top, ()).under_test
 
 
 def may_be_loaded(path: Path, contract: Contract, top: Path) -> bool:
@@ -86,10 +66,10 @@ def _up_from(path: Path, top: Path) -> list[Path]:
     return [folder for folder in (path, *path.parents) if folder.is_relative_to(top)]
 
 
-class _Project:
+class TaskFiles:
     """Finds a task's files by reading its code, never by running it."""
 
-    def __init__(self, contract: TaskContract, top: Path, earlier: Collection[Path]) -> None:
+    def __init__(self, contract: TaskContract, top: Path, earlier: Collection[Path] = ()) -> None:
         self._contract, self._top, self._earlier = contract, top, earlier
         folders = _up_from(contract.root, top)
         self._conftests = [path for folder in folders if self._is_file(path := folder / "conftest.py")]
@@ -103,14 +83,17 @@ class _Project:
         return self._with_dependencies(found)
 
     def clock(self, module: str | None, setters: Collection[Path]) -> dict[Path, str]:
-        found = dict.fromkeys(filter(self._takes_part, setters), "it may choose the clock")
+        """The project's own files behind the clock: its `module`, and those `setters` that pytest may load."""
+        found = dict.fromkeys(self._loaded(setters), "it may choose the clock")
         found |= dict.fromkeys(self._modules(module, self._roots) if module else (), "it is the clock")
         return self._with_dependencies(found)
 
     def code(self, reference: str | None, modules: Iterable[Path]) -> list[Path]:
+        """The file of a function that the contract names, these modules, and all of the project that they import."""
         return list(self._with_dependencies(dict.fromkeys([*self._code(reference, self._contract.root), *modules], "")))
 
     def evaluator(self) -> list[Path]:
+        """What the evaluator's command names, and all of the project that those files import."""
         evaluator = self._contract.evaluator
         return self.code(None, self._command(evaluator.command if evaluator else ()))
 
@@ -140,13 +123,14 @@ class _Project:
             yield self._given(gate.parameters.values()), f"{gate.gate_id} is given it"
         if evaluator := contract.evaluator:
             yield self._command([*evaluator.command, *(evaluator.validate_command or ())]), "the evaluator's"
-        yield filter(self._takes_part, hooks), "it has a hook"
+        yield self._loaded(hooks), "it has a hook"
         for name in contract.yardsticks:
             role = "the baseline's" if name == contract.baseline else f"the reference {name}'s"
             yield [path for path in self._files_of(name) if path not in self.under_test], role
 
     @cached_property
     def under_test(self) -> set[Path]:
+        """Those that the required candidates name."""
         return {path for name in self._contract.required for path in self._files_of(name)}
 
     def _files_of(self, name: str) -> list[Path]:
@@ -173,8 +157,8 @@ class _Project:
         paths = (resolve_path(home, name) for name in names for home in (folder, self._contract.root, self._top))
         return list(dict.fromkeys(path for path in paths if path in self._earlier))
 
-    def _takes_part(self, path: Path) -> bool:
-        return may_be_loaded(path, self._contract, self._top)
+    def _loaded(self, paths: Iterable[Path]) -> list[Path]:
+        return [path for path in paths if may_be_loaded(path, self._contract, self._top)]
 
     def _sources(self, entry: Candidate) -> Iterator[Path]:
         root = self._contract.root
@@ -261,3 +245,41 @@ def _names_modules(node: ast.AST) -> bool:
     if isinstance(node, ast.Assign):
         return any(getattr(target, "id", None) == "pytest_plugins" for target in node.targets)
     return isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", None)) == "import_module"
+
+
+def possible_outputs(contract: Contract) -> set[Path]:
+    """The folders that a command is given, the files after an option such as `--output`, and a check's built program.
+
+    What the contract declares as data, an input, a reference or a candidate's file is never among them.
+    """
+    found = set()
+    for argv, cwd in _commands(contract):
+        for before, word in pairwise(argv):
+            option, _, name = word.partition("=") if word.startswith("-") else (before, "", word)
+            path = resolve_path(cwd, name)
+            if name and (os.path.isdir(path) or _OUTPUT_OPTION.fullmatch(option)):  # noqa: PTH112 (never raises)
+                found.add(path)
+    if isinstance(contract, ValidationContract):
+        found |= {resolve_path(cwd, argv[0]) for argv, cwd in _commands(contract)}
+    return found - set(_declared_inputs(contract))
+
+
+def _commands(contract: Contract) -> Iterator[tuple[Sequence[str], Path]]:
+    if isinstance(contract, ValidationContract):
+        yield from ((check.command, resolve_path(contract.root, check.cwd)) for check in contract.spec.checks)
+    elif isinstance(contract, TaskContract):
+        yield from ((candidate.command or (), contract.root) for candidate in contract.candidates.values())
+        if contract.evaluator:
+            yield contract.evaluator.command, contract.root
+            yield contract.evaluator.validate_command or (), contract.root
+
+
+def _declared_inputs(contract: Contract) -> list[Path]:
+    if isinstance(contract, ValidationContract):
+        inputs = [*contract.spec.inputs, *(entry for check in contract.spec.checks for entry in check.inputs)]
+        return [*scope.references(contract), *(resolve_path(contract.root, entry.path) for entry in inputs)]
+    assert isinstance(contract, TaskContract)
+    names = [contract.data.path, contract.data.public] if contract.data else []
+    for candidate in contract.candidates.values():
+        names += [candidate.predictions, candidate.metrics, candidate.checkpoint]
+    return [resolve_path(contract.root, name) for name in names if name]

@@ -1,16 +1,18 @@
-"""Digests that vouch for files outside git: those in the contract, and those in the DVC files that it protects."""
+"""What a contract itself vouches for: the files under `protect`, and the digests of files outside git."""
 
+import glob
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
-from pytest_evalcontract.contract.errors import format_path
+from pytest_evalcontract.contract.errors import ContractError, Fault, format_path
 from pytest_evalcontract.contract.model import Contract, TaskContract, ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.task.data import TaskData, pinned_data
@@ -18,9 +20,33 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import list_files, sha256
 from pytest_evalcontract.host.run import Run
 
-from . import listed
-
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _BLOCK = 2**20
+
+
+def require_matches(contract: Contract) -> None:
+    """A misspelt pattern would protect nothing."""
+    faults = [
+        Fault(contract.spec.place("protect"), f"`protect` lists `{pattern}`, which matches no file")
+        for pattern in contract.spec.protect
+        if not any(map(list_files, on_disk(pattern, contract.root)))
+    ]
+    if faults:
+        raise ContractError(*faults)
+
+
+def on_disk(pattern: str, root: Path) -> list[Path]:
+    """The matching files and folders. A folder stands for all that it holds."""
+    names = glob.glob(pattern.replace("[", "[[]"), root_dir=root, recursive=True)  # noqa: PTH207 (may be absolute)
+    paths = {resolve_path(root, name) for name in names}
+    return sorted(path for path in paths if path.parent not in paths and path.exists())
+
+
+def among(paths: Iterable[Path], pattern: str, root: Path) -> list[Path]:
+    """The matches among files that need not exist any more."""
+    parts = re.split(r"(\*\*/|\*\*|\*|\?)", str(resolve_path(root, pattern)))
+    shape = re.compile("".join(_WILDCARDS.get(part) or re.escape(part) for part in parts) + "(?:/.*)?")
+    return [path for path in paths if shape.fullmatch(str(path))]
 
 
 class _DvcEntry(NamedTuple):
@@ -87,7 +113,7 @@ def _ways_to_pin(place: Path, contract: Contract) -> Iterator[str]:
 
 
 def _dvc_entries(contract: Contract) -> Iterator[_DvcEntry]:
-    places = (place for pattern in listed.patterns_of(contract) for place in listed.on_disk(pattern, contract.root))
+    places = (place for pattern in contract.spec.protect for place in on_disk(pattern, contract.root))
     for file in (file for place in places for file in list_files(place)):
         if file.suffix == ".dvc" or file.name == "dvc.lock":
             try:

@@ -23,21 +23,18 @@ from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.text.wording import join_names
 
-from . import listed
-from .file_changes import DIGEST_DIGITS, FileChanges
+from . import pins
+from .file_changes import DIGEST_DIGITS, FileChanges, describe_change, user_of
 from .judging_files import (
     CANDIDATES_HOOK,
     CLOCK_OPTION,
     HOOKS,
-    clock_files,
-    files_under_test,
+    TaskFiles,
     judging_files,
     may_be_loaded,
+    possible_outputs,
 )
-from .outputs import possible_outputs
-from .pins import doubt_about, unpinned
 from .pytest_settings import Group, settings_for
-from .references import describe_change, user_of
 from .rows import files_in_cells, row_changes, scored_rows
 
 # Calls the hooks in a checkout, and gives the candidates that they supply there for the contract at the path.
@@ -161,7 +158,8 @@ class Protection:
         if not (isinstance(contract, TaskContract) and self._files.paths):
             return known
         top = self._repository.root
-        if not known.candidates and not any(may_be_loaded(path, contract, top) for path in self._candidate_hooks):
+        hooks = self._base.holding(CANDIDATES_HOOK) if self._base.holding(HOOKS) else []
+        if not known.candidates and not any(may_be_loaded(path, contract, top) for path in hooks):
             return known
         try:
             return replace(known, candidates={**known.candidates, **self._ask_hooks(self._checkout, contract.path)})
@@ -181,11 +179,11 @@ class Protection:
             _Guarded(self._run.shown(path), part, [path], is_todays=path in judges[0], may_be_output=path in outputs)
             for path, part in sorted(parts.items())
         ]
-        for pattern in listed.patterns_of(contract):
-            places = listed.on_disk(pattern, contract.root) + listed.among(self._files.deleted, pattern, contract.root)
+        for pattern in contract.spec.protect:
+            places = pins.on_disk(pattern, contract.root) + pins.among(self._files.deleted, pattern, contract.root)
             guarded.append(_Guarded(pattern, "`protect` lists it", places))
         if isinstance(contract, TaskContract) and contract.has_data_file:
-            tested = [files_under_test(version, top) for version in versions if isinstance(version, TaskContract)]
+            tested = [TaskFiles(version, top).under_test for version in versions if isinstance(version, TaskContract)]
             apart = set.intersection(*tested).union(parts, contract.files)
             named = [
                 path for path in files_in_cells(contract, self._run.root, self._files.deleted) if path not in apart
@@ -195,10 +193,10 @@ class Protection:
 
     def _judges(self, contract: Contract) -> dict[Path, str]:
         top = self._repository.root
-        judges = judging_files(contract, top, self._base.paths, self._hooks)
+        judges = judging_files(contract, top, self._base.paths, self._base.holding(HOOKS))
         if isinstance(contract, TaskContract) and _is_timed(contract):
             module = getattr(self._run.clock, "__module__", None)
-            return clock_files(contract, top, self._base.paths, module, self._clock_setters) | judges
+            return TaskFiles(contract, top, self._base.paths).clock(module, self._base.holding(CLOCK_OPTION)) | judges
         return judges
 
     def _compare_files(self, guarded: list[_Guarded], contract: Contract, findings: _Findings) -> None:
@@ -212,11 +210,11 @@ class Protection:
 
     def _outside_git(self, guarded: list[_Guarded], contract: Contract) -> Iterator[Doubt]:
         groups = [self._files.outside_git(each.places) for each in guarded if not each.may_be_output]
-        loose = set(unpinned([file for group in groups for file in group], contract))
+        loose = set(pins.unpinned([file for group in groups for file in group], contract))
         for group in groups:
             if files := [file for file in group if file in loose]:
                 loose.difference_update(files)
-                yield doubt_about(files, contract)
+                yield pins.doubt_about(files, contract)
 
     def _compare_rows(self, old: TaskContract | None, contract: TaskContract, findings: _Findings) -> None:
         """Without the data or a baseline's table to say which rows there are, a change can leave out the hard ones."""
@@ -327,18 +325,6 @@ class Protection:
         top = self._run.temporary() / origin.name
         self._base.export(top)
         return Checkout(top / format_path(self._run.root, origin), top, origin, self._revision, self._base.commit)
-
-    @cached_property
-    def _hooks(self) -> list[Path]:
-        return self._base.holding(HOOKS)
-
-    @cached_property
-    def _candidate_hooks(self) -> list[Path]:
-        return self._base.holding(CANDIDATES_HOOK) if self._hooks else []
-
-    @cached_property
-    def _clock_setters(self) -> list[Path]:
-        return self._base.holding(CLOCK_OPTION)
 
 
 def _is_timed(contract: Contract) -> bool:

@@ -34,7 +34,7 @@ def render(report: Report) -> str:
 
 def _lines(report: Report, most: int) -> Iterator[str]:
     yield f"{TITLE}{report.status}\n"
-    contracts = sorted(report.contracts, key=lambda contract: contract.status == "passed")
+    contracts = report.worst_first()
     if len(contracts) > 1:
         yield from (f"- {_text(one_line(headline.title(contract, report)))}" for contract in contracts)
     for contract in contracts:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pytest_evalcontract.verdict.records import Plan, Record
 
 from .model import ContractReport, Provenance, Report, contract_report, report_of
-from .store import ReportError
+from .places import ReportError
 
 _SAME = (
     "digest",
@@ -22,7 +22,7 @@ _SAME = (
 )
 
 
-def merge(reports: Mapping[str, Report]) -> Report:
+def merged(reports: Mapping[str, Report]) -> Report:
     """`reports`: each by the name that messages give it."""
     parts: dict[str, dict[str, ContractReport]] = {}
     for name, report in reports.items():

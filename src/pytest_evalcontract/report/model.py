@@ -45,6 +45,9 @@ class Report(Frozen):
     passed_over: tuple[str, ...] = ()  # other tools' files with a contract's name
     provenance: Provenance
 
+    def worst_first(self) -> list[ContractReport]:
+        return sorted(self.contracts, key=lambda contract: ("failed", "partial", "passed").index(contract.status))
+
 
 def contract_report(rules: Plan, records: Iterable[Record]) -> ContractReport:
     kept = tuple(worst(records).values())

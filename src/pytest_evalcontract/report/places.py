@@ -2,7 +2,7 @@
 
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -16,8 +16,8 @@ _MARKDOWN = re.compile(TITLE.encode() + rb"(passed|failed|partial)\n")
 _JSON = re.compile(rb'\{\s*"schema": ?"evalcontract\.report/')
 
 
-class FolderInUse(Exception):
-    """Another run will write its report to this folder."""
+class ReportError(Exception):
+    """A report cannot be written, read or merged. The message says why."""
 
 
 def targets(folder: Path, html: Path | None) -> dict[Path, re.Pattern[bytes]]:
@@ -25,7 +25,7 @@ def targets(folder: Path, html: Path | None) -> dict[Path, re.Pattern[bytes]]:
     return ({html: PAGE} if html else {}) | {folder / "report.md": _MARKDOWN, folder / "report.json": _JSON}
 
 
-def is_ours(path: Path, start: re.Pattern[bytes]) -> bool:
+def _is_ours(path: Path, start: re.Pattern[bytes]) -> bool:
     """We write no links, and as root we could remove /dev/null."""
     if path.is_symlink() or not path.is_file():
         return False
@@ -33,36 +33,41 @@ def is_ours(path: Path, start: re.Pattern[bytes]) -> bool:
         return start.match(file.read(500)) is not None
 
 
-def may_write(path: Path, start: re.Pattern[bytes]) -> bool:
-    """An empty file, as `mktemp` leaves it, has nothing to lose. Raises OSError."""
-    try:
-        state = path.lstat()
-    except FileNotFoundError:
-        return True
-    return (stat.S_ISREG(state.st_mode) and not state.st_size) or is_ours(path, start)
+def require_free(places: Mapping[Path, re.Pattern[bytes]]) -> None:
+    """A mistyped option must not cost the user a file. An empty one, as `mktemp` leaves it, has nothing to lose."""
+    for path, start in places.items():
+        try:
+            state = path.lstat()
+        except FileNotFoundError:
+            continue
+        if not stat.S_ISREG(state.st_mode):
+            raise ReportError(f"cannot write the report to {path}: it exists, and is not a plain file")
+        if state.st_size and not _is_ours(path, start):
+            raise ReportError(f"the report would replace {path}, which is not one of our reports; name another place")
 
 
 def remove_ours(folder: Path, html: Path | None) -> None:
     """The verdict goes first, in case another file cannot. Raises OSError."""
     for path, start in reversed(targets(folder, html).items()):
-        if is_ours(path, start):
+        if _is_ours(path, start):
             path.unlink()
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Raises FolderInUse. A folder that cannot be written to is left to fail later."""
+    """Raises ReportError. A folder that cannot be written to is left to fail later."""
     with ExitStack() as stack:
         with suppress(OSError, NotImplementedError):  # some network file systems have no locks
             try:
                 stack.enter_context(FileLock(folder / LOCK, blocking=False))
             except Timeout:
-                raise FolderInUse(f"another run is writing its report to {folder}") from None
+                remedy = "wait for it to end, or name another folder for this report"
+                raise ReportError(f"another run is writing its report to {folder}; {remedy}") from None
             stack.callback((folder / LOCK).unlink, missing_ok=True)  # the folder may be one of the user's
         yield
 
 
 def remove_if_free(folder: Path, html: Path | None) -> None:
     """The run itself reports a place that is another run's, or that it cannot write to."""
-    with suppress(FolderInUse, OSError), locked(folder) if folder.is_dir() else nullcontext():
+    with suppress(ReportError, OSError), locked(folder) if folder.is_dir() else nullcontext():
         remove_ours(folder, html)

@@ -3,9 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from urllib.parse import quote
 
 from pydantic import ValidationError
@@ -19,51 +21,28 @@ from pytest_evalcontract.verdict.records import Plan
 from . import markdown
 from .changes import write_index
 from .model import SCHEMA, Report
-from .places import LOCK, FolderInUse, locked, may_write, remove_ours, targets
+from .places import LOCK, ReportError, locked, remove_ours, require_free, targets
 
 REPORT_BYTES = 2**30
 
 
-class ReportError(Exception):
-    """A report cannot be written, read or merged. The message says why."""
-
-
 @contextmanager
 def reserved(folder: Path, html: Path | None) -> Iterator[None]:
-    """Keeps the folder for one run, with no older report in it."""
+    """Keeps the folder for one run. Any older report is removed, so that a run that dies leaves none as its own."""
     with ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             stack.enter_context(locked(folder))
-        except FolderInUse as error:
-            raise ReportError(f"{error}; wait for it to end, or name another folder for this report") from None
+            remove_ours(folder, html)
+            remove_pairs(folder)
+            if html and html.resolve() in (path.resolve() for path in (*targets(folder, None), folder / INDEX)):
+                raise ReportError(f"--eval-html would replace {html.name}; name another file")
+            require_free(targets(folder, html))
+            if all(path.name == LOCK for path in folder.iterdir()):  # never hide a folder of the user's from git
+                (folder / ".gitignore").write_text("*\n")
         except OSError as error:
             raise _unwritable(error.filename or folder, error) from None
-        _clear(folder, html)
         yield
-
-
-def _clear(folder: Path, html: Path | None) -> None:
-    """Removes any older report, so that a run that dies leaves none to be taken for its own."""
-    try:
-        remove_ours(folder, html)
-        remove_pairs(folder)
-        if html and html.resolve() in (path.resolve() for path in (*targets(folder, None), folder / INDEX)):
-            raise ReportError(f"--eval-html would replace {html.name}; name another file")
-        require_free(targets(folder, html))
-        if all(path.name == LOCK for path in folder.iterdir()):  # never hide a folder of the user's from git
-            (folder / ".gitignore").write_text("*\n")
-    except OSError as error:
-        raise _unwritable(error.filename or folder, error) from None
-
-
-def require_free(places: Mapping[Path, re.Pattern[bytes]]) -> None:
-    """A mistyped option must not cost the user a file."""
-    for path, start in places.items():
-        if os.path.lexists(path) and (path.is_symlink() or not path.is_file()):
-            raise ReportError(f"cannot write the report to {path}: it exists, and is not a plain file")
-        if not may_write(path, start):
-            raise ReportError(f"the report would replace {path}, which is not one of our reports; name another place")
 
 
 def write(report: Report, folder: Path, html: Path | None) -> None:
@@ -71,7 +50,7 @@ def write(report: Report, folder: Path, html: Path | None) -> None:
     contents = [markdown.render(report), _json(report) + "\n"]
     if html:
         link = quote(os.fsencode(os.path.relpath(folder / INDEX, html.parent)))
-        contents.insert(0, _page(report, link if has_index else None))
+        contents.insert(0, pages().render(report, link if has_index else None))
     places = targets(folder, html)
     try:
         require_free(places)  # a command of the run may have put a file there
@@ -90,12 +69,12 @@ def _json(report: Report) -> str:
         return re.sub("[\ud800-\udfff]", lambda found: f"\\\\u{ord(found[0]):x}", text)
 
 
-def _page(report: Report, index_link: str | None) -> str:
+def pages() -> ModuleType:
+    """The module that renders them, which is slow to import."""
     try:
-        from .page.html import render
+        return import_module(f"{__package__}.page.html")
     except ImportError as error:
         raise ReportError(f"the page {missing_extra('html', error)}") from None
-    return render(report, index_link)
 
 
 def _unwritable(place: Path, error: OSError) -> ReportError:

@@ -1,8 +1,8 @@
 """The contracts of a run: which files they are, and what was loaded from each."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,10 +16,11 @@ from pytest_evalcontract.contract.load import load, with_baseline_at
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.engine.evaluation import Evaluation
 from pytest_evalcontract.engine.start import evaluation_of
-from pytest_evalcontract.host.files import WorkingTree
+from pytest_evalcontract.host.files import WorkingTree, own_files
 from pytest_evalcontract.host.run import Run
-from pytest_evalcontract.protect import hidden, listed, pins
+from pytest_evalcontract.protect import pins
 from pytest_evalcontract.protect.definitions import definitions_of
+from pytest_evalcontract.protect.finding import UNENTERED, tracked_contracts
 from pytest_evalcontract.tasks.registry import known_names
 from pytest_evalcontract.verdict.doubts import weigh
 from pytest_evalcontract.verdict.records import Plan, Record
@@ -56,8 +57,8 @@ class Catalog:
         self.places = [*arguments, *self._required]
         # `hides` takes over pytest's default patterns. Every other way to leave a folder out still holds.
         patterns = config.getini("norecursedirs")
-        self._unentered = tuple(pattern for pattern in patterns if pattern in hidden.UNENTERED)
-        patterns[:] = [pattern for pattern in patterns if pattern not in hidden.UNENTERED]
+        self._unentered = tuple(pattern for pattern in patterns if pattern in UNENTERED)
+        patterns[:] = [pattern for pattern in patterns if pattern not in UNENTERED]
         self._entered: set[Path] = set()
 
     def arguments(self) -> list[str]:
@@ -71,7 +72,8 @@ class Catalog:
 
     def hides(self, path: Path) -> bool:
         """A folder such as `build/` is entered for the contracts that git tracks there, and for nothing else."""
-        if path.parent not in self._entered and not (hidden.is_named(path, self._unentered) and path.is_dir()):
+        is_unentered = any(fnmatch(path.name, pattern) for pattern in self._unentered) and path.is_dir()
+        if not is_unentered and path.parent not in self._entered:
             return False
         if not any(contract.is_relative_to(path) for contract in self._tracked):
             return True
@@ -80,7 +82,7 @@ class Catalog:
 
     @cached_property
     def _tracked(self) -> list[Path]:
-        return hidden.tracked_contracts(self.run.root)
+        return tracked_contracts(self.run.root)
 
     def wants(self, path: Path) -> bool:
         """Pytest also offers the neighbours of a file that it was given."""
@@ -100,10 +102,8 @@ class Catalog:
         beside = [root / CLIO_FOLDER] if root.is_relative_to(here) and not self._named_by_user else []
         self.places += beside
         for place in (*self._required, *beside, *self.skipped):
-            for folder, below, names in os.walk(place) if place.is_dir() else [(str(place.parent), [], [place.name])]:
-                below[:] = sorted(name for name in below if name == CLIO_FOLDER or not _is_foreign(Path(folder, name)))
-                paths = (Path(folder, name) for name in sorted(names))
-                yield from (path for path in paths if self.run.shown(path) not in self.entries and self.wants(path))
+            paths = own_files(place) if place.is_dir() else [place]
+            yield from (path for path in paths if self.run.shown(path) not in self.entries and self.wants(path))
 
     def entry(self, path: Path, hooks: Any) -> Entry:
         name = self.run.shown(path)
@@ -131,7 +131,7 @@ class Catalog:
             return None
         from pytest_evalcontract.protect.review import Protection
 
-        from .earlier_hooks import candidates_at
+        from .merge_base_hooks import candidates_at
 
         accepted = {
             token for value in self.config.option.eval_accept_rules for token in value.replace(",", " ").split()
@@ -148,7 +148,7 @@ class Catalog:
         metrics = _joined(hooks.pytest_evalcontract_metrics(config=self.config), path)
         names = known_names(supplied)
         contract = load(path, self._files, names)
-        listed.require_matches(contract)
+        pins.require_matches(contract)
         problems, remarks = self._protection.review(contract, names) if self._protection else ([], [])
         problems += pins.data_problems(contract, self.run)
         if (revision := self.config.option.eval_baseline) is not None:
@@ -167,10 +167,6 @@ class Catalog:
         notes, doubts = weigh(remarks, contract.assume)
         found = {"problems": tuple(problems), "doubts": doubts, "warnings": (*rules.warnings, *notes)}
         return Entry(rules.model_copy(update=found), evaluation)
-
-
-def _is_foreign(folder: Path) -> bool:
-    return folder.name.startswith(".") or folder.name == "node_modules" or (folder / "pyvenv.cfg").exists()
 
 
 def _joined(results: list[Any], path: Path) -> dict[str, Any]:

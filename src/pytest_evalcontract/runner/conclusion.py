@@ -19,6 +19,7 @@ from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.report import store, terminal
 from pytest_evalcontract.report.annotations import annotations
 from pytest_evalcontract.report.model import ContractReport, Provenance, Report, contract_report, report_of
+from pytest_evalcontract.report.places import ReportError
 from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.verdict.stats.bootstrap import SEED
 
@@ -66,7 +67,7 @@ class Conclusion:
         try:
             if self.error is None:
                 store.write(self.report, self._catalog.run.report, self._html)
-        except store.ReportError as error:
+        except ReportError as error:
             self.error = str(error)
 
     def call_report_hooks(self) -> None:

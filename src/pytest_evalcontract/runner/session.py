@@ -16,6 +16,7 @@ from pytest_evalcontract.contract.discovery import CLIO_FOLDER, SUFFIXES
 from pytest_evalcontract.host import children, progress
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.report import store
+from pytest_evalcontract.report.places import ReportError
 from pytest_evalcontract.text.wording import join_names, missing_extra
 from pytest_evalcontract.verdict.records import Outcome, Record
 
@@ -25,10 +26,6 @@ from .conclusion import Conclusion, provenance_of
 from .nodes import CheckItem, ContractFile, ContractItem, GateItem
 
 _ORDINARY_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
-
-
-def start(config: pytest.Config, *, gives_verdict: bool) -> None:
-    config.pluginmanager.register(ContractSession(config, gives_verdict), "evalcontract-session")
 
 
 class ContractSession:
@@ -41,6 +38,7 @@ class ContractSession:
         self.conclusion: Conclusion | None = None
         self.files: dict[str, str] = {}
         self.outputs: dict[str, str] = {}
+        self.page = settings.path_option(config, "eval_html")
         self.items: dict[str, CheckItem] = {}
         self.waiting: Counter[tuple[str, str]] = Counter()
         self.grouped = bool(distributed.handed_over(config).get("grouped"))
@@ -48,7 +46,7 @@ class ContractSession:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         config = self.config
-        self.run = settings.run_of(config)
+        self.run, self.is_controller = settings.run_of(config), distributed.is_controller(config)
         self.undo.callback(children.close)
         self.undo.callback(self.run.close)
         children.remove_at_death(self.run.scratch)
@@ -60,10 +58,10 @@ class ContractSession:
         self.catalog = Catalog(config, self.run)
         config.args[:] = self.catalog.arguments()
         self.undo.callback(self._release_all)
-        if distributed.is_controller(config) or self.is_worker:
+        if self.is_controller or self.is_worker:
             config.stash[distributed.SHARED] = shared = self.run.report / f".run-{self.run.job}"
             shared.mkdir(parents=True, exist_ok=True)
-        if distributed.is_controller(config):
+        if self.is_controller:
             self.undo.callback(shutil.rmtree, shared, ignore_errors=True)
             children.remove_at_death(shared)
             self.grouped = distributed.keep_groups_together(config)
@@ -72,12 +70,11 @@ class ContractSession:
             config.option.loadgroup = True
 
     def _reserve_the_report(self) -> None:
-        page = settings.path_option(self.config, "eval_html")
         try:
-            self.undo.enter_context(store.reserved(self.run.report, page))
-        except store.ReportError as error:
+            self.undo.enter_context(store.reserved(self.run.report, self.page))
+        except ReportError as error:
             raise pytest.UsageError(str(error)) from None
-        if page and not all(map(find_spec, ("jinja2", "matplotlib"))):
+        if self.page and not all(map(find_spec, ("jinja2", "matplotlib"))):
             raise pytest.UsageError(f"--eval-html {missing_extra('html')}")
 
     def _show_progress(self) -> None:
@@ -101,11 +98,7 @@ class ContractSession:
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         if collection_path.name == CLIO_FOLDER:
             return False
-        if (
-            distributed.is_controller(self.config)
-            and collection_path.suffix not in SUFFIXES
-            and collection_path.is_file()
-        ):
+        if self.is_controller and collection_path.suffix not in SUFFIXES and collection_path.is_file():
             return True  # the user's own tests are the workers' business
         return True if collection_path == self.run.report and (collection_path / ".gitignore").exists() else None
 
@@ -145,7 +138,7 @@ class ContractSession:
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, None, None]:
         """After every plugin that reorders."""
         self.items = {item.nodeid: item for item in session.items if isinstance(item, CheckItem)}
-        if self.is_worker or distributed.is_controller(self.config):
+        if self.is_worker or self.is_controller:
             session.items[:] = [item for item in session.items if _runs_alone(item) != self.is_worker]
         session.items.sort(key=lambda item: isinstance(item, GateItem))
         self.waiting.update(_owner(item) for item in session.items if isinstance(item, CheckItem))
@@ -161,7 +154,7 @@ class ContractSession:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        if not distributed.is_controller(self.config):
+        if not self.is_controller:
             return (yield)
         alone = distributed.collect_quietly(session)
         result = yield
@@ -180,9 +173,9 @@ class ContractSession:
             return report
         records = []
         if isinstance(item, CheckItem) and (call.when == "call" or (call.when == "setup" and call.excinfo)):
-            records = item.records or self._unrecorded(item, call, report)
-        elif isinstance(item, CheckItem) and call.excinfo:
-            records = [record for record in self._unrecorded(item, call, report) if record.outcome == "error"]
+            records = item.records or [self._unrecorded(item, call)]
+        elif isinstance(item, CheckItem) and (record := self._unrecorded(item, call)).outcome == "error":
+            records = [record]
         if isinstance(report.longrepr, tuple):
             path, line, _ = item.reportinfo()
             report.longrepr = str(path), (line or 0) + 1, report.longrepr[2]
@@ -198,19 +191,17 @@ class ContractSession:
         }
         return report
 
-    def _unrecorded(self, item: CheckItem, call: pytest.CallInfo[None], report: pytest.TestReport) -> list[Record]:
+    def _unrecorded(self, item: CheckItem, call: pytest.CallInfo[None]) -> Record:
         """For an item that a marker, a fixture or another plugin ended before its check gave a record."""
         error = call.excinfo.value if call.excinfo else None
-        outcome: Outcome = "skipped"
-        message = (self.run.no_timing if item.check.timed else None) or f"skipped: {error or 'by a plugin'}"
-        if error is not None and not isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
-            outcome, message = "error", f"{item.check.id}: {type(error).__name__} in its {call.when}: {error}"
         check = item.check
-        return [
-            Record(
-                candidate=check.candidate, check=check.id, outcome=outcome, message=redact(message), job=self.run.job
-            )
-        ]
+        outcome: Outcome = "skipped"
+        message = (self.run.no_timing if check.timed else None) or f"skipped: {error or 'by a plugin'}"
+        if error is not None and not isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
+            outcome, message = "error", f"{check.id}: {type(error).__name__} in its {call.when}: {error}"
+        return Record(
+            candidate=check.candidate, check=check.id, outcome=outcome, message=redact(message), job=self.run.job
+        )
 
     def _done_with(self, item: CheckItem) -> None:
         self.waiting[_owner(item)] -= 1
@@ -219,9 +210,9 @@ class ContractSession:
             evaluation.release(name)
 
     def _release_all(self) -> None:
-        for entry in self.catalog.entries.values():
-            for name in entry.rules.candidates if entry.evaluation else ():
-                entry.evaluation.release(name)  # type: ignore[union-attr]
+        for evaluation in filter(None, (entry.evaluation for entry in self.catalog.entries.values())):
+            for name in evaluation.rules.candidates:
+                evaluation.release(name)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.is_worker:
@@ -251,9 +242,7 @@ class ContractSession:
         devices = {record.details.device for entry in self.catalog.entries.values() for record in entry.records}
         files = self.files | self.run.digests.take()
         provenance = provenance_of(self.run, files, self.outputs, clock, used_gpu="cuda" in devices)
-        self.conclusion = conclusion = Conclusion(
-            self.catalog, provenance, settings.path_option(self.config, "eval_html")
-        )
+        self.conclusion = conclusion = Conclusion(self.catalog, provenance, self.page)
         conclusion.publish()
         conclusion.call_report_hooks()
         if exitstatus in _ORDINARY_ENDS or not session.testsfailed:

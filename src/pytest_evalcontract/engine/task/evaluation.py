@@ -9,7 +9,7 @@ from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.task.health import HealthGate
 from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, masked
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.user_code import file_of
 from pytest_evalcontract.metrics.health import HEALTH_CHECKS
@@ -22,7 +22,7 @@ from .candidates import Candidates
 from .changes import Explainer
 from .foreseen import doubts_about_quantity, doubts_about_rule
 from .health import check_evidence, check_gate, check_seeds_differ
-from .privacy import PrivateValues
+from .privacy import is_private
 from .routing import Offer, Route, route
 from .rules import rules_of
 from .rules.rule import AnyRule, Rule
@@ -40,10 +40,9 @@ class TaskEvaluation(Evaluation):
         self._rules = rules_of(contract, self._candidates, self.require_valid)
         self._explainer = Explainer(run)
         self._staleness = Staleness(contract, self._candidates.data, run)
-        self._private = PrivateValues(self._candidates.data)
 
     def without_private_values(self, message: str) -> str:
-        return self._private.masked(message)
+        return masked(message, lambda column: is_private(self._candidates.data, column))
 
     def ranking(self) -> tuple[tuple[Component, ...], str | None, tuple[Term, ...]]:
         components = tuple(

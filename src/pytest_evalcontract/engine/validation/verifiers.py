@@ -56,7 +56,7 @@ class Verified:
     message: str = ""
     remarks: list[Remark] = field(default_factory=list)
     provenance: list[str] = field(default_factory=list)
-    runs: list[commands.Finished] = field(default_factory=list)  # kept only if constraints will read them
+    runs: list[commands.Completed] = field(default_factory=list)  # kept only if constraints will read them
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,13 @@ class Bench:
 
     def _execute(
         self, check: Verifier, extra: Sequence[str] = (), show: Callable[[str], None] | None = None, judged: bool = True
-    ) -> commands.Finished:
+    ) -> commands.Completed:
         cwd = self._inside(self.tree.root, check.cwd)
         env = self.env(self.tree) | ({check.seed.env: check.seed.value} if check.seed else {})
         cap = commands.PAYLOAD_BYTES if judged else commands.LOG_BYTES
         return commands.run([*check.command, *extra, *self.args], cwd, env, check.timeout_ms / 1000, cap, show)
 
-    def _run(self, check: Verifier, extra: Sequence[str], seen: Verified) -> commands.Finished:
+    def _run(self, check: Verifier, extra: Sequence[str], seen: Verified) -> commands.Completed:
         """One run of the check itself. The trials of an objective have a progress bar of their own."""
         with activity(check.id, check.timeout_ms / 1000) as show:
             finished = self._execute(check, extra, show, judged=check.kind != "command" or bool(check.constraints))
@@ -238,7 +238,7 @@ def _refuse(headline: str, faults: list[str]) -> None:
         raise EvidenceError("\n".join([headline, *faults[:_SHOWN_FAULTS], *more]))
 
 
-def judge_constraint(constraint: CheckConstraint, check: str, runs: Sequence[commands.Finished]) -> Finding:
+def judge_constraint(constraint: CheckConstraint, check: str, runs: Sequence[commands.Completed]) -> Finding:
     """It must hold in every run of the check, so the worst value is judged."""
     values = []
     for run in runs:

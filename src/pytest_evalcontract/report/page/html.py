@@ -7,27 +7,23 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from pytest_evalcontract.report import figures, headline, standing, summary
+from pytest_evalcontract.report import figures, headline, standing, summary, trend
+from pytest_evalcontract.report.history import History
 from pytest_evalcontract.report.model import Report
 from pytest_evalcontract.report.text import printable
-from pytest_evalcontract.report.trend import wording
-from pytest_evalcontract.report.trend.history import History
 from pytest_evalcontract.verdict.changes import describe_answers, describe_counts
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
-from . import differences, fitting, margins, matrices, plots, trade_offs, views
+from . import fitting, plots, views
 
 
 def render(report: Report, index_link: str | None = None) -> str:
     """`index_link` leads from the page to `changes/index.html`."""
-    contracts = sorted(report.contracts, key=lambda contract: contract.status == "passed")
-    return _template("page.html").render(
-        report=report, contracts=contracts, summary=summary, views=views, plots=plots, index_link=index_link
-    )
+    return _template("page.html").render(report=report, contracts=report.worst_first(), index_link=index_link)
 
 
 def render_trend(histories: Sequence[History]) -> str:
-    return _template("trend.html").render(histories=histories, wording=wording, plots=plots)
+    return _template("trend.html").render(histories=histories, trend=trend)
 
 
 @cache
@@ -43,8 +39,8 @@ def _template(name: str) -> jinja2.Template:
     environment.filters.update(
         shown=format_number, signed=format_signed, headline=headline.first_line, arrow=views.format_arrow
     )
-    environment.globals.update(figures=figures, headline=headline, standing=standing, differences=differences)
-    environment.globals.update(fitting=fitting, margins=margins, matrices=matrices, trade_offs=trade_offs)
+    environment.globals.update(figures=figures, headline=headline, standing=standing, summary=summary)
+    environment.globals.update(fitting=fitting, plots=plots, views=views)
     environment.globals.update(describe_answers=describe_answers, describe_counts=describe_counts)
     return environment.get_template(name)
 

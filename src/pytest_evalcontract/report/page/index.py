@@ -17,22 +17,13 @@ _BUDGET = 250_000  # characters of rows on the whole page; escaped and marked up
 _MARKUP = 50  # what a cell costs besides its text
 # Words, but single characters in scripts that put no spaces between words.
 _TOKEN = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+|\s+|.", re.DOTALL)
-_HEAD = """<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
-<link rel="icon" href="data:,">
-<title>Rows and errors</title>
-"""
 
 
 def render(report: Report, examples: Mapping[RowsFile, Sequence[Example]]) -> str:
     body, room = Element("body"), _BUDGET
     _add(body, "h1", "Rows and errors")
     _add(body, "p", "This page quotes the data and the answers. Show it only to those who may see them.", "muted")
-    for contract in sorted(report.contracts, key=lambda contract: contract.status == "passed"):
+    for contract in report.worst_first():
         article = Element("article")
         _add(article, "h2", contract.path)
         for title, texts in _withheld_texts(contract):
@@ -44,8 +35,9 @@ def render(report: Report, examples: Mapping[RowsFile, Sequence[Example]]) -> st
                 room = _add_rows(article, card, file, examples[file], room)
         if article.find("section") is not None:
             body.append(article)
-    style = Path(__file__).with_name("page.css").read_text("utf-8")
-    return f"{_HEAD}<style>{style}</style>\n</head>\n{tostring(body, 'unicode', method='html')}\n</html>\n"
+    head, style = (Path(__file__).parent.joinpath(name).read_text("utf-8") for name in ("parts/head.html", "page.css"))
+    head += f"<title>Rows and errors</title>\n<style>{style}</style>\n</head>"
+    return f"{head}\n{tostring(body, 'unicode', method='html')}\n</html>\n"
 
 
 def _withheld_texts(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:

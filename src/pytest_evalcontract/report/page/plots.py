@@ -13,12 +13,13 @@ from markupsafe import Markup
 from matplotlib import style, ticker
 from matplotlib.figure import Figure
 
+from pytest_evalcontract.report.figures import short_unit
+from pytest_evalcontract.report.history import Series
 from pytest_evalcontract.report.text import one_line
-from pytest_evalcontract.report.trend.history import Series
 from pytest_evalcontract.verdict.records import Component
 
 from .fitting import distinct_labels, shortened
-from .trade_offs import Point, pareto_front
+from .views import Point, pareto_front
 
 # Matplotlib knows no CSS variables, so it draws in these stand-ins, which are then replaced.
 _INK = {name: f"#0000a{n}" for n, name in enumerate(("text", "muted", "line", "card", "accent", "passed", "failed"))}
@@ -131,7 +132,7 @@ def _scale(axes: Any, name: str, component: Component, values: Sequence[float]) 
     if 0 < max(values) - min(values) < 1e-4 * max(map(abs, values)):  # six digits would make all ticks alike
         axis.set_major_locator(ticker.MaxNLocator(3))
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.12g}"))
-    unit = f" ({component.unit})" if 0 < len(component.unit) <= 5 else ""
+    unit = f" ({component.unit})" if short_unit(component) else ""
     title = shortened(component.id, 30) + one_line(unit)
     return title + ("\n" if name == "y" and len(title) > 20 else ", ") + f"{component.direction} is better"
 

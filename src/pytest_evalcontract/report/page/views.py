@@ -1,21 +1,27 @@
-"""What the parts of the page show: the candidates, the runs behind their values, and their comparisons."""
+"""What the parts of the page show, worked out from a contract's report. The templates and `plots` draw it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pytest_evalcontract.report import standing
+from pytest_evalcontract.report.figures import is_gain
 from pytest_evalcontract.report.model import ContractReport
 from pytest_evalcontract.report.summary import TextTable
 from pytest_evalcontract.verdict.changes import Changes, ClassLoss, RowLoss, SliceLoss, format_fall
-from pytest_evalcontract.verdict.decide import CandidateResult
+from pytest_evalcontract.verdict.decide import CandidateResult, CheckResult
 from pytest_evalcontract.verdict.numbers import format_number
-from pytest_evalcontract.verdict.records import Component
+from pytest_evalcontract.verdict.records import Comparison, Component, Confusion, DifferenceImage
 
-DRAWABLE = 1e100  # beyond this, an axis overflows
+from .fitting import distinct_labels
 
-
-def featured(contract: ContractReport, most: int) -> list[CandidateResult]:
-    return standing.in_order(contract, most)
+_DRAWABLE = 1e100  # beyond this, an axis overflows
+_TRADE_OFFS = 4
+_LONGEST_LABEL = 18
+_MISTAKES = 8
+_MOST_PICTURES = 12
+_LEVELS = "abcdefghi"
+_WITHOUT_NUMBER = "?"
 
 
 def samples(results: Sequence[CandidateResult], component: Component) -> dict[str, list[float]]:
@@ -24,7 +30,7 @@ def samples(results: Sequence[CandidateResult], component: Component) -> dict[st
     for result in results:
         for check in result.checks:
             taken = check.details.samples_ms or check.details.samples
-            if check.component == component.id and taken and max(map(abs, taken)) < DRAWABLE:
+            if check.component == component.id and taken and max(map(abs, taken)) < _DRAWABLE:
                 found[result.name] = list(taken)
     return found
 
@@ -66,3 +72,217 @@ def cards_of(contract: ContractReport) -> list[Card]:
 
 def format_arrow(loss: SliceLoss | ClassLoss | RowLoss) -> str:
     return format_fall(loss).replace("->", "→")
+
+
+@dataclass(frozen=True)
+class Margin:
+    """Places are percentages along a gauge: the limit is at 50, and the allowed side is on the right."""
+
+    candidate: str
+    check: CheckResult
+    at: float | None
+    bounds: Sequence[float]
+
+
+def margins(results: Sequence[CandidateResult]) -> dict[str, list[Margin]]:
+    """For each constraint that has figures, its candidates on one scale."""
+    constraints: dict[str, dict[str, CheckResult]] = {}
+    for result in results:
+        for check in result.checks:
+            if check.stage == "constraint" or check.comparison:
+                constraints.setdefault(check.id, {})[result.name] = check
+    return {
+        name: list(_gauged(checks))
+        for name, checks in constraints.items()
+        if any(check.comparison for check in checks.values())
+    }
+
+
+def _gauged(checks: dict[str, CheckResult]) -> Iterator[Margin]:
+    leads = {name: _leads(check.comparison) for name, check in checks.items() if check.comparison}
+    reach = max((abs(lead) for own in leads.values() for lead in own if abs(lead) < _DRAWABLE), default=0) or 1
+    for name, check in checks.items():
+        places = [round(50 + max(-50, min(50, lead / reach * 45)), 1) for lead in leads.get(name, ())]
+        yield Margin(name, check, next(iter(places), None), sorted(places[1:]))
+
+
+def _leads(comparison: Comparison) -> list[float]:
+    """How far the value, then each bound, lies on the allowed side."""
+    low = float("-inf") if comparison.low is None else comparison.low
+    high = float("inf") if comparison.high is None else comparison.high
+    bounds = [comparison.limit + low, comparison.limit + high] if comparison.confidence else []
+    sign = 1 if comparison.op.startswith(">") else -1
+    return [sign * (number - comparison.allowed) for number in (comparison.value, *bounds)]
+
+
+@dataclass(frozen=True)
+class Point:
+    name: str
+    x: float
+    y: float
+    eligible: bool
+    winner: bool
+    not_run: bool = False
+    required: bool = False
+
+
+def limits(contract: ContractReport) -> dict[str, list[float]]:
+    """Each component's limits, where they are the same for all candidates."""
+    seen: dict[tuple[str, str], set[float]] = {}
+    for result in contract.candidates:
+        for check in result.checks:
+            if check.comparison is None or is_gain(check.comparison):
+                continue
+            if check.component and abs(check.comparison.allowed) < _DRAWABLE:
+                seen.setdefault((check.component, check.id), set()).add(check.comparison.allowed)
+    common: dict[str, list[float]] = {}
+    for (component, _), allowed in seen.items():
+        common.setdefault(component, []).extend(allowed if len(allowed) == 1 else ())
+    return common
+
+
+def trade_offs(contract: ContractReport) -> list[tuple[list[Point], Component, Component]]:
+    """The primary metric against the other components: first the score's terms, then the costs."""
+    rules = contract.rules
+    if not standing.is_ranking(contract):
+        return []
+    y = next((component for component in rules.components if component.id == rules.primary), None)
+    terms = {term.component for term in rules.terms}
+    costs = {check.component for check in rules.checks if check.id.startswith("measure:")}
+    plots = []
+    for x in sorted(rules.components, key=lambda component: (component.id not in terms, component.id not in costs)):
+        if y and x != y and len(points := list(_points(contract, x, y))) > 1:
+            plots.append((points, x, y))
+    return [plot for plot in plots if plot[1].id in terms | costs][:_TRADE_OFFS] or plots[:2]
+
+
+def _points(contract: ContractReport, x: Component, y: Component) -> Iterator[Point]:
+    named = standing.singled_out(contract)
+    for result in standing.in_order(contract):
+        across, up = result.values[x.id].value, result.values[y.id].value
+        if across is not None and up is not None and max(abs(across), abs(up)) < _DRAWABLE:
+            yield Point(
+                result.name,
+                across,
+                up,
+                eligible=result.status == "eligible",
+                winner=result.name == contract.winner,
+                not_run=result.status == "incomplete",
+                required=result.name in named,
+            )
+
+
+def pareto_front(points: Sequence[Point], x: Component, y: Component) -> list[Point]:
+    """The eligible points that no other beats on one axis and matches on the other, from the best `x` on."""
+
+    def costs(point: Point) -> tuple[float, float]:
+        return point.x if x.direction == "lower" else -point.x, point.y if y.direction == "lower" else -point.y
+
+    front: list[Point] = []
+    for point in sorted((point for point in points if point.eligible), key=costs):
+        if not front or costs(point)[1] < costs(front[-1])[1] or costs(point) == costs(front[-1]):
+            front.append(point)
+    return front
+
+
+@dataclass(frozen=True)
+class Matrix:
+    caption: str
+    confusion: Confusion
+
+    @property
+    def labels(self) -> list[str]:
+        short = distinct_labels(self.confusion.labels, _LONGEST_LABEL)
+        return [short[label] for label in self.confusion.labels]
+
+    @property
+    def is_tall(self) -> bool:
+        """Whether the columns' labels are too long to lie flat."""
+        return any(len(label) > 4 for label in self.labels)
+
+    @property
+    def width(self) -> float:
+        """In rem, a little more than it takes."""
+        columns = zip(self.labels, zip(*self.confusion.counts, strict=True), strict=True)
+        sizes = (max(len(f"{max(counts):,}"), 0 if self.is_tall else len(label)) for label, counts in columns)
+        names = 1 + 0.55 * max(map(len, self.labels), default=0)
+        return max(10, names + sum(max(1.8, 0.6 + 0.5 * size) for size in sizes))
+
+    def mistakes(self) -> list[tuple[str, str, int]]:
+        """The truth, the prediction and the count of the most frequent ones."""
+        labels = self.confusion.labels
+        cells = [
+            (labels[row], labels[column], count)
+            for row, counts in enumerate(self.confusion.counts)
+            for column, count in enumerate(counts)
+            if count and row != column
+        ]
+        return sorted(cells, key=lambda cell: -cell[2])[:_MISTAKES]
+
+
+def matrices(results: Sequence[CandidateResult]) -> list[Matrix]:
+    """One for each candidate. With seeds it is the first run's, and its caption says so."""
+    found: dict[str, Matrix] = {}
+    for result in results:
+        for check in result.checks:
+            matrix = check.details.confusion
+            if matrix and {len(matrix.counts), *map(len, matrix.counts)} == {len(matrix.labels)}:
+                found.setdefault(result.name, Matrix(result.name + check.id.removeprefix("evidence"), matrix))
+    return list(found.values())
+
+
+def without_matrix(results: Sequence[CandidateResult]) -> dict[str, int]:
+    """The candidates that have too many labels for a matrix, and how many."""
+    counts = ((result.name, check.details.too_many_labels) for result in results for check in result.checks)
+    return {name: count for name, count in counts if count}
+
+
+@dataclass(frozen=True)
+class Shade:
+    """All the cells of one colour, as an SVG path in which a cell is a unit square."""
+
+    tone: str  # one of the page's colours
+    opacity: float
+    path: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    candidate: str
+    check: str
+    image: DifferenceImage
+
+    @property
+    def width(self) -> int:
+        return max(map(len, self.image.rows))
+
+    @property
+    def height(self) -> int:
+        return len(self.image.rows)
+
+    @property
+    def tones(self) -> set[str]:
+        return {shade.tone for shade in self.shades()}
+
+    def shades(self) -> Iterator[Shade]:
+        paths: dict[str, str] = {}
+        for y, row in enumerate(self.image.rows):
+            for run in re.finditer(r"([^.])\1*", row):
+                length = len(run[0])
+                paths[run[1]] = paths.get(run[1], "") + f"M{run.start()} {y}h{length}v1h-{length}z"
+        for character, path in sorted(paths.items()):
+            if character == _WITHOUT_NUMBER:
+                yield Shade("text", 1.0, path)
+            else:
+                level = _LEVELS.index(character.lower()) + 1
+                yield Shade("failed" if character.islower() else "accent", (level + 1) / (len(_LEVELS) + 1), path)
+
+
+def pictures(contract: ContractReport) -> list[Picture]:
+    found = [
+        Picture(result.name, check.id, image)
+        for result in standing.in_order(contract)
+        for check in result.checks
+        for image in check.details.differences
+    ]
+    return found[:_MOST_PICTURES]

@@ -1,13 +1,18 @@
-"""What changed in one metric between two candidates, from the rows that the run holds already."""
+"""What changed in one metric between two candidates, and the files under `changes/` that list the rows."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import PurePosixPath
 
 import numpy as np
 import polars as pl
 
+from pytest_evalcontract.contract.identity import digest
+from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.engine.task.routing import Route
 from pytest_evalcontract.engine.task.rules.comparable import arms_of
@@ -17,19 +22,20 @@ from pytest_evalcontract.explain.classes import classes_that_lost
 from pytest_evalcontract.explain.listing import Listing, ShownData, answers_at, reasons_at, truth_at
 from pytest_evalcontract.explain.paired_scores import PairedScores, score_rows
 from pytest_evalcontract.explain.search import Gains, find_slices
+from pytest_evalcontract.host.change_files import write_pair
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.run import Run
+from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.rows import LabelRows, Rows, TruthRows
 from pytest_evalcontract.tasks.registry import built_in_of
-from pytest_evalcontract.verdict.changes import Changes, ClassLoss, RowLoss, SliceLoss
-
-from .files import file_name, redacted, write_rows
+from pytest_evalcontract.verdict.changes import FOLDER, Changes, ClassLoss, RowLoss, RowsFile, SliceLoss
 
 _ROWS_IN_REPORT = 10
 _ROWS_IN_FILE = 10_000
+_PLAIN_NAME = re.compile(r"[a-z0-9_][a-z0-9_-]{0,59}")
 
 
 def gather_changes(rule: Rule, candidate: str, rival: str, run: Run) -> Changes | None:
@@ -74,13 +80,13 @@ class _Comparison:
             return changes
         changed = scores.changed_rows(_ROWS_IN_FILE)
         listing = self._listing(changed).edited(
-            lambda column: redacted(column, [contract.candidates[name].env for name in (self.candidate, self.rival)])
+            lambda column: _redacted(column, [contract.candidates[name].env for name in (self.candidate, self.rival)])
         )
         worst = tuple(
             RowLoss(id=shorten(name), baseline=scores.baseline[row], value=scores.value[row])
             for name, row in zip(listing.own["id"], changed[: min(worse, _ROWS_IN_REPORT)], strict=False)
         )
-        file = write_rows(run, file_name(contract, run, self.candidate, metric, self.rival), listing, worse)
+        file = _write_rows(run, _file_name(contract, run, self.candidate, metric, self.rival), listing, worse)
         slices, tried = self._slices() if worse else ((), 0)
         found = {"slices": slices, "slices_tried": tried, "classes": self._classes(), "worst": worst, "file": file}
         return changes.model_copy(update=found)
@@ -153,3 +159,41 @@ class _Comparison:
             with suppress(EvidenceError):
                 return [each.default_rows() for each in sources]
         return []
+
+
+def _file_name(contract: TaskContract, run: Run, candidate: str, metric: str, rival: str) -> str:
+    """Such as `changes/task/pr.csv`. Any other metric than the primary is named too, and so is a reference."""
+    names = [candidate]
+    if rival != contract.baseline:
+        names += [metric, rival]
+    elif metric != contract.primary:
+        names.append(metric)
+    folders = PurePosixPath(run.shown(contract.path).removesuffix(".yaml")).parts
+    return "/".join([FOLDER, *map(_plain, folders), ".".join(map(_plain, names)) + ".csv"])
+
+
+def _plain(name: str) -> str:
+    """Safe on any file system. The digest keeps apart names that would otherwise become one."""
+    if _PLAIN_NAME.fullmatch(name):
+        return name
+    return f"{re.sub('[^A-Za-z0-9_]+', '-', name).strip('-')[:40]}_{digest([name])[:8]}"
+
+
+def _redacted(column: pl.Series, environments: Sequence[Mapping[str, str]]) -> pl.Series:
+    """One look at all of a column's text spares most columns a look at each cell."""
+    for environment in environments if any(environments) else environments[:1]:
+        whole = column.unique().str.join("\n").item()
+        if redact(whole, environment) != whole:
+            column = pl.Series(column.name, redact(column.to_list(), environment), pl.String)
+    return column
+
+
+def _write_rows(run: Run, path: str, listing: Listing, worse: int) -> RowsFile | None:
+    """None if they cannot be written. The rest of the advice stands without them."""
+    examples = listing.examples(worse).model_dump_json()
+    try:
+        write_pair(run.report / path, listing.csv(), examples)
+    except OSError:
+        return None
+    sha256 = hashlib.sha256(examples.encode()).hexdigest()
+    return RowsFile(folder=run.shown(run.report), path=path, rows=len(listing.own["id"]), examples_sha256=sha256)

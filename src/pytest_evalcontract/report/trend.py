@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from pytest_evalcontract.report.summary import TextTable
-from pytest_evalcontract.report.terminal import table_lines
-from pytest_evalcontract.report.text import one_line
 from pytest_evalcontract.text.wording import format_count
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
-from .history import History, Series
-from .steps import Step
+from .history import History, Series, Step
+from .summary import TextTable
+from .terminal import table_lines
+from .text import one_line
 
 _RUNS = 50  # in a terminal
 

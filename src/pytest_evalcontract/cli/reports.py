@@ -1,35 +1,29 @@
-"""`evalcontract merge`."""
+"""The commands that read saved reports: `merge` and `trend`."""
 
 import argparse
 from pathlib import Path
 
 from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.files import sha256
+from pytest_evalcontract.host.files import sha256, write_whole
 from pytest_evalcontract.host.git import Repository
 from pytest_evalcontract.report import store, terminal
 from pytest_evalcontract.report.changes import with_files_copied
-from pytest_evalcontract.report.merge import merge
+from pytest_evalcontract.report.history import histories
+from pytest_evalcontract.report.merge import merged
 from pytest_evalcontract.report.model import Provenance
+from pytest_evalcontract.report.places import PAGE, ReportError, require_free
 from pytest_evalcontract.report.text import printable
-
-NAME = "merge"
-HELP = "join the reports of CI jobs into one verdict"
+from pytest_evalcontract.report.trend import lines
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("reports", nargs="+", type=Path, metavar="DIR", help="each job's report folder")
-    parser.add_argument("--output", required=True, type=Path, metavar="DIR", help="the folder for the joined report")
-    parser.add_argument("--eval-html", type=Path, metavar="FILE", help="also write the page")
-
-
-def run(arguments: argparse.Namespace) -> int:
+def merge(arguments: argparse.Namespace) -> int:
     output = arguments.output.resolve()
     folders = [place.resolve().parent if place.is_file() else place.resolve() for place in arguments.reports]
     if output in folders or output in map(Path.resolve, arguments.reports):
-        raise store.ReportError("--output is one of the reports to merge; name another folder")
+        raise ReportError("--output is one of the reports to merge; name another folder")
     with store.reserved(output, arguments.eval_html):
-        report = merge({str(place): store.read(place) for place in arguments.reports})
+        report = merged({str(place): store.read(place) for place in arguments.reports})
         _require_current(report.provenance)
         report = with_files_copied(report, folders, arguments.output)
         store.write(report, output, arguments.eval_html)
@@ -51,10 +45,28 @@ def _require_current(made: Provenance) -> None:
     remedy = "run the contracts again, or run `merge` outside this clone"
     # Pytest's rootdir may be in a submodule.
     if made.git_commit not in (None, head.commit, *(inner.commit for inner in head.submodules.values())):
-        raise store.ReportError(
+        raise ReportError(
             f"the report is of commit {str(made.git_commit)[:12]}, but {head.commit[:12]} is checked out; {remedy}"
         )
     for path in edited:
         name = format_path(path, here)
         if name in made.files and not (path.exists() and sha256(path) == made.files[name]):
-            raise store.ReportError(f"{name} has been edited since the report was made; {remedy}")
+            raise ReportError(f"{name} has been edited since the report was made; {remedy}")
+
+
+def trend(arguments: argparse.Namespace) -> int:
+    found = histories([store.read(path) for place in arguments.reports for path in _reports_in(place)])
+    if arguments.eval_html:
+        require_free({arguments.eval_html: PAGE})
+        write_whole({arguments.eval_html: store.pages().render_trend(found)})
+    print("\n\n".join("\n".join(lines(history)) for history in found))
+    return 0
+
+
+def _reports_in(place: Path) -> list[Path]:
+    if not place.exists():
+        raise ReportError(f"{place} does not exist")
+    paths = sorted(place.rglob("report.json")) if place.is_dir() else [place]
+    if not paths:
+        raise ReportError(f"there is no report.json in {place} or below it")
+    return paths

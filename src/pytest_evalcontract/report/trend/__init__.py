@@ -1,1 +1,0 @@
-"""Values over time, from saved reports."""
