@@ -9,7 +9,7 @@ import pytest
 import sacrebleu
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tasks.raw import object_array
+from pytest_evalcontract.tables.columns import object_array
 from pytest_evalcontract.tasks.registry import built_ins
 from pytest_evalcontract.tasks.text.texts import TextRows
 

@@ -1,10 +1,11 @@
 """Users' values as text for a message, a page or a spreadsheet."""
 
-import json
 from typing import Any
 
 import numpy as np
 import polars as pl
+
+from pytest_evalcontract.tables import printed_values
 
 _NAME_LENGTH = 80
 _FORMULA = r"^(?:[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20])"  # some spreadsheets obey the full-width signs too
@@ -23,7 +24,7 @@ def format_value(value: Any) -> str:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple | dict | set | frozenset):
-        return json.dumps(value, ensure_ascii=False, default=_for_json)
+        return printed_values.as_text(value)
     return "" if value is None else str(value)
 
 
@@ -36,18 +37,10 @@ def as_text(column: pl.Series) -> pl.Series:
 def as_csv(columns: list[pl.Series]) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front, in the header too."""
     header = _defused(pl.Series([column.name for column in columns]))
-    cells = {
-        str(number): pl.concat([header[number : number + 1], _defused(column)]) for number, column in enumerate(columns)
-    }
+    cells = {str(place): pl.concat([header.slice(place, 1), _defused(column)]) for place, column in enumerate(columns)}
     return pl.DataFrame(cells).write_csv(include_header=False, quote_style="always")
 
 
 def _defused(texts: pl.Series) -> pl.Series:
     is_formula = texts.str.contains(_FORMULA) & ~texts.str.contains(_NUMBER)
     return ("'" + texts).zip_with(is_formula, texts) if is_formula.any() else texts
-
-
-def _for_json(value: Any) -> Any:
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)

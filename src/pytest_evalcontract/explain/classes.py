@@ -46,7 +46,7 @@ def _wrong_answers(runs: Sequence[LabelRows], members: Array) -> tuple[tuple[str
     rows_by_answer: dict[str, list[Array]] = {}
     for run in runs:
         wrong = members[run.predicted[members] != run.truth[members]]
-        names = [*run.labels[: run.of_data or run.classes], NO_CLASS]
+        names = [*run.own_labels, NO_CLASS]
         answers = np.minimum(run.predicted[wrong].astype(np.int64), len(names) - 1)
         counts = np.bincount(answers, minlength=1)
         for label in (-counts).argsort(kind="stable")[: min(_ANSWERS, np.count_nonzero(counts))]:

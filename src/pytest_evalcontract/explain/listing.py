@@ -1,6 +1,6 @@
 """The rows that changed, with all that a report may show of them: never a private column."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -54,34 +54,27 @@ class ShownData:
     def truth(self, positions: Array) -> pl.Series | None:
         if self._label not in self._names:
             return None
-        return as_text(self._read([str(self._label)], positions)[0])
+        return as_text(next(self._read([str(self._label)], positions)))
 
     def other_columns(self, positions: Array) -> list[pl.Series]:
-        keys = [key for key in self._names if key != self._label]
-        return [as_text(column) for batch in self._batches(keys) for column in self._read(batch, positions)]
+        return list(map(as_text, self._read([key for key in self._names if key != self._label], positions)))
 
     def facets(self, positions: Array | None, *, has_classes: bool) -> list[Facet]:
         cluster = self._dataset.spec.cluster and self._dataset.table.find(self._dataset.spec.cluster)
-        keys = [key for key in self._names if key != cluster]
-        columns = (column for batch in self._batches(keys) for column in self._read(batch, positions))
+        columns = self._read([key for key in self._names if key != cluster], positions)
         return facets_of(columns, self._names.get(self._label or "") if has_classes else None)
 
     @cached_property
-    def _whole(self) -> pl.DataFrame | None:
-        """All columns, if they can be read at once."""
-        batches = self._batches(list(self._names))
-        return self._dataset.table.read(batches[0]) if len(batches) == 1 else None
+    def _whole(self) -> pl.DataFrame:
+        return self._dataset.table.read(list(self._names))
 
-    def _batches(self, keys: list[str]) -> list[list[str]]:
+    def _read(self, keys: list[str], positions: Array | None) -> Iterator[pl.Series]:
+        """A table that fits in one batch is read once, and kept."""
         size = max(1, _MOST_CELLS // self._dataset.size)
-        return [keys[start : start + size] for start in range(0, len(keys), size)]
-
-    def _read(self, keys: list[str], positions: Array | None) -> list[pl.Series]:
-        frame = (
-            self._dataset.table.read(keys) if self._whole is None else self._whole.select(pl.selectors.by_name(keys))
-        )
-        frame = frame if positions is None else frame[positions]
-        return [frame[key].alias(self._names[key]) for key in keys]
+        for batch in (keys[start : start + size] for start in range(0, len(keys), size)):
+            frame = self._whole if len(self._names) <= size else self._dataset.table.read(batch)
+            for key in batch:
+                yield (frame[key] if positions is None else frame[key].gather(positions)).alias(self._names[key])
 
 
 @dataclass(frozen=True)

@@ -97,9 +97,9 @@ def score_rows(arms: Arms, direction: Direction, *, takes_labels: bool) -> Paire
         return replace(scores, leverage=_leverage(counts[0]))
     if not isinstance(rows, TruthRows):
         return None
-    if isinstance(rows, LabelRows) and not takes_labels:
+    if not takes_labels and (labelled := [run.rows for run in runs if isinstance(run.rows, LabelRows)]):
         name = "probability of the true class"
-        return averaged([_of_true_class(run.rows) for run in runs], "higher", f"the {name}", name)
+        return averaged([each.of_true_class() for each in labelled], "higher", f"the {name}", name)
     if rows.predicted.dtype.kind == "f":
         errors = [abs(np.subtract(*run.rows.for_user())) for run in runs]
         return averaged(errors, "lower", "its absolute error", "mean absolute error")
@@ -118,11 +118,6 @@ def _influences(sums: Sequence[RowSums], runs: Sequence[Scored]) -> list[Array]:
         moved |= np.any([first.predicted != run.rows.predicted for run in runs[1:]], axis=0)
         scores = [np.where(moved, own, scores[-1]) for own in scores]
     return scores
-
-
-def _of_true_class(rows: Rows) -> Array:
-    assert isinstance(rows, LabelRows)
-    return np.asarray(rows.need_probabilities()[np.arange(len(rows)), rows.truth])
 
 
 def _is_right(rows: Rows) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.columns import Array, name_labels
+from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import Counts, LabelRows
 from pytest_evalcontract.verdict.stats.bootstrap import Cells, Floats
 
@@ -31,12 +31,10 @@ class FromCounts(Metric[LabelRows]):
     decided_by: Callable[[Counts], int] | None = None  # gives the class whose value is the metric's
 
     def value(self, rows: LabelRows) -> MetricValue:
-        if self.binary and rows.positive is None:
-            classes = name_labels(rows.labels)
-            raise EvidenceError(f"this metric is of one class; set `data.positive` to one of {classes}")
+        positive = rows.need_positive() if self.binary else rows.positive
         exact = Counts(*(np.array([Fraction(n) for n in column.tolist()], dtype=object) for column in rows.counts))
         try:
-            value = self.formula(exact, rows.positive)
+            value = self.formula(exact, positive)
         except ZeroDivisionError:
             cause = self.undefined_when if rows.counts.actual.any() else "the rows' weights are all 0"
             raise EvidenceError(f"it is undefined: {cause}") from None

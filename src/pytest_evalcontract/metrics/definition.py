@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 from pydantic import ConfigDict, ValidationError, validate_call
@@ -80,3 +81,8 @@ def built_in(
 ) -> Callable[[Factory], BuiltIn]:
     """Declares a factory's metric. Its id is the factory's name, unless `name` gives another."""
     return lambda factory: BuiltIn(name or factory.__name__, factory, kind, direction, within, **options)
+
+
+def declared_in(*modules: ModuleType) -> tuple[BuiltIn, ...]:
+    """Their built-in metrics, in the order in which they stand."""
+    return tuple(each for module in modules for each in vars(module).values() if isinstance(each, BuiltIn))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import as_fraction, format_number
 
 Mark = Callable[[str], str]  # says who may read the predictions that a result names
+LabelRule = Callable[[dict[str, int], float, int, Mark], "HealthResult"]  # of how often each label was predicted
 
 
 class HealthResult(NamedTuple):
@@ -46,45 +47,34 @@ def _symbols(rows: Rows) -> dict[str, int]:
     return dict(zip(map(str, values.tolist()), counts.tolist(), strict=True))
 
 
-def _categorical(
-    rule: Callable[[dict[str, int], float, int, Mark], HealthResult],
-) -> Callable[[Rows, float, int | None], HealthResult]:
-    def run(rows: Rows, limit: float, cardinality: int | None) -> HealthResult:
-        symbols = _symbols(rows)
-        if not isinstance(rows, LabelRows):
-            return rule(symbols, limit, cardinality or len(symbols), unlogged)
-        count = cardinality or rows.classes
-        if strays := [label for label in _outside(rows, count) if label in symbols]:
-            remedy = "" if cardinality else "; list `data.classes` if the data lacks one"
-            named = unlogged(join_names(strays))
-            return HealthResult(False, f"predicts labels outside the {count} classes: {named}{remedy}", {})
-        are_classes = symbols.keys() <= set(rows.labels[: rows.of_data or rows.classes])
-        return rule(symbols, limit, count, _of_truth if are_classes else unlogged)
-
-    return run
+def _categorical(rule: LabelRule, rows: Rows, limit: float, cardinality: int | None) -> HealthResult:
+    symbols = _symbols(rows)
+    if not isinstance(rows, LabelRows):
+        return rule(symbols, limit, cardinality or len(symbols), unlogged)
+    count = cardinality or rows.classes
+    if strays := [label for label in _outside(rows, count) if label in symbols]:
+        remedy = "" if cardinality else "; list `data.classes` if the data lacks one"
+        named = unlogged(join_names(strays))
+        return HealthResult(False, f"predicts labels outside the {count} classes: {named}{remedy}", {})
+    return rule(symbols, limit, count, _of_truth if symbols.keys() <= set(rows.own_labels) else unlogged)
 
 
 def _outside(rows: LabelRows, count: int) -> list[str]:
     """Class indexes lie in [0, count); of other labels, the data's come first."""
-
-    def is_index(label: str) -> bool:
-        return is_integer(label) and 0 <= int(label) < count
-
-    if all(map(is_index, rows.labels[: rows.classes])):
-        return [label for label in rows.labels if not is_index(label)]
-    return list(rows.labels[count:])
+    others = [label for label in rows.labels if not (is_integer(label) and 0 <= int(label) < count)]
+    return others if set(others).isdisjoint(rows.labels[: rows.classes]) else list(rows.labels[count:])
 
 
-def _distinct_symbols(symbols: dict[str, int], least: float, cardinality: int, mark: Mark) -> HealthResult:
+def _variety(symbols: dict[str, int], least: float, cardinality: int, mark: Mark) -> HealthResult:
     count = len(symbols)
     noun = "prediction" if count == 1 else "predictions"
     message = f"{count} distinct {noun} ({mark(join_names(symbols))}); at least {int(least)} are needed"
     return HealthResult(count >= int(least), message, {"distinct_symbols": count, "occupancy": count / cardinality})
 
 
-def _dominant_fraction(symbols: dict[str, int], most: float, cardinality: int, mark: Mark) -> HealthResult:
+def _dominance(symbols: dict[str, int], most: float, cardinality: int, mark: Mark) -> HealthResult:
     label = max(symbols, key=lambda name: symbols[name])
-    fraction = float(Fraction(symbols[label], sum(symbols.values())))
+    fraction = symbols[label] / sum(symbols.values())
     found, allowed = format_number(100 * fraction, 100 * most), format_number(100 * most)
     message = f"`{mark(label[:80])}` is {found}% of the predictions; at most {allowed}% is allowed"
     held = as_fraction(fraction) <= as_fraction(most)
@@ -101,8 +91,8 @@ def _dispersion(rows: Rows, least: float, cardinality: int | None) -> HealthResu
 
 
 HEALTH_CHECKS = {
-    "categorical_distinct_symbols": HealthCheck("min_distinct_symbols", 2, _categorical(_distinct_symbols)),
-    "categorical_dominant_fraction": HealthCheck("max_dominant_fraction", 0.95, _categorical(_dominant_fraction)),
+    "categorical_distinct_symbols": HealthCheck("min_distinct_symbols", 2, partial(_categorical, _variety)),
+    "categorical_dominant_fraction": HealthCheck("max_dominant_fraction", 0.95, partial(_categorical, _dominance)),
     "sample_dispersion_floor": HealthCheck("min_dispersion", 0.5, _dispersion),
 }
 

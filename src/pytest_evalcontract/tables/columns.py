@@ -22,6 +22,7 @@ _SCIENTIFIC = re.compile(r"[-+]?\d(\.\d+[eE][-+]?|[eE][-+])\d\d?")
 _BLANK = re.compile(r"nan|na|n/a|<na>|none|null|[-+]?inf(inity)?|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}({}\d{{3}})+$"
+FLAGS = {"true": True, "false": False}
 _BITS = {"false": "0", "true": "1"}
 
 
@@ -87,9 +88,9 @@ def name_labels(labels: Iterable[str], most: int = 8) -> str:
     return quoted(join_names(labels, most), LABEL)
 
 
-def refuse_rows(table: Table, series: pl.Series, wrong: pl.Series, problem: str) -> None:
+def refuse_rows(table: Table, series: pl.Series, wrong: pl.Series | Array, problem: str) -> None:
     """Raises for the first row that is `wrong`."""
-    if len(rows := wrong.arg_true()):
+    if len(rows := pl.Series(wrong).arg_true()):
         (value,) = series.slice(rows[0], 1).to_list()
         column = table.columns[series.name].lstrip("\0")
         cell = quoted(str(value)[:80], ID if series.name == KEY else column)
@@ -132,6 +133,11 @@ def factorize(table: Table, series: pl.Series) -> tuple[Array, dict[int, str]]:
     return codes, {code: canonical_label(label) for code, label in enumerate(labels)}
 
 
+def object_array(values: Iterable[Any]) -> Array:
+    """One item a row, even where all items are lists of one length."""
+    return np.fromiter(values, object)
+
+
 def tally(codes: Array, size: int) -> Array:
     """How often each code occurs. In pieces, since `bincount` first widens all that it is given."""
     counts = np.zeros(size, np.int64)
@@ -169,9 +175,8 @@ def read_numbers(table: Table, series: pl.Series) -> Array:
         series = lists.list.first()
     plain = series.dtype.is_numeric() or series.dtype == pl.Boolean
     floats = series.cast(pl.Float64) if plain else _as_floats(table, read_texts(table, series))
-    refuse_rows(
-        table, series, ~floats.is_finite().fill_null(value=False), "every row needs a finite number such as 1234.5"
-    )
+    is_finite = floats.is_finite().fill_null(value=False)
+    refuse_rows(table, series, ~is_finite, "every row needs a finite number such as 1234.5")
     return floats.to_numpy()
 
 

@@ -23,8 +23,7 @@ def for_each_piece(work: Callable[[slice], None], length: int) -> None:
         return
     pieces = [slice(start, min(start + PIECE, length)) for start in range(0, length, PIECE)]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        for task in [pool.submit(work, piece) for piece in pieces]:
-            task.result()
+        list(pool.map(work, pieces))  # raises what any piece raised
 
 
 def gather(values: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:

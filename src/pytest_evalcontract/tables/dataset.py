@@ -93,8 +93,7 @@ class Dataset:
         return self.spec.label is not None and self.is_private(self.spec.label)
 
     def column(self, name: str) -> pl.Series:
-        key = self.table.need(name)
-        return self.without_unlabelled(self.table.read([key])[key])
+        return self.without_unlabelled(self.table.column(self.table.need(name)))
 
     def label_column(self) -> pl.Series:
         if self.spec.label is None:
@@ -106,8 +105,7 @@ class Dataset:
         """The rows that are scored, where `data.ignore` leaves some out."""
         if not (self.spec.ignore and self.spec.label):
             return None
-        key = self.table.need(self.spec.label)
-        texts = as_comparable_text(self.table.read([key])[key]).fill_null("")
+        texts = as_comparable_text(self.table.column(self.table.need(self.spec.label))).fill_null("")
         markers = {canonical_label(marker).casefold() for marker in self.spec.ignore}
         labels = {text: canonical_label(text).casefold() for text in texts.unique()}
         flags = flag_spellings(set(labels.values()))
@@ -142,7 +140,7 @@ class Dataset:
             return None
         column = self.column(self.spec.weight)
         weights = read_numbers(self.table, column)
-        refuse_rows(self.table, column, pl.Series(weights < 0), "a weight must not be negative")
+        refuse_rows(self.table, column, weights < 0, "a weight must not be negative")
         if not 0 < weights.sum() < math.inf:
             raise EvidenceError(f"{self.table.name}: the weights in `{self.spec.weight}` add up to {weights.sum():g}")
         return weights
@@ -213,16 +211,13 @@ class Dataset:
 def repeated_input(dataset: Dataset) -> str | None:
     """A column of inputs whose values stand in two rows or more on average."""
     table, spec = dataset.table, dataset.spec
-    others = {
-        name.casefold()
-        for name in (spec.label, spec.runtime_kwargs, *(spec.id_columns if len(spec.id_columns) == 1 else ()))
-        if name
-    }
+    single_id = spec.id_columns if len(spec.id_columns) == 1 else ()
+    others = {name.casefold() for name in (spec.label, spec.runtime_kwargs, *single_id) if name}
     for key, name in table.columns.items():
         is_named_so = _INPUT.search(name) is not None
         if name.casefold() in others or not (is_named_so or len(table.columns) <= _FEW_COLUMNS):
             continue
-        texts = table.read([key])[key].drop_nulls()
+        texts = table.column(key).drop_nulls()
         if texts.dtype != pl.String:
             continue
         is_input = is_named_so or (texts.str.len_chars() >= _LONG_TEXT).sum() > len(texts) / 2

@@ -1,6 +1,5 @@
 """Python's and NumPy's values as columns and frames."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from .printed_values import as_text
 from .tables import VALUE
 
 
@@ -73,6 +73,5 @@ def _fit(values: Sequence[Any], bits: int) -> bool:
 def _as_text(value: Any) -> str | None:
     if isinstance(value, bytes):
         return value.decode()
-    if isinstance(value, float) and math.isnan(value):
-        return None  # how pandas writes a missing text
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    is_missing = value is None or (isinstance(value, float) and math.isnan(value))  # how pandas writes a missing text
+    return None if is_missing else as_text(value)

@@ -148,9 +148,8 @@ class Index:
             example = "" if self.is_private else f", so {twin!a} is not {spelled[loose_spelling(twin)]!a}"
             faults.append(f"ids are compared as written{example}")
         elif len(rounded := extra["id"].filter(extra["id"].str.contains(_ROUNDED))):
-            faults.append(
-                f"a spreadsheet has rounded long ids, such as {self._named(rounded[:1])}; format the column as text"
-            )
+            example = self._named(rounded[:1])
+            faults.append(f"a spreadsheet has rounded long ids, such as {example}; format the column as text")
         raise EvidenceError(f"{table.name}: {'; '.join(faults)}")
 
     def _named(self, ids: pl.Series) -> str:
@@ -251,7 +250,7 @@ def _row_name_columns(table: Table, dataset: "Dataset", value: str | None) -> li
 
 
 def _comparable(table: Table, key: str) -> pl.Series:
-    return without_exponents(as_comparable_text(table.read([key])[key]))
+    return without_exponents(as_comparable_text(table.column(key)))
 
 
 def _are_reordered(names: pl.Series, dataset: "Dataset") -> bool:

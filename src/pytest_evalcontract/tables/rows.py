@@ -11,11 +11,10 @@ from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.changes import NO_CLASS
 
-from .columns import Array, is_integer, name_labels, sort_labels, tally
+from .columns import FLAGS, Array, is_integer, name_labels, sort_labels, tally
 from .cores import gather
 
 _NO_PROBABILITIES = "it needs probabilities, and the predictions have none; add `proba_CLASS` columns"
-_FLAGS = {"true": True, "false": False}
 _MATRIX_CLASSES = 1000
 _SHOWN_CLASSES = 30
 _ROUNDING = 0.01  # of the truth's standard deviation
@@ -164,11 +163,26 @@ class LabelRows(TruthRows):
 
     def summary(self) -> dict[str, Any]:
         # Answers that are no true class share one column, which does not name them.
-        labels = [*self.labels[: self.of_data or self.classes], NO_CLASS][: len(self.labels)]
+        labels = [*self.own_labels, NO_CLASS][: len(self.labels)]
         if self.confusion is None or len(labels) > _SHOWN_CLASSES:
             return {"too_many_labels": len(self.labels)}
         counts = np.add.reduceat(self.confusion[: len(labels)], range(len(labels)), axis=1)
         return {"confusion": {"labels": labels, "counts": counts.tolist()}}
+
+    @property
+    def own_labels(self) -> tuple[str, ...]:
+        """The data's, which a report may name."""
+        return self.labels[: self.of_data or self.classes]
+
+    def need_positive(self) -> int:
+        if self.positive is None:
+            classes = name_labels(self.labels[: self.classes])
+            raise EvidenceError(f"this metric is of one class; set `data.positive` to one of {classes}")
+        return self.positive
+
+    def of_true_class(self) -> Array:
+        """Each row's probability of it."""
+        return np.asarray(self.need_probabilities()[np.arange(len(self)), self.truth])
 
     def need_probabilities(self) -> Array:
         if self.probabilities is None:
@@ -185,23 +199,21 @@ class LabelRows(TruthRows):
         return self.need_probabilities()[:, (names.astype(str) if names.dtype == object else names).argsort()]
 
     def for_user(self) -> tuple[Array, Array]:
-        return self._names(self.of_data or self.classes)[self.truth], self._names(len(self.labels))[self.predicted]
+        return self._names(len(self.own_labels))[self.truth], self._names(len(self.labels))[self.predicted]
 
     def for_positive_class(self) -> tuple[Array, Array]:
         if self.classes != 2:
             raise EvidenceError(f"`input: positive_probability` needs two classes, and there are {self.classes}")
-        if self.positive is None:
-            raise EvidenceError(f"it is of one class; set `data.positive` to one of {name_labels(self.labels[:2])}")
-        return (self.truth == self.positive).astype(np.int64), self.need_probabilities()[:, self.positive].copy()
+        positive = self.need_positive()
+        return (self.truth == positive).astype(np.int64), self.need_probabilities()[:, positive].copy()
 
     def _names(self, count: int) -> Array:
         """The first labels as the user's code sees them. The data's labels alone choose integers, flags or text."""
-        own, labels = self.labels[: self.of_data or self.classes], self.labels[:count]
-        names: list[Any] = list(labels)
-        if all(map(is_integer, own)):
-            names = [int(label) if is_integer(label) else label for label in labels]
-        elif set(own) <= _FLAGS.keys():
-            names = [_FLAGS.get(label, label) for label in labels]
+        names: list[Any] = list(self.labels[:count])
+        if all(map(is_integer, self.own_labels)):
+            names = [int(label) if is_integer(label) else label for label in names]
+        elif set(self.own_labels) <= FLAGS.keys():
+            names = [FLAGS.get(label, label) for label in names]
         return np.array(names, object if len(set(map(type, names))) > 1 else None)
 
     def aligned_with(self, other: Self) -> tuple[Self, Self]:

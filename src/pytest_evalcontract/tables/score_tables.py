@@ -40,14 +40,12 @@ class ScoreTable:
         table, keys = self.table, find_ids(self.table, self._dataset)
         if not (height := table.height()):
             raise EvidenceError(f"{table.name} has a header and no rows")
-        return match_rows(
-            table, self._dataset, table.read(keys).get_columns() if keys else [], height, table.find(VALUE)
-        )
+        ids = table.read(keys).get_columns() if keys else []
+        return match_rows(table, self._dataset, ids, height, table.find(VALUE))
 
     def rows(self, column: str) -> Rows:
         """True counts as 1, and false as 0."""
-        key = self.table.need(column)
-        series = self._dataset.without_unlabelled(self.table.read([key])[key], self.order)
+        series = self._dataset.without_unlabelled(self.table.column(self.table.need(column)), self.order)
         if series.dtype == pl.String:
             series = series.str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=series)
         numbers = read_numbers(self.table, series)
@@ -58,8 +56,7 @@ class ScoreTable:
         dataset, order = self._dataset, self.order
         for name in columns:
             if (key := self.table.find(name)) and (theirs := dataset.table.find(name)):
-                written = self.table.read([key])[key]
-                expected = dataset.table.read([theirs])[theirs]
+                written, expected = self.table.column(key), dataset.table.column(theirs)
                 if order is not None:
                     expected = expected.gather(order.argsort())
                 differs = _plain(written) != _plain(expected)

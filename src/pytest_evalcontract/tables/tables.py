@@ -96,6 +96,9 @@ class Table:
         with reporting_damage(self.name):
             return self.frame.select(pl.selectors.by_name(*dict.fromkeys(keys))).collect()
 
+    def column(self, key: str) -> pl.Series:
+        return self.read([key])[key]
+
     def height(self) -> int:
         with reporting_damage(self.name):
             return int(self.frame.select(pl.len()).collect().item())

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from pytest_evalcontract.tables.columns import Array, canonical_label, refuse_rows
+from pytest_evalcontract.tables.columns import Array, canonical_label, object_array, refuse_rows
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.text.printed import Unquoted, parse_printed
 
@@ -43,11 +43,11 @@ class ListColumn:
     def refuse(self, is_wrong: Callable[[Cell], bool], problem: str) -> None:
         """Raises for the first row whose cell is wrong."""
         wrong = np.array([is_wrong(cell) for cell in self.cells])
-        refuse_rows(self.table, self.series, pl.Series(wrong[self.codes]), problem)
+        refuse_rows(self.table, self.series, wrong[self.codes], problem)
 
     def by_row(self, values: Sequence[tuple[str, ...]]) -> Array:
         """Takes a value for each distinct cell."""
-        return np.fromiter(values, object, len(values))[self.codes]
+        return object_array(values)[self.codes]
 
 
 def may_hold_lists(series: pl.Series) -> bool:

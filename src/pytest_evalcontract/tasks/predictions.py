@@ -31,9 +31,8 @@ def read_predictions(path: Path, name: str, kind: Kind) -> Rows:
     columns = _choose_columns(table, kind)
     table = table.without_padding(columns.ids)
     frame = table.read([key for key in (*columns.ids, columns.value, *columns.probabilities) if key])
-    if not frame.height:
+    if not (height := frame.height):
         raise EvidenceError(f"{name} has no predictions: a header at most, and no rows")
-    height = frame.height
     order = match_rows(table, kind.dataset, [frame.drop_in_place(key) for key in columns.ids], height, columns.value)
     cleaned = {key: kind.dataset.without_unlabelled(frame[key], order) for key in frame.columns}
     probabilities = [(table.columns[key][len(PROBABILITY) :], cleaned[key]) for key in columns.probabilities]
@@ -54,7 +53,7 @@ def _choose_columns(table: Table, kind: Kind) -> _Columns:
     of_data = {name.casefold() for name in dataset.table.columns.values()}
     own = [key for key in others if table.columns[key].casefold() not in of_data]
     if probabilities:
-        own = [key for key in own if any(_known_answers(table, key, kind) or [True])]
+        own = [key for key in own if any(kind.known_answers(table.column(key)) or [True])]
     if dataset.spec.label and (key := table.find(dataset.spec.label)):
         return _Columns(ids, probabilities, key, rivals=own)
     choices = own if probabilities else others
@@ -84,12 +83,8 @@ def _refuse_doubtful_column(table: Table, kind: Kind, columns: _Columns, rows: R
             f"{table.name}: `{label}` is the truth itself, not a prediction; call the column of predictions `{VALUE}`"
         )
     for key in columns.rivals:
-        if _PREDICTED.search(table.columns[key]) or all(_known_answers(table, key, kind) or [False]):
+        if _PREDICTED.search(table.columns[key]) or all(kind.known_answers(table.column(key)) or [False]):
             raise EvidenceError(
                 f"{table.name}: `{label}` or `{table.columns[key]}` could hold the predictions; "
                 f"call the one that does `{VALUE}`"
             )
-
-
-def _known_answers(table: Table, key: str, kind: Kind) -> list[bool] | None:
-    return kind.known_answers(table.read([key])[key])

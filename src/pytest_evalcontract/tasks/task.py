@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pytest_evalcontract.metrics.definition import BuiltIn
 from pytest_evalcontract.tables.dataset import Dataset
@@ -18,7 +19,7 @@ class Recogniser:
     template: str
     metric: BuiltIn  # the one that the template gates on
     fits: Callable[[Dataset, Sequence[Table]], bool]  # takes the data, and the tables of predictions
-    constant_guess: Callable[[Rows], Rows]  # the same rows, with one answer for all of them
+    constant_guess: Callable[[Any], Rows]  # the same rows, with one answer for all of them
     # A file in a format that only this task has. Takes the expected columns, and the label's name if it is the truth.
     read_own: Callable[[Path, Sequence[str], str | None], Table | None] = lambda *_: None
 

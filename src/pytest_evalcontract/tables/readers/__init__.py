@@ -1,14 +1,20 @@
 """The table formats. To add one, write a module with a `Reader`, and list it in `READERS`."""
 
 import codecs
+import gzip
+import weakref
 from collections.abc import Collection
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.tables import Table, reporting_damage
+from pytest_evalcontract.tables.unpacking import VALUE_BYTES, refuse_unpacked_size
 
-from . import compressed, delimited, excel, feather, json_files, numpy_files, parquet, shards
-from .reader import OwnFormat, Reader, TableFile, Writer
+from . import delimited, excel, feather, json_files, numpy_files, parquet, shards
+from .reader import PIECE_BYTES, OwnFormat, Reader, TableFile, Writer
 
 READERS = (
     delimited.READER,
@@ -20,7 +26,8 @@ READERS = (
     numpy_files.ARCHIVE_READER,
     excel.READER,
 )
-_HEAD_BYTES = 2**20
+_BY_SUFFIX = {suffix: reader for reader in READERS for suffix in reader.suffixes}
+_GZIP, _GZIP_MAGIC = ".gz", b"\x1f\x8b"
 
 
 def read_table(path: Path, name: str, expected: Collection[str] = (), own_format: OwnFormat | None = None) -> Table:
@@ -29,19 +36,32 @@ def read_table(path: Path, name: str, expected: Collection[str] = (), own_format
     with reporting_damage(name):
         if path.is_dir():
             return _read_folder(file)
-        if path.suffix.lower() == compressed.SUFFIX:
-            return compressed.read_compressed(file, _read_unpacked)
-        return _read_file(file, path)
+        return _read_compressed(file) if path.suffix.lower() == _GZIP else _read_file(file, _suffix_of(path))
 
 
-def _read_unpacked(file: TableFile) -> Table:
-    """A name such as `output.gz` does not say what it holds."""
-    named = file.path if file.path.suffix else file.path.with_suffix(suffix_by_content(file.path))
-    return _read_file(file, named)
+def _read_file(file: TableFile, suffix: str) -> Table:
+    if table := file.own_format and file.own_format(file):
+        return table
+    if suffix not in _BY_SUFFIX:
+        *usual, last = (".csv", ".tsv", *(reader.suffixes[0] for reader in READERS[1:]))
+        remedy = f"save it as {', '.join(usual)} or {last}, or name its task in `data.task`"
+        raise EvidenceError(f"{file.name}: unknown format; {remedy}")
+    return _BY_SUFFIX[suffix].read(file)
 
 
-def _read_file(file: TableFile, named: Path) -> Table:
-    return (file.own_format and file.own_format(file)) or _need_reader(named, file.name).read(file)
+def _read_compressed(file: TableFile) -> Table:
+    """It is unpacked to disk and not to memory. The copy lasts as long as the table, which may read from it later."""
+    with ExitStack() as cleanup:
+        unpacked, values = Path(cleanup.enter_context(TemporaryDirectory(prefix="evalcontract-")), file.path.stem), 0
+        with unpacked.open("wb") as target, gzip.open(file.path) as source:
+            while piece := source.read(PIECE_BYTES):
+                values += piece.count(b"\n") + piece.count(b",")
+                refuse_unpacked_size(file.name, max(source.tell(), VALUE_BYTES * values), file.path.stat().st_size)
+                target.write(piece)
+        # A name such as `output.gz` does not say what it holds.
+        table = _read_file(replace(file, path=unpacked), _suffix_of(unpacked) or suffix_by_content(unpacked))
+        weakref.finalize(table, cleanup.pop_all().close)
+    return table
 
 
 def _read_folder(folder: TableFile) -> Table:
@@ -61,14 +81,14 @@ def writer_like(path: Path) -> Writer:
 
 
 def must_be_a_table(path: Path) -> bool:
-    return any(compressed.without_suffix(path).suffix.lower() in reader.tables_only for reader in READERS)
+    return any(_suffix_of(path) in reader.tables_only for reader in READERS)
 
 
 def suffix_by_content(path: Path) -> str:
     with path.open("rb") as file:
-        head = file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
-    if head.startswith(compressed.MAGIC):
-        return compressed.SUFFIX
+        head = file.read(PIECE_BYTES).removeprefix(codecs.BOM_UTF8)
+    if head.startswith(_GZIP_MAGIC):
+        return _GZIP
     lines = [line.strip() for line in head.split(b"\n") if line.strip()]
     if not lines:
         raise EvidenceError("it left its output file empty")
@@ -76,14 +96,9 @@ def suffix_by_content(path: Path) -> str:
 
 
 def _reader_of(path: Path) -> Reader | None:
-    suffix = compressed.without_suffix(path).suffix.lower()
-    return next((reader for reader in READERS if suffix in reader.suffixes), None)
+    return _BY_SUFFIX.get(_suffix_of(path))
 
 
-def _need_reader(path: Path, name: str) -> Reader:
-    if (reader := _reader_of(path)) is None:
-        *usual, last = (".csv", ".tsv", *(reader.suffixes[0] for reader in READERS[1:]))
-        raise EvidenceError(
-            f"{name}: unknown format; save it as {', '.join(usual)} or {last}, or name its task in `data.task`"
-        )
-    return reader
+def _suffix_of(path: Path) -> str:
+    """Of what the file holds, even if it is compressed."""
+    return Path(path.name.lower().removesuffix(_GZIP)).suffix

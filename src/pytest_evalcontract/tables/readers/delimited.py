@@ -19,11 +19,8 @@ _CELL = r"[^\s,;]+"
 
 
 def _read(file: TableFile) -> Table:
-    file.refuse_long_lines()
-    return try_fast(file, read_fast) or _read_with_care(file)
-
-
-def _read_with_care(file: TableFile) -> Table:
+    if fast := try_fast(file, read_fast):
+        return fast
     lines = file.text().split("\n", HEADER_WITHIN)
     header = find_header(lines[:HEADER_WITHIN], file.expected)
     if header is None:
@@ -97,18 +94,13 @@ def _starts_with_numbers(line: str) -> bool:
 
 def _read_bare_numbers(name: str, text: str) -> Table:
     """As `numpy.savetxt` writes them, without a header: one value a line, or one list of scores."""
-    rows = (
-        pl.DataFrame({"text": text.split("\n")})
-        .with_row_index("line", offset=1)
-        .select("line", cells=pl.col("text").str.extract_all(_CELL))
-        .filter(pl.col("cells").list.len() > 0)
-    )
-    cells, lines = rows["cells"].alias(VALUE), rows["line"]
+    every_line = pl.Series(VALUE, text.split("\n")).str.extract_all(_CELL)
+    filled = (every_line.list.len() > 0).arg_true()
+    cells, lines = every_line.gather(filled), filled + 1
     counts = cells.list.len()
     if len(uneven := (counts != counts[0]).arg_true()):
-        raise EvidenceError(
-            f"{name}:{lines[uneven[0]]}: {counts[uneven[0]]} values, where line {lines[0]} has {counts[0]}"
-        )
+        row = uneven[0]
+        raise EvidenceError(f"{name}:{lines[row]}: {counts[row]} values, where line {lines[0]} has {counts[0]}")
     values = cells.list.first() if counts[0] == 1 else cells.cast(pl.List(pl.Float64), strict=False)
     doubt = " (the file has no header, only numbers)"
     return Table(name, values.to_frame().lazy(), {VALUE: VALUE}, lines, separator=",", doubt=doubt)

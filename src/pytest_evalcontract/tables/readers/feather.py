@@ -27,26 +27,19 @@ _DICTIONARY, _BATCH = 2, 3
 
 def _read(file: TableFile) -> Table:
     with file.path.open("rb") as stream:
-        magic = stream.read(len(_MESSAGE_MARKER))
         refuse_unpacked_size(file.name, _unpacked_bytes(stream), file.path.stat().st_size)
-    if magic == b"FEA1":
-        raise EvidenceError(f"{file.name}: this is Feather version 1; save it as version 2, or as Parquet")
-    if magic == _MESSAGE_MARKER:
+        stream.seek(0)
+        if (head := stream.read(16)).startswith(b"FEA1"):
+            raise EvidenceError(f"{file.name}: this is Feather version 1; save it as version 2, or as Parquet")
+        # Polars does not give the metadata. That of pandas stands as plain JSON in the schema, which comes first.
+        schema = _message_at(stream, max(head.find(_MESSAGE_MARKER), 0))[0]
+    _, start, rest = schema.partition(b'{"index_columns"')
+    if head.startswith(_MESSAGE_MARKER):
         with file.path.open("rb") as stream:
             frame = pl.read_ipc_stream(stream).lazy()
     else:
         frame = pl.scan_ipc(file.path, glob=False, hive_partitioning=False)
-    return table_with_index(file.name, frame, _pandas_metadata(file))
-
-
-def _pandas_metadata(file: TableFile) -> str | None:
-    """Polars does not give an Arrow file's metadata. It stands as plain JSON in the schema, which comes first."""
-    with file.path.open("rb") as stream:
-        _, marker, length = stream.read(16).partition(_MESSAGE_MARKER)
-        stream.seek(min(4 - len(length), 0), io.SEEK_CUR)
-        schema = stream.read(min(int.from_bytes(length[:4], "little"), _SCHEMA_BYTES)) if marker else b""
-    start = schema.find(b'{"index_columns"')
-    return schema[start:].decode(errors="replace") if start >= 0 else None
+    return table_with_index(file.name, frame, (start + rest).decode(errors="replace"))
 
 
 class _Flatbuffer:
@@ -102,23 +95,24 @@ def _messages(stream: IO[bytes]) -> Iterator[tuple[_Flatbuffer, int]]:
     """Each message, and the offset of its body. A file lists them in its footer, and a stream has them in a row."""
     stream.seek(0)
     if stream.read(len(_FILE_MAGIC)) != _FILE_MAGIC:
-        start = 0
-        while found := _message_at(stream, start):
-            yield found
-            start = found[1] + found[0].number(_BODY_BYTES, "<Q")
+        message, body = _message_at(stream, 0)
+        while message:
+            yield _Flatbuffer(message), body
+            message, body = _message_at(stream, body + _Flatbuffer(message).number(_BODY_BYTES, "<Q"))
         return
     end = stream.seek(-4 - len(_FILE_MAGIC), io.SEEK_END)
     stream.seek(end - (length := int.from_bytes(stream.read(4), "little")))
     footer = _Flatbuffer(stream.read(length))
     blocks = footer.structs(_DICTIONARY_BLOCKS, "<q16x") + footer.structs(_BATCH_BLOCKS, "<q16x")
-    yield from filter(None, (_message_at(stream, start) for (start,) in blocks))
+    messages = (_message_at(stream, start) for (start,) in blocks)
+    yield from ((_Flatbuffer(message), body) for message, body in messages if message)
 
 
-def _message_at(stream: IO[bytes], start: int) -> tuple[_Flatbuffer, int] | None:
+def _message_at(stream: IO[bytes], start: int) -> tuple[bytes, int]:
+    """It is empty where no message starts."""
     stream.seek(start)
-    if stream.read(4) != _MESSAGE_MARKER or not (length := int.from_bytes(stream.read(4), "little")):
-        return None
-    return _Flatbuffer(stream.read(min(length, _SCHEMA_BYTES))), stream.tell()
+    length = int.from_bytes(stream.read(4), "little") if stream.read(4) == _MESSAGE_MARKER else 0
+    return stream.read(min(length, _SCHEMA_BYTES)), stream.tell()
 
 
 READER = Reader(

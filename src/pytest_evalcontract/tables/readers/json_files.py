@@ -26,11 +26,8 @@ def _invalid(error: json.JSONDecodeError, name: str, first_line: int) -> Evidenc
 
 
 def _read_lines(file: TableFile) -> Table:
-    file.refuse_long_lines()
-    return try_fast(file, read_fast) or _read_lines_with_care(file)
-
-
-def _read_lines_with_care(file: TableFile) -> Table:
+    if fast := try_fast(file, read_fast):
+        return fast
     text = file.text()
     if re.match(r"\s*(\[\s*\{|\{\n)", text):
         raise EvidenceError(f"{file.name}:1: this is one JSON document, not one value a line; name the file .json")

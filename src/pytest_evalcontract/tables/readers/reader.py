@@ -1,5 +1,6 @@
 """What one table format consists of."""
 
+import mmap
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,21 +34,17 @@ class TableFile:
         return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
     def refuse_long_lines(self) -> None:
-        """Reads piece by piece, so that a file without line ends is refused before it fills the memory."""
+        """Looks only for the last line end within reach, so that a file without any never fills the memory."""
         if self.path.stat().st_size <= LINE_BYTES:
             return
-        with self.path.open("rb") as stream:
-            line_start = 0
-            while piece := stream.read(min(PIECE_BYTES, line_start + LINE_BYTES + 1 - stream.tell())):
-                if (end := max(piece.rfind(b"\n"), piece.rfind(b"\r"))) >= 0:
-                    line_start = stream.tell() - len(piece) + end + 1
-            if stream.tell() - line_start <= LINE_BYTES:
-                return
-            stream.seek(0)
-            line = 1
-            while piece := stream.read(min(PIECE_BYTES, line_start - stream.tell())):
-                line += piece.count(b"\n")
-        raise EvidenceError(f"{self.name}:{line}: this line is over the limit of {LINE_BYTES:,} bytes")
+        with self.path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            start = 0
+            while (reach := start + LINE_BYTES + 1) <= len(content):
+                if not (after := content.rfind(b"\n", start, reach) + 1 or content.rfind(b"\r", start, reach) + 1):
+                    before = (content[at : min(at + PIECE_BYTES, start)] for at in range(0, start, PIECE_BYTES))
+                    line = 1 + sum(piece.count(b"\n") for piece in before)
+                    raise EvidenceError(f"{self.name}:{line}: this line is over the limit of {LINE_BYTES:,} bytes")
+                start = after
 
 
 OwnFormat = Callable[[TableFile], Table | None]  # a task's reader, which gives None for a file in a common format

@@ -15,6 +15,7 @@ import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import list_files
+from pytest_evalcontract.tables.printed_values import as_text
 from pytest_evalcontract.tables.tables import ROW_NAMES, Table, fold_case, reporting_damage
 from pytest_evalcontract.text.wording import join_names
 
@@ -92,7 +93,7 @@ def list_shards(folder: Path, name: str) -> list[Path]:
         if plain := [part for part in file.relative_to(folder).parent.parts if "=" not in part]:
             raise EvidenceError(f"{name} holds the folder `{plain[0]}`; name the one folder that holds the shards")
     _refuse_incomplete_set(files, name)
-    return sorted(files, key=lambda file: [_sort_key(part) for part in re.split(r"([0-9]+)", file.as_posix())])
+    return sorted(files, key=_natural_order)
 
 
 def join_shards(name: str, tables: dict[Path, Table], *, may_omit_columns: bool) -> Table:
@@ -113,16 +114,8 @@ def join_shards(name: str, tables: dict[Path, Table], *, may_omit_columns: bool)
     keys = list(dict.fromkeys(key for shard in shards for key in (*shard.keys, *shard.partitions)))
     columns = {key: key for key in keys if key != ROW_NAMES}
     frame = pl.LazyFrame(schema=dict.fromkeys(keys, pl.Null))
-    own = first.table
-    return _ShardedTable(
-        name,
-        frame,
-        columns,
-        separator=own.separator,
-        doubt=own.doubt,
-        omits_empty_rows=own.omits_empty_rows,
-        shards=shards,
-    )
+    inherited = {field: getattr(first.table, field) for field in ("separator", "doubt", "omits_empty_rows")}
+    return _ShardedTable(name, frame, columns, shards=shards, **inherited)
 
 
 def _shard_of(path: Path, table: Table, spelled: dict[str, str]) -> _Shard:
@@ -140,10 +133,8 @@ def _shard_of(path: Path, table: Table, spelled: dict[str, str]) -> _Shard:
 
 def _joined(parts: list[pl.Series]) -> pl.Series:
     """Shards may type a column differently, as when only one has fractions. A truth value never becomes a number."""
-    parts = [
-        pl.Series(part.name, dtype=pl.Null).clear(len(part)) if part.null_count() == len(part) else part
-        for part in parts
-    ]
+    nothing = pl.Series(parts[0].name, dtype=pl.Null)
+    parts = [nothing.clear(len(part)) if part.null_count() == len(part) else part for part in parts]
     types = {part.dtype for part in parts} - {pl.Null()}
     if len(types) > 1 and (pl.Boolean() in types or pl.String() in types):
         parts = [_as_text(part) for part in parts]
@@ -153,8 +144,7 @@ def _joined(parts: list[pl.Series]) -> pl.Series:
 def _as_text(part: pl.Series) -> pl.Series:
     if not part.dtype.is_nested():
         return part.cast(pl.String)
-    cells = [None if cell is None else json.dumps(cell, ensure_ascii=False, default=str) for cell in part.to_list()]
-    return pl.Series(part.name, cells, dtype=pl.String)
+    return pl.Series(part.name, [None if cell is None else as_text(cell) for cell in part.to_list()], pl.String)
 
 
 def _saved_by_datasets(folder: Path) -> list[Path] | None:
@@ -176,5 +166,5 @@ def _refuse_incomplete_set(files: list[Path], name: str) -> None:
             raise EvidenceError(f"{name} holds {count} of the {total} shards that their names announce")
 
 
-def _sort_key(part: str) -> tuple[int, str]:
-    return (int(part), "") if part.isdecimal() else (-1, part)
+def _natural_order(file: Path) -> list[tuple[int, str]]:
+    return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"([0-9]+)", file.as_posix())]

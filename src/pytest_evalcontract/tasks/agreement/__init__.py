@@ -22,7 +22,7 @@ from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.printed_values import parse_number_lists
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.tables import LOGITS, Table
-from pytest_evalcontract.tasks.classification.outputs import SUM_WITHIN, outputs_in_columns
+from pytest_evalcontract.tasks.classification.outputs import are_probabilities, outputs_in_columns
 from pytest_evalcontract.tasks.regression import Numbers
 from pytest_evalcontract.tasks.task import Task
 from pytest_evalcontract.text.strict_json import parse_json
@@ -71,17 +71,13 @@ class Choices(Kind):
         refuse_rows(table, scores, ~is_whole.fill_null(value=False), "every row needs a score for each class")
         if not (lengths == (len(classes) if classes else lengths[0])).all():
             raise EvidenceError(f"{table.name}: its lists of numbers are read as scores, and need one for each class")
-        if not (classes or table.columns[scores.name] == LOGITS or _are_shares(scores)):
+        matrix = scores.list.to_array(lengths[0]).to_numpy()
+        if not (classes or table.columns[scores.name] == LOGITS or are_probabilities(matrix).all()):
             raise EvidenceError(
                 f"{table.name}: cannot tell whether its lists of numbers are scores or values, such as boxes; "
                 "list the class of each score in `data.classes`, or set `data.task: raw` to compare the values"
             )
         return [canonical_label(classes[index]) if classes else str(index) for index in scores.list.arg_max()]
-
-
-def _are_shares(scores: pl.Series) -> bool:
-    is_within = (scores.list.min() >= 0) & (scores.list.max() <= 1)
-    return bool((is_within & ((scores.list.sum() - 1).abs() <= SUM_WITHIN)).all())
 
 
 def _typed(table: Table, column: pl.Series) -> pl.Series:

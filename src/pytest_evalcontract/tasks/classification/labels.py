@@ -58,12 +58,12 @@ class Labels(Kind):
         if len(known := set(self.labels)) < len(self.labels):
             raise EvidenceError(f"`classes` names one class twice: {name_labels(self.labels)}")
         if strays := [code for code, name in names.items() if name not in known]:
-            refuse_rows(table, column, pl.Series(np.isin(codes, strays)), f"the classes are {name_labels(self.labels)}")
+            refuse_rows(table, column, np.isin(codes, strays), f"the classes are {name_labels(self.labels)}")
         if not self._is_declared and (doubt := _doubtful(self.labels)):
             suspect, why = doubt
             suspects = [code for code, name in names.items() if name == suspect]
             problem = f"{why}; correct it or, if it is a class of its own, list `data.classes`"
-            refuse_rows(table, column, pl.Series(np.isin(codes, suspects)), problem)
+            refuse_rows(table, column, np.isin(codes, suspects), problem)
         self.truth = recode(codes, names, self.labels)
 
     @cached_property
@@ -203,7 +203,7 @@ class Labels(Kind):
                 problem = f"that is a score, not a class; put probabilities in `{PROBABILITY}CLASS` columns"
             else:
                 continue
-            refuse_rows(table, column, pl.Series(codes == code), problem)
+            refuse_rows(table, column, codes == code, problem)
 
 
 def _doubtful(labels: list[str]) -> tuple[str, str] | None:

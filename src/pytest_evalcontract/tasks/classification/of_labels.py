@@ -47,9 +47,7 @@ def worst_class_error() -> FromCounts:
 @built_in(Labels, "higher", SHARE)
 def macro_f1() -> FromCounts:
     """Mean F1 over the labels that are true or predicted in some row."""
-    return FromCounts(
-        lambda counts, _: _mean_ratio(2 * counts.hits, counts.actual + counts.predicted), uses_predicted=True
-    )
+    return FromCounts(lambda each, _: _mean_ratio(2 * each.hits, each.actual + each.predicted), uses_predicted=True)
 
 
 @built_in(Labels, "higher", (-1, 1))
@@ -61,41 +59,32 @@ def mcc() -> FromCounts:
 @built_in(Labels, "higher", SHARE)
 def precision() -> FromCounts:
     """The share of the rows predicted as `data.positive` that are of that class."""
-    return FromCounts(_of_positive_class(lambda one: one.hits / one.predicted), uses_predicted=True, binary=True)
+    return _of_positive_class(lambda one, _: one.hits / one.predicted)
 
 
 @built_in(Labels, "higher", SHARE)
 def recall() -> FromCounts:
     """The share of the rows of `data.positive` that are predicted as it."""
-    return FromCounts(_of_positive_class(lambda one: one.hits / one.actual), binary=True)
+    return replace(_of_positive_class(lambda one, _: one.hits / one.actual), uses_predicted=False)
 
 
 @built_in(Labels, "higher", SHARE)
 def f1() -> FromCounts:
     """The harmonic mean of `precision` and `recall`."""
-    formula = _of_positive_class(lambda one: 2 * one.hits / (one.actual + one.predicted))
-    return FromCounts(formula, uses_predicted=True, binary=True)
+    return _of_positive_class(lambda one, _: 2 * one.hits / (one.actual + one.predicted))
 
 
 @built_in(Labels, "higher", SHARE, suits_either_direction=True)
 def selection_rate() -> FromCounts:
     """The share of rows predicted as `data.positive`; `direction` may say either way."""
-
-    def formula(counts: Counts, positive: int | None) -> Any:
-        return counts.predicted.take(positive or 0, axis=-1) / counts.actual.sum(axis=-1)
-
-    return FromCounts(formula, uses_predicted=True, binary=True)
+    return _of_positive_class(lambda one, rows: one.predicted / rows)
 
 
 @built_in(Labels, "lower", SHARE)
 def false_positive_rate() -> FromCounts:
     """The share of the other classes' rows that are predicted as `data.positive`."""
-
-    def formula(counts: Counts, positive: int | None) -> Any:
-        actual, predicted, hits = (column.take(positive or 0, axis=-1) for column in counts)
-        return (predicted - hits) / (counts.actual.sum(axis=-1) - actual)
-
-    return FromCounts(formula, uses_predicted=True, binary=True, undefined_when="every row is of the positive class")
+    metric = _of_positive_class(lambda one, rows: (one.predicted - one.hits) / (rows - one.actual))
+    return replace(metric, undefined_when="every row is of the positive class")
 
 
 @dataclass(frozen=True)
@@ -110,6 +99,7 @@ class _OfSingleLabels(FromCounts):
         return super().value(rows)
 
 
+OF_POSITIVE_CLASS = (precision, recall, f1, selection_rate, false_positive_rate)
 OF_SETS = tuple(
     replace(accuracy, id=name, factory=lambda: _OfSingleLabels(_share_right)) for name in ("micro_f1", "jaccard")
 )
@@ -119,8 +109,14 @@ def _share_right(counts: Counts, _: int | None) -> Any:
     return counts.hits.sum(axis=-1) / counts.actual.sum(axis=-1)
 
 
-def _of_positive_class(formula: Callable[[Counts], Any]) -> Callable[[Counts, int | None], Any]:
-    return lambda counts, positive: formula(Counts(*(np.moveaxis(column, -1, 0)[positive] for column in counts)))
+def _of_positive_class(ratio: Callable[[Counts, Any], Any]) -> FromCounts:
+    """`ratio` takes the counts of that class, and the number of all rows."""
+
+    def formula(counts: Counts, positive: int | None) -> Any:
+        own = Counts(*(column.take(positive or 0, axis=-1) for column in counts))
+        return ratio(own, counts.actual.sum(axis=-1))
+
+    return FromCounts(formula, uses_predicted=True, binary=True)
 
 
 def _ratios(numerator: Array, denominator: Array) -> Array:

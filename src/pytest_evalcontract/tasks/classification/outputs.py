@@ -18,7 +18,7 @@ from pytest_evalcontract.tables.columns import (
 )
 from pytest_evalcontract.tables.tables import LOGITS, PROBABILITY, Table, fold_case
 
-SUM_WITHIN = 0.02  # files round their probabilities
+_SUM_WITHIN = 0.02  # files round their probabilities
 _COMPLETE_WITHIN = 1e-6  # probabilities whose sum is this near to 1 leave nothing for another class
 _REAL = r"^\s*[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)\s*$"
 _IN_USUAL_ORDER = (["0", "1"], ["-1", "1"], ["false", "true"])
@@ -43,15 +43,15 @@ def outputs_in_lists(table: Table, column: pl.Series, labels: list[str], *, are_
     lengths = column.list.len().fill_null(0)
     refuse_rows(table, column, (lengths != lengths[0]) | (lengths == 0), "every row needs one score a class")
     scores = column.cast(pl.List(pl.Float64), strict=False).list.to_array(lengths[0]).to_numpy()
-    refuse_rows(table, column, pl.Series(~np.isfinite(scores).all(axis=1)), "every score must be a finite number")
+    refuse_rows(table, column, ~np.isfinite(scores).all(axis=1), "every score must be a finite number")
     classes, scores = _in_order_of(labels, _classes_of_list(table, scores.shape[1], labels, are_declared), scores)
-    if _are_probabilities(scores).all():
+    if are_probabilities(scores).all():
         return ClassOutputs(classes, scores, scores)
     if table.columns[column.name] != LOGITS and scores.min() >= 0:  # they may be votes, or percentages
         return ClassOutputs(classes, scores, None)
     if scores.min() >= 0 and 0 < scores.max() <= 1:  # a softmax would squash them a second time
         return ClassOutputs(classes, scores, None, why_no_probabilities=_NEITHER)
-    return ClassOutputs(classes, scores, _softmax(scores), _log_odds(scores))
+    return _of_logits(classes, scores)
 
 
 def outputs_of_two_classes(
@@ -73,8 +73,7 @@ def outputs_of_two_classes(
     if not is_named_logits and score.min() >= 0 and score.max() <= 1:
         classes, shares = _in_order_of(labels, classes, np.column_stack([1 - score, score]))
         return ClassOutputs(classes, shares, shares)
-    classes, logits = _in_order_of(labels, classes, np.column_stack([np.zeros_like(score), score]))
-    return ClassOutputs(classes, logits, _softmax(logits), _log_odds(logits))
+    return _of_logits(*_in_order_of(labels, classes, np.column_stack([np.zeros_like(score), score])))
 
 
 def _is_real(column: pl.Series) -> bool:
@@ -104,7 +103,7 @@ def outputs_in_columns(
         wanted = name_labels(PROBABILITY + label for label in labels)
         raise EvidenceError(f"{table.name}: each class needs one column of probabilities: {wanted}")
     problem = "a row's probabilities must each lie between 0 and 1, and sum to 1"
-    refuse_rows(table, columns[0][1], pl.Series(~_are_probabilities(scores)), problem)
+    refuse_rows(table, columns[0][1], ~are_probabilities(scores), problem)
     classes, scores = _in_order_of(labels, names, scores)
     return ClassOutputs(classes, scores, scores)
 
@@ -147,24 +146,23 @@ def _in_order_of(labels: list[str], names: list[str], scores: Array) -> tuple[li
     return classes, scores[:, [places[label] for label in classes]]
 
 
-def _are_probabilities(scores: Array) -> Array:
+def are_probabilities(scores: Array) -> Array:
     within = (scores.min(axis=1) >= 0) & (scores.max(axis=1) <= 1)
-    return np.asarray(within & (abs(scores.sum(axis=1) - 1) <= SUM_WITHIN))
+    return np.asarray(within & (abs(scores.sum(axis=1) - 1) <= _SUM_WITHIN))
 
 
-def _softmax(scores: Array) -> Array:
-    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
-
-
-def _log_odds(logits: Array) -> Array:
-    """Each class against all the others together, without forming a probability that could round to 0 or 1."""
+def _of_logits(classes: list[str], logits: Array) -> ClassOutputs:
     shifted = logits - logits.max(axis=1, keepdims=True)
-    if logits.shape[1] == 2:
+    powers = np.exp(shifted)
+    return ClassOutputs(classes, logits, powers / powers.sum(axis=1, keepdims=True), _log_odds(shifted, powers))
+
+
+def _log_odds(shifted: Array, powers: Array) -> Array:
+    """Each class against all the others together, without forming a probability that could round to 0 or 1."""
+    if shifted.shape[1] == 2:
         return np.asarray(shifted - shifted[:, ::-1])
     # Sorted, so that rows with the same logits in another order get the same sums, and tie.
     others = np.sort(shifted, axis=1)[:, :-1]
-    powers = np.exp(shifted)
     rest = np.maximum(1 + np.exp(others).sum(axis=1, keepdims=True) - powers, 1)
     # The leading class needs its own sum, since the others' share may be lost beside its 1.
     return np.where(shifted == 0, -np.logaddexp.reduce(others, axis=1, keepdims=True), shifted - np.log(rest))

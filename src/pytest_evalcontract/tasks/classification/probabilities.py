@@ -12,7 +12,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.metrics.definition import NOT_NEGATIVE, SHARE, built_in
 from pytest_evalcontract.metrics.metric import Metric, MetricValue
 from pytest_evalcontract.metrics.sums import RowSums, mean, mean_of
-from pytest_evalcontract.tables.columns import Array, name_labels, sort_labels
+from pytest_evalcontract.tables.columns import Array, sort_labels
 from pytest_evalcontract.tables.rows import LabelRows
 
 from .labels import Labels
@@ -23,12 +23,8 @@ _ROUNDING = 1e-12  # sums of weights such as 0.1 must still reach a precision th
 @built_in(Labels, "lower", NOT_NEGATIVE)
 def log_loss() -> Metric[LabelRows]:
     """Mean negative logarithm of the true class's probability."""
-
-    def losses(rows: LabelRows) -> Array:
-        least = np.finfo(float).eps
-        return np.asarray(-np.log(np.clip(_of_true_class(rows), least, 1 - least)))
-
-    return mean(losses)
+    least = np.finfo(float).eps
+    return mean(lambda rows: -np.log(np.clip(rows.of_true_class(), least, 1 - least)))
 
 
 @built_in(Labels, "lower", (0, 2))
@@ -36,7 +32,7 @@ def brier() -> Metric[LabelRows]:
     """Mean squared error of the probabilities: at most 1 for two classes, and 2 for more."""
 
     def squared_errors(rows: LabelRows) -> Array:
-        errors = np.square(rows.need_probabilities()).sum(axis=1) - 2 * _of_true_class(rows) + 1
+        errors = np.square(rows.need_probabilities()).sum(axis=1) - 2 * rows.of_true_class() + 1
         return np.asarray(errors / 2 if rows.classes == 2 else errors)  # scikit-learn's scale
 
     return mean(squared_errors, span=1)
@@ -90,10 +86,6 @@ class _CalibrationError(Metric[LabelRows]):
         stated = probabilities[np.arange(len(rows)), chosen]
         bins = (np.arange(1, self.bins) / self.bins).searchsorted(stated, "right")  # 1 is in the last
         return float(abs(np.bincount(bins, (rows.truth == chosen) - stated)).sum() / len(rows))
-
-
-def _of_true_class(rows: LabelRows) -> Array:
-    return np.asarray(rows.need_probabilities()[np.arange(len(rows)), rows.truth])
 
 
 class _RocAuc(Metric[LabelRows]):
@@ -212,7 +204,7 @@ class _AveragePrecision(Metric[LabelRows]):
 
     def _classes(self, rows: LabelRows) -> list[int]:
         if rows.ranking_scores().shape[1] == 2:
-            return [_positive(rows)]
+            return [rows.need_positive()]
         if not rows.counts.actual.any():
             raise EvidenceError("it is undefined: the rows' weights are all 0")
         return np.flatnonzero(rows.counts.actual).tolist()
@@ -228,12 +220,6 @@ class _RecallAtPrecision(Metric[LabelRows]):
     )
 
     def value(self, rows: LabelRows) -> MetricValue:
-        curve = _Curve.of(rows, _positive(rows))
+        curve = _Curve.of(rows, rows.need_positive())
         found = curve.gained.cumsum()
         return float(found[curve.precisions >= self.precision - _ROUNDING].max(initial=0) / found[-1])
-
-
-def _positive(rows: LabelRows) -> int:
-    if rows.positive is None:
-        raise EvidenceError(f"this metric is of one class; set `data.positive` to one of {name_labels(rows.labels)}")
-    return rows.positive

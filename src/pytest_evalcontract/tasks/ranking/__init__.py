@@ -7,18 +7,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.metrics.definition import declared_in
+from pytest_evalcontract.tables.columns import object_array
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.readers import read_table
-from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
 from pytest_evalcontract.tasks.task import Recogniser, Task
 
+from . import metrics
 from .files import read_by_query, regrouped
 from .id_lists import IdList, is_printed, read_id_lists
-from .metrics import mean_average_precision, mrr, ndcg, precision_at_k, recall_at_k
 from .rankings import RankingRows, Rankings
 
 _OF_RETRIEVAL = re.compile(r"(?i)relevan|qrels|^qid$|^query_?id$")
@@ -55,29 +54,25 @@ def holds_rankings(dataset: Dataset, predictions: Sequence[Table]) -> bool:
     return {len(cell.ids) for cell in truth} != depths
 
 
-def most_often_relevant(rows: Rows) -> Rows:
+def most_often_relevant(rows: RankingRows) -> RankingRows:
     """Every query is given the same ranking, as deep as the candidate's deepest."""
-    assert isinstance(rows, RankingRows)
     counts = Counter(name for grades in rows.truth for name, grade in grades.items() if grade > 0)
     ranking = tuple(name for name, _ in counts.most_common(max(map(len, rows.predicted))))
-    return replace(rows, predicted=np.fromiter([ranking] * len(rows), object))
+    return replace(rows, predicted=object_array([ranking] * len(rows)))
 
 
 def _cells(table: Table, name: str) -> list[IdList]:
     """Empty unless the column plainly holds lists or mappings."""
     if (key := table.find(name)) is None:
         return []
-    column = table.read([key])[key]
+    column = table.column(key)
     if not (column.dtype.is_nested() or is_printed(str(column[0]) if len(column) else "")):
         return []
     try:
-        return read_id_lists(table, column, is_ordered=False).cells
+        return read_id_lists(table, column, is_ordered=False)[0]
     except EvidenceError:
         return []
 
 
-TASK = Task(
-    Rankings,
-    (ndcg, mrr, mean_average_precision, recall_at_k, precision_at_k),
-    recogniser=Recogniser("ranking", ndcg, holds_rankings, most_often_relevant, read_for_init),
-)
+_RECOGNISER = Recogniser("ranking", metrics.ndcg, holds_rankings, most_often_relevant, read_for_init)
+TASK = Task(Rankings, declared_in(metrics), recogniser=_RECOGNISER)

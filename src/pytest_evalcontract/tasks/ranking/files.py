@@ -20,7 +20,7 @@ from pytest_evalcontract.tables.readers.headers import count_expected
 from pytest_evalcontract.tables.readers.pandas_layouts import read_layout
 from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
-from pytest_evalcontract.text.strict_json import JsonLines, parse_json
+from pytest_evalcontract.text.strict_json import parse_json
 from pytest_evalcontract.text.wording import join_names
 
 _SUFFIXES = (".qrels", ".run", ".trec")
@@ -45,17 +45,14 @@ def _read_mappings(file: TableFile, column: str) -> Table | None:
     """Among rankings, a JSON object that names no column maps ids to numbers, and is one cell."""
     try:
         content = parse_json(file.text())
-    except (JsonLines, json.JSONDecodeError):
+    except json.JSONDecodeError:
         return None
-    if not isinstance(content, list | dict):
-        return None
-    is_keyed = isinstance(content, dict)
     cells = list(content.values()) if isinstance(content, dict) else content
-    if any(_is_record(cell, file) for cell in cells):
+    if not isinstance(cells, list) or any(_is_record(cell, file) for cell in cells):
         return None
     if isinstance(content, dict) and (table := read_layout(file.name, content, file.expected)):
         return table
-    keys = [pl.Series(KEY, list(content), dtype=pl.String)] if is_keyed else []
+    keys = [pl.Series(KEY, list(content), dtype=pl.String)] if isinstance(content, dict) else []
     return Table.of(file.name, pl.LazyFrame([series_of(column, cells), *keys]))
 
 
@@ -105,11 +102,8 @@ def read_lines(file: TableFile, label: str | None) -> Table | None:
     if (layout := _layout_of(file, is_truth=label is not None)) is None:
         return None
     file.refuse_long_lines()
-    lines = (
-        pl.DataFrame({"text": file.text().split("\n")})
-        .with_row_index("line", offset=1)
-        .filter(~pl.col("text").str.contains(r"^\s*(#|$)"))
-    )
+    numbered = pl.DataFrame({"text": file.text().split("\n")}).with_row_index("line", offset=1)
+    lines = numbered.filter(~pl.col("text").str.contains(r"^\s*(#|$)"))
     if not lines.height:
         raise EvidenceError(f"{file.name} holds only comments")
     fields = lines["text"].str.extract_all(_FIELD)

@@ -26,18 +26,13 @@ class IdList(NamedTuple):
     numbers: Sequence[float] | None = None
 
 
-class IdLists(NamedTuple):
-    cells: list[IdList]
-    separator: str | None  # on which plain text was split
-
-
 def is_printed(text: str) -> bool:
     """Whether it starts as a list or a mapping does."""
     return _OPENING.match(text) is not None
 
 
-def read_id_lists(table: Table, column: pl.Series, *, is_ordered: bool) -> IdLists:
-    """`is_ordered`: the cells are rankings, which a set cannot be."""
+def read_id_lists(table: Table, column: pl.Series, *, is_ordered: bool) -> tuple[list[IdList], str | None]:
+    """The cells, and the mark that divided plain text. `is_ordered`: they are rankings, which a set cannot be."""
     if column.dtype in (pl.Categorical, pl.Enum):
         column = column.cast(pl.String)
     cells = column.to_list()
@@ -51,8 +46,8 @@ def read_id_lists(table: Table, column: pl.Series, *, is_ordered: bool) -> IdLis
             else:
                 lists.append(_id_list(cell, is_ordered=is_ordered))
         except (ValueError, OverflowError) as error:
-            refuse_rows(table, column, pl.Series(np.arange(len(cells)) == row), str(error))
-    return IdLists(lists, separator)
+            refuse_rows(table, column, np.arange(len(cells)) == row, str(error))
+    return lists, separator
 
 
 def _separator_of(column: pl.Series) -> str | None:

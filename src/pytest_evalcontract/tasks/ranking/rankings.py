@@ -1,19 +1,18 @@
 """For each query, the grades of the ids that were judged, and the ids that a candidate ranked."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, unlogged
-from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.columns import Array, object_array
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.readers import read_table
@@ -33,7 +32,7 @@ class RankingRows(TruthRows):
     """Each truth is `Grades`, and each prediction a `Ranking`."""
 
     def for_user(self) -> tuple[Array, Array]:
-        return _objects(map(dict, self.truth)), _objects(map(list, self.predicted))
+        return object_array(map(dict, self.truth)), object_array(map(list, self.predicted))
 
     def copies_the_truth(self) -> bool:
         return all(set(ranking) == grades.keys() for grades, ranking in zip(self.truth, self.predicted, strict=True))
@@ -47,7 +46,7 @@ class Rankings(Kind):
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
         cells, self._separator = read_id_lists(dataset.table, dataset.label_column(), is_ordered=False)
-        self.truth = _objects(_grades(cell, dataset.table, row) for row, cell in enumerate(cells))
+        self.truth = object_array(_grades(cell, dataset.table, row) for row, cell in enumerate(cells))
         self._judged: set[str] = set().union(*self.truth)
         if not any(grade > 0 for grades in self.truth for grade in grades.values()):
             raise EvidenceError(f"{dataset.table.name}: no query has a relevant id, so every ranking would score 0")
@@ -76,24 +75,17 @@ class Rankings(Kind):
         table = predicted.table
         cells, separator = read_id_lists(table, predicted.need_values(), is_ordered=True)
         with np.errstate(over="ignore"):
-            rankings = _objects(map(_ranking, cells))
+            rankings = object_array(map(_ranking, cells))
         _refuse_split_ids(table, separator, self._judged)
         _refuse_split_ids(self.dataset.table, self._separator, (name for ranking in rankings for name in ranking))
         remarks = (*_repeats(table, rankings), *_distances(table, cells), *self._strangers(table, rankings))
         return RankingRows(truth=self.truth, predicted=rankings, remarks=remarks)
 
-    def _strangers(self, table: Table, rankings: Array) -> list[Note]:
+    def _strangers(self, table: Table, rankings: Array) -> Iterator[Note]:
         first = next((ranking[0] for ranking in rankings if ranking), None)
-        if first is None or not all(map(self._judged.isdisjoint, rankings)):
-            return []
-        example = unlogged(f"it has {first[:80]!a} where the data has {min(self._judged)[:80]!a}")
-        message = f"{table.name}: none of its ids is in the data; ids are compared as written: {example}"
-        return [Note(message, broken_share=1.0)]
-
-
-def _objects(values: Iterable[Any]) -> Array:
-    """One object a row, even where all have the same length."""
-    return np.fromiter(values, object)
+        if first is not None and all(map(self._judged.isdisjoint, rankings)):
+            example = unlogged(f"it has {first[:80]!a} where the data has {min(self._judged)[:80]!a}")
+            yield Note(f"{table.name}: none of its ids is in the data; ids are compared as written: {example}", 1.0)
 
 
 def _grades(cell: IdList, table: Table, row: int) -> Grades:
@@ -123,23 +115,20 @@ def _refuse_split_ids(table: Table, separator: str | None, other_ids: Iterable[s
         )
 
 
-def _repeats(table: Table, rankings: Array) -> list[Note]:
-    rows = [row for row, ranking in enumerate(rankings) if len(set(ranking)) < len(ranking)]
-    if not rows:
-        return []
-    others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-    message = f"{table.at(rows[0])}: this ranking{others} repeats an id; a repeat takes up a place and earns nothing"
-    return [Note(message, sum(1 - len(set(rankings[row])) / len(rankings[row]) for row in rows) / len(rankings))]
+def _repeats(table: Table, rankings: Array) -> Iterator[Note]:
+    if rows := [row for row, ranking in enumerate(rankings) if len(set(ranking)) < len(ranking)]:
+        others = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
+        fault = f"this ranking{others} repeats an id; a repeat takes up a place and earns nothing"
+        wasted = sum(1 - len(set(ranking)) / len(ranking) for ranking in rankings[rows])
+        yield Note(f"{table.at(rows[0])}: {fault}", wasted / len(rankings))
 
 
-def _distances(table: Table, cells: Sequence[IdList]) -> list[Note]:
+def _distances(table: Table, cells: Sequence[IdList]) -> Iterator[Note]:
     rises = 0
-    for cell in cells:
-        for earlier, later in pairwise(cell.numbers or ()):
-            if later < earlier:
-                return []
-            rises += later > earlier
-    if rises < _RISING_STEPS:
-        return []
-    message = f"{table.name}: its scores only rise, as distances or ranks do, but the highest score is ranked first"
-    return [Note(message, broken_share=1.0)]
+    for earlier, later in (step for cell in cells for step in pairwise(cell.numbers or ())):
+        if later < earlier:
+            return
+        rises += later > earlier
+    if rises >= _RISING_STEPS:
+        fault = "its scores only rise, as distances or ranks do, but the highest score is ranked first"
+        yield Note(f"{table.name}: {fault}", broken_share=1.0)

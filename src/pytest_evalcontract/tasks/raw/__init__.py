@@ -1,25 +1,17 @@
 """Lists, records and any other values, which only the user's own code or a judge can score."""
 
 import copy
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 import polars as pl
 
-from pytest_evalcontract.tables.columns import Array, read_texts, unwrap_single_values
+from pytest_evalcontract.tables.columns import Array, object_array, read_texts, unwrap_single_values
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.printed_values import as_text, python_values
 from pytest_evalcontract.tables.rows import Rows, TruthRows
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.tasks.task import Task
-
-
-def object_array(values: Sequence[Any]) -> Array:
-    """One item a row, even where all items are lists of one length."""
-    return np.fromiter(values, object, len(values))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

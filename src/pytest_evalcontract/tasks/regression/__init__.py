@@ -15,7 +15,7 @@ from pytest_evalcontract.metrics.sums import FromSums, RowSums, mean
 from pytest_evalcontract.tables.columns import Array, infer_type, is_integer, read_numbers, unwrap_single_values
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.kind import Kind, Predicted
-from pytest_evalcontract.tables.rows import Rows, TruthRows
+from pytest_evalcontract.tables.rows import TruthRows
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.tasks.classification.labels import MANY_CLASSES, Labels
 from pytest_evalcontract.tasks.task import Recogniser, Task
@@ -47,15 +47,14 @@ def holds_amounts(dataset: Dataset, _: Sequence[Table]) -> bool:
     return len(labels) > max(MANY_CLASSES, dataset.size // 5) and all(map(is_integer, labels))
 
 
-def median_guess(rows: Rows) -> Rows:
-    assert isinstance(rows, TruthRows)
+def median_guess(rows: TruthRows) -> TruthRows:
     return replace(rows, predicted=np.full(len(rows), np.median(rows.truth)))
 
 
 @built_in(Numbers, "lower", NOT_NEGATIVE)
 def mae() -> Metric[TruthRows]:
     """Mean absolute error."""
-    return mean(_absolute_errors)
+    return mean(lambda rows: abs(rows.predicted - rows.truth))
 
 
 @built_in(Numbers, "lower", NOT_NEGATIVE)
@@ -67,36 +66,20 @@ def mse() -> Metric[TruthRows]:
 @built_in(Numbers, "lower", NOT_NEGATIVE)
 def rmse() -> Metric[TruthRows]:
     """The root of the mean squared error."""
-    return FromSums(_rmse_sums)
+
+    def influence(squares: Array) -> Array:
+        root = math.sqrt(squares.mean())
+        return root / 2 + squares / (2 * root) if root else squares
+
+    def formula(weight: Array, total: Array) -> Array:
+        return np.asarray(np.sqrt(total / weight))
+
+    return FromSums(lambda rows: RowSums([_squared_errors(rows)], formula, exact_influence=influence))
 
 
 @built_in(Numbers, "higher", (-math.inf, 1))
 def r2() -> Metric[TruthRows]:
     """1 minus the squared errors over the truth's squared deviations from its mean."""
-    return FromSums(_r2_sums)
-
-
-def _absolute_errors(rows: TruthRows) -> Array:
-    return np.asarray(np.abs(rows.predicted - rows.truth))
-
-
-def _squared_errors(rows: TruthRows) -> Array:
-    return np.asarray(np.square(rows.predicted - rows.truth))
-
-
-def _rmse_sums(rows: TruthRows) -> RowSums:
-    def influence(squares: Array) -> Array:
-        root = math.sqrt(squares.mean())
-        return root / 2 + squares / (2 * root) if root else squares
-
-    return RowSums([_squared_errors(rows)], lambda weight, total: np.sqrt(total / weight), exact_influence=influence)
-
-
-def _r2_sums(rows: TruthRows) -> RowSums:
-    counted = rows.truth if rows.weights is None else rows.truth[rows.weights > 0]
-    if not len(counted) or counted.min() == counted.max():
-        raise EvidenceError("it is undefined: the truth is the same in all rows")
-    centred = rows.truth - rows.truth.mean()
 
     def formula(weight: Array, errors: Array, offset: Array, spread: Array) -> Array:
         return np.asarray(1 - (errors / weight) / (spread / weight - np.square(offset / weight)))
@@ -105,7 +88,14 @@ def _r2_sums(rows: TruthRows) -> RowSums:
         value = 1 - squares.mean() / deviations.mean()
         return np.asarray(value - (squares - (1 - value) * deviations) / deviations.mean())
 
-    return RowSums([_squared_errors(rows), centred, np.square(centred)], formula, exact_influence=influence)
+    def sums(rows: TruthRows) -> RowSums:
+        counted = rows.truth if rows.weights is None else rows.truth[_counts(rows)]
+        if not len(counted) or counted.min() == counted.max():
+            raise EvidenceError("it is undefined: the truth is the same in all rows")
+        centred = rows.truth - rows.truth.mean()
+        return RowSums([_squared_errors(rows), centred, np.square(centred)], formula, exact_influence=influence)
+
+    return FromSums(sums)
 
 
 @built_in(Numbers, "lower", NOT_NEGATIVE)
@@ -145,13 +135,14 @@ def pinball(quantile: Annotated[float, Field(gt=0, lt=1)]) -> Metric[TruthRows]:
     return mean(losses)
 
 
+def _squared_errors(rows: TruthRows) -> Array:
+    return np.asarray(np.square(rows.predicted - rows.truth))
+
+
 def _counts(rows: TruthRows) -> Array:
     """For each row, whether it has any weight."""
     return np.ones(len(rows), bool) if rows.weights is None else rows.weights > 0
 
 
-TASK = Task(
-    Numbers,
-    (mae, mse, rmse, r2, mape, wape, pinball),
-    recogniser=Recogniser("regression", mae, holds_amounts, median_guess),
-)
+_METRICS = (mae, mse, rmse, r2, mape, wape, pinball)
+TASK = Task(Numbers, _METRICS, recogniser=Recogniser("regression", mae, holds_amounts, median_guess))

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.columns import object_array
 from pytest_evalcontract.tables.dataset import Dataset
-from pytest_evalcontract.tables.rows import Rows, TruthRows
+from pytest_evalcontract.tables.rows import TruthRows
 from pytest_evalcontract.tables.tables import VALUE, Table
-from pytest_evalcontract.tasks.classification import OF_POSITIVE_CLASS
+from pytest_evalcontract.tasks.classification.of_labels import OF_POSITIVE_CLASS
 from pytest_evalcontract.tasks.label_lists import ListColumn, holds_lists
 from pytest_evalcontract.tasks.ranking import holds_rankings
 from pytest_evalcontract.tasks.task import Recogniser, Task
@@ -28,7 +29,7 @@ def holds_sets(dataset: Dataset, predictions: Sequence[Table]) -> bool:
     if truth.dtype == pl.String and not holds_lists(truth):
         return truth.str.contains(r"\S\|\S").any() and _recur(truth.drop_nulls().str.split("|").to_list())
     key = table.find(VALUE) or table.find(str(dataset.spec.label))
-    if not (key and holds_lists(truth) and holds_lists(predicted := table.read([key])[key])):
+    if not (key and holds_lists(truth) and holds_lists(predicted := table.column(key))):
         return False
     try:
         true_lists, given_lists = _lists(dataset.table, truth), _lists(table, predicted)
@@ -38,13 +39,12 @@ def holds_sets(dataset: Dataset, predictions: Sequence[Table]) -> bool:
     return _recur(true_lists) and (are_marks or not holds_rankings(dataset, predictions))
 
 
-def commonest_labels(rows: Rows) -> Rows:
+def commonest_labels(rows: TruthRows) -> TruthRows:
     """For every row, as many of the commonest labels as give the best micro F1."""
-    assert isinstance(rows, TruthRows)
     labels, counts = zip(*Counter(label for own in rows.truth for label in own).most_common(), strict=True)
     scores = np.cumsum(counts) / (sum(counts) + len(rows) * np.arange(1, len(counts) + 1))
     guess = tuple(sorted(labels[: scores.argmax() + 1]))
-    return replace(rows, predicted=np.fromiter([guess] * len(rows), object, len(rows)))
+    return replace(rows, predicted=object_array([guess] * len(rows)))
 
 
 def _lists(table: Table, series: pl.Series) -> list[Sequence[str]]:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from pytest_evalcontract.tables.columns import (
     is_integer,
     loose_spelling,
     name_labels,
+    object_array,
     refuse_rows,
     sort_labels,
 )
@@ -40,11 +42,10 @@ class SetRows(TruthRows):
     are_numbered: bool  # whether all of the data's labels are integers
 
     def for_user(self) -> tuple[Array, Array]:
-        return self._as_sets(self.truth), self._as_sets(self.predicted)
+        return object_array(map(self._as_set, self.truth)), object_array(map(self._as_set, self.predicted))
 
-    def _as_sets(self, column: Array) -> Array:
-        sets = ({int(label) if self.are_numbered and is_integer(label) else label for label in row} for row in column)
-        return np.fromiter(sets, object, len(column))
+    def _as_set(self, labels: Items) -> set[int | str]:
+        return {int(label) if self.are_numbered and is_integer(label) else label for label in labels}
 
 
 class LabelSets(Kind):
@@ -60,7 +61,7 @@ class LabelSets(Kind):
             lambda cell: not markers.isdisjoint(cell or ()),
             "`data.ignore` marks a whole row as unlabelled, and cannot take one label out of a set",
         )
-        self.labels = self._declared or _labels_by_position(column)
+        self.labels = self._declared or [str(position) for position in range(_indicator_width(column) or 0)]
         column = self._named(column)
         if self._declared:
             known = set(self._declared)
@@ -107,10 +108,9 @@ class LabelSets(Kind):
         """With labels in place of rows of 0 and 1, and of indexes into `data.classes`."""
         cells: list[Items] = [tuple(cell or ()) for cell in column.cells]
         if width := _indicator_width(column):
-            by_position = [str(position) for position in range(width)]
-            names = self._declared or by_position
+            names = self._declared or [str(position) for position in range(width)]
             if len(names) == width and set(self.labels) <= set(names):
-                return _with_cells(column, [_chosen(names, cell) for cell in cells])
+                return replace(column, cells=[tuple(compress(names, map(_BITS.get, cell))) for cell in cells])
             if width > 2 or any(len(set(cell)) < width for cell in cells):  # so they are not the labels 0 and 1
                 raise EvidenceError(
                     f"{column.table.name}: each row has {width} marks of 0 or 1, but the labels are "
@@ -120,7 +120,7 @@ class LabelSets(Kind):
         if any(map(is_integer, self._declared)):
             return column
         by_index = {str(index): label for index, label in enumerate(self._declared)}
-        return _with_cells(column, [tuple(by_index.get(item, item) for item in cell) for cell in cells])
+        return replace(column, cells=[tuple(by_index.get(item, item) for item in cell) for cell in cells])
 
     def _refuse_near_misses(self, column: ListColumn, strays: Sequence[str]) -> None:
         """A label that the data lacks is a wrong answer, unless it looks like a fault of the file."""
@@ -128,10 +128,8 @@ class LabelSets(Kind):
         for stray in strays:
             if _SCORE.fullmatch(stray):
                 problem = "those are scores; give the labels that reach your threshold, or a 0 or 1 for each"
-            elif loose_spelling(stray) in spelled:
-                problem = (
-                    f"the data spells `{quoted(stray, LABEL)}` as `{quoted(spelled[loose_spelling(stray)], LABEL)}`"
-                )
+            elif (own := spelled.get(loose_spelling(stray))) is not None:
+                problem = f"the data spells `{quoted(stray, LABEL)}` as `{quoted(own, LABEL)}`"
             else:
                 continue
             column.refuse(lambda cell, stray=stray: stray in (cell or ()), problem)  # type: ignore[misc]
@@ -191,7 +189,7 @@ def _with_items(column: ListColumn, known: Collection[str], *, is_truth: bool) -
             lambda cell: any(" " in label for label in divided(cell)),
             "a space may divide two labels or be part of one; list the labels in `data.classes`",
         )
-    return _with_cells(column, [divided(cell) for cell in column.cells])
+    return replace(column, cells=[divided(cell) for cell in column.cells])
 
 
 def _refuse_sequences(column: ListColumn) -> None:
@@ -203,7 +201,7 @@ def _refuse_sequences(column: ListColumn) -> None:
             "its items repeat, so the lists hold a label for each place and are not sets; "
             "give each place a row of its own, or set `data.task: raw` and score them with a `function`"
         )
-        refuse_rows(column.table, column.series, pl.Series(repeats), problem)
+        refuse_rows(column.table, column.series, repeats, problem)
 
 
 def _indicator_width(column: ListColumn) -> int | None:
@@ -212,20 +210,8 @@ def _indicator_width(column: ListColumn) -> int | None:
     return min(widths) if len(widths) == 1 and min(widths) > 1 and _all_labels(column) <= _BITS.keys() else None
 
 
-def _labels_by_position(column: ListColumn) -> list[str]:
-    return [str(position) for position in range(_indicator_width(column) or 0)]
-
-
-def _chosen(names: Sequence[str], marks: Items) -> Items:
-    return tuple(name for name, mark in zip(names, marks, strict=True) if _BITS[mark])
-
-
 def _all_labels(column: ListColumn) -> set[str]:
     return {label for cell in column.cells for label in cell or ()}
-
-
-def _with_cells(column: ListColumn, cells: Sequence[Items]) -> ListColumn:
-    return ListColumn(column.table, column.series, cells, column.codes)
 
 
 def _as_sorted_sets(column: ListColumn) -> Array:

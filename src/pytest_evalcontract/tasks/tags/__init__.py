@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.metrics.definition import SHARE, built_in
 from pytest_evalcontract.metrics.metric import Metric
 from pytest_evalcontract.metrics.sums import FromSums, RowSums
-from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.columns import Array, object_array
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.rows import Rows
@@ -66,7 +64,7 @@ def _holds_tags(dataset: Dataset, _: Sequence[Table]) -> bool:
 
 
 def _no_entities(rows: Rows) -> Rows:
-    return replace(rows, predicted=np.fromiter((("O",) * len(tags) for tags in rows.predicted), object, len(rows)))
+    return replace(rows, predicted=object_array(("O",) * len(tags) for tags in rows.predicted))
 
 
 def _read_for_init(path: Path, expected: Sequence[str], label: str | None) -> Table | None:

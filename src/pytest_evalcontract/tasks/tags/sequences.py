@@ -12,7 +12,7 @@ import polars as pl
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, unlogged
-from pytest_evalcontract.tables.columns import Array, canonical_label
+from pytest_evalcontract.tables.columns import Array, canonical_label, object_array
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.readers import read_table
@@ -31,8 +31,7 @@ class TagRows(TruthRows):
     marks_ends: tuple[bool, bool] = (False, False)  # whether the truth's scheme does, and the predictions'
 
     def for_user(self) -> tuple[Array, Array]:
-        truth, predicted = (np.fromiter(map(list, side), object, len(self)) for side in (self.truth, self.predicted))
-        return truth, predicted
+        return object_array(map(list, self.truth)), object_array(map(list, self.predicted))
 
 
 class Tags(Kind):
@@ -44,8 +43,7 @@ class Tags(Kind):
         self._by_index = {str(index): canonical_label(tag) for index, tag in enumerate(dataset.spec.classes or ())}
         self._markers = {canonical_label(marker) for marker in dataset.spec.ignore}
         self._tokens = self._read(dataset.table, dataset.label_column())
-        kept = (tuple(tag for tag in tags if tag not in self._markers) for tags in self._tokens)
-        self.truth = np.fromiter(kept, object, len(self._tokens))
+        self.truth = object_array(tuple(tag for tag in tags if tag not in self._markers) for tags in self._tokens)
         self._marks_ends = _marks_ends(self.truth)
         self._types = _entity_types(dataset.table, self.truth) | {tag[2:] for tag in self._by_index.values()}
 
@@ -103,10 +101,8 @@ class Tags(Kind):
             map(canonical_label, re.split(r"[\s,|;]+", cell)) if isinstance(cell, str) else cell or ()
             for cell in column.cells
         )
-        return column.by_row([tuple(self._named(tag) for tag in cell) for cell in cells])
-
-    def _named(self, tag: str) -> str:
-        return tag if tag in self._markers else self._by_index.get(tag, tag)
+        named = {index: tag for index, tag in self._by_index.items() if index not in self._markers}
+        return column.by_row([tuple(named.get(tag, tag) for tag in cell) for cell in cells])
 
 
 def _marks_ends(rows: Array) -> bool:

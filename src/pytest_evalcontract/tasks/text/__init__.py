@@ -6,16 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from pytest_evalcontract.metrics.definition import declared_in
 from pytest_evalcontract.tables.columns import infer_type, is_integer
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.printed_values import python_values
-from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.tables import VALUE, Table
 from pytest_evalcontract.tasks import classification, regression
 from pytest_evalcontract.tasks.classification.labels import MANY_CLASSES
 from pytest_evalcontract.tasks.task import Recogniser, Task
 
-from .metrics import bleu, cer, chrf, exact_match, rouge_l, token_f1, wer
+from . import metrics
 from .texts import Text, TextAsLabels, TextRows
 
 _PHRASE_WORDS = 3
@@ -36,24 +36,15 @@ def holds_text(dataset: Dataset, predictions: Sequence[Table]) -> bool:
 
 def _holds_lists(table: Table) -> bool:
     keys = [key] if (key := table.find(VALUE)) else list(table.columns)
-    return any(isinstance(value, list | dict) for key in keys for value in python_values(table, table.read([key])[key]))
+    return any(isinstance(value, list | dict) for key in keys for value in python_values(table, table.column(key)))
 
 
-def commonest_answer(rows: Rows) -> Rows:
-    assert isinstance(rows, TextRows)
+def commonest_answer(rows: TextRows) -> TextRows:
     ((answer, _),) = Counter(text for right in rows.right_answers() for text in right).most_common(1)
     return replace(rows, predicted=np.full(len(rows), answer, object))
 
 
-TASK = Task(
-    Text,
-    (exact_match, token_f1, wer, cer, bleu, chrf, rouge_l),
-    (
-        *(
-            replace(metric, kind=TextAsLabels)
-            for metric in (*classification.TASK.metrics, *classification.TASK.borrowed)
-        ),
-        *regression.TASK.metrics,  # for answers that are numbers
-    ),
-    Recogniser("text", token_f1, holds_text, commonest_answer),
-)
+_OF_CLASSES = (*classification.TASK.metrics, *classification.TASK.borrowed)
+# An answer may also be a class or a number.
+_BORROWED = (*(replace(metric, kind=TextAsLabels) for metric in _OF_CLASSES), *regression.TASK.metrics)
+TASK = Task(Text, declared_in(metrics), _BORROWED, Recogniser("text", metrics.token_f1, holds_text, commonest_answer))

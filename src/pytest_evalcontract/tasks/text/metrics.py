@@ -5,9 +5,10 @@ import string
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
@@ -50,32 +51,26 @@ class TextMetric(FromSums[TextRows]):
         yield from (Doubt(Assumption.METRIC_SUITS_THE_TEXT, message) for message in self.doubts(rows))
 
 
-def library(module: str) -> Any:
+def _library(module: str) -> Any:
     return require(module, "text")
 
 
-def library_version(distribution: str) -> str:
+def _library_version(distribution: str) -> str:
     from importlib.metadata import version
 
-    library(distribution.replace("-", "_"))  # for its message, if the extra is missing
+    _library(distribution.replace("-", "_"))  # for its message, if the extra is missing
     return f"{distribution} {version(distribution)}"
 
 
-def truth_column(rows: TextRows) -> pl.Series:
-    return pl.Series([" ".join(right) for right in rows.right_answers()], dtype=pl.String)
+def _doubts_about_words(name: str, remedy: str, rows: TextRows) -> list[str]:
+    """For a metric that counts words, if much of the truth is in a script that puts no spaces between them."""
+    texts = pl.Series([" ".join(right) for right in rows.right_answers()], dtype=pl.String)
+    if texts.str.contains(_UNSPACED).sum() <= _NOTABLE_SHARE * len(texts):
+        return []
+    return [f"the truth has no spaces between its words, so `{name}` takes a whole phrase for one word; {remedy}"]
 
 
-def lacks_spaces(texts: pl.Series) -> bool:
-    """Whether much of it is in a script that puts no spaces between its words."""
-    return bool(texts.str.contains(_UNSPACED).sum() > _NOTABLE_SHARE * len(texts))
-
-
-def doubts_about_words(name: str, remedy: str, rows: TextRows) -> Iterator[str]:
-    if lacks_spaces(truth_column(rows)):
-        yield f"the truth has no spaces between its words, so `{name}` takes a whole phrase for one word; {remedy}"
-
-
-def longest_against_mean(lengths: Array) -> float:
+def _longest_against_mean(lengths: Array) -> float:
     """A metric of the whole corpus weighs a row by its length, so the longest row counts as this many."""
     return float(lengths.max() / lengths.mean()) if lengths.any() else 1.0
 
@@ -94,7 +89,7 @@ def token_f1() -> Metric[TextRows]:
     return TextMetric(
         partial(_mean_of_best, _shared_words),
         described=lambda _: {"normalize": "squad"},
-        doubts=partial(doubts_about_words, "token_f1", "use `chrf`"),
+        doubts=partial(_doubts_about_words, "token_f1", "use `chrf`"),
     )
 
 
@@ -102,7 +97,7 @@ def _mean_of_best(score: Callable[[str, str], float], rows: TextRows) -> RowSums
     # SQuAD reduces the right answer `A` to nothing, which an empty answer would then match.
     best = [
         max(score(answer, right) if answer.strip() or not right.strip() else 0 for right in right_answers)
-        for answer, right_answers in zip(rows.predicted, rows.right_answers(), strict=True)
+        for answer, right_answers in rows.pairs()
     ]
     return mean_of(np.array(best, float), span=1)
 
@@ -121,7 +116,7 @@ def _shared_words(answer: str, right: str) -> float:
 @built_in(Text, "lower", NOT_NEGATIVE, takes_weights=False)
 def wer() -> Metric[TextRows]:
     """Word error rate: the edits of all rows, over the words of all their truths."""
-    doubts = partial(doubts_about_words, "wer", "use `cer`")
+    doubts = partial(_doubts_about_words, "wer", "use `cer`")
     return TextMetric(partial(_edit_sums, "process_words"), described=_jiwer_settings, doubts=doubts)
 
 
@@ -132,11 +127,11 @@ def cer() -> Metric[TextRows]:
 
 
 def _jiwer_settings(_: TextRows) -> dict[str, str]:
-    return {"library": library_version("jiwer"), "normalize": "none"}
+    return {"library": _library_version("jiwer"), "normalize": "none"}
 
 
 def _edit_sums(aligner: str, rows: TextRows) -> RowSums:
-    align = getattr(library("jiwer"), aligner)
+    align = getattr(_library("jiwer"), aligner)
 
     def edits_and_length(right: str, answer: str) -> tuple[int, int]:
         found = align(right, answer)
@@ -144,56 +139,46 @@ def _edit_sums(aligner: str, rows: TextRows) -> RowSums:
         return missed + found.insertions, missed + found.hits
 
     # Of several right answers, the one that needs the fewest edits counts, and of those the shortest.
-    closest = [
-        min(edits_and_length(right, answer) for right in right_answers)
-        for answer, right_answers in zip(rows.predicted, rows.right_answers(), strict=True)
-    ]
+    closest = [min(edits_and_length(right, answer) for right in choices) for answer, choices in rows.pairs()]
     edits, lengths = np.array(closest, float).T
-    return RowSums([edits, lengths], lambda _, edits, length: edits / length, longest_against_mean(lengths))
+    return RowSums([edits, lengths], lambda _, edits, length: edits / length, _longest_against_mean(lengths))
 
 
 @built_in(Text, "higher", _PERCENT, takes_weights=False)
 def bleu(tokenize: Tokeniser = "13a") -> Metric[TextRows]:
     """sacrebleu's BLEU of the whole corpus."""
-
-    def scorer() -> Any:
-        return library("sacrebleu").BLEU(tokenize=tokenize, force=True)
-
-    return TextMetric(
-        partial(_ngram_sums, scorer, _bleu_of_totals),
-        described=partial(_signature, scorer),
-        doubts=partial(_doubts_about_bleu, tokenize),
-    )
+    metric = _of_ngrams("BLEU", _bleu_of_totals, tokenize=tokenize, force=True)
+    return replace(metric, doubts=partial(_doubts_about_bleu, tokenize))
 
 
 @built_in(Text, "higher", _PERCENT, takes_weights=False)
 def chrf() -> Metric[TextRows]:
     """sacrebleu's chrF of the whole corpus."""
-
-    def scorer() -> Any:
-        return library("sacrebleu").CHRF(beta=_CHRF_BETA)
-
-    return TextMetric(partial(_ngram_sums, scorer, _chrf_of_totals), described=partial(_signature, scorer))
+    return _of_ngrams("CHRF", _chrf_of_totals, beta=_CHRF_BETA)
 
 
-def _ngram_sums(make_scorer: Callable[[], Any], formula: Callable[..., Array], rows: TextRows) -> RowSums:
-    scorer, right_answers, parts = make_scorer(), rows.right_answers(), []
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
-        streams = list(zip_longest(*right_answers[part]))
-        # No public method gives chrF's counts. This is the one that sacrebleu's own significance tests call.
-        parts.append(np.array(scorer._extract_corpus_statistics(rows.predicted[part].tolist(), streams), float))
-    columns = list(np.concatenate(parts).T)
-    truth_lengths = columns[1]  # for both metrics
-    return RowSums(columns, formula, _PERCENT[1] * longest_against_mean(truth_lengths))
+def _of_ngrams(name: str, formula: Callable[..., Array], **options: Any) -> TextMetric:
+    """sacrebleu counts each row's n-grams. The formula is ours, since an interval needs it for thousands of totals."""
 
+    def sums(rows: TextRows) -> RowSums:
+        scorer, right_answers, parts = getattr(_library("sacrebleu"), name)(**options), rows.right_answers(), []
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            streams = list(zip_longest(*right_answers[part]))
+            # No public method gives chrF's counts. This is the one that sacrebleu's own significance tests call.
+            parts.append(np.array(scorer._extract_corpus_statistics(rows.predicted[part].tolist(), streams), float))
+        columns = list(np.concatenate(parts).T)
+        truth_lengths = columns[1]  # for both metrics
+        return RowSums(columns, formula, _PERCENT[1] * _longest_against_mean(truth_lengths))
 
-def _signature(make_scorer: Callable[[], Any], rows: TextRows) -> dict[str, str]:
-    scorer = make_scorer()
-    # The signature states how many references there were, which a scorer learns only by scoring.
-    counts = set(map(len, rows.right_answers()))
-    scorer.corpus_score([""] * len(counts), list(zip_longest(*([""] * count for count in counts))))
-    return {"signature": str(scorer.get_signature())}
+    def signature(rows: TextRows) -> dict[str, str]:
+        scorer = getattr(_library("sacrebleu"), name)(**options)
+        # The signature states how many references there were, which a scorer learns only by scoring.
+        counts = set(map(len, rows.right_answers()))
+        scorer.corpus_score([""] * len(counts), list(zip_longest(*([""] * count for count in counts))))
+        return {"signature": str(scorer.get_signature())}
+
+    return TextMetric(sums, described=signature)
 
 
 def _bleu_of_totals(_: Array, answer_length: Array, truth_length: Array, *counts: Array) -> Array:
@@ -212,68 +197,42 @@ def _chrf_of_totals(_: Array, *counts: Array) -> Array:
     return np.where(precision + recall > 0, score, 0.0)
 
 
-def _doubts_about_bleu(tokenize: Tokeniser, rows: TextRows) -> Iterator[str]:
-    if tokenize not in ("zh", "char") and lacks_spaces(truth_column(rows)):
-        yield (
-            "the truth has no spaces between its words, so `bleu` takes a whole phrase for one word; "
-            "set `tokenize` in its `kwargs` to `zh` for Chinese, or to `char`"
-        )
-        return
-    split = library("sacrebleu").BLEU(tokenize=tokenize).tokenizer
-    if all(len(split(text).split()) < _BLEU_ORDER for right in rows.right_answers() for text in right):
-        yield f"no truth has {_BLEU_ORDER} words, so `bleu` is 0 even for right answers; use `chrf` or `token_f1`"
+def _doubts_about_bleu(tokenize: Tokeniser, rows: TextRows) -> list[str]:
+    remedy = "set `tokenize` in its `kwargs` to `zh` for Chinese, or to `char`"
+    if tokenize not in ("zh", "char") and (doubts := _doubts_about_words("bleu", remedy, rows)):
+        return doubts
+    split = _library("sacrebleu").BLEU(tokenize=tokenize).tokenizer
+    if any(len(split(text).split()) >= _BLEU_ORDER for right in rows.right_answers() for text in right):
+        return []
+    return [f"no truth has {_BLEU_ORDER} words, so `bleu` is 0 even for right answers; use `chrf` or `token_f1`"]
 
 
 @built_in(Text, "higher", SHARE)
 def rouge_l(tokenize: RougeTokeniser = "words") -> Metric[TextRows]:
     """Mean F-measure of the longest subsequence of words that an answer shares with its truth."""
-    return TextMetric(
-        partial(_rouge_sums, tokenize),
-        described=lambda _: _rouge_settings(tokenize),
-        doubts=partial(_doubts_about_rouge, tokenize),
-    )
+
+    def sums(rows: TextRows) -> RowSums:
+        tokenizer = SimpleNamespace(tokenize=_rouge_words(tokenize))
+        scorer = _library("rouge_score.rouge_scorer").RougeScorer(["rougeL"], tokenizer=tokenizer)
+        return _mean_of_best(lambda answer, right: scorer.score(right, answer)["rougeL"].fmeasure, rows)
+
+    def settings(_: TextRows) -> dict[str, Any]:
+        borrowed = {} if tokenize in ("words", "ascii") else {"tokenizer_library": _library_version("sacrebleu")}
+        return {"library": _library_version("rouge-score"), "tokenize": tokenize, "stemmer": False, **borrowed}
+
+    doubts = partial(_doubts_about_words, "rouge_l", "set `tokenize` to `zh` for Chinese, or to `char`")
+    return TextMetric(sums, described=settings, doubts=doubts if tokenize in ("words", "intl") else lambda _: ())
 
 
-class _Words:
-    """Runs of letters and digits, as rouge-score takes them, but in any script."""
-
-    def tokenize(self, text: str) -> list[str]:
-        return list(library("regex").findall(_WORD, unicodedata.normalize("NFC", text).lower()))
-
-
-class _Sacrebleu:
-    """One of sacrebleu's tokenisers, with case and punctuation dropped as rouge-score drops them."""
-
-    def __init__(self, name: str) -> None:
-        self._split = library("sacrebleu").BLEU(tokenize=name).tokenizer
-
-    def tokenize(self, text: str) -> list[str]:
-        tokens = self._split(text.lower()).split()
-        return [token for token in tokens if any(unicodedata.category(sign)[0] in "LMN" for sign in token)]
+def _rouge_words(tokenize: str) -> Callable[[str], list[str]]:
+    """Without case and punctuation, as rouge-score takes words. Only its own tokeniser is limited to a to z."""
+    if tokenize == "ascii":
+        return partial(_library("rouge_score.tokenize").tokenize, stemmer=None)
+    if tokenize == "words":
+        return lambda text: _library("regex").findall(_WORD, unicodedata.normalize("NFC", text).lower())
+    split = _library("sacrebleu").BLEU(tokenize=tokenize).tokenizer
+    return lambda text: [token for token in split(text.lower()).split() if _is_word(token)]
 
 
-def _rouge_tokeniser(name: RougeTokeniser) -> Any:
-    if name == "ascii":
-        return library("rouge_score.tokenizers").DefaultTokenizer()
-    return _Words() if name == "words" else _Sacrebleu(name)
-
-
-def _rouge_sums(tokenize: RougeTokeniser, rows: TextRows) -> RowSums:
-    scorer = library("rouge_score.rouge_scorer").RougeScorer(["rougeL"], tokenizer=_rouge_tokeniser(tokenize))
-    scores = [
-        scorer.score_multi(right_answers, answer)["rougeL"].fmeasure
-        for answer, right_answers in zip(rows.predicted, rows.right_answers(), strict=True)
-    ]
-    return mean_of(np.array(scores, float), span=1)
-
-
-def _rouge_settings(tokenize: RougeTokeniser) -> dict[str, Any]:
-    settings = {"library": library_version("rouge-score"), "tokenize": tokenize, "stemmer": False}
-    return (
-        settings if tokenize in ("words", "ascii") else settings | {"tokenizer_library": library_version("sacrebleu")}
-    )
-
-
-def _doubts_about_rouge(tokenize: RougeTokeniser, rows: TextRows) -> Iterator[str]:
-    if tokenize in ("words", "intl"):
-        yield from doubts_about_words("rouge_l", "set `tokenize` to `zh` for Chinese, or to `char`", rows)
+def _is_word(token: str) -> bool:
+    return any(unicodedata.category(sign)[0] in "LMN" for sign in token)

@@ -9,14 +9,14 @@ import polars as pl
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.columns import Array, refuse_rows, sort_labels, unwrap_single_values
+from pytest_evalcontract.tables.columns import Array, object_array, refuse_rows, sort_labels, unwrap_single_values
 from pytest_evalcontract.tables.dataset import EMPTY, Dataset
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.printed_values import as_text, python_values, read_back
 from pytest_evalcontract.tables.rows import LabelRows, Rows
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.tasks.classification.labels import Labels
-from pytest_evalcontract.tasks.raw import Raw, WrittenRows, object_array
+from pytest_evalcontract.tasks.raw import Raw, WrittenRows
 
 _USE_RAW = "for lists and records, set `data.task: raw` and score them with a `function`"
 
@@ -29,8 +29,12 @@ class TextRows(WrittenRows):
         """At least one for each row. An empty list means that the right answer is to say nothing."""
         return [[truth] if isinstance(truth, str) else truth or [""] for truth in self.truth]
 
+    def pairs(self) -> Iterator[tuple[str, list[str]]]:
+        """Each answer, with its right answers."""
+        return zip(self.predicted, self.right_answers(), strict=True)
+
     def copies_the_truth(self) -> bool:
-        return all(answer in right for answer, right in zip(self.predicted, self.right_answers(), strict=True))
+        return all(answer in right for answer, right in self.pairs())
 
 
 class Text(Kind):
@@ -60,11 +64,8 @@ class Text(Kind):
 
     def unanswered(self, rows: Rows) -> set[int]:
         """An empty answer is wrong, unless saying nothing is among the right ones."""
-        empty = {row for row, answer in enumerate(rows.predicted) if not answer.strip()}
-        if not isinstance(rows, TextRows):
-            return empty
-        right_answers = rows.right_answers()
-        return {row for row in empty if all(map(str.strip, right_answers[row]))}
+        pairs = rows.pairs() if isinstance(rows, TextRows) else ((answer, []) for answer in rows.predicted)
+        return {row for row, (answer, right) in enumerate(pairs) if not answer.strip() and all(map(str.strip, right))}
 
     def _read_texts(self, table: Table, column: pl.Series) -> list[Any]:
         if table.separator is None:  # elsewhere an empty text and a missing one look alike
@@ -142,10 +143,8 @@ class TextAsLabels(Kind):
 
 
 def _empty_answers(truth: Array, answers: list[str]) -> Iterator[Note]:
-    count = sum(
-        not answer.strip() and bool("".join(right).strip()) for right, answer in zip(truth, answers, strict=True)
-    )
-    if count:
+    pairs = zip(truth, answers, strict=True)
+    if count := sum(not answer.strip() and bool("".join(right).strip()) for right, answer in pairs):
         yield Note(f"{count:,} of its {len(answers):,} answers are empty", count / len(answers))
 
 

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 import polars as pl
 
@@ -66,33 +67,21 @@ def _with_line_feeds(block: bytes) -> bytes:
     return block if block.endswith(b"\n") else block + b"\n"
 
 
-@dataclass
-class ParsedColumns:
-    """The columns that have been asked for so far."""
-
-    parse: Callable[[Sequence[str]], pl.DataFrame]
-    keys: Sequence[str]  # of all columns
-    known: dict[str, pl.Series] = field(default_factory=dict)
-    passes: int = 0
-
-    def select(self, keys: Sequence[str]) -> pl.DataFrame:
-        if any(key not in self.known for key in keys):
-            self.passes += 1
-            # A caller that goes through the columns one by one would otherwise parse the file for each.
-            wanted = self.keys if self.passes > _MOST_PASSES else dict.fromkeys(keys)
-            self.known |= self.parse([key for key in wanted if key not in self.known]).to_dict()
-        return pl.DataFrame({key: self.known[key] for key in keys})
-
-
 @dataclass(frozen=True, kw_only=True)
 class FastTable(Table):
-    """Its `frame` has only the names."""
+    """Its `frame` has only the names. A column is parsed when it is first asked for."""
 
-    parsed: ParsedColumns
+    parse: Callable[[Sequence[str]], pl.DataFrame]
+    parsed: dict[str, pl.Series]
+    passes: Iterator[int] = field(default_factory=count)
 
     def read(self, keys: Sequence[str]) -> pl.DataFrame:
         with reporting_damage(self.name):
-            return self.parsed.select(keys)
+            if any(key not in self.parsed for key in keys):
+                # A caller that goes through the columns one by one would otherwise parse the file for each.
+                wanted = dict.fromkeys(keys if next(self.passes) < _MOST_PASSES else self.frame.collect_schema())
+                self.parsed.update(self.parse([key for key in wanted if key not in self.parsed]).to_dict())
+            return pl.DataFrame({key: self.parsed[key] for key in keys})
 
     def height(self) -> int:
         assert self.lines is not None
@@ -100,6 +89,7 @@ class FastTable(Table):
 
 
 def try_fast(file: TableFile, read: Callable[[TableFile], Table]) -> Table | None:
+    file.refuse_long_lines()
     if file.path.stat().st_size < LEAST_BYTES:
         return None
     try:

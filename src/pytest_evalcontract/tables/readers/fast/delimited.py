@@ -12,7 +12,7 @@ from pytest_evalcontract.tables.readers.headers import HEADER_WITHIN, Header, co
 from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import Table
 
-from .blocks import Blocks, FastTable, Irregular, ParsedColumns
+from .blocks import Blocks, FastTable, Irregular
 
 _QUOTE, _LINE_FEED = b'"\n'
 
@@ -35,14 +35,9 @@ def read_fast(file: TableFile) -> Table:
     def parse(keys: Sequence[str]) -> pl.DataFrame:
         return pl.concat(_parse(rows, header, keys) for rows in map(_without_empty_end, blocks.again()) if rows)
 
-    return FastTable(
-        file.name,
-        pl.LazyFrame(schema=dict.fromkeys(header.names, pl.String)),
-        header.columns,
-        pl.Series(np.concatenate(lines)),
-        header.separator,
-        parsed=ParsedColumns(parse, list(header.names), pl.concat(frames).to_dict()),
-    )
+    names, numbers = pl.LazyFrame(schema=dict.fromkeys(header.names, pl.String)), pl.Series(np.concatenate(lines))
+    parsed = pl.concat(frames).to_dict()
+    return FastTable(file.name, names, header.columns, numbers, header.separator, parse=parse, parsed=parsed)
 
 
 def _find_header(file: TableFile) -> tuple[Header, int]:

@@ -8,6 +8,7 @@ import codecs
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -18,7 +19,7 @@ from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.text.strict_json import parse_json
 
-from .blocks import Blocks, FastTable, Irregular, ParsedColumns
+from .blocks import Blocks, FastTable, Irregular
 
 _DEEPEST = 20
 _HEX = "[0-9a-fA-F]"
@@ -134,28 +135,21 @@ def read_fast(file: TableFile) -> Table:
     if not types or not share_keys(len(types), max(map(len, prover.shape.records))):
         raise Irregular
     named = Table.of(file.name, pl.LazyFrame(schema={key: dtype or pl.Null() for key, dtype in types.items()}))
-    parsed = ParsedColumns(lambda keys: _parse(blocks, {key: types[key] for key in keys}), list(types))
+    parse = partial(_parse, blocks, types)
     # One pass serves all the columns that are sure to be asked for.
-    parsed.select([key for key, name in named.columns.items() if types[key] and count_expected([name], file.expected)])
-    return FastTable(file.name, named.frame, named.columns, pl.concat(numbers), parsed=parsed)
+    parsed = parse([key for key, name in named.columns.items() if types[key] and count_expected([name], file.expected)])
+    return FastTable(file.name, named.frame, named.columns, pl.concat(numbers), parse=parse, parsed=parsed.to_dict())
 
 
-def _parse(blocks: Blocks, types: Mapping[str, pl.DataType | None]) -> pl.DataFrame:
-    plain = {key: dtype for key, dtype in types.items() if dtype is not None}
+def _parse(blocks: Blocks, types: Mapping[str, pl.DataType | None], keys: Sequence[str]) -> pl.DataFrame:
+    """Polars parses the columns that have a plain type, and Python the others."""
     columns = {}
-    if plain:
-        columns = pl.concat(
-            pl.read_ndjson(block, schema=plain) for block in blocks.again() if not block.isspace()
-        ).to_dict()
-    if others := [key for key in types if key not in plain]:
-        columns |= _parse_in_python(blocks, others)
-    return pl.DataFrame(columns)
-
-
-def _parse_in_python(blocks: Blocks, keys: Sequence[str]) -> dict[str, pl.Series]:
-    values: dict[str, list[Any]] = {key: [] for key in keys}
-    for block in blocks.again():
+    if plain := {key: dtype for key in keys if (dtype := types[key]) is not None}:
+        frames = (pl.read_ndjson(block, schema=plain) for block in blocks.again() if not block.isspace())
+        columns = pl.concat(frames).to_dict()
+    others: dict[str, list[Any]] = {key: [] for key in keys if key not in plain}
+    for block in blocks.again() if others else ():
         for record in map(json.loads, filter(None, block.decode().split("\n"))):
-            for key, column in values.items():
-                column.append(record.get(key))
-    return {key: series_of(key, column) for key, column in values.items()}
+            for key, values in others.items():
+                values.append(record.get(key))
+    return pl.DataFrame(columns | {key: series_of(key, values) for key, values in others.items()})
