@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import polars as pl
 import pytest
 
-from support.system_runs import edit, said_of
+from support.system_runs import edit, said_of, switch_for
 
 SYSTEM = """
 import asyncio, threading, time
@@ -128,10 +128,11 @@ def test_one_failed_call_invalidates_the_candidate_and_names_the_row(project, wr
     run = project.run()
     assert [name for name, status in run.statuses.items() if status != "invalid"] == ["sound"]
     for name in ("raises", "isolated"):
-        assert "the call for row 6 (id q5) failed: ConnectionError: refused (system.py:" in said_of(run, name)
+        assert "the call for row 6 (id q5) failed: ConnectionError: [see the log" in said_of(run, name)
+        assert f"{name}: the call for row 6 (id q5) failed: ConnectionError: refused (system.py:" in run.text
     assert "row 6 (id q5) failed: it gave None" in said_of(run, "silent")
     assert "rows 5 to 6 (id q4, q5) failed" in said_of(run, "batched")
-    assert "row 6 (id q5) failed: SystemExit: 3" in said_of(run, "exits")
+    assert "exits: the call for row 6 (id q5) failed: SystemExit: 3" in run.text
     assert "needs a `predict` with `concurrency`" in said_of(run, "forgot")
     assert "timed out after 0.5 s" in said_of(run, "hangs")
 
@@ -157,14 +158,15 @@ def test_each_row_has_the_time_of_its_call_also_in_a_replay(project, write, monk
     project.csv("public.csv", id=[f"q{n}" for n in range(7, -1, -1)], n=range(7, -1, -1))
     write(
         {
-            "pr": {"predict": "ticking", "concurrency": 1},
-            "pairs": {"predict": "ticking", "concurrency": 1, "batch_size": 2},
+            "pr": {"predict": "ticking", "isolate": False, "concurrency": 1},
+            "pairs": {"predict": "ticking", "isolate": False, "concurrency": 1, "batch_size": 2},
         },
         data={"path": "data.csv", "public": "public.csv", "id": "id", "label": "label"},
         secondary_metrics=[*TIMES, {"id": "one", "key": "call_ms", "direction": "lower", "where": {"n": 2}}],
     )
+    switch_off = switch_for(project, "system.py")
     first = project.run()
-    project.write("system.py", "raise SystemExit")
+    switch_off()
     for run in (first, project.run("--eval-replay=evalcontract-report", report="again")):
         values = [run.value("pr", "slowest"), run.value("pr", "one"), run.value("pairs", "one")]
         assert values == pytest.approx([6.65, 2, 5])
@@ -191,8 +193,8 @@ def test_what_a_contract_may_not_say_of_calls(project, write):
     arms = {"main": {"predict": "plain", "concurrency": 2}, "pr": {"predict": "plain", "concurrency": 1}}
     write(arms, secondary_metrics=TIMES, baseline="main", evaluation={"constraints": [rule]})
     run = project.run()
-    assert run.code == 0
-    assert "`pr` has another `concurrency` than `main`" in run.text
+    assert (run.code, run.statuses["pr"]) == (1, "inconclusive")
+    assert "it has another `concurrency` than `main`" in run.text
     edit(project, "task.yaml", '"tolerance"', '"confidence": 0.9, "tolerance"')
     assert "task.yaml:1: `call_ms` takes no `confidence`" in project.run().text
     write({"pr": {"predictions": "data.csv", "concurrency": 2}})

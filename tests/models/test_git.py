@@ -100,6 +100,7 @@ def install(project, monkeypatch, how, folder="src"):
     libraries = [entry for entry in sys.path if entry.endswith("site-packages")]
     (site / "libraries.pth").write_text("".join(f"import site; site.addsitedir({entry!r})\n" for entry in libraries))
     monkeypatch.setattr(sys, "executable", str(environment / "bin/python"))
+    monkeypatch.setenv("VIRTUAL_ENV", str(environment))  # so its workers come from a server of this interpreter
     if how == "path":
         (site / "shop.pth").write_text(f"{project.path / folder}\n")
         monkeypatch.syspath_prepend(project.path / folder)
@@ -409,7 +410,8 @@ def is_gone(pid):
     return False
 
 
-def test_a_dead_worker_is_named_and_a_live_one_is_ended(project, tmp_path):
+def test_a_dead_worker_is_named_and_a_live_one_is_ended(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("OWN_SERVER", "1")  # the tests' shared one outlives a run
     contract(project, 'predict: "system.py:predict"')
     text = (project.path / "task.yaml").read_text()
     project.write("task.yaml", text.replace("  pr:", '  live: {predict: "system.py:fine", git: main}\n  pr:'))

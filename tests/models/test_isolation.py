@@ -54,14 +54,15 @@ def function(name, **keys):
 
 
 def test_a_model_that_ends_its_process_fails_only_its_candidate(project):
-    causes = dict.fromkeys(["exits", "killed", "leaves_a_child"], "its worker process died")
-    causes |= {"crashes": "Segmentation fault", "greedy": "MemoryError"}
+    causes = dict.fromkeys(["exits", "killed", "crashes", "leaves_a_child"], "its worker process died")
+    causes |= {"greedy": "MemoryError"}
     sound = "good", "lean", "members", "array"
     run = run_with(project, {name: function(name) for name in (*causes, *sound)})
     assert run.statuses == dict.fromkeys(causes, "invalid") | dict.fromkeys(sound, "eligible")
     assert [run.value(name, "accuracy") for name in sound] == [1] * len(sound)
     for name, cause in causes.items():
         assert cause in run.check(name, "evidence")["message"]
+    assert "Segmentation fault" in run.text
 
 
 def accuracies(run):

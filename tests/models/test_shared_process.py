@@ -61,8 +61,8 @@ def test_a_tail_is_taken_over_all_rows(project, gate, probe):
     protocols = {
         "tail": {"batch_size": 1, "statistic": "p95"},
         "first": {"batch_size": 1, "statistic": "p95", "rows": "first"},
-        "median": {"batch_size": 90},
-        "all": {"batch_size": 90, "rows": "all", "warmup": 0, "repeats": 3},
+        "median": {"batch_size": 90, "rows": "first"},
+        "all": {"batch_size": 90, "warmup": 0, "repeats": 3},
     }
     run = gate(functions("predict"), SLOW_ROWS, **{name: (LATENCY, keys) for name, keys in protocols.items()})
     assert [run.value("predict", name) for name in protocols] == pytest.approx([20, 1, 1, 20])

@@ -7,7 +7,7 @@ import pytest
 
 from support.judge_server import JudgeServer, by_reference, failed, said, scored
 from support.synthworld_report import PUBLIC, synthworld
-from support.system_runs import copy_example, edit, everything_written, said_of, standings
+from support.system_runs import copy_example, edit, everything_written, said_of, standings, switch_for
 
 KEY = "sk-test-4f9a8b7c6d5e4f3a2b1c"
 DATA = """\
@@ -17,30 +17,38 @@ b,two,LABEL-2,PRIVATE-2,
 """
 
 
+def assert_only_logged(run, name, text):
+    """What a program prints may quote rows, so it is not published."""
+    assert text in run.text
+    assert text not in said_of(run, name)
+
+
 def contract(project, candidate, script):
     data = "data: {path: data.csv, id: id, label: answer, private: [hint]}"
-    project.write("task.yaml", f"metric: {{id: accuracy}}\n{data}\ncandidates:\n  pr: {candidate}")
+    assume = "assume: {arguments_are_optional: No candidate may see `other`.}"
+    project.write("task.yaml", f"metric: {{id: accuracy}}\n{data}\n{assume}\ncandidates:\n  pr: {candidate}")
     project.write("data.csv", DATA)
     project.write("system.py", script)
 
 
 @pytest.mark.parametrize(
-    ("script", "seconds", "messages"),
+    ("script", "seconds", "cause", "printed"),
     [
-        ("raise SystemExit('out of memory')", 60, ["exited with 1", "out of memory"]),
-        ("import time; time.sleep(600)", 0.5, ["timed out after 0.5 s"]),
-        ("print('no model found')", 60, ["no model found"]),
-        ("import sys; open(sys.argv[1], 'w')", 60, ["empty"]),
+        ("raise SystemExit('out of memory')", 60, "exited with 1", "out of memory"),
+        ("import time; time.sleep(600)", 0.5, "timed out after 0.5 s", None),
+        ("print('no model found')", 60, "wrote nothing to {output}", "no model found"),
+        ("import sys; open(sys.argv[1], 'w')", 60, "empty", None),
     ],
     ids=["crash", "hang", "no file", "empty file"],
 )
-def test_a_command_without_predictions_is_invalid(project, script, seconds, messages):
+def test_a_command_without_predictions_is_invalid(project, script, seconds, cause, printed):
     contract(project, f'{{command: [python, system.py, "{{output}}"], timeout_seconds: {seconds}}}', script)
     run = project.run()
     assert (run.code, standings(run)) == (1, {"pr": ("invalid", None)})
-    for message in messages:
-        assert message in said_of(run, "pr")
-        assert message in run.text
+    assert cause in said_of(run, "pr")
+    assert cause in run.text
+    if printed:
+        assert_only_logged(run, "pr", printed)
 
 
 def test_a_command_gets_public_columns_and_its_own_arguments(project):
@@ -107,23 +115,24 @@ def test_the_per_sample_example_saves_what_each_arm_received(project):
     assert received == {"plain": {}, "repeated": times, "both": times | {"suffix": [None, None, None, "!"]}}
 
 
-def test_a_key_that_no_arm_takes_is_a_warning(project):
+def test_a_key_that_no_arm_takes_is_a_doubt(project):
     copy_example(project, "per-sample-arguments")
     edit(project, "prompts.jsonl", '"times": 3', '"tiems": 3')
     run = project.run()
-    assert run.code == 0
-    assert "tiems" in run.text
+    assert (run.code, set(run.statuses.values())) == (1, {"inconclusive"})
+    assert "no candidate takes the per-sample arguments tiems; list them in `row_kwargs`" in run.text
 
 
 def test_the_evaluator_example_and_its_replay(project):
     copy_example(project, "evaluator", "how-to/score-with-an-evaluator.md")
+    switch_off = switch_for(project, "extract.py")
     first = project.run(report="first")
     assert (first.code, standings(first)) == (0, {"strict": ("eligible", 1), "greedy": ("rejected", None)})
     assert (first.value("strict", "recall"), first.value("greedy", "precision")) == (2 / 3, 0.75)
     saved = next(project.path.glob("first/**/strict/predictions.*"))
     assert hashlib.sha256(saved.read_bytes()).hexdigest() in (project.path / "first/report.json").read_text()
 
-    project.write("extract.py", "raise SystemExit('a system ran')")
+    switch_off()
     again = project.run("--eval-replay=first")
     assert (again.code, standings(again)) == (0, standings(first))
     assert again.value("strict", "recall") == 2 / 3
@@ -139,8 +148,9 @@ def test_the_evaluator_example_and_its_replay(project):
 
 def test_a_report_folder_can_be_replayed_in_place(project):
     copy_example(project, "evaluator")
+    switch_off = switch_for(project, "extract.py")
     first = project.run()
-    project.write("extract.py", "raise SystemExit('a system ran')")
+    switch_off()
     assert standings(project.run("--eval-replay=evalcontract-report")) == standings(first)
 
 
@@ -150,22 +160,27 @@ def test_what_fails_validation_is_never_scored(project):
     edit(project, "score.py", "right = ", "Path('scored').touch()\nright = ")
     run = project.run()
     assert (run.code, run.statuses["strict"]) == (1, "invalid")
-    assert "need a list of distinct addresses" in said_of(run, "strict")
+    assert_only_logged(run, "strict", "need a list of distinct addresses")
     assert not (project.path / "scored").exists()
 
 
 @pytest.mark.parametrize(
-    ("line", "message"), [("sys.exit('no answer key')", "no answer key"), ("print('Loading...')", "invalid JSON")]
+    ("line", "cause", "message"),
+    [
+        ("sys.exit('no answer key')", "exited with 1", "no answer key"),
+        ("print('Loading...')", "invalid JSON", "invalid JSON"),
+    ],
 )
-def test_a_broken_evaluator_gives_no_value(project, line, message):
+def test_a_broken_evaluator_gives_no_value(project, line, cause, message):
     copy_example(project, "evaluator")
     edit(project, "score.py", "right = ", f"{line}\nright = ")
     run = project.run()
     assert (run.code, run.value("strict", "recall"), run.contract["winner"]) == (1, None, None)
-    assert message in said_of(run, "strict")
+    assert message in run.text
+    assert cause in said_of(run, "strict")
 
 
-def reported(project, files, *constraints):
+def reported(project, files, *constraints, **keys):
     for name, content in files.items():
         project.write(f"{name}.json", content)
     (project.path / "input.txt").write_text(PUBLIC)
@@ -176,7 +191,7 @@ def reported(project, files, *constraints):
         "evaluation": rules,
         "candidates": {name: {"metrics": f"{name}.json"} for name in files},
     }
-    project.write("task.yaml", json.dumps(task | ({"baseline": "main"} if "main" in files else {}), indent=1))
+    project.write("task.yaml", json.dumps(task | keys | ({"baseline": "main"} if "main" in files else {}), indent=1))
     return project.run("task.yaml")
 
 
@@ -184,7 +199,9 @@ def reported(project, files, *constraints):
 def test_a_missing_value_meets_no_limit(project, op, threshold):
     values = {"nan": "NaN", "high": "Infinity", "low": "-Infinity", "none": "null", "main": "0.5"}
     files = {name: f'{{"edge_f1": {value}}}' for name, value in values.items()} | {"absent": '{"other": 1}'}
-    run = reported(project, files, {"op": op, "threshold": threshold})
+    run = reported(
+        project, files, {"op": op, "threshold": threshold}, assume={"direction_is_meant:edge_f1": "A ceiling."}
+    )
     assert run.code == 1
     assert standings(run) == dict.fromkeys(files, ("unscoreable", None)) | {"main": ("eligible", 1)}
 
@@ -221,7 +238,8 @@ def test_the_judged_example_and_its_rerun(project, server):
     run = project.run()
     assert (run.code, standings(run)) == (0, {"careful": ("eligible", 1), "hasty": ("rejected", None)})
     assert (run.value("careful", "correctness"), run.value("hasty", "correctness")) == (1.0, 0.25)
-    assert '"reason": "Scripted."' in json.dumps(run.candidate("careful"))
+    assert "Scripted." in (run.folder / "changes/index.html").read_text()
+    assert "Scripted." not in json.dumps(run.report)
     assert '"input_tokens": 40' in json.dumps(run.candidate("careful"))
     assert "self-review" not in run.text
     row = next(request.row for request in server.requests if request.row["response"] == "Saturn.")
@@ -325,7 +343,8 @@ def test_an_evaluator_may_not_change_the_predictions(copying):
 
 
 def test_a_replay_says_so_and_never_revives_an_earlier_runs_predictions(project):
-    contract(project, '{predict: "system.py:predict", checkpoint: w.bin}', "predict = lambda rows: ['LABEL-1'] * 2")
+    script = "predict = lambda rows, checkpoint: [checkpoint and 'LABEL-1'] * 2"
+    contract(project, '{predict: "system.py:predict", checkpoint: w.bin}', script)
     project.write("w.bin", "weights")
     assert project.run(report="first").code == 0
     assert "replayed from saved predictions" in project.run("--eval-replay=first").text

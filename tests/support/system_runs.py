@@ -27,3 +27,11 @@ def standings(run):
 
 def said_of(run, name):
     return "\n".join(check["message"] for check in run.candidate(name)["checks"])
+
+
+def switch_for(project, file):
+    """Gives a function after which the system raises if it is run. No file of the project changes for that."""
+    flag = project.path.with_name(f"{project.path.name}.off")
+    guard = f"import os\nassert not os.path.exists({str(flag)!r}), 'a system ran'\n"
+    project.write(file, guard + (project.path / file).read_text())
+    return flag.touch
