@@ -24,7 +24,7 @@ def compared(actual, reference, **tolerance):
 
 def test_all_numbers_are_doubles():
     found = parse_payload(f'{{"a": 9007199254740993, "b": [1, 2.5], "c": 1e999, "d": {"9" * 5000}}}', logs=False)
-    assert [each.scalar for each in found.values()] == [2.0**53, None, math.inf, math.inf]
+    assert [None if each.value.ndim else each.value for each in found.values()] == [2.0**53, None, math.inf, math.inf]
     assert found["b"].value.tolist() == [1, 2.5]
 
 

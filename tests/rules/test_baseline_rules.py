@@ -128,8 +128,8 @@ def test_a_drop_of_exactly_the_tolerance_holds(project):
             assert project.run().code == code
 
 
-def finished(project, rule, main, pr):
-    contract(project, rule, "direction: higher", "metrics", "json")
+def finished(project, rule, main, pr, direction="higher"):
+    contract(project, rule, f"direction: {direction}", "metrics", "json")
     project.write("main.json", main)
     project.write("pr.json", pr)
     return project.run()
@@ -152,9 +152,8 @@ def test_an_invalid_baseline_is_unusable_even_when_waived(project):
 
 @pytest.mark.parametrize(("value", "code"), [(50, 0), (50.001, 1)])
 def test_factor_scales_the_baseline(project, value, code):
-    run = finished(
-        project, 'component: m, op: "<=", threshold: baseline, factor: 0.5', '{"m": 100}', json.dumps({"m": value})
-    )
+    halved = 'component: m, op: "<=", threshold: baseline, factor: 0.5'
+    run = finished(project, halved, '{"m": 100}', json.dumps({"m": value}), "lower")
     assert run.code == code
     assert rule_of(run)["comparison"]["baseline"] == 100
 
@@ -168,9 +167,16 @@ def test_confidence_needs_rows(project):
 NO_SLOWER = '{component: latency, op: "<=", threshold: baseline, tolerance: {relative: 0.1}}'
 
 
+def write_arms_on_one_clock(project, ms):
+    """Both stay in pytest's process, where a conftest.py can disturb their clock."""
+    timed_project.write(project, NO_SLOWER, "baseline: main", main={"ms": 1}, pr={"ms": ms, "wrong": 0})
+    path = project.path / "task.yaml"
+    path.write_text(path.read_text().replace("kwargs:", "isolate: false, kwargs:"))
+
+
 @pytest.mark.parametrize(("ms", "outcome"), [(1, "passed"), (2, "failed")])
 def test_a_drifting_clock_does_not_decide(project, ms, outcome):
-    timed_project.write(project, NO_SLOWER, "baseline: main", main={"ms": 1}, pr={"ms": ms})
+    write_arms_on_one_clock(project, ms)
     project.write(
         "conftest.py", "import fake\nfake.drift = 0.25 / 300\ndef pytest_unconfigure(): print('pace', fake.pace)"
     )
@@ -182,7 +188,7 @@ def test_a_drifting_clock_does_not_decide(project, ms, outcome):
 
 
 def test_a_timing_at_the_limit_takes_every_look_and_says_what_would_decide(project):
-    timed_project.write(project, NO_SLOWER, "baseline: main", main={"ms": 1}, pr={"ms": 1.095})
+    write_arms_on_one_clock(project, 1.095)
     noise = "import fake, random\nrng, spend = random.Random(1), fake.spend\n"
     noise += "fake.spend = lambda ms: spend(ms * rng.lognormvariate(0, 0.1))"
     project.write("conftest.py", noise)

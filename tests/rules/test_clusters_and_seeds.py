@@ -13,6 +13,8 @@ from support.manual import code_blocks
 TRUTH = [0, 1] * 500
 PATIENTS = {"patient": [row // 50 for row in range(1000)]}
 SURE = {"tolerance": {"absolute": 0.03}, "confidence": 0.95}
+SEEDED = {"model": "system.py:Model", "predict": "system.py:predict", "kwargs": {"seed": "{seed}"}}
+IN_PROCESS = SEEDED | {"isolate": False}  # quicker, and a model that was not freed would show
 SYSTEM = """
 import os, pathlib, weakref
 
@@ -41,7 +43,7 @@ def test_rows_that_fail_together_count_as_one(project):
 
 
 @pytest.mark.parametrize(
-    ("column", "values", "warns"),
+    ("column", "values", "is_doubted"),
     [
         ("prompt", [f"What is {row // 50}?" for row in range(1000)], True),
         ("body", [f"A sentence that is long enough to be an input: {row // 4}" for row in range(1000)], True),
@@ -49,9 +51,9 @@ def test_rows_that_fail_together_count_as_one(project):
         ("country", [f"United Province {row // 50}" for row in range(1000)], False),
     ],
 )
-def test_an_input_in_many_rows_gets_a_warning(project, column, values, warns):
+def test_an_input_in_many_rows_is_in_doubt(project, column, values, is_doubted):
     run = compare(project, TRUTH, TRUTH, TRUTH, SURE, columns={column: values})
-    assert (f"set `data.cluster: {column}`" in run.text) == warns
+    assert (f"set `data.cluster: {column}`" in run.text, run.code) == (is_doubted, is_doubted)
     assert (
         "data.cluster"
         not in compare(project, TRUTH, TRUTH, TRUTH, SURE, data={"cluster": column}, columns={column: values}).text
@@ -60,13 +62,12 @@ def test_an_input_in_many_rows_gets_a_warning(project, column, values, warns):
 
 def seeded(project, pr=None, seeds=(0, 1, 2), **keys):
     project.write("system.py", SYSTEM)
-    entry = {"model": "system.py:Model", "predict": "system.py:predict", "kwargs": {"seed": "{seed}"}}
-    candidates = {"main": {"predictions": "main.csv"}, "pr": pr or entry}
+    candidates = {"main": {"predictions": "main.csv"}, "pr": pr or SEEDED}
     return compare(project, TRUTH, TRUTH, TRUTH, SURE, columns={"x": TRUTH}, seeds=seeds, candidates=candidates, **keys)
 
 
 def test_each_seed_runs_once_is_freed_and_is_saved_for_replay(project):
-    run = seeded(project, args=["--eval-report=first"])
+    run = seeded(project, IN_PROCESS, args=["--eval-report=first"])
     replayed = project.run("--eval-replay=first")
     assert (run.code, replayed.code, replayed.value("pr", "accuracy")) == (0, 0, 0.999)
     assert replayed.check("pr", "metric:accuracy")["details"]["seeds"] == {"0": 1, "1": 0.999, "2": 0.998}
@@ -79,7 +80,7 @@ def test_each_seed_runs_once_is_freed_and_is_saved_for_replay(project):
 
 
 def test_seeds_are_spread_over_workers_and_jobs(project):
-    serial = seeded(project, seeds=list(range(6)))
+    serial = seeded(project, IN_PROCESS, seeds=list(range(6)))
     (project.path / "built.log").unlink()
     run = project.run("-n2", process=True)
     built = [line.split() for line in (project.path / "built.log").read_text().splitlines()]
@@ -101,7 +102,7 @@ def test_one_missing_or_unhealthy_seed_makes_the_candidate_invalid(project):
     assert "pr is invalid: varied: for seed 1, 1 distinct prediction" in run.text
 
 
-def test_the_same_outputs_for_every_seed_get_a_warning(project):
+def test_the_same_outputs_for_every_seed_are_remarked_on(project):
     for seed in range(3):
         project.csv(f"same{seed}.csv", id=range(1000), prediction=TRUTH)
     run = seeded(project, {"predictions": "same{seed}.csv"})

@@ -63,7 +63,7 @@ def test_a_group_that_falls_behind_the_worst_is_named(project):
     run = compare(project, truth, main, pr, metric=metric, columns=sites)
     assert run.code == 0
     assert "site = south went from 1 to 0.6; to hold every group to the rule, put `each: site`" in run.text
-    assert "warnings" not in compare(project, truth, main, main, metric=metric, columns=sites).text
+    assert "put `each: site`" not in compare(project, truth, main, main, metric=metric, columns=sites).text
 
 
 @pytest.mark.parametrize(
@@ -76,13 +76,13 @@ def test_a_group_that_falls_behind_the_worst_is_named(project):
         ({"id": "r2"}, 1.2, "but r2 is at most 1"),
         ({"id": "mcc"}, -1.5, "but mcc is at least -1"),
         ({"id": "worst_class_error"}, -1, "but worst_class_error is at least 0"),
-        ({"id": "accuracy", "key": "value"}, 930, "but accuracy is at most 100"),
+        ({"id": "accuracy", "key": "value"}, 930, None),  # `key` frees the scale
         ({"id": "accuracy", "key": "value"}, 93, None),
         ({"id": "r2"}, -40, None),
         ({"id": "exact_match"}, 12.5, "but exact_match is at most 1; if that is a percentage"),
         ({"id": "wer"}, -1, "but wer is at least 0"),
-        ({"id": "exact_match", "direction": "higher"}, 12.5, None),
-        ({"id": "rmse", "key": "value", "direction": "higher"}, -40, None),
+        ({"id": "exact_match", "direction": "higher"}, 12.5, "but exact_match is at most 1"),
+        ({"id": "exact_match", "key": "exact_match"}, 12.5, None),
     ],
 )
 def test_a_finished_value_must_be_possible(project, metric, value, message):
@@ -93,18 +93,34 @@ def test_a_finished_value_must_be_possible(project, metric, value, message):
     assert (message or "passed") in run.text
 
 
-def test_a_percentage_against_a_share_gets_a_warning(project):
+def test_a_negated_error_under_a_built_ins_id_is_in_doubt_until_its_direction_is_assumed(project):
+    project.write("pr.json", '{"value": -40}')
+    keys = {
+        "metric": {"id": "rmse", "key": "value", "direction": "higher"},
+        "candidates": {"pr": {"metrics": "pr.json"}},
+    }
+    write_contract(project, **keys)
+    run = project.run()
+    assert (run.code, run.statuses["pr"], run.value("pr", "rmse")) == (1, "inconclusive", -40)
+    assert "for `rmse`, lower is better, but `direction` says higher" in run.text
+    write_contract(project, **keys, assume={"direction_is_meant:rmse": "The scorer negates it."})
+    assert project.run().code == 0
+
+
+def test_a_percentage_against_a_share_is_in_doubt(project):
     for name, value in (("main", 0.9), ("pr", 55)):
         project.write(f"{name}.json", f'{{"acc": {value}}}')
     files = {name: {"metrics": f"{name}.json"} for name in ("main", "pr")}
     run = compare(project, [0, 1], [0, 1], [0, 1], metric={"id": "accuracy", "key": "acc"}, candidates=files)
-    assert "one `accuracy` is 55 and the other 0.9; if only one is a percentage" in run.text
+    assert run.statuses["pr"] == "inconclusive"
+    assert "one `accuracy` is 55 and the other 0.9, as if only one were a percentage" in run.text
     run = compare(project, [0, 1], [0, 1], [0, 1], SURE, metric={"id": "accuracy", "key": "acc"}, candidates=files)
     assert "it has only a finished value (json: acc); have the metric computed from predictions" in run.text
     run = compare(
         project, [0, 1], [0, 1], [0, 1], {"threshold": 0.8}, {"id": "accuracy", "key": "acc"}, candidates=files
     )
-    assert "`accuracy >= 0.8` limits a share, but the value, 55, is a percentage" in run.text
+    assert run.statuses["pr"] == "inconclusive"
+    assert "the threshold is a share, but the value, 55, is a percentage" in run.text
 
 
 def test_a_function_of_the_last_rows_gets_no_interval(project):

@@ -14,7 +14,7 @@ from pytest_evalcontract.systems.batches import Batch, Feed
 from pytest_evalcontract.systems.local import LocalHost
 from pytest_evalcontract.systems.measuring.timing import Pairing
 from pytest_evalcontract.systems.measuring.usage import ThreadUsage
-from pytest_evalcontract.verdict.stats.tails import BLOCKS, TAILS, TailBlock, TimedCall, ratio_bounds, rule_on_tail
+from pytest_evalcontract.verdict.stats.latency import BLOCKS, TAILS, TailBlock, TimedCall, ratio_bounds, rule_on_tail
 
 from support.timed_project import CLOCK, FAKE
 
@@ -31,8 +31,8 @@ evaluation:
   constraints:
     - {{component: tail, op: "<=", threshold: baseline, tolerance: {{relative: 0.1}}, on_inconclusive: warn}}
 candidates:
-  main: {{predict: "rows.py:predict"}}
-  pr: {{predict: "rows.py:predict", kwargs: {{long_ms: {long_ms}}}}}
+  main: {{predict: "rows.py:predict", isolate: {isolate}}}
+  pr: {{predict: "rows.py:predict", kwargs: {{long_ms: {long_ms}}}, isolate: {isolate}}}
 baseline: main
 """
 ROWS = """
@@ -44,12 +44,12 @@ def predict(rows, long_ms=1):
 """
 
 
-def gate(project, protocol, *args, long_ms=1):
+def gate(project, protocol, *args, long_ms=1, isolate=False):
     """One row in ten is long, and never the first."""
     project.write("fake.py", FAKE)
     project.write("rows.py", ROWS)
     project.csv("data.csv", id=range(10), x=[0, 1] * 5, length=range(10))
-    project.write("task.yaml", CONTRACT.format(protocol=protocol, long_ms=long_ms))
+    project.write("task.yaml", CONTRACT.format(protocol=protocol, long_ms=long_ms, isolate=isolate))
     return project.run(*CLOCK, *args)
 
 
@@ -67,6 +67,12 @@ def test_a_tail_against_the_baseline(project, protocol, long_ms, outcome, words)
     check = gate(project, protocol, long_ms=long_ms).check("pr", "tail<=baseline")
     assert check["outcome"] == outcome
     assert words in check["message"].replace("-0.0%", "+0.0%")
+
+
+def test_a_tail_is_timed_in_workers_too(project):
+    check = gate(project, "statistic: p95, repeats: 500", long_ms=2, isolate=True).check("pr", "tail<=baseline")
+    assert (check["outcome"], check["comparison"]["value"]) == ("failed", pytest.approx(2))
+    assert "worker processes" in check["comparison"]["method"]
 
 
 def test_a_timeout_ends_the_measurement_and_decides_nothing():
@@ -119,8 +125,7 @@ def simulated(rng, statistic, *, factor=1.0, doubled=0.0, held_up=0.0, interrupt
         if number % BLOCKS < bursts:  # the host takes time that the guest counts as its own
             times += (rng.random(shape) < 0.4) * rng.normal(20, 0.5, shape)
         waits = (rng.random(shape) < held_up) * 40
-        ms, lost = (times + waits).tolist(), (waits / (times + waits)).tolist()
-        return TailBlock(*(list(map(TimedCall, ms[arm], lost[arm])) for arm in (0, 1)))
+        return TailBlock(*np.stack([times + waits, waits / (times + waits)], axis=-1))  # a row is a `TimedCall`
 
     return rule_on_tail(RULE, tail, map(block, itertools.count()), sizes, str)
 

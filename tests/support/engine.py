@@ -82,7 +82,7 @@ def _contracts(catalog):
         paths = sorted(place.rglob("*")) if place.is_dir() else [place]
         for path in paths:
             hidden = any(part.startswith(".") and part != ".clio-coder" for part in path.relative_to(place).parts)
-            if not hidden and not path.is_relative_to(catalog.run.report) and catalog.wants(path):
+            if path.is_file() and not hidden and not path.is_relative_to(catalog.run.report) and catalog.wants(path):
                 yield path
 
 
