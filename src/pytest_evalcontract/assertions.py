@@ -11,8 +11,7 @@ from pydantic import ValidationError
 from .contract.common import Closeness
 from .verdict.closeness import Advice, ArrayComparison, shape_fault
 from .verdict.distances import Array
-from .verdict.labels import attributes_of, label_fault
-from .verdict.times import is_time, mean_step
+from .verdict.labels import attributes_of, is_time, label_fault, mean_step
 
 _ADVICE = Advice(
     combine_any='`combine="any"`', on_blanks="assert_close never accepts those, so leave them out of both sides"

@@ -8,7 +8,7 @@ from pytest_evalcontract.contract.common import Closeness
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.closeness import ArrayComparison, shape_fault
 from pytest_evalcontract.verdict.distances import Array
-from pytest_evalcontract.verdict.times import mean_step
+from pytest_evalcontract.verdict.labels import mean_step
 
 from .formats.contents import Variable, boxes, format_attribute, reading
 

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pytest_evalcontract.text.strict_json import map_scalars
 from pytest_evalcontract.text.wording import join_names, suggest_name
 
 from .common import BaseCandidate, Candidate, ContractFile
@@ -107,15 +109,14 @@ def keys_with_seed(entry: Candidate) -> list[str]:
 
 
 def with_seed(entry: Candidate, seed: int) -> Candidate:
-    filled = {key: _filled(value, seed, as_integer=key == "kwargs") for key, value in entry}
-    return entry.model_copy(update={key: value for key, value in filled.items() if key in entry.model_fields_set})
+    filled = {
+        key: map_scalars(getattr(entry, key), partial(_filled, seed=seed, as_integer=key == "kwargs"))
+        for key in entry.model_fields_set
+    }
+    return entry.model_copy(update=filled)
 
 
 def _filled(value: Any, seed: int, *, as_integer: bool) -> Any:
-    if isinstance(value, dict):
-        return {key: _filled(item, seed, as_integer=as_integer) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_filled(item, seed, as_integer=as_integer) for item in value]
     if not isinstance(value, str):
         return value
     return seed if as_integer and value == _SEED else value.replace(_SEED, str(seed))

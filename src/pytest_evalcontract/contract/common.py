@@ -17,6 +17,7 @@ from .yaml.fields import (
     Positive,
     Reference,
     Revision,
+    Strict,
     Text,
     Variable,
     optional,
@@ -27,10 +28,9 @@ SCHEDULING = {"isolate", "timeout_seconds", "concurrency"}  # they say how a sys
 Device = Literal["auto", "cpu", "cuda"]
 
 
-class Tolerance(Node):
+class Tolerance(Strict):
     """How far a value may lie from its limit or reference. Bounds are never added together."""
 
-    refuses_null = True
     example = "{absolute: 0.01} or {relative: 0.05}"
 
     absolute: NotNegative | None = optional("The distance by which a value may miss its target.")
@@ -66,10 +66,8 @@ def _with_plain_paths(entry: dict[str, Any]) -> dict[str, Any]:
     return {key: posixpath.normpath(value) if isinstance(value, str) else value for key, value in entry.items()}
 
 
-class BaseCandidate(Node):
+class BaseCandidate(Strict):
     """Where a candidate's code comes from, and what its commands are given."""
-
-    refuses_null = True
 
     git: Revision | None = optional("The revision that its code and files come from; by default the working tree.")
     setup: Argv | None = optional("A command to run first, in the checkout of `git`.")

@@ -94,8 +94,7 @@ def changes(old: Contract, new: Contract) -> list[str]:
     before, after = rules_of(old), rules_of(new)
     for statements, contract in ((before, old), (after, new)):
         for name in contract.yardsticks:
-            role = "baseline" if name == contract.baseline else "reference"
-            statements |= _flat({f"{role} {name}": contract.candidates[name].written()})
+            statements |= _flat({f"{contract.role_of(name)} {name}": contract.candidates[name].written()})
         for name in set(old.required) & contract.candidates.keys():
             statements |= _flat({f"candidate {name}": _standing(contract, name)})
     if new.gate == "any":  # one newcomer can pass for all, so it must be of a kind that already could

@@ -58,6 +58,9 @@ class Contract:
         """The candidates that others are compared with: the baseline and the references."""
         return [name for name in (self.baseline, *self.references) if name is not None]
 
+    def role_of(self, yardstick: str | None) -> str:
+        return "baseline" if yardstick == self.baseline else "reference"
+
     def folder_of(self, at: Location) -> Path:
         """Where a path starts that is written at this place."""
         return root_of(at.file)

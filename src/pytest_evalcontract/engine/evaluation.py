@@ -15,6 +15,7 @@ from pytest_evalcontract.host import gpu
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error, in_full, masked, published
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.secrets import redact
+from pytest_evalcontract.text.strict_json import map_scalars
 from pytest_evalcontract.verdict.doubts import StatedDoubt, Weighed, still_open, weigh
 from pytest_evalcontract.verdict.limits import Ruling
 from pytest_evalcontract.verdict.records import (
@@ -55,6 +56,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Step:
+    """A check and how it is carried out. The fields that a `Check` has too go into the plan."""
+
     id: str
     stage: Stage
     at: Location
@@ -114,20 +117,7 @@ class Evaluation(ABC):
         components, primary, terms = self.ranking()
         files = {path: shown(path) for path in contract.files}
         checks = tuple(
-            Check(
-                candidate=name,
-                id=step.id,
-                stage=step.stage,
-                file=files[step.at.file],
-                line=step.at.line,
-                needed=step.needed,
-                component=step.component,
-                timed=step.timed,
-                cuda=step.cuda,
-                waived=step.waived,
-                seed=step.seed,
-                joins_seeds=step.joins_seeds,
-            )
+            Check.model_validate(vars(step) | {"candidate": name, "file": files[step.at.file], "line": step.at.line})
             for name, steps in self._steps.items()
             for step in steps.values()
         )
@@ -195,10 +185,8 @@ class Evaluation(ABC):
         if baseline is None:
             raise EvidenceError("no usable baseline: add the key `baseline`, naming one of the `candidates`")
         if blocker := self.blocker(baseline):
-            role = "baseline" if baseline == self.contract.baseline else "reference"
-            raise EvidenceError(
-                f"no usable {role}: `{baseline}` is invalid: {blocker.withheld.message or blocker.message}"
-            )
+            cause = blocker.withheld.message or blocker.message
+            raise EvidenceError(f"no usable {self.contract.role_of(baseline)}: `{baseline}` is invalid: {cause}")
         return baseline
 
     def _carried_out(self, candidate: str, step: Step) -> Record:
@@ -232,7 +220,7 @@ class Evaluation(ABC):
             seen = seen.adding(warnings=remarks.notes)
         if remarks and remarks.doubts:
             seen, finding = seen.adding(doubts=remarks.doubts), _in_doubt(step, finding, still_open(remarks.doubts))
-        texts = [finding.message.replace(f"{self.run.root}/", ""), _strict(seen.model_dump())]
+        texts = [finding.message.replace(f"{self.run.root}/", ""), map_scalars(seen.model_dump(), _null_unless_finite)]
         message, details = redact(_edited(texts, self.without_private_values), self.contract.candidates[candidate].env)
         return Record(
             candidate=candidate,
@@ -258,11 +246,7 @@ def _in_doubt(step: Step, finding: Finding, doubts: list[StatedDoubt]) -> Findin
 
 
 def _edited(value: Any, edit: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _edited(item, edit) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_edited(item, edit) for item in value]
-    return edit(value) if isinstance(value, str) else value
+    return map_scalars(value, lambda item: edit(item) if isinstance(item, str) else item)
 
 
 def _marked(value: Any) -> Iterator[str]:
@@ -274,9 +258,5 @@ def _marked(value: Any) -> Iterator[str]:
         yield value
 
 
-def _strict(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
+def _null_unless_finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value

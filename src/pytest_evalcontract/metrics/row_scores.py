@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from pytest_evalcontract.contract.task.schema import QUANTILES
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import Rows
@@ -12,12 +13,10 @@ from pytest_evalcontract.tables.rows import Rows
 from .metric import Disagreement, Metric, MetricValue
 from .sums import RowSums, mean_of
 
-_QUANTILES = {"median": 0.5, "p95": 0.95, "p99": 0.99}
-
 
 def statistic_of_scores(name: Literal["mean", "sum", "median", "p95", "p99"], *, are_grades: bool) -> Metric[Rows]:
     """`are_grades`: a judge or a scorer gave them, so any row could have had a whole point more or less."""
-    if name in _QUANTILES:
+    if name in QUANTILES:
         return Quantile(name)
     return MeanScore(are_grades) if name == "mean" else SumOfScores(are_grades)
 
@@ -58,4 +57,4 @@ class Quantile(Metric[Rows]):
     def value(self, rows: Rows) -> MetricValue:
         if rows.weights is not None:
             raise EvidenceError(f"`statistic: {self.name}` cannot use `data.weight`")
-        return float(np.quantile(rows.predicted, _QUANTILES[self.name]))
+        return float(np.quantile(rows.predicted, QUANTILES[self.name]))

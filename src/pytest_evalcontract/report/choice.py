@@ -43,17 +43,13 @@ def _against(ours: float, theirs: float) -> str:
     return f"{format_number(ours, theirs)} against {format_number(theirs, ours)}"
 
 
-def _is_lower_better(rules: Plan, name: str | None) -> bool:
-    return any(component.id == name and component.direction == "lower" for component in rules.components)
-
-
 def _what_ranks(rules: Plan) -> str:
     if not rules.terms:
-        return f"{rules.primary}, where {'lower' if _is_lower_better(rules, rules.primary) else 'higher'} is better"
+        return f"{rules.primary}, where {'lower' if rules.is_lower_better(rules.primary) else 'higher'} is better"
     terms = []
     for term in rules.terms:
         ends = [format_number(term.lower), format_number(term.upper)]
-        worst, best = ends[::-1] if _is_lower_better(rules, term.component) else ends
+        worst, best = ends[::-1] if rules.is_lower_better(term.component) else ends
         terms.append(f"{term.component} (weight {format_number(term.weight)}, from {worst} at worst to {best} at best)")
     return f"a score, the weighted mean of {' and '.join(terms)}"
 
@@ -76,7 +72,7 @@ def _needs(rules: Plan, second: CandidateResult, gap: Fraction) -> str:
 
 def _better_on_primary(rules: Plan, ranked: list[CandidateResult]) -> Iterator[str]:
     values = {result.name: result.values[str(rules.primary)].value or 0.0 for result in ranked}
-    best = (min if _is_lower_better(rules, rules.primary) else max)(values, key=values.__getitem__)
+    best = (min if rules.is_lower_better(rules.primary) else max)(values, key=values.__getitem__)
     if best != (winner := ranked[0].name):
         figures = _against(values[best], values[winner])
         yield f"{best} has a better {rules.primary} than {winner} ({figures}), but only the score ranks"

@@ -20,7 +20,7 @@ from pytest_evalcontract.host.errors import EvidenceError, on_rows
 from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.host.time_limit import TimeLimit
 from pytest_evalcontract.host.user_code import Fixtures, fixture_of, resolve
-from pytest_evalcontract.verdict.stats.tails import TimedCall
+from pytest_evalcontract.verdict.stats.latency import TimedCall
 
 from . import devices
 from .batches import Batch, features_for, finish, random_input

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pytest_evalcontract.contract.doubts import Doubt
 from pytest_evalcontract.contract.task.schema import Protocol
-from pytest_evalcontract.verdict.stats.tails import TimedCall
+from pytest_evalcontract.verdict.stats.latency import TimedCall
 
 from .batches import Batch
 from .results import Output

@@ -32,7 +32,7 @@ from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe
 from pytest_evalcontract.host.guard.sitecustomize import Guard
 from pytest_evalcontract.host.time_limit import TimeLimit
 from pytest_evalcontract.host.user_code import file_of
-from pytest_evalcontract.verdict.stats.tails import TimedCall
+from pytest_evalcontract.verdict.stats.latency import TimedCall
 
 from .batches import Batch
 from .local import LocalHost

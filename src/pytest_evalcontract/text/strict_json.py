@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")\s*(:)?|[{}]')
@@ -60,3 +61,12 @@ def _first_repeat(text: str) -> json.JSONDecodeError:
                 return RepeatedKey(key, text, token.start())
             seen[-1].add(key)
     raise AssertionError("the parser saw a repeated key")
+
+
+def map_scalars(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Plain mappings and lists of the same shape, with each of the other values changed."""
+    if isinstance(value, dict):
+        return {key: map_scalars(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_scalars(item, change) for item in value]
+    return change(value)

@@ -21,6 +21,8 @@ _EXPERIMENT_VERDICTS: dict[Standing, ExperimentVerdict] = {"eligible": "confirme
 
 
 class CheckResult(Frozen):
+    """What a reader needs of a planned check and of its record, under their own names."""
+
     id: str
     stage: Stage
     outcome: Outcome
@@ -132,48 +134,33 @@ def _candidate(plan: Plan, name: str, checks: list[Check], kept: dict[tuple[str,
         standing = consequence(check, record)
         if standing != "eligible":
             faults[standing].append(f"{check.id}: {record.message}" if standing == "incomplete" else record.message)
-        results.append(
-            CheckResult(
-                id=check.id,
-                stage=check.stage,
-                outcome=record.outcome,
-                message=record.message,
-                file=check.file,
-                line=check.line,
-                needed=check.needed,
-                component=check.component,
-                comparison=record.comparison,
-                details=record.details,
-            )
-        )
+        results.append(CheckResult.model_validate(dict(check) | dict(record)))
     if not checks:
         faults["incomplete"].append("nothing was checked")
 
-    score = None
+    score: float | None = None
     terms: tuple[TermScore, ...] = ()
-    numbers = {component: value.value for component, value in values.items() if value.value is not None}
-    is_ranked = plan.primary is not None and name not in plan.references
-    wanted = [] if plan.primary is None or not is_ranked else [plan.primary, *(term.component for term in plan.terms)]
-    lacking = [component for component in wanted if component not in numbers]
-    if lacking and not faults:
-        faults["unscoreable"].append(f"no value for {join_names(lacking)}")
-    elif plan.primary is not None and is_ranked and not lacking:
-        try:
-            score, terms = weighted_sum(plan, numbers) if plan.terms else (numbers[plan.primary], terms)
-        except OutOfRange as error:
-            faults["unscoreable"].append(str(error))
+    if plan.primary is not None and name not in plan.references:
+        numbers = {component: value.value for component, value in values.items() if value.value is not None}
+        wanted = [plan.primary, *(term.component for term in plan.terms)]
+        if not (lacking := [component for component in wanted if component not in numbers]):
+            try:
+                score, terms = weighted_sum(plan, numbers) if plan.terms else (numbers[plan.primary], ())
+            except OutOfRange as error:
+                faults["unscoreable"].append(str(error))
+        elif not faults:
+            faults["unscoreable"].append(f"no value for {join_names(lacking)}")
 
     status: Standing = next((standing for standing in _PRECEDENCE if standing in faults), "eligible")
     shown = [status] if status in ("invalid", "incomplete") else _PRECEDENCE[:-1]
-    hypothesis = plan.kind == "validation" and name != plan.baseline
+    is_hypothesis = plan.kind == "validation" and name != plan.baseline
+    verdict = _EXPERIMENT_VERDICTS.get("rejected" if "rejected" in faults else status, "inconclusive")
     return CandidateResult(
         name=name,
         status=status,
         score=None if status == "invalid" else score,
         reasons=tuple(dict.fromkeys(reason for standing in shown for reason in faults.get(standing, ()))),
-        verdict=_EXPERIMENT_VERDICTS.get("rejected" if "rejected" in faults else status, "inconclusive")
-        if hypothesis
-        else None,
+        verdict=verdict if is_hypothesis else None,
         values=values,
         terms=terms,
         checks=tuple(results),
@@ -181,14 +168,9 @@ def _candidate(plan: Plan, name: str, checks: list[Check], kept: dict[tuple[str,
 
 
 def _ranks(plan: Plan, results: dict[str, CandidateResult]) -> dict[str, int]:
-    lower = not plan.terms and any(c.id == plan.primary and c.direction == "lower" for c in plan.components)
-    return ranks(
-        {
-            name: -result.score if lower else result.score
-            for name, result in results.items()
-            if result.status == "eligible" and result.score is not None
-        }
-    )
+    sign = -1 if not plan.terms and plan.is_lower_better(plan.primary) else 1
+    eligible = (result for result in results.values() if result.status == "eligible")
+    return ranks({result.name: sign * result.score for result in eligible if result.score is not None})
 
 
 def _mixed_timings(plan: Plan, results: dict[str, CandidateResult], kept: dict[tuple[str, str], Record]) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from pytest_evalcontract.contract.validation.schema import MetricLimit, Objective, Threshold, Thresholds
 
-from .limits import Interval
+from .limits import Interval, Ruling
 from .numbers import finite_or_none, format_block, format_number
 from .records import Comparison, Outcome
 from .stats.sequential import looks, median_interval, spread
@@ -16,6 +16,7 @@ from .stats.sequential import looks, median_interval, spread
 Pair = tuple[float, float]  # the candidate's value and the baseline's
 _ERROR = 0.05
 _DEFAULT = Threshold("improvement", 0.05, "5%")
+_BETTER = "is better, by 5% or more in the median"  # than that default
 
 
 class Undefined(Exception):
@@ -23,10 +24,7 @@ class Undefined(Exception):
 
 
 @dataclass(frozen=True)
-class Decision:
-    outcome: Outcome
-    message: str
-    comparison: Comparison
+class Decision(Ruling):
     pairs: Sequence[Pair]
     tier: str | None
 
@@ -122,14 +120,11 @@ class Design:
             if self.thresholds and all(self._reaches(bound, threshold) for bound in (interval.low, interval.high))
         ]
         tier = reached[-1] if reached else None
-        if outcome == "passed":
-            words = (
-                f"reaches the {tier} of {self.tiers[tier].text}" if tier else "is better, by 5% or more in the median"
-            )
-        else:
-            words = (
-                f"{'falls short of' if outcome == 'failed' else 'may or may not reach'} the minimum of {minimum.text}"
-            )
+        words = {
+            "passed": f"reaches the {tier} of {self.tiers[tier].text}" if tier else _BETTER,
+            "failed": f"falls short of the minimum of {minimum.text}",
+            "inconclusive": f"may or may not reach the minimum of {minimum.text}",
+        }[outcome]
         low, middle, high = (_text(number, minimum.kind) for number in (interval.low, interval.estimate, interval.high))
         ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
         rows = [("value", format_number(ours)), ("result", f"{middle}, interval {low} to {high} ({len(pairs)} trials)")]

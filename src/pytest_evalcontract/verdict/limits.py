@@ -35,6 +35,9 @@ class Interval:
     def is_bounded(self) -> bool:
         return math.isfinite(self.low) and math.isfinite(self.high)
 
+    def __str__(self) -> str:
+        return f"{format_signed(self.estimate)}, interval {format_signed(self.low)} to {format_signed(self.high)}"
+
 
 @dataclass(frozen=True)
 class Ruling:
@@ -96,9 +99,8 @@ def _allowances(tolerance: Tolerance, limit: Fraction, sign: int) -> list[Fracti
     if tolerance.relative is not None:
         sizes.append(as_fraction(tolerance.relative) * abs(limit))
     if tolerance.ulp is not None:
-        sizes.append(
-            max(Fraction(0), sign * (as_fraction(_stepped(nearest_float(limit), sign * tolerance.ulp)) - limit))
-        )
+        moved = as_fraction(_stepped(nearest_float(limit), sign * tolerance.ulp))
+        sizes.append(max(Fraction(0), sign * (moved - limit)))
     return sizes
 
 
@@ -113,7 +115,7 @@ def _stepped(number: float, steps: int) -> float:
 def rule_exactly(limit: Limit, value: float | Fraction, note: str, support: int | None) -> Ruling:
     difference = limit.distance(value)
     comparison = comparison_of(limit, value, support)
-    rows = _figures(limit, comparison, note)
+    rows = describe_figures(limit, comparison, note)
     if limit.admits(difference):
         return Ruling("passed", format_block(f"{limit.constraint} holds", *rows), comparison)
     gap = abs(difference - limit.allowance())
@@ -142,21 +144,10 @@ def rule_on_interval(
 ) -> Ruling:
     """`interval` bounds the value's distance from the nominal limit. `remedy` is shown if that decides nothing."""
     outcome = limit.outcome(interval, final=True)
-    comparison = comparison_of(limit, value, support).model_copy(
-        update={
-            "low": finite_or_none(interval.low),
-            "high": finite_or_none(interval.high),
-            "confidence": confidence,
-            "method": method,
-        }
-    )
-    bounds = f"{format_signed(interval.low)} to {format_signed(interval.high)}"
+    comparison = with_bounds(comparison_of(limit, value, support), interval, confidence, method)
     rows = [
-        *_figures(limit, comparison, note),
-        (
-            "difference",
-            f"{format_signed(interval.estimate)}, interval {bounds} (each bound at {confidence:.1%} confidence)",
-        ),
+        *describe_figures(limit, comparison, note),
+        ("difference", f"{interval} (each bound at {confidence:.1%} confidence)"),
         ("allowance", format_signed(nearest_float(limit.allowance()))),
         ("method", method),
     ]
@@ -181,18 +172,18 @@ def comparison_of(limit: Limit, value: float | Fraction, support: int | None) ->
     )
 
 
-def describe_figures(limit: Limit, value: float | Fraction, note: str) -> list[tuple[str, str]]:
+def with_bounds(comparison: Comparison, interval: Interval, confidence: float | None, method: str) -> Comparison:
+    bounds = {"low": finite_or_none(interval.low), "high": finite_or_none(interval.high)}
+    return comparison.model_copy(update={**bounds, "confidence": confidence, "method": method})
+
+
+def describe_figures(limit: Limit, comparison: Comparison, note: str) -> list[tuple[str, str]]:
     """The lines of a message that give the value, the baseline's and what is allowed."""
-    return _figures(limit, comparison_of(limit, value, None), note)
-
-
-def _figures(limit: Limit, comparison: Comparison, note: str) -> list[tuple[str, str]]:
     tolerance = limit.constraint.tolerance
     side = _SIDES[comparison.op].format(format_number(comparison.allowed, comparison.value))
     why = f"{format_number(comparison.limit)} with tolerance {tolerance}" if tolerance else "no tolerance"
     rows = [("value", format_number(comparison.value, comparison.allowed) + note), ("allowed", f"{side} ({why})")]
     if comparison.baseline is not None:
-        rows.insert(
-            1, (str(limit.constraint.threshold), format_number(comparison.baseline, comparison.value) + limit.note)
-        )
+        theirs = format_number(comparison.baseline, comparison.value) + limit.note
+        rows.insert(1, (str(limit.constraint.threshold), theirs))
     return rows

@@ -31,23 +31,33 @@ class Printed:
     value: NDArray[Any]  # doubles, or 64-bit integers where doubles would round them
     units: str | None = None
 
-    @property
-    def scalar(self) -> float | None:
-        """None for an array. It may be infinite."""
-        return None if self.value.ndim else float(self.value)
-
 
 Payload = Mapping[str, Printed]
 
 
-def json_object(text: str, *, logs: bool) -> dict[str, Any]:
+def json_object(text: str, *, logs: bool, **hooks: Any) -> dict[str, Any]:
     """The one JSON object in `text`, whatever its values (NaN too). With `logs`, brace-free lines may surround it."""
-    return _object(text, logs)
+    text = text.removeprefix("\ufeff").strip()
+    if not text:
+        raise PayloadError("expected one JSON object, but the text is empty")
+    try:
+        found = _among_logs(text, hooks) if logs else parse_json(text, **hooks)
+    except RepeatedKey as error:
+        raise PayloadError(f"the key `{error.key[:80]}` appears more than once") from None
+    except TooLarge:
+        raise PayloadError("the JSON is nested too deeply, or holds an integer that is too long") from None
+    except json.JSONDecodeError as error:
+        near = error.doc[max(error.pos - 30, 0) : error.pos + 30]
+        hint = "; print one object, and keep braces out of log lines" if logs else ""
+        raise PayloadError(f"expected one JSON object ({error.msg}, near {near!r}){hint}") from None
+    if not isinstance(found, dict):
+        raise PayloadError(f"expected one JSON object, not {_named(found)}")
+    return found
 
 
 def parse_payload(text: str, *, logs: bool, nested: bool = False) -> dict[str, Printed]:
     """Numbers and flat arrays by key; with `nested`, also rectangular arrays and `{value, units}`."""
-    entries = _object(text, logs, parse_int=_integer, parse_constant=_no_constant)
+    entries = json_object(text, logs=logs, parse_int=_integer, parse_constant=_no_constant)
     if len(entries) > MOST_KEYS:
         raise PayloadError(f"{len(entries):,} keys are over the limit of {MOST_KEYS:,}")
     payload = {key: _quantity(f"`{key[:80]}`", entry, nested) for key, entry in entries.items()}
@@ -117,25 +127,6 @@ def finite_number(entries: Mapping[str, Any], key: str) -> float | int:
 
 def _units(units: str | None) -> str:
     return "no units" if units is None else f"`{units[:80]}`"
-
-
-def _object(text: str, logs: bool, **hooks: Any) -> dict[str, Any]:
-    text = text.removeprefix("\ufeff").strip()
-    if not text:
-        raise PayloadError("expected one JSON object, but the text is empty")
-    try:
-        found = _among_logs(text, hooks) if logs else parse_json(text, **hooks)
-    except RepeatedKey as error:
-        raise PayloadError(f"the key `{error.key[:80]}` appears more than once") from None
-    except TooLarge:
-        raise PayloadError("the JSON is nested too deeply, or holds an integer that is too long") from None
-    except json.JSONDecodeError as error:
-        near = error.doc[max(error.pos - 30, 0) : error.pos + 30]
-        hint = "; print one object, and keep braces out of log lines" if logs else ""
-        raise PayloadError(f"expected one JSON object ({error.msg}, near {near!r}){hint}") from None
-    if not isinstance(found, dict):
-        raise PayloadError(f"expected one JSON object, not {_named(found)}")
-    return found
 
 
 def _among_logs(text: str, hooks: dict[str, Any]) -> Any:

@@ -31,7 +31,7 @@ def weighted_sum(plan: Plan, values: Mapping[str, float]) -> tuple[float, tuple[
             bounds = f"{format_number(term.lower)} to {format_number(term.upper)}"
             raise OutOfRange(f"{term.component} is {raw!r}, outside {bounds}, and its term says `out_of_range: refuse`")
         position = min(max(position, Fraction(0)), Fraction(1))
-        utility = position if _sign(plan, term) > 0 else 1 - position
+        utility = 1 - position if plan.is_lower_better(term.component) else position
         contribution = _share(plan, term) * utility
         total += contribution
         scores.append(
@@ -48,7 +48,8 @@ def weighted_sum(plan: Plan, values: Mapping[str, float]) -> tuple[float, tuple[
 
 def marginal_rate(plan: Plan, term: Term) -> Fraction:
     """The change in score for one more unit of the term's component, within its bounds."""
-    return _sign(plan, term) * _share(plan, term) / _span(term)
+    rate = _share(plan, term) / _span(term)
+    return -rate if plan.is_lower_better(term.component) else rate
 
 
 def ranks(scores: Mapping[str, float]) -> dict[str, int]:
@@ -63,7 +64,3 @@ def _span(term: Term) -> Fraction:
 
 def _share(plan: Plan, term: Term) -> Fraction:
     return as_fraction(term.weight) / sum(as_fraction(other.weight) for other in plan.terms)
-
-
-def _sign(plan: Plan, term: Term) -> int:
-    return -1 if any(c.id == term.component and c.direction == "lower" for c in plan.components) else 1

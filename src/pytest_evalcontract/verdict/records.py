@@ -2,13 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    ConfigDict,
-    Field,
-    NonNegativeInt,
-    SerializerFunctionWrapHandler,
-    model_serializer,
-)
+from pydantic import ConfigDict, Field, JsonValue, NonNegativeInt, SerializerFunctionWrapHandler, model_serializer
 
 from .changes import Changes
 from .doubts import StatedDoubt
@@ -92,6 +86,9 @@ class Plan(Frozen):
     dead_ends: tuple[str, ...] = ()
     definitions: Definitions | None = None  # older reports lack it
 
+    def is_lower_better(self, name: str | None) -> bool:
+        return any(component.id == name and component.direction == "lower" for component in self.components)
+
 
 class Value(Frozen):
     """A component's value. One that is missing or not finite is None, never zero."""
@@ -150,7 +147,10 @@ class DifferenceImage(Frozen):
 
 
 class Details(Frozen):
-    """What else a check saw. The fields are those that something reads; any other is only stored in the report."""
+    """What else a check saw.
+
+    Besides these fields, it stores what a task, a health check or a judge names itself, and what another version wrote.
+    """
 
     model_config = ConfigDict(extra="allow")
 
@@ -161,12 +161,18 @@ class Details(Frozen):
     differences: tuple[DifferenceImage, ...] = ()
     changes: Changes | None = None
     samples_ms: tuple[float, ...] = ()  # the timed calls
+    iqr: float | None = None  # of those calls
+    threads: int | None = None
     samples: tuple[float, ...] = ()  # the trials of an experiment
     device: str | None = None
     tier: str | None = None  # the highest threshold that an experiment reached
     commit: str | None = None
     replayed: bool = False  # the predictions are an earlier run's
     seeds: dict[str, float] = {}  # the values of which the mean was taken
+    settings: dict[str, JsonValue] = {}  # of a built-in metric
+    worst_rows: tuple[str, ...] = ()  # of outputs that differ
+    provenance: tuple[str, ...] = ()  # what a check's commands of that name printed
+    reasons: tuple[dict[str, JsonValue], ...] = ()  # what judges said of the lowest rows
     too_many_labels: int | None = None  # how many there are, where that leaves out `confusion`
 
     @classmethod

@@ -11,7 +11,7 @@ import numpy as np
 
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.verdict.distances import Array
-from pytest_evalcontract.verdict.times import TIME_ATTRIBUTES, is_time
+from pytest_evalcontract.verdict.labels import TIME_ATTRIBUTES, is_time
 
 from .contents import (
     FILL_ATTRIBUTES,

@@ -17,7 +17,7 @@ from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.distances import Array
-from pytest_evalcontract.verdict.times import is_time
+from pytest_evalcontract.verdict.labels import is_time
 
 from .contents import PLACEHOLDER_ATTRIBUTES, TEXT_BYTES, Box, Contents, Variable, mask_markers, reading
 

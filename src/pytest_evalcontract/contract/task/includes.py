@@ -20,9 +20,9 @@ def with_includes(tree: Map, root: Path, reading: Reading, declarations: dict[st
     if "metric" in tree:
         tree["metric"] = _declared(tree["metric"], root, reading, declarations)
     if isinstance(secondary := tree.get("secondary_metrics"), Seq):
-        tree["secondary_metrics"] = Seq()
-        for metric, at in zip(secondary, secondary.places, strict=True):
-            tree["secondary_metrics"].put(_declared(metric, root, reading, declarations), at)
+        tree["secondary_metrics"] = Seq(
+            (_declared(metric, root, reading, declarations), at) for metric, at in secondary.placed()
+        )
     health = tree.get("task_health")
     if isinstance(health, Map) and (name := _file_name(health.get("config"))):
         content = reading.document(resolve_path(root, name), health.places["config"])
@@ -82,7 +82,7 @@ def without_custom_fields(tree: Map) -> Map:
     tree = tree.clone()
     tree["evaluation"] = evaluation.clone()
     tree["evaluation"]["components"] = kept = Seq()
-    for entry, at in zip(components, components.places, strict=True):
+    for entry, at in components.placed():
         if isinstance(entry, Map) and "kind" in entry and entry["kind"] not in COMPONENT_KINDS:
             entry = as_tree({key: entry[key] for key in ("kind", "id", "meaning") if key in entry}, at)
         kept.put(entry, at)

@@ -25,6 +25,7 @@ from pytest_evalcontract.contract.yaml.fields import (
     Positive,
     Reference,
     Sha256,
+    Strict,
     Text,
     TextOrList,
     Variable,
@@ -41,6 +42,7 @@ Version = Annotated[Text, Matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}", "up to 40
 LATENCY = "inference_latency_ms"
 CALL_MS = "call_ms"
 PEAK_RSS = "peak_rss_bytes"
+QUANTILES = {"median": 0.5, "p95": 0.95, "p99": 0.99}  # by the `statistic` that names each
 UNITS = {
     "total_parameter_count": "parameters",
     "trainable_parameter_count": "parameters",
@@ -129,8 +131,7 @@ class Judge(Node):
         return self
 
 
-class MetricEntry(Node):
-    refuses_null = True
+class MetricEntry(Strict):
     example = "{id: accuracy}"
 
     id: MetricId | None = optional("The name of a built-in metric, or one of your own.")
@@ -192,8 +193,7 @@ class MetricEntry(Node):
         return self
 
 
-class Data(Node):
-    refuses_null = True
+class Data(Strict):
     example = "{path: validation.csv, id: sample_id, label: label}"
 
     path: Text | None = optional("The file that holds the truth.")
@@ -225,9 +225,7 @@ class Data(Node):
         return bool(self.path or self.public)
 
 
-class Evaluator(Node):
-    refuses_null = True
-
+class Evaluator(Strict):
     validate_command: Argv | None = optional("A command that first checks `{predictions}`.", alias="validate")
     command: Argv = required("The command that scores `{predictions}`, and prints finished values.")
     timeout_seconds: Positive = optional("The time limit for each of the two commands.", 3600.0)
@@ -240,10 +238,8 @@ class Evaluator(Node):
         return self
 
 
-class Protocol(Node):
+class Protocol(Strict):
     """How a model is run for a measurement."""
-
-    refuses_null = True
 
     input_shape: Annotated[list[Count], Field(min_length=1, max_length=8)] | None = optional(
         "The shape of one input tensor, including the batch."
@@ -320,8 +316,7 @@ class Component(Node):
         return self
 
 
-class Constraint(Node):
-    refuses_null = True
+class Constraint(Strict):
     example = '{component: accuracy, op: ">=", threshold: 0.9}'
 
     component: Text = required("What is limited: a metric's id, or a component's.")
@@ -373,10 +368,9 @@ class Constraint(Node):
         return self
 
 
-class Parity(Node):
+class Parity(Strict):
     """The constraint that a candidate's outputs are those of the baseline or of a reference."""
 
-    refuses_null = True
     example = "{outputs: baseline, tolerance: {absolute: 1e-4}}"
 
     outputs: Text = required("`baseline`, or the name of a reference.")
@@ -435,9 +429,7 @@ class Selection(Ranking):
     deterministic_ranking: Ranking | None = optional("For `rubric_balance`: a `primary` or `formula` selection.")
 
 
-class EvaluationSection(Node):
-    refuses_null = True
-
+class EvaluationSection(Strict):
     schema_version: Literal["siderius.evaluation/v1"] = optional("SIDERIUS's format.", "siderius.evaluation/v1")
     components: Annotated[list[Component], Field(min_length=1, max_length=32)] = optional(
         "Measurements, rubrics and renamed metrics.", []

@@ -22,9 +22,9 @@ from pytest_evalcontract.contract.yaml.fields import (
     Index,
     Integer,
     Matching,
-    Node,
     NotNegative,
     Positive,
+    Strict,
     Text,
     Variable,
     at_most_bytes,
@@ -62,10 +62,6 @@ Line = Annotated[Text, at_most_bytes(4096)]
 Key = Annotated[Text, at_most_bytes(256)]
 InsidePath = Annotated[Text, at_most_bytes(512), AfterValidator(_inside)]
 Program = Annotated[Argv, AfterValidator(_no_shell)]
-
-
-class Strict(Node):
-    refuses_null = True
 
 
 class CheckTolerance(Closeness):
@@ -121,10 +117,7 @@ class Input(Strict):
 def _path_alone(value: Any) -> Any:
     if not isinstance(value, Seq):
         return value
-    entries = Seq()
-    for entry, at in zip(value, value.places, strict=True):
-        entries.put(as_tree({"path": entry}, at) if isinstance(entry, str) else entry, at)
-    return entries
+    return Seq((as_tree({"path": entry}, at) if isinstance(entry, str) else entry, at) for entry, at in value.placed())
 
 
 class Against(Strict):

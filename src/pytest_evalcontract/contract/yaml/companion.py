@@ -45,11 +45,9 @@ def _identifier(entry: Any) -> tuple[str, str] | None:
 
 
 def _appended(base: Seq, extra: Seq, faults: list[Fault]) -> Seq:
-    result = Seq()
-    for entry, at in zip(base, base.places, strict=True):
-        result.put(entry, at)
+    result = Seq(base.placed())
     positions = {_identifier(entry): index for index, entry in enumerate(base)}
-    for entry, at in zip(extra, extra.places, strict=True):
+    for entry, at in extra.placed():
         name = _identifier(entry)
         if name is not None and name in positions:
             result[positions[name]] = merged(result[positions[name]], entry, faults, shared=name[0])

@@ -5,7 +5,7 @@ loaders stay as other code expects them.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from pytest_evalcontract.contract.errors import ContractError, Fault, Location
+from pytest_evalcontract.text.strict_json import map_scalars
 from pytest_evalcontract.text.utf8 import NotUtf8, decode
 
 # Input past these limits is refused.
@@ -21,10 +22,12 @@ NESTING = 64
 VALUES = 200_000  # after aliases are expanded
 TEXT_BYTES = 16 * FILE_BYTES  # likewise
 
-_INTEGER = re.compile(r"[-+]?[0-9]{1,300}")
-_RADIX = re.compile(r"0o[0-7]{1,200}|0x[0-9a-fA-F]{1,200}")
-_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
-_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_NUMBERS: Mapping[re.Pattern[str], Callable[[str], float]] = {
+    re.compile(r"[-+]?[0-9]{1,300}"): int,
+    re.compile(r"0o[0-7]{1,200}|0x[0-9a-fA-F]{1,200}"): lambda text: int(text, 0),
+    re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?"): float,
+    re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"): lambda text: float(text.replace(".", "")),
+}
 _FLAGS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _STRING_TAG = "tag:yaml.org,2002:str"
@@ -63,9 +66,14 @@ class Map(dict[str, Any]):
 
 
 class Seq(list[Any]):
-    def __init__(self) -> None:
+    def __init__(self, entries: Iterable[tuple[Any, Location]] = ()) -> None:
         super().__init__()
         self.places: list[Location] = []
+        for value, at in entries:
+            self.put(value, at)
+
+    def placed(self) -> Iterator[tuple[Any, Location]]:
+        return zip(self, self.places, strict=True)
 
     def put(self, value: Any, at: Location) -> None:
         self.append(value)
@@ -100,11 +108,7 @@ def parse(content: bytes, file: Path) -> tuple[Map, list[Fault]]:
 
 def plain_values(value: Any) -> Any:
     """Ordinary Python values, for the parts of a contract that go to the user's code."""
-    if isinstance(value, dict):
-        return {key: plain_values(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [plain_values(item) for item in value]
-    return value.value if isinstance(value, Spelled) else value
+    return map_scalars(value, lambda item: item.value if isinstance(item, Spelled) else item)
 
 
 def as_tree(value: Any, at: Location) -> Any:
@@ -115,10 +119,7 @@ def as_tree(value: Any, at: Location) -> Any:
             mapping.put(str(key), as_tree(item, at), at)
         return mapping
     if isinstance(value, list | tuple):
-        sequence = Seq()
-        for item in value:
-            sequence.put(as_tree(item, at), at)
-        return sequence
+        return Seq((as_tree(item, at), at) for item in value)
     if isinstance(value, int | float):
         return Spelled(str(value), value)
     return str(value) if isinstance(value, PurePath) else value
@@ -130,15 +131,7 @@ def _resolve(text: str) -> Any:
         return None
     if text in _FLAGS:
         return Spelled(text, _FLAGS[text])
-    if _INTEGER.fullmatch(text):
-        return Spelled(text, int(text))
-    if _RADIX.fullmatch(text):
-        return Spelled(text, int(text, 0))
-    if _FLOAT.fullmatch(text):
-        return Spelled(text, float(text))
-    if _NOT_FINITE.fullmatch(text):
-        return Spelled(text, float(text.replace(".", "")))
-    return text
+    return next((Spelled(text, read(text)) for form, read in _NUMBERS.items() if form.fullmatch(text)), text)
 
 
 @dataclass(frozen=True)

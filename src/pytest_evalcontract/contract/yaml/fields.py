@@ -192,7 +192,7 @@ class Node(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, protected_namespaces=())
 
-    refuses_null: ClassVar[bool] = False  # where a key left blank, such as `git:`, would quietly check less
+    refuses_null: ClassVar[bool] = False
     example: ClassVar[str] = ""
     without_rule: ClassVar[Mapping[str, str]] = {}  # keys that are never offered as a choice, each with the reason
     _at: Location = PrivateAttr()
@@ -249,6 +249,12 @@ class Node(BaseModel):
         node = handler(known)
         node._at, node._places = data.at, data.places
         return node
+
+
+class Strict(Node):
+    """A mapping in which a key left blank, such as `git:`, would quietly check less."""
+
+    refuses_null = True
 
 
 N = TypeVar("N", bound=Node)

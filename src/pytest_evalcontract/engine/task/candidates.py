@@ -22,6 +22,7 @@ class Candidates:
 
     def __init__(self, contract: TaskContract, run: Run, require_valid: Callable[[str | None], str]) -> None:
         self._contract, self._run = contract, run
+        self.require_valid = require_valid  # gives a name back, or raises if that candidate cannot be compared with
         self.data = TaskData(contract, run)
         self._baseline = Baseline(contract.baseline, self.runs, require_valid)
         self._runs: dict[str, list[Sources]] = {}

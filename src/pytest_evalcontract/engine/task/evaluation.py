@@ -37,7 +37,7 @@ class TaskEvaluation(Evaluation):
     def __init__(self, contract: TaskContract, run: Run) -> None:
         super().__init__(contract, run)
         self._candidates = Candidates(contract, run, self.require_valid)
-        self._rules = rules_of(contract, self._candidates, self.require_valid)
+        self._rules = rules_of(contract, self._candidates)
         self._explainer = Explainer(run)
         self._staleness = Staleness(contract, self._candidates.data, run)
 

@@ -45,8 +45,8 @@ def judge_answers(sources: Sources, baseline: Baseline, judge: Judge, answers: R
     source = f"{'pairwise ' if judge.pairwise else ''}judge {judge.rubric.id} {judge.rubric.version}"
     details = Details.of(**judged.details | judged.usage.totals(), self_review=is_self_review)
     details = details.adding(**judged.usage.costs(judge.panel))
-    if reasons := details.model_dump().get("reasons"):
-        details = details.adding(reasons=list(map(_with_reason_marked, reasons)))
+    if details.reasons:
+        details = details.adding(reasons=list(map(_with_reason_marked, details.reasons)))
     if judged.tables:
         details = details.adding(tables=(*judged.tables, *details.tables))
     remarks: list[Remark] = [*judged.usage.notes(judge.panel)]

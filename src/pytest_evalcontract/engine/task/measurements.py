@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from pytest_evalcontract.contract.task.schema import LATENCY, PEAK_RSS, Protocol
+import numpy as np
+
+from pytest_evalcontract.contract.task.schema import LATENCY, PEAK_RSS, QUANTILES, Protocol
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.host.user_code import fixture_of
@@ -10,12 +12,10 @@ from pytest_evalcontract.systems.batches import Batch, Feed
 from pytest_evalcontract.systems.feeding import feed_of
 from pytest_evalcontract.systems.measuring import timing
 from pytest_evalcontract.verdict.records import Details
-from pytest_evalcontract.verdict.stats.sequential import quantile, spread
+from pytest_evalcontract.verdict.stats.sequential import spread
 
 from .sources import Sources
 from .values import Measured
-
-_QUANTILES = {"median": 0.5, "p95": 0.95, "p99": 0.99}
 
 
 def measure(sources: Sources, measurement: str, protocol: Protocol | None) -> Measured:
@@ -77,9 +77,9 @@ def feed_for(sources: Sources, protocol: Protocol) -> Feed:
 def _latency(sources: Sources, protocol: Protocol, feed: Feed) -> Measured:
     samples, device = timing.samples(sources.model.built(), protocol, feed)
     return Measured(
-        quantile(samples, _QUANTILES[protocol.statistic]),
+        float(np.quantile(samples, QUANTILES[protocol.statistic])),
         f"{protocol.statistic} on {device}",
         len(samples),
         f"{protocol.statistic} of {len(samples):,} calls on {device}",
-        Details.of(samples_ms=samples, iqr=spread(samples), device=device, threads=protocol.threads),
+        Details(samples_ms=tuple(samples), iqr=spread(samples), device=device, threads=protocol.threads),
     )

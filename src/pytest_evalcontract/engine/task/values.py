@@ -188,7 +188,7 @@ def _built_in(built_in: BuiltIn, entry: MetricEntry, rows: Rows) -> _Scoring:
     if rows.weights is not None and not built_in.takes_weights:
         raise EvidenceError(f"`{entry.name}` cannot use `data.weight`")
     metric = built_in.make(entry.kwargs)
-    details = Details.of(settings=dict(settings)) if (settings := metric.settings(rows)) else Details()
+    details = Details(settings=dict(settings)) if (settings := metric.settings(rows)) else Details()
     return _Scoring(metric, rows, f"built-in {entry.name}", details, tuple(metric.remarks(rows)))
 
 

@@ -18,8 +18,7 @@ from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.systems.batches import Batch, Feed
 from pytest_evalcontract.systems.model_host import ModelHost, Opened
 from pytest_evalcontract.verdict.stats.bootstrap import SEED
-from pytest_evalcontract.verdict.stats.latency import PAIRS, Block
-from pytest_evalcontract.verdict.stats.tails import BLOCKS, TailBlock, TimedCall
+from pytest_evalcontract.verdict.stats.latency import BLOCKS, PAIRS, Block, TailBlock, TimedCall
 
 Result = TypeVar("Result")
 _MONITORING_TOOLS = range(6)

@@ -4,6 +4,8 @@ import math
 import statistics
 from collections.abc import Sequence
 
+import numpy as np
+
 from pytest_evalcontract.verdict.limits import Interval
 
 
@@ -28,13 +30,7 @@ def looks(first: int, last: int) -> list[int]:
     return sizes
 
 
-def quantile(values: Sequence[float], fraction: float) -> float:
-    """For a whole percentage, as NumPy gives it. An experiment would import NumPy for this alone."""
-    if len(values) == 1:
-        return values[0]
-    return statistics.quantiles(values, n=100, method="inclusive")[round(100 * fraction) - 1]
-
-
 def spread(values: Sequence[float]) -> float:
     """The interquartile range."""
-    return quantile(values, 0.75) - quantile(values, 0.25)
+    low, high = np.quantile(values, [0.25, 0.75])
+    return float(high - low)

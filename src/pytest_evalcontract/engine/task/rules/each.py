@@ -10,8 +10,8 @@ from pytest_evalcontract.metrics.intervals.arms import LEAST_CLUSTERS, Arms
 from pytest_evalcontract.metrics.intervals.paired import check_resampling
 from pytest_evalcontract.metrics.intervals.slices import Slice, SliceResult, judge_slices, slices_of
 from pytest_evalcontract.tables.dataset import Dataset
-from pytest_evalcontract.verdict.limits import comparison_of, describe_figures
-from pytest_evalcontract.verdict.numbers import finite_or_none, format_block, format_signed
+from pytest_evalcontract.verdict.limits import comparison_of, describe_figures, with_bounds
+from pytest_evalcontract.verdict.numbers import finite_or_none, format_block
 from pytest_evalcontract.verdict.records import SEVERITY, Comparison, Details, Outcome, Table
 from pytest_evalcontract.verdict.stats.advice import what_would_decide
 
@@ -75,12 +75,11 @@ class EachSlice(Rule):
         words = {"passed": "holds", "inconclusive": "is inconclusive"}.get(outcome, "does not hold")
         summary = ", ".join(f"{count:,} {_WORDS[found]}" for found, count in counts.items())
         rows = [("slices", summary), ("worst", worst.slice.name)]
-        if worst.limit is None or worst.value is None:
+        if worst.limit is None or (comparison := self._comparison(worst)) is None:
             return format_block(f"{self.constraint} {words}: in {worst.slice.name}, {worst.fault}", *rows[:1])
-        rows += describe_figures(worst.limit, worst.value, f" ({len(worst.slice.members):,} rows)")
+        rows += describe_figures(worst.limit, comparison, f" ({len(worst.slice.members):,} rows)")
         if worst.interval:
-            low, estimate, high = map(format_signed, (worst.interval.low, worst.interval.estimate, worst.interval.high))
-            rows.append(("difference", f"{estimate}, interval {low} to {high}"))
+            rows.append(("difference", str(worst.interval)))
         if undecided := [result.slice.members for result in results if result.outcome == "inconclusive"]:
             share = len(np.unique(np.concatenate(undecided))) / len(arms.ours[0].rows)
             rows.insert(1, ("undecided", f"{share:.1%} of the rows are in undecided slices"))
@@ -105,8 +104,7 @@ class EachSlice(Rule):
         comparison = comparison_of(worst.limit, worst.value, len(worst.slice.members))
         if worst.interval is None:
             return comparison
-        bounds = {"low": finite_or_none(worst.interval.low), "high": finite_or_none(worst.interval.high)}
-        return comparison.model_copy(update={**bounds, "confidence": self.constraint.confidence, "method": _METHOD})
+        return with_bounds(comparison, worst.interval, self.constraint.confidence, _METHOD)
 
     def _table(self, results: Sequence[SliceResult]) -> Table:
         columns = ["slice", "rows", "value", *([str(self.constraint.threshold)] if self.rival else [])]

@@ -32,7 +32,8 @@ class SameOutputs(BaseRule[Parity]):
 
     def judge(self, candidate: str) -> Finding:
         """Each seed is compared with the same seed, or with the only run of a candidate that has none."""
-        our_runs, their_runs = self.candidates.runs(candidate), self.candidates.runs(self.require_valid(self.rival))
+        rival = self.candidates.require_valid(self.rival)
+        our_runs, their_runs = self.candidates.runs(candidate), self.candidates.runs(rival)
         numbers, pairs = 0, max(len(our_runs), len(their_runs))
         for index in range(pairs):
             ours, theirs = our_runs[index % len(our_runs)], their_runs[index % len(their_runs)]
@@ -43,7 +44,7 @@ class SameOutputs(BaseRule[Parity]):
                 name = partial(name_row, ours.data)
                 worst = [name(difference.row) for difference in differences if difference.row is not None]
                 message = "\n  ".join([headline, *(line for each in differences for line in _described(each, name))])
-                return Finding("failed", message, details=Details.of(worst_rows=worst))
+                return Finding("failed", message, details=Details(worst_rows=tuple(worst)))
             numbers += comparison.count
         seeds = f" and {pairs} seeds" if pairs > 1 else ""
         compared = "compared", f"{numbers:,} numbers of {comparison.rows:,} rows{seeds}"
@@ -69,7 +70,7 @@ class SameOutputs(BaseRule[Parity]):
         try:
             yield from outputs_of(theirs)
         except EvidenceError as error:
-            role = "baseline" if self.rival == self.contract.baseline else "reference"
+            role = self.contract.role_of(self.rival)
             raise EvidenceError(f"no usable {role}: for `{theirs.files.run_name}`, {error}") from None
 
 

@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -28,9 +27,6 @@ class BaseRule(ABC, Generic[Written]):
     constraint: Written
     contract: TaskContract
     candidates: Candidates
-    require_valid: Callable[
-        [str | None], str
-    ]  # gives the name back, or raises if that candidate cannot be compared with
 
     @abstractmethod
     def judge(self, candidate: str) -> Finding: ...
@@ -99,9 +95,9 @@ class Rule(BaseRule[Constraint]):
 
     def rivals_value(self, candidate: str, ours: Measured) -> tuple[Measured, list[Remark]]:
         """And any remarks on comparing the two. Raises if they cannot be compared."""
-        theirs = self.candidates.measured(self.require_valid(self.rival), self.quantity)
+        theirs = self.candidates.measured(self.candidates.require_valid(self.rival), self.quantity)
         if theirs.number is None:
-            role = "baseline" if self.rival == self.contract.baseline else "reference"
+            role = self.contract.role_of(self.rival)
             raise EvidenceError(f"no usable {role}: for `{self.rival}`, {theirs.lack(self.quantity)}")
         our_runs, their_runs = self.candidates.runs(candidate), self.candidates.runs(str(self.rival))
         return theirs, remarks_on_comparing(self.constraint, self.quantity, (our_runs, ours), (their_runs, theirs))

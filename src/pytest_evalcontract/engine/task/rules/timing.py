@@ -12,8 +12,7 @@ from pytest_evalcontract.engine.task.measurements import feed_for, require_runna
 from pytest_evalcontract.engine.task.sources import Sources
 from pytest_evalcontract.systems.measuring.timing import Pairing
 from pytest_evalcontract.systems.model_host import ModelHost
-from pytest_evalcontract.verdict.stats.latency import rule_on_blocks
-from pytest_evalcontract.verdict.stats.tails import TAILS, rule_on_tail
+from pytest_evalcontract.verdict.stats.latency import TAILS, rule_on_blocks, rule_on_tail
 
 from .rule import Rule
 
@@ -25,7 +24,7 @@ class PairedTiming(Rule):
     def judge(self, candidate: str) -> Finding:
         protocol = self.quantity.protocol
         assert protocol is not None
-        arms = self.candidates.sources(candidate), self.candidates.sources(self.require_valid(self.rival))
+        arms = self.candidates.sources(candidate), self.candidates.sources(self.candidates.require_valid(self.rival))
         for arm in arms:
             require_runnable(arm, timed=True)
         in_workers = any(arm.files.entry.runs_in_worker for arm in arms)
