@@ -211,7 +211,7 @@ class ContractSession:
 
     def _release_all(self) -> None:
         for evaluation in filter(None, (entry.evaluation for entry in self.catalog.entries.values())):
-            for name in evaluation.rules.candidates:
+            for name in evaluation.plan.candidates:
                 evaluation.release(name)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
