@@ -1,12 +1,11 @@
 """The steps of action.yml, run in a shallow clone of a pull request's merge commit."""
 
 import re
-import threading
 from itertools import count
 
 import pytest
 
-from support.github import ACTION, BOT, TOKEN, Api, Job, uploaded_by_default
+from support.github import ACTION, BOT, TOKEN, Job, serving_api, uploaded_by_default
 
 TASK = """
 metric: {id: accuracy}
@@ -20,12 +19,8 @@ PULL_REQUEST = {"pull_request": {"number": 7, "base": {"ref": BASE}}}
 
 @pytest.fixture
 def api():
-    with Api() as server:
-        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
-        thread.start()
+    with serving_api() as server:
         yield server
-        server.shutdown()
-        thread.join()
 
 
 @pytest.fixture

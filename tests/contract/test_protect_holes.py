@@ -68,6 +68,12 @@ def test_data_outside_git_is_a_doubt_that_only_a_review_lifts(change):
     change.is_free(f"--eval-accept-rules={token}")
 
 
+def test_a_tracked_link_does_not_vouch_for_data_outside_git(change, tmp_path):
+    (change.path / "t.csv").symlink_to((change.path / "data/truth.csv").rename(tmp_path / "truth.csv"))
+    change.branch({"task.yaml": RULED.replace("data/truth.csv", "t.csv")})
+    change.is_in_doubt("file_is_unchanged:t.csv")
+
+
 def test_a_baseline_that_the_change_makes_for_itself(change, project):
     project.csv("old.csv", id=range(10), prediction=WRONG)
     task = ONE + "  old: {predictions: old.csv}\nbaseline: old\n"
@@ -239,6 +245,18 @@ def test_a_cell_protects_the_file_that_it_names(change, project, cell):
     change.is_refused("what the data names is changed (a cell holds its path;", "data/gt/3, data/gt/4\n")
 
 
+def test_a_cell_protects_a_folder_only_by_a_path_that_leaves_the_change_free(change, project):
+    cells = ["scans/0", "docs", "./", "out/v1", "/usr/"] * 2
+    project.csv("data/truth.csv", id=range(10), label=LABELS, source=cells)
+    project.csv("out/v1/p.csv", id=range(10), prediction=LABELS)
+    change.branch({"task.yaml": RULED.replace("p.csv", "out/v1/p.csv"), "data/scans/0/a.dcm": "1", "docs/a.md": "1"})
+    change.write("docs/a.md", "2")
+    project.csv("out/v1/p.csv", id=range(10), prediction=["b", *LABELS[1:]])
+    change.is_free()
+    change.write("data/scans/0/a.dcm", "the model's")
+    change.is_refused("what the data names is changed", "data/scans/0/a.dcm")
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_lists_of_paths_as_other_formats_hold_them(change, suffix):
     masks = [["gt/é.npy"] if suffix == "parquet" else "['gt/é.npy']"] * 10
@@ -304,6 +322,15 @@ def test_the_rows_of_scores_are_those_of_the_merge_base(change, table, counts):
     (change.path / "s.csv").rename(change.path / "t.csv")
     change.edit("s.csv", "t.csv")
     assert change.is_refused() == token
+
+
+def test_a_shard_of_scores_cannot_be_dropped(change):
+    task = SCORES.replace("s.csv", "s").replace(", weight: w", "")
+    change.branch({"task.yaml": task, "s/0.csv": "id,ok\n1,1\n", "s/1.csv": "id,ok\n2,0\n"})
+    (change.path / "s/1.csv").rename(change.path / "s/2.csv")
+    change.is_free()
+    (change.path / "s/2.csv").unlink()
+    change.is_refused("1 removed and 0 added")
 
 
 def test_scores_without_ids_keep_their_number_of_rows(change):

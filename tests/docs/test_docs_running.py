@@ -43,9 +43,11 @@ def test_the_replay_page(project):
     (script,) = blocks_in("how-to/replay-predictions.md", "sh")
     record, replay = script.splitlines()
     assert shell(project, record)[0] == 0
+    code, text = shell(project, replay)
+    assert (code, "replayed from saved predictions" in text) == (0, True), text
     project.write("extract.py", "raise SystemExit('a replay runs no system')")
     code, text = shell(project, replay)
-    assert code == 0, text
+    assert (code, "there are changes to extract.py" in text, "runs no system" in text) == (1, True, False), text
 
 
 def test_the_python_page(project):

@@ -43,12 +43,24 @@ def test_no_luck_in_the_timings_changes_the_winner(example):
     example.write(
         "conftest.py",
         """
-        import clock
-        def pytest_runtest_setup(item):
-            clock.step = 0.04 if "::small::" in item.nodeid else 1e-9
+        import pytest
+
+        @pytest.fixture(autouse=True)
+        def step(request, monkeypatch):
+            monkeypatch.setenv("STEP", "0.04" if "::small::" in request.node.nodeid else "1e-9")
         """,
     )
-    example.write("clock.py", "time, step = 0, 1e-9\ndef now():\n    global time\n    time += step\n    return time\n")
+    example.write(
+        "clock.py",
+        """
+        import os
+        time = 0
+        def now():
+            global time
+            time += float(os.environ.get("STEP", 1e-9))
+            return time
+        """,
+    )
     example.pytester.syspathinsert()
     run = example.run("--benchmark-timer=clock.now")
     assert run.value("small", "latency") == pytest.approx(40)

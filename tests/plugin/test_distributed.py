@@ -107,6 +107,8 @@ def test_two_socket_workers(field, socket_workers):
 
 def test_a_killed_worker_costs_only_its_candidate(project):
     timed_project.write(project, extra="gate: all", dies={"crash": True}, fine={"ms": 1}, good={"ms": 1, "wrong": 1})
+    task = project.path / "task.yaml"
+    task.write_text(task.read_text().replace("dies: {", "dies: {isolate: false, "))  # so that it takes xdist's along
     run = project.run(*CLOCK, "-n2", process=True)
     assert (run.code, run.ranks) == (1, {"dies": None, "fine": 1, "good": 2})
     assert run.check("dies", "evidence")["outcome"] == "error"
@@ -158,10 +160,11 @@ def test_only_a_complete_merge_passes(project, capsys):
 
 
 @pytest.mark.parametrize("order", [("good", "bad"), ("bad", "good")])
-def test_the_worst_outcome_is_kept(project, capsys, order):
+def test_the_worst_outcome_is_kept(project, capsys, monkeypatch, order):
     timed_project.write(project, a={"ms": 4})
+    project.write("fake.py", timed_project.FAKE + "pace = float(os.environ.get('PACE', 1))")
     job(project, "good")
-    project.write("conftest.py", "import fake\nfake.pace = 2")
+    monkeypatch.setenv("PACE", "2")
     job(project, "bad")
     code, _, contract = merged(project, capsys, *order)
     assert (code, contract["candidates"][0]["status"]) == (1, "rejected")

@@ -69,7 +69,7 @@ def predict(rows):
     announce()
     library.pthread_mutex_lock(mutex)
 """
-    write(project, "predict: system.py:predict", stuck)
+    write(project, "predict: system.py:predict\n    isolate: false", stuck)
     with running(project, tmp_path, "test_a.py", "task.yaml") as (process, _):
         time.sleep(0.3)  # for the last line to be reached
         process.terminate()

@@ -297,7 +297,8 @@ def test_the_four_hooks(project):
     )
     run = project.run()
     assert (run.code, run.value("found", "errors")) == (0, 1)
-    assert run.check("found", "health:long")["message"] == "long: counted"
+    assert run.check("found", "health:long")["outcome"] == "passed"
+    assert "long: counted" in (run.folder / "changes/index.html").read_text()
     assert "hook saw found" in run.text
 
 

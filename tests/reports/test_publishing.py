@@ -5,13 +5,15 @@ import re
 import shutil
 import sys
 from html import unescape
+from pathlib import Path
 
 import pytest
 
 from pytest_evalcontract.cli import main
+from pytest_evalcontract.tasks.registry import named_tasks
 
 from support import ROOT
-from support.github import uploaded_by_default
+from support.github import Job, serving_api, uploaded_by_default
 from support.judge_server import JudgeServer, failed, scored
 
 PAGE = "--eval-html=evalcontract-report/report.html"
@@ -32,6 +34,18 @@ def asserts(truth, answers):
 
 def predict(rows):
     raise KeyError(rows["note"][0] + "_predict")
+
+def dies(rows):
+    import os
+    os.write(2, f"{rows['note'][0][:6]}_dying".encode())
+    os._exit(3)
+
+def lazy(rows):
+    yield from ()
+    raise ValueError(f"{rows['note'][0][:6]}_lazy")
+
+def echoes(truth, answers):
+    return answers[0]
 
 if __name__ == "__main__":
     import sys
@@ -105,18 +119,37 @@ def write_every_kind(project, server, tolerance):
         project.write(f"finished/{name}.json", json.dumps({"solved": first, "example": "zqfinished"}))
 
 
+def write_errors(project, server):
+    """Each way in which code that is given rows can fail, and quote one."""
+    text, code = KINDS["text"], "../code_of_ours.py"
+    write_judged(project, "refused", server, "zqrefused")
+    for name in "predict", "dies", "lazy":
+        write_task(project, name, *text, pr={"predict": f"{code}:{name}"})
+    write_task(project, "command", *text, pr={"command": [sys.executable, code, "{input}", "{output}"]})
+    for name, wrong in ("raises", "zqmetric"), ("echoes", "zqreturned"):
+        own = {"id": "own", "direction": "higher", "function": f"{code}:{name}"}
+        write_task(project, name, own, text[1], wrong, data={"task": "text"})
+    gate = {"gate_id": "own", "check": "own", "function": f"{code}:asserts", "disposition": "blocking"}
+    write_task(project, "health", *text[:2], "zqhealth", task_health={"roster": [gate]})
+
+
 def markers(texts):
     return {found.lower().replace(",", "") for text in texts for found in MARKER.findall(text)}
 
 
+def readable(path):
+    """Digests and the pictures' coordinates may hold any digits."""
+    return re.sub(r"[0-9a-f]{12,}|base64,[^\"]+| (d|x|y|transform)=\"[^\"]*", "", path.read_text())
+
+
+def annotations(log):
+    return [line for line in log.splitlines() if line.startswith("::error")]
+
+
 def published(run):
-    """The comment is report.md. Digests and the pictures' coordinates may hold any digits."""
     files = uploaded_by_default(run.folder)
     assert {path.name for path in files} == {"report.json", "report.md", "report.html"}
-    annotations = [line for line in run.text.splitlines() if line.startswith("::error")]
-    return [
-        re.sub(r"[0-9a-f]{12,}|base64,[^\"]+|<svg.*?</svg>", "", path.read_text(), flags=re.S) for path in files
-    ] + annotations
+    return [*map(readable, files), *annotations(run.text)]
 
 
 def index(folder):
@@ -130,37 +163,51 @@ def server(project, monkeypatch):
         yield server
 
 
-@pytest.mark.parametrize(("tolerance", "status"), [(1e9, "passed"), (0, "failed")])
-def test_rows_answers_and_reasons_reach_only_the_changes(project, server, tolerance, status):
-    write_every_kind(project, server, tolerance)
+ANSWERS = {f"zq{kind}" for kind in KINDS if kind != "regression"} | {
+    "87654",
+    "zqjudged",
+    "zqtruth",
+    "zqnote",
+    "zqreason",
+}
+ERRORS = {"zqserver", "zqnote", "zqnote_command", "zqmetric", "zqhealth", "zqnote_dying", "zqnote_lazy", "zqreturned"}
+
+
+def test_every_kind_of_task_has_its_markers():
+    assert KINDS.keys() == set(named_tasks())
+
+
+def test_a_green_run_keeps_rows_answers_and_reasons_in_the_changes(project, server):
+    write_every_kind(project, server, tolerance=1e9)
     run = project.evaluate(PAGE)
-    assert [contract["status"] for contract in run.report["contracts"]] == [status] * 11, run.text
+    assert {contract["status"] for contract in run.report["contracts"]} == {"passed"}, run.text
     assert markers([*published(run), run.text]) == set()
-    answers = {f"zq{kind}" for kind in KINDS if kind != "regression"} | {"87654", "zqjudged"}
-    assert markers([index(run.folder)]) >= answers | {"zqtruth", "zqnote", "zqreason"}
+    assert markers([index(run.folder)]) >= ANSWERS
     assert 'href="changes/index.html"' in (run.folder / "report.html").read_text()
-    assert "became (no class) (1)" in run.text or status == "passed"
 
 
-def test_errors_on_rows_reach_only_the_changes_and_the_log(project, server):
-    text = KINDS["text"]
-    write_judged(project, "judge", server, "zqrefused")
-    write_task(project, "predict", *text, pr={"predict": "../code_of_ours.py:predict"})
-    write_task(project, "command", *text, pr={"command": [sys.executable, "../code_of_ours.py", "{input}", "{output}"]})
-    own = {"id": "own", "direction": "higher", "function": "../code_of_ours.py:raises"}
-    write_task(project, "metric", own, text[1], "zqmetric", data={"task": "text"})
-    gate = {"gate_id": "own", "check": "own", "function": "../code_of_ours.py:asserts", "disposition": "blocking"}
-    write_task(project, "health", *text[:2], "zqhealth", task_health={"roster": [gate]})
-    run = project.evaluate(PAGE)
-    errors = {"zqserver", "zqnote", "zqnote_command", "zqmetric", "zqhealth"}
-    assert markers(published(run)) == set()
-    assert any(line.startswith("::error") for line in run.text.splitlines())
-    assert markers([run.text]) >= errors
-    assert markers([index(run.folder)]) >= errors
-    assert "cannot score zqmetric &lt;b&gt;" in index(run.folder)
-    summary = unescape((run.folder / "report.html").read_text())
-    assert "ValueError: [see the log, or changes/index.html] (code_of_ours.py:5)" in summary
-    assert "judge `m`: HTTP 400: [see the log, or changes/index.html]" in summary
+def test_the_action_uploads_and_posts_no_marker_by_default(project, server, tmp_path):
+    write_every_kind(project, server, tolerance=0)
+    write_errors(project, server)
+    project.commit()
+    project.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    event = {"pull_request": {"number": 7, "base": {"ref": "main"}}}
+    with serving_api() as api:
+        job = Job(project.path, tmp_path / "temp", api, "pull_request", event, "", inputs={}).run()
+    folder, (comment,) = Path(job.output("report")), api.comments
+    contracts = json.loads((folder / "report.json").read_text())["contracts"]
+    assert [each["status"] for each in contracts] == ["failed"] * len(list(project.path.glob("*/task.yaml"))), job.log
+    assert (job.uploaded, len(annotations(job.log))) == (["report.html", "report.json", "report.md"], 10)
+
+    uploads = [readable(folder / name) for name in job.uploaded]
+    assert markers([*uploads, comment["body"], job.summary, *annotations(job.log)]) == set()
+    assert markers([index(folder)]) >= ANSWERS | ERRORS
+    assert markers([job.log]) & (ANSWERS | ERRORS) == ERRORS
+    assert "became (no class) (1)" in comment["body"]
+    assert "cannot score zqmetric &lt;b&gt;" in index(folder)
+    page = unescape((folder / "report.html").read_text())
+    assert "ValueError: [see the log, or changes/index.html] (code_of_ours.py:5)" in page
+    assert "judge `m`: HTTP 400: [see the log, or changes/index.html]" in page
 
 
 def test_an_error_stays_withheld_under_xdist_merge_and_replay(project, capsys):
@@ -210,3 +257,12 @@ def test_a_failure_that_was_saved_without_marks_is_withheld_in_a_replay(project)
     path.write_text(json.dumps(json.loads(path.read_text()) | {"failure": "KeyError: 'zqnote'"}))
     run = project.evaluate("--eval-replay=job")
     assert (markers([json.dumps(run.report)]), markers([run.text])) == (set(), {"zqnote"})
+
+
+def test_a_first_row_that_was_read_as_the_header_is_withheld(project):
+    write_task(project, "task", *KINDS["text"], data={"path": "data.csv"})
+    for first_line, in_report in ("r0,zqtruth,zqnote", set()), ("id,zqcolumn,note", {"zqcolumn"}):
+        project.write("task/data.csv", f"{first_line}\nr1,a,b\n")
+        run = project.evaluate()
+        assert (markers([json.dumps(run.report)]), "there is no column" in run.text) == (in_report, True)
+        assert markers([run.text]) == markers([first_line])

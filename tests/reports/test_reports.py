@@ -243,7 +243,9 @@ def test_no_secret_of_the_environment_reaches_a_report(project, monkeypatch):
         """,
     )
     run = project.run(f"--eval-html={FOLDER}/page.html")
-    assert all("refused" in run.candidate(name)["reasons"][0] for name in ("function", "program"))
+    assert "SystemExit: refused [redacted]" in run.text
+    assert "| refused [redacted]" in run.text
+    assert secret not in run.text
     assert [name for name in run.statuses if secret in str(run.candidate(name))] == []
     assert [path.name for path in FOLDER.rglob("*") if path.is_file() and secret in path.read_text()] == []
 

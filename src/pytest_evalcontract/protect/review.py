@@ -184,10 +184,9 @@ class Protection:
             guarded.append(_Guarded(pattern, "`protect` lists it", places))
         if isinstance(contract, TaskContract) and contract.has_data_file:
             tested = [TaskFiles(version, top).under_test for version in versions if isinstance(version, TaskContract)]
-            apart = set.intersection(*tested).union(parts, contract.files)
-            named = [
-                path for path in files_in_cells(contract, self._run.root, self._files.deleted) if path not in apart
-            ]
+            free = set.intersection(*tested).union(contract.files)
+            apart = free.union(parts, *(path.parents for path in free))
+            named = sorted(files_in_cells(contract, self._run.root, self._files.deleted) - apart)
             guarded.append(_Guarded("what the data names", "a cell holds its path", named))
         return guarded
 

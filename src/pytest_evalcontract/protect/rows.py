@@ -26,9 +26,12 @@ _TEXT = (pl.String, pl.Categorical, pl.Enum)
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*["]"""  # a string in a list or record that a cell spells, in JSON or Python
 
 
-def files_in_cells(contract: TaskContract, root: Path, deleted: Collection[Path]) -> list[Path]:
-    """A cell's path may start at its table, at the contract or at the `root` of the run."""
-    found: list[Path] = []
+def files_in_cells(contract: TaskContract, root: Path, deleted: Collection[Path]) -> set[Path]:
+    """A cell's path may start at its table, at the contract or at the `root` of the run.
+
+    A folder counts only within the root, and only if the cell has a slash: a class may well be called `docs`.
+    """
+    found: set[Path] = set()
     data = contract.data or Data()
     for name in filter(None, (data.path, data.public)):
         place = resolve_path(contract.root, name)
@@ -41,8 +44,10 @@ def files_in_cells(contract: TaskContract, root: Path, deleted: Collection[Path]
         homes = {place if place.is_dir() else place.parent, place.parent, contract.root, root}
         cells = _path_like_cells(columns, _first_parts(homes, deleted))
         paths = {resolve_path(home, cell) for cell in cells for home in homes}
-        found += [path for path in paths if path in deleted or os.path.isfile(path)]  # noqa: PTH113 (never raises)
-    return sorted(found)
+        found |= {path for path in paths if path in deleted or os.path.isfile(path)}  # noqa: PTH113 (never raises)
+        folders = {resolve_path(home, cell) for cell in cells if "/" in cell for home in homes}
+        found |= {path for path in folders if root in path.parents and os.path.isdir(path)}  # noqa: PTH112
+    return found
 
 
 def _first_parts(homes: Collection[Path], deleted: Collection[Path]) -> list[str]:
