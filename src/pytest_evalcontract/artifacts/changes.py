@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,12 @@ from pytest_evalcontract.verdict.distances import Array, holds_numbers, rounded
 from pytest_evalcontract.verdict.numbers import format_number
 
 from .formats import Format, opened
-from .formats.contents import Contents, Variable, boxes, reading
+from .formats.contents import Contents
 from .inspection import reference_format
 from .pairs import Pair
 from .places import axes_of, describe_point, units_of
+
+_EQUALITY = Closeness.model_validate({"absolute": 0, "nonFinite": "match"})
 
 
 @dataclass
@@ -38,36 +41,29 @@ def changes_of_contents(
     new: Contents, old: Contents, tolerance: CheckTolerance | None, is_ignored: Callable[[str], bool]
 ) -> Changes:
     changes = Changes([*new.unreadable, *old.unreadable])
-    for name in {**old.variables, **new.variables}:
-        if is_ignored(name):
-            continue
-        if name not in new.variables:
+    for name in filterfalse(is_ignored, {**old.variables, **new.variables}):
+        if name not in old.variables:
+            changes.lines.append(f"{name}: added, with shape {list(new.variables[name].shape)}")
+        elif name not in new.variables:
             changes.lines.append(f"{name}: removed")
             changes.lost.append(name)
-        elif name not in old.variables:
-            changes.lines.append(f"{name}: added, with shape {list(new.variables[name].shape)}")
-        else:
-            pair = Pair(name, new.variables[name], old.variables[name])
-            try:
-                is_lost = _add_variable(changes.lines, new, pair, tolerance)
-            except EvidenceError as error:
-                changes.lines.append(str(error))
-                is_lost = _has_shrunk(pair)
-            if is_lost:
-                changes.lost.append(name)
+        elif _add_variable(changes.lines, new, Pair(name, new.variables[name], old.variables[name]), tolerance):
+            changes.lost.append(name)
     return changes
 
 
 def _add_variable(lines: list[str], new: Contents, pair: Pair, tolerance: CheckTolerance | None) -> bool:
     """Describes its change, and tells whether values are lost."""
-    pair.require_same_meaning()
-    equality = Closeness.model_validate({"absolute": 0, "nonFinite": "match"})
     fields: dict[str, _FieldChange] = {}
-    for name, actual, reference, origin in pair.blocks():
-        if name not in fields:
-            bounded = pair.comparison(name, tolerance.of(pair.name)) if tolerance else None
-            fields[name] = _FieldChange(pair.comparison(name, equality), bounded)
-        fields[name].add(actual, reference, origin)
+    try:
+        for name, actual, reference, origin in pair.blocks():
+            if name not in fields:
+                bounded = pair.comparison(name, tolerance.of(pair.name)) if tolerance else None
+                fields[name] = _FieldChange(pair.comparison(name, _EQUALITY), bounded)
+            fields[name].add(actual, reference, origin)
+    except EvidenceError as error:
+        lines.append(str(error))
+        return _has_shrunk(pair)
     for name, change in fields.items():
         if change.exact.unjudgeable:
             lines.append(f"{name}: {change.exact.unjudgeable}")
@@ -82,14 +78,10 @@ def _has_shrunk(pair: Pair) -> bool:
     if len(ours.shape) == len(theirs.shape) and any(map(operator.lt, ours.shape, theirs.shape)):
         return True
     try:
-        return _count_values(pair.name, ours) < _count_values(pair.name, theirs)
+        now, before = (sum(_has_value(block).sum() for _, block in side.blocks(pair.name)) for side in (ours, theirs))
     except EvidenceError:
         return True
-
-
-def _count_values(name: str, variable: Variable) -> int:
-    with reading(name):
-        return sum(int(np.count_nonzero(_has_value(variable.read(box)))) for box in boxes(variable, variable))
+    return bool(now < before)
 
 
 def _has_value(block: Array) -> Array:

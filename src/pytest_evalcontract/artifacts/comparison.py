@@ -1,6 +1,6 @@
 """Comparing every variable of an artifact with its reference's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pytest_evalcontract.contract.common import Closeness
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
@@ -22,17 +22,25 @@ _MOST_IMAGES = 4
 class Findings:
     """What the inspection of one artifact gathers."""
 
+    artifact: Artifact
     checked: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    remarks: list[Remark] = field(default_factory=list)
+    remarks: tuple[Remark, ...] = ()
     images: list[DifferenceImage] = field(default_factory=list)
 
+    @property
+    def summary(self) -> str:
+        return f"{self.artifact.path}: {'; '.join(self.checked)}"
 
-def compare_contents(
-    ours: Contents, theirs: Contents, artifact: Artifact, tolerance: CheckTolerance, findings: Findings
-) -> str:
+    def add_remarks(self, *remarks: Remark) -> None:
+        for remark in remarks:
+            named = replace(remark, message=f"{self.artifact.path}: {remark.message}")
+            self.remarks += (replace(named, subject=self.artifact.path) if isinstance(named, Doubt) else named,)
+
+
+def compare_contents(ours: Contents, theirs: Contents, tolerance: CheckTolerance, findings: Findings) -> str:
     """Adds faults, remarks and images to `findings`, and returns a phrase that says how much was compared."""
-    faults = findings.faults
+    artifact, faults = findings.artifact, findings.faults
     for side, contents in ("artifact", ours), ("reference", theirs):
         faults += [f"the {side} cannot be compared in full: {cause}" for cause in contents.unreadable]
     every_name = {**theirs.variables, **ours.variables}
@@ -57,7 +65,7 @@ def compare_contents(
             f"no value of {join_names(f'`{name}`' for name in without_values)} was compared: every element is missing "
             "or not finite, in the reference too; check that the reference came from a good run"
         )
-        findings.remarks.append(Doubt(Assumption.VALUES_MAY_BE_MISSING, message))
+        findings.add_remarks(Doubt(Assumption.VALUES_MAY_BE_MISSING, message))
     with_values = [name for name, fields in compared.items() if any(part.count > part.blank for part in fields)]
     if ignored and not faults:
         _check_what_is_left(ours, ignored, with_values, findings)
@@ -67,18 +75,14 @@ def compare_contents(
 
 
 def _check_what_is_left(contents: Contents, ignored: list[str], left: list[str], findings: Findings) -> None:
-    results = [name for name in left if not _only_describes(contents, name)]
+    results = [name for name in left if not (contents.variables[name].is_placeholder or is_coordinate(contents, name))]
     cause = f"`ignore` leaves out {join_names(ignored)}, and so leaves"
     if not results:
         rest = f"only coordinates ({join_names(left)})" if left else "no value"
         findings.faults.append(f"unjudgeable: {cause} {rest} to compare")
     elif all(may_be_coordinate(contents, name) for name in results):
         message = f"{cause} only {join_names(left)} to compare, which may be coordinates; ignore less"
-        findings.remarks.append(Doubt(Assumption.RESULTS_ARE_COMPARED, message))
-
-
-def _only_describes(contents: Contents, name: str) -> bool:
-    return contents.variables[name].is_placeholder or is_coordinate(contents, name)
+        findings.add_remarks(Doubt(Assumption.RESULTS_ARE_COMPARED, message))
 
 
 def _summary(compared: dict[str, list[ArrayComparison]], ignored: list[str], tolerance: CheckTolerance) -> str:
@@ -99,7 +103,6 @@ def _compare_variable(
     if name not in theirs.variables:
         raise EvidenceError(f"{name}: missing-reference: the artifact has this variable, but the reference does not")
     pair = Pair(name, ours.variables[name], theirs.variables[name])
-    pair.require_same_meaning()
     comparisons = pair.compared(tolerance)
     for comparison in comparisons:
         index = comparison.worst_index
@@ -109,7 +112,7 @@ def _compare_variable(
             if len(findings.images) < _MOST_IMAGES and (image := draw_difference(pair, comparison, axes)):
                 findings.images.append(image)
     if pair.ours.stray_text:
-        findings.remarks.append(_about_stray_text(name, pair.ours, tolerance))
+        findings.add_remarks(_about_stray_text(name, pair.ours, tolerance))
     return comparisons
 
 

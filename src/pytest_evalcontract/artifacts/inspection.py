@@ -1,20 +1,19 @@
 """Inspecting an artifact: that it is there and whole, has the declared layout, and agrees with its reference."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pytest_evalcontract.contract.doubts import Assumption, Doubt, Remark
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.validation.schema import Artifact
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.text.wording import format_count
 from pytest_evalcontract.verdict.records import DifferenceImage
 
 from .comparison import Findings, compare_contents
-from .formats import FORMATS, Format, format_of, opened
+from .formats import FORMATS, ZARR, Format, format_of, opened
 from .formats.contents import Contents, describe_absence, format_attribute, reading
 from .ranges import range_faults
 
@@ -29,17 +28,9 @@ class ArtifactFaults(EvidenceError):
         self.images: tuple[DifferenceImage, ...] = tuple(findings.images)
 
 
-@dataclass(frozen=True)
-class Inspection:
-    """An artifact that passed: one line that says what was checked, and what may still be wrong with it."""
-
-    summary: str
-    remarks: tuple[Remark, ...]
-
-
-def inspect_artifact(artifact: Artifact, path: Path, reference: Path | None) -> Inspection:
+def inspect_artifact(artifact: Artifact, path: Path, reference: Path | None) -> Findings:
     """Checks all that the contract asks of the file at `path`. Raises `ArtifactFaults`."""
-    findings = Findings()
+    findings = Findings(artifact)
     faults = findings.faults
     try:
         _inspect(artifact, path, reference, findings)
@@ -51,36 +42,23 @@ def inspect_artifact(artifact: Artifact, path: Path, reference: Path | None) -> 
         faults.append("`reference` has no tolerance; add `numerical_tolerances` ({absolute: 0} asks for equality)")
     if faults:
         raise ArtifactFaults(findings)
-    remarks = tuple(_about(artifact.path, remark) for remark in findings.remarks)
-    return Inspection(f"{artifact.path}: {'; '.join(findings.checked)}", remarks)
+    return findings
 
 
-def _about(path: str, remark: Remark) -> Remark:
-    named = replace(remark, message=f"{path}: {remark.message}")
-    return replace(named, subject=path) if isinstance(named, Doubt) else named
-
-
-def require_own_rules(artifact: Artifact, path: Path) -> Format:
-    """Checks what needs no reference, of an artifact that is to become one."""
+def require_fit_as_reference(artifact: Artifact, path: Path) -> Format:
+    """It must keep its own rules. And if it fails against itself, as one with NaN does, no run can pass against it."""
     _require_content(path, artifact.path)
-    kind, findings = _readable_format(artifact, path, ["reference"]), Findings()
+    kind, findings = _readable_format(artifact, path, ["reference"]), Findings(artifact)
     with opened(path, kind) as contents:
         _check_own_rules(artifact, contents, findings)
         findings.faults += [f"it cannot be compared in full: {cause}" for cause in contents.unreadable]
-    if findings.faults:
-        raise ArtifactFaults(findings)
-    return kind
-
-
-def require_passing_as_reference(artifact: Artifact, path: Path, kind: Format) -> None:
-    """If a file fails against itself, as one with NaN does, then no run can pass against it."""
-    if (tolerance := artifact.numerical_tolerances) is None:
-        return
-    findings = Findings()
-    with opened(path, kind) as contents:
-        compare_contents(contents, contents, artifact, tolerance, findings)
+        if findings.faults:
+            raise ArtifactFaults(findings)
+        if artifact.numerical_tolerances:
+            compare_contents(contents, contents, artifact.numerical_tolerances, findings)
     if findings.faults:
         raise EvidenceError("\n".join(["it would fail even against a copy of itself:", *findings.faults]))
+    return kind
 
 
 def _inspect(artifact: Artifact, path: Path, reference: Path | None, findings: Findings) -> None:
@@ -91,15 +69,14 @@ def _inspect(artifact: Artifact, path: Path, reference: Path | None, findings: F
         findings.checked.append("exists and is not empty (its contents were not inspected)")
         return
     with opened(path, kind) as contents:
-        findings.checked.append(f"a {kind.name} store" if kind.markers else f"a whole {kind.name} file")
+        findings.checked.append("a Zarr store" if kind is ZARR else f"a whole {kind.name} file")
         _check_own_rules(artifact, contents, findings)
         if reference is not None and (tolerance := artifact.numerical_tolerances):
             label = f"the reference {artifact.reference or reference.name}"
-            with opened(reference, reference_format(reference, label, path, kind)) as expected_contents:
-                compared = compare_contents(contents, expected_contents, artifact, tolerance, findings)
-            findings.checked.append(f"{compared} of {label}")
+            with opened(reference, reference_format(reference, label, path, kind)) as expected:
+                findings.checked.append(f"{compare_contents(contents, expected, tolerance, findings)} of {label}")
         else:  # a comparison says more about the same values
-            findings.remarks += contents.remarks
+            findings.add_remarks(*contents.remarks)
 
 
 def _readable_format(artifact: Artifact, path: Path, asked: list[str]) -> Format:
@@ -115,11 +92,11 @@ def _readable_format(artifact: Artifact, path: Path, asked: list[str]) -> Format
 def _format_of_bare_entry(artifact: Artifact, path: Path, findings: Findings) -> Format | None:
     """The format in which to open a file of whose contents nothing is asked, if it is to be opened at all."""
     kind = format_of(path, artifact.format, for_contents=False)
-    if kind and kind.optional_extra:
+    if kind is ZARR:
         try:
-            require(kind.optional_extra, kind.optional_extra)
+            require("zarr", "zarr")
         except EvidenceError as error:
-            findings.remarks.append(Doubt(Assumption.EXISTENCE_IS_ENOUGH, f"its contents were not inspected: {error}"))
+            findings.add_remarks(Doubt(Assumption.EXISTENCE_IS_ENOUGH, f"its contents were not inspected: {error}"))
             return None
     return kind
 
@@ -138,20 +115,15 @@ def _check_own_rules(artifact: Artifact, contents: Contents, findings: Findings)
 
 def _require_content(path: Path, label: str) -> None:
     with reading(label):
-        fault = _content_fault(path)
+        if path.is_dir():
+            filled = any(file.is_file() and file.stat().st_size for file in path.rglob("*"))
+            fault = None if filled else "is an empty folder, or holds only empty files"
+        elif path.is_file():
+            fault = None if path.stat().st_size else "is empty"
+        else:
+            fault = "is not a regular file" if path.exists() else "does not exist"
     if fault:
         raise EvidenceError(f"{label} {fault}")
-
-
-def _content_fault(path: Path) -> str | None:
-    if not path.exists():
-        return "does not exist"
-    if path.is_dir():
-        filled = any(file.is_file() and file.stat().st_size for file in path.rglob("*"))
-        return None if filled else "is an empty folder, or holds only empty files"
-    if not path.is_file():
-        return "is not a regular file"
-    return None if path.stat().st_size else "is empty"
 
 
 def reference_format(reference: Path, label: str, path: Path, kind: Format) -> Format:
@@ -185,13 +157,11 @@ def _attribute_faults(expected: Mapping[str, str], contents: Contents) -> Iterat
 
 def _spells(text: str, value: Any) -> bool:
     """Text must be the same. A number may be spelt in any way that gives the stored value in the stored type."""
-    stored = np.ravel(value)
+    stored, shown = np.ravel(value), format_attribute(value)
     if stored.dtype.kind == "b":
-        return text.lower() == format_attribute(value).lower()
+        return text.lower() == shown.lower()
     if stored.dtype.kind != "f":
-        return text == format_attribute(value) or (
-            stored.dtype.kind in "iu" and text.split(",") == format_attribute(value).split(", ")
-        )
+        return text == shown or (stored.dtype.kind in "iu" and text.split(",") == shown.split(", "))
     try:
         written = np.array([float(part) for part in text.split(",")])
         with np.errstate(over="raise"):

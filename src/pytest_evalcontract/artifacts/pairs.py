@@ -19,7 +19,7 @@ class Pair:
     ours: Variable
     theirs: Variable
 
-    def require_same_meaning(self) -> None:
+    def _require_same_meaning(self) -> None:
         name, ours, theirs = self.name, self.ours, self.theirs
         if fault := shape_fault(name, ours.shape, theirs.shape):
             raise EvidenceError(fault)
@@ -44,13 +44,15 @@ class Pair:
 
     def blocks(self, fixed: Mapping[int, int] | None = None) -> Iterator[tuple[str, Array, Array, list[int]]]:
         """Each block's field, its two sides and its origin. A plain variable is one field, with its own name."""
+        self._require_same_meaning()
         name = self.name
         for box in boxes(self.ours, self.theirs, fixed):
             with reading(f"the artifact's `{name}`"):
-                actual = dict(_fields(name, self.ours.read(box)))
+                actual = _fields(name, self.ours.read(box))
             with reading(f"the reference's `{name}`"):
-                reference = dict(_fields(name, self.theirs.read(box)))
-            if (layout := _layout(actual)) != (wanted := _layout(reference)):
+                reference = _fields(name, self.theirs.read(box))
+            layout, wanted = ({key: list(part.shape) for key, part in side.items()} for side in (actual, reference))
+            if layout != wanted:
                 raise EvidenceError(
                     f"{name}: shape-mismatch: its fields are {layout}, but the reference's are {wanted}"
                 )
@@ -61,17 +63,11 @@ class Pair:
     def _time_step(self) -> float | None:
         if not (self.ours.holds_times or self.theirs.holds_times):
             return None
-        with reading(f"the reference's `{self.name}`"):
-            return mean_step(self.theirs.read(box) for box in boxes(self.theirs, self.theirs))
+        return mean_step(block for _, block in self.theirs.blocks(f"the reference's `{self.name}`"))
 
 
-def _fields(name: str, block: Array) -> Iterator[tuple[str, Array]]:
+def _fields(name: str, block: Array) -> dict[str, Array]:
     """A compound type is compared field by field."""
     if block.dtype.names is None:
-        yield name, block
-    for field in block.dtype.names or ():
-        yield from _fields(f"{name}.{field}", block[field])
-
-
-def _layout(fields: dict[str, Array]) -> dict[str, list[int]]:
-    return {name: list(block.shape) for name, block in fields.items()}
+        return {name: block}
+    return dict(leaf for field in block.dtype.names for leaf in _fields(f"{name}.{field}", block[field]).items())

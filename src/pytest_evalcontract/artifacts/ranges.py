@@ -13,7 +13,7 @@ from pytest_evalcontract.verdict.closeness import Region
 from pytest_evalcontract.verdict.distances import Array, holds_numbers, rounded
 from pytest_evalcontract.verdict.numbers import as_fraction, format_block
 
-from .formats.contents import Contents, boxes, describe_absence, in_type_of, reading
+from .formats.contents import Contents, describe_absence, in_type_of
 from .places import axes_of, place_rows, units_of
 
 
@@ -63,12 +63,10 @@ def _faults_of(name: str, limits: ValueRange, contents: Contents, *, may_be_miss
     variable = contents.variables[name]
     not_finite, outside = _Offenders(), _Offenders()
     total = present = 0
-    for box in boxes(variable, variable):
-        with reading(f"the artifact's `{name}`"):
-            block = variable.read(box)
+    for origin, block in variable.blocks(f"the artifact's `{name}`"):
         if block.dtype.kind == "c" or not holds_numbers(block):
             raise EvidenceError(f"{name}: unjudgeable: `ranges` needs real numbers, not values of type {block.dtype}")
-        values, origin = np.asarray(block), [part.start for part in box]
+        values = np.asarray(block)
         missing = np.ma.getmaskarray(block) | np.isnan(rounded(values))
         blank = missing | np.isinf(rounded(values))
         total, present = total + values.size, present + values.size - int(np.count_nonzero(missing))

@@ -11,8 +11,9 @@ from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.text.wording import join_names
 
 from .changes import Changes, changes_between
-from .formats import Format, format_of
-from .inspection import require_own_rules, require_passing_as_reference
+from .formats import ZARR, Format, format_of
+from .formats.zarr import is_node
+from .inspection import require_fit_as_reference
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,14 @@ def plan_replacement(artifact: Artifact, path: Path, reference: Path) -> Replace
     source, target = path.resolve(), reference.resolve()
     changes, refusal = Changes(), None
     try:
-        _require_apart(source, target)
+        if source.is_relative_to(target) or target.is_relative_to(source):
+            raise EvidenceError("the artifact and its reference are the same, or one holds the other")
         kind = format_of(path, artifact.format) if path.exists() else None
         changes = _changes(artifact, path, kind, target) if kind else changes
-        kind = require_own_rules(artifact, path)
-        _require_replaceable(kind, target)
-        require_passing_as_reference(artifact, path, kind)
+        kind = require_fit_as_reference(artifact, path)
+        # A mistaken `reference` may name a folder of other things, which replacing it would delete.
+        if target.is_dir() and any(target.iterdir()) and not (kind is ZARR and is_node(target)):
+            raise EvidenceError(f"the reference is a folder that is not in {kind.name} format, so it is not replaced")
         if changes.lost:
             raise EvidenceError(
                 f"values of {join_names(changes.lost)} would be lost, as after a run that broke off; "
@@ -46,11 +49,6 @@ def plan_replacement(artifact: Artifact, path: Path, reference: Path) -> Replace
     return Replacement(artifact, path, target, tuple(changes.lines), refusal)
 
 
-def _require_apart(source: Path, target: Path) -> None:
-    if source.is_relative_to(target) or target.is_relative_to(source):
-        raise EvidenceError("the artifact and its reference are the same, or one holds the other")
-
-
 def _changes(artifact: Artifact, path: Path, kind: Format, target: Path) -> Changes:
     if not any(file.exists() and file.stat().st_size for file in list_files(target)):
         return Changes(["there is no reference yet"])
@@ -58,12 +56,6 @@ def _changes(artifact: Artifact, path: Path, kind: Format, target: Path) -> Chan
         return changes_between(artifact, path, kind, target)
     except EvidenceError as error:  # it may be a file of other things, which `reference` names by mistake
         return Changes([f"the two cannot be compared: {error}"], lost=["the old reference"])
-
-
-def _require_replaceable(kind: Format, target: Path) -> None:
-    """A mistaken `reference` may name a folder of other things, which replacing it would delete."""
-    if target.is_dir() and any(target.iterdir()) and not any((target / name).is_file() for name in kind.markers):
-        raise EvidenceError(f"the reference is a folder that is not in {kind.name} format, so it is not replaced")
 
 
 def replace_references(replacements: list[Replacement]) -> None:
@@ -91,7 +83,7 @@ def _copy_checked(replacement: Replacement, draft: Path) -> None:
     else:
         shutil.copyfile(source, draft)
     try:
-        differences = changes_between(artifact, source, require_own_rules(artifact, source), draft).lines
+        differences = changes_between(artifact, source, require_fit_as_reference(artifact, source), draft).lines
     except EvidenceError as error:
         differences = [str(error)]
     if differences:

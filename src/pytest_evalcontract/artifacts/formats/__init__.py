@@ -19,7 +19,7 @@ from .contents import Box, Contents, format_attribute, reading
 from .hdf5 import is_hdf5, read_hdf5
 from .netcdf import read_netcdf
 from .npy import read_npy, read_npz
-from .zarr import METADATA_FILES, chunk_files, read_zarr
+from .zarr import METADATA_FILES, chunk_files, is_node, read_zarr
 
 VARIABLE_BYTES = 2**36  # allowed of any file; it is read in pieces, so this only bounds the time
 _NOT_A_TIME = np.iinfo(np.int64).min
@@ -32,10 +32,8 @@ class Format:
     suffixes: tuple[str, ...]
     magic: tuple[bytes, ...]
     read: Callable[[Path, ExitStack], Contents]
-    markers: tuple[str, ...] = ()  # a format that is a folder holds one of these files
     is_text: bool = False  # it has no magic bytes, so the contract's word is taken for it
     on_demand: bool = False  # it is parsed only if a key asks about its contents
-    optional_extra: str | None = None  # without this extra, an entry that asks nothing of the contents is in doubt
 
 
 def _read_csv(path: Path, stack: ExitStack) -> Contents:
@@ -56,7 +54,7 @@ NETCDF = Format(
 HDF5 = Format("HDF5", r"hdf.?5|\bh5\b", (".h5", ".hdf5", ".he5"), (), read_hdf5)
 NPY = Format(".npy", r"\bnpy\b|numpy", (".npy",), (b"\x93NUMPY",), read_npy)
 NPZ = Format(".npz", r"\bnpz\b|numpy", (".npz",), (b"PK\3\4", b"PK\5\6"), read_npz)
-ZARR = Format("Zarr", r"\bzarr", (".zarr",), (), read_zarr, markers=METADATA_FILES, optional_extra="zarr")
+ZARR = Format("Zarr", r"\bzarr", (".zarr",), (), read_zarr)
 CSV = Format("CSV", r"\b[ct]sv\b", (".csv", ".tsv"), (), _read_csv, is_text=True, on_demand=True)
 PARQUET = Format("Parquet", r"parquet", (".parquet", ".pq"), (b"PAR1",), _read_parquet, on_demand=True)
 FORMATS = (NETCDF, HDF5, NPY, NPZ, ZARR, CSV, PARQUET)
@@ -68,8 +66,8 @@ def format_of(path: Path, declared: str | None, *, for_contents: bool = True) ->
     by_suffix = [each for each in formats if path.suffix.lower() in each.suffixes]
     claimed = [each for each in formats if re.search(each.declared_as, declared, re.I)] if declared else by_suffix
     if path.is_dir():
-        return _folder_format(path, [each for each in claimed if declared or each.markers])
-    claimed = [each for each in claimed if not each.markers]  # a store that is packed into one file is not read
+        return _folder_format(path, [each for each in claimed if declared or each is ZARR])
+    claimed = [each for each in claimed if each is not ZARR]  # a store that is packed into one file is not read
     with reading(path.name), path.open("rb") as file:
         head = file.read(8)
         shown = [each for each in formats if head.startswith(each.magic)] or ([HDF5, NETCDF] if is_hdf5(file) else [])
@@ -83,20 +81,21 @@ def format_of(path: Path, declared: str | None, *, for_contents: bool = True) ->
 
 
 def _folder_format(path: Path, claimed: list[Format]) -> Format | None:
-    shown = next((each for each in FORMATS if any((path / name).is_file() for name in each.markers)), None)
-    if not claimed or shown in claimed:
-        return shown
-    if store := next((each for each in claimed if each.markers), None):
-        raise EvidenceError(f"{path.name} is not a {store.name} store: it holds none of {', '.join(store.markers)}")
-    raise EvidenceError(f"{path.name} is a folder, not one {claimed[0].name} file; list each file on its own")
+    """Zarr is the one format that is a folder."""
+    if is_node(path) and (ZARR in claimed or not claimed):
+        return ZARR
+    if ZARR in claimed:
+        raise EvidenceError(f"{path.name} is not a Zarr store: it holds none of {', '.join(METADATA_FILES)}")
+    if claimed:
+        raise EvidenceError(f"{path.name} is a folder, not one {claimed[0].name} file; list each file on its own")
+    return None
 
 
 def parts_of(path: Path) -> list[Path]:
     """What a run must write anew. A store would keep the chunks of an array that is no longer written."""
-    if not path.exists():
-        return []
-    is_store = any((path / name).is_file() for name in ZARR.markers)
-    return [path, *sorted(chunk_files(path))] if is_store else [path]
+    if is_node(path):
+        return [path, *sorted(chunk_files(path))]
+    return [path] if path.exists() else []
 
 
 @contextmanager

@@ -2,11 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.wording import suggest_name
 from pytest_evalcontract.verdict.distances import Array
+from pytest_evalcontract.verdict.labels import TIME_ATTRIBUTES, is_time
 
 Box = tuple[slice, ...]
 
 BOX_BYTES = 4 << 20
 FILL_ATTRIBUTES = ("_FillValue", "missing_value")
 # The CF conventions keep a map projection, a mesh or a geometry in the attributes of a scalar that has no value.
-PLACEHOLDER_ATTRIBUTES = {"grid_mapping_name", "crs_wkt", "spatial_ref", "cf_role", "geometry_type"}
+_PLACEHOLDER_ATTRIBUTES = {"grid_mapping_name", "crs_wkt", "spatial_ref", "cf_role", "geometry_type"}
 ONLY_ARRAY = "array"  # what a contract and its messages call the one variable of a file that gives it no name
 TEXT_BYTES = 256  # assumed of an element of variable length
 
@@ -41,6 +42,24 @@ class Variable:
     refusal: str = ""  # why its values are not to be read
     stray_text: str = ""  # the first cell that is no number, in a column that is mostly numbers and is held as text
     hides_non_finite: bool = False  # whether such a column spells a NaN or an infinity
+
+    def described_by(
+        self, keys: Collection[str], read: Callable[[str], Any], labels: Mapping[str, int] | None = None
+    ) -> Self:
+        """With what its attributes say of it by the CF conventions, and the `labels` of an enum."""
+        meaning = {key: read(key) for key in ("units", "calendar") if key in keys} | self.meaning
+        if labels:
+            meaning["labels"] = sorted(f"{label}={code}" for label, code in labels.items())
+        holds_times = is_time({key: read(key) for key in TIME_ATTRIBUTES if key in keys})
+        is_placeholder = not self.shape and not _PLACEHOLDER_ATTRIBUTES.isdisjoint(keys)
+        return replace(self, meaning=meaning, holds_times=holds_times, is_placeholder=is_placeholder)
+
+    def blocks(self, name: str) -> Iterator[tuple[list[int], Array]]:
+        """Each block, after the index of its first element. `name` is what a message calls the variable."""
+        for box in boxes(self, self):
+            with reading(name):
+                block = self.read(box)
+            yield [part.start for part in box], block
 
 
 @dataclass
@@ -70,6 +89,10 @@ def reading(name: str) -> Iterator[None]:
     except Exception as error:  # noqa: BLE001 - a damaged file makes its library raise nearly any type
         cause = error if isinstance(error, EvidenceError) else f"{type(error).__name__}: {str(error)[:500]}"
         raise EvidenceError(f"{name} cannot be read: {cause}") from None
+
+
+def refuse_pickle(box: Box) -> Array:
+    raise EvidenceError("it holds pickled objects, which are never loaded; save numbers or text")
 
 
 def in_type_of(block: Array, number: Any) -> Any:

@@ -11,12 +11,11 @@ import numpy as np
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.verdict.distances import Array
-from pytest_evalcontract.verdict.labels import TIME_ATTRIBUTES, is_time
 
 from .contents import FILL_ATTRIBUTES, TEXT_BYTES, Box, Contents, Variable, mask_markers
 
 _MAGIC = b"\x89HDF\r\n\x1a\n"
-_MEANING = ("units", "calendar", "scale_factor", "add_offset")  # HDF5 gives them no effect: values stay as stored
+_PACKING = ("scale_factor", "add_offset")  # HDF5 gives them no effect: values stay as stored
 
 
 def is_hdf5(file: IO[bytes]) -> bool:
@@ -67,25 +66,21 @@ def _add_dataset(contents: Contents, name: str, dataset: Any, read: Callable[[Bo
     if dataset.is_virtual:
         _check_sources(name, dataset)
     if _is_partly_written(dataset):
-        message = f"parts of `{name}` were never written, and read as zeros; check that the run finished"
-        contents.remarks.append(
-            Doubt(Assumption.VALUES_MAY_BE_MISSING, f"{message}, or give the dataset a `fillvalue`")
-        )
-    meaning = {key: dataset.attrs[key] for key in _MEANING if key in dataset.attrs}
-    if labels := require("h5py", "netcdf").check_enum_dtype(dataset.dtype):
-        meaning["labels"] = sorted(f"{label}={code}" for label, code in labels.items())
+        cause = f"parts of `{name}` were never written, and read as zeros"
+        remedy = "check that the run finished, or give the dataset a `fillvalue`"
+        contents.remarks.append(Doubt(Assumption.VALUES_MAY_BE_MISSING, f"{cause}; {remedy}"))
     axes = tuple(axis.label for axis in dataset.dims) if dataset.shape else ()
     variable = Variable(
         shape,
         TEXT_BYTES if dataset.dtype.hasobject else dataset.dtype.itemsize,
         read,
         dataset.chunks,
-        meaning=meaning,
+        meaning={key: dataset.attrs[key] for key in _PACKING if key in dataset.attrs},
         axes=axes if all(axes) else (),
         scales=tuple(map(_scale_name, dataset.dims)) if dataset.shape else (),
-        holds_times=is_time({key: dataset.attrs.get(key) for key in TIME_ATTRIBUTES}),
     )
-    contents.add(name, variable)
+    labels = require("h5py", "netcdf").check_enum_dtype(dataset.dtype)
+    contents.add(name, variable.described_by(dataset.attrs, dataset.attrs.get, labels))
     for label, size in zip(axes, shape, strict=False):
         if label:
             contents.add_dimension(label, size)

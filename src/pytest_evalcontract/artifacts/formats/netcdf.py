@@ -1,33 +1,24 @@
 """NetCDF, classic and 4, through netCDF4: fill values are masked and packed values unpacked."""
 
+import math
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.verdict.distances import Array
-from pytest_evalcontract.verdict.labels import TIME_ATTRIBUTES, is_time
 
-from .contents import (
-    FILL_ATTRIBUTES,
-    PLACEHOLDER_ATTRIBUTES,
-    TEXT_BYTES,
-    Box,
-    Contents,
-    Variable,
-    in_type_of,
-    mask_markers,
-)
+from .contents import FILL_ATTRIBUTES, TEXT_BYTES, Box, Contents, Variable, in_type_of, mask_markers
 from .hdf5 import open_hdf5
-from .netcdf_classic import ClassicHeader
 
 _MARKS_MISSING = (*FILL_ATTRIBUTES, "valid_range", "valid_min", "valid_max")
 _PACKING = ("scale_factor", "add_offset")
+_TYPE_BYTES = dict(enumerate((1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8), start=1))  # by their codes in a classic file
 
 
 def read_netcdf(path: Path, stack: ExitStack) -> Contents:
@@ -35,7 +26,7 @@ def read_netcdf(path: Path, stack: ExitStack) -> Contents:
         size = path.stat().st_size
         if file.read(3) != b"CDF":
             open_hdf5(path).close()  # it names the cause; netCDF4 says only "HDF error"
-        elif size < (needed := ClassicHeader(file, size).file_size()):
+        elif size < (needed := _ClassicHeader(file, size).file_size()):
             raise EvidenceError(f"it is truncated: its header describes {needed:,} bytes, and there are {size:,}")
     netcdf = require("netCDF4", "netcdf")
     with warnings.catch_warnings(record=True) as caught:
@@ -59,24 +50,13 @@ def _walk(contents: Contents, path: str, group: Any) -> None:
 
 
 def _describe(variable: Any) -> Variable:
-    keys = set(variable.ncattrs())
     chunking = variable.chunking()
     chunks = tuple(chunking) if isinstance(chunking, list) else None
     if chunks:
         variable.set_var_chunk_cache(size=1)  # each variable would keep a cache of its own; boxes are whole chunks
-    meaning = {key: variable.getncattr(key) for key in ("units", "calendar") if key in keys}
-    if labels := getattr(variable.datatype, "enum_dict", None):
-        meaning["labels"] = sorted(f"{label}={code}" for label, code in labels.items())
-    return Variable(
-        variable.shape,
-        TEXT_BYTES if variable.dtype is str else variable.dtype.itemsize,
-        _value_reader(variable),
-        chunks,
-        meaning=meaning,
-        axes=variable.dimensions,
-        holds_times=is_time({key: variable.getncattr(key) for key in TIME_ATTRIBUTES if key in keys}),
-        is_placeholder=not variable.shape and bool(keys & PLACEHOLDER_ATTRIBUTES),
-    )
+    itemsize = TEXT_BYTES if variable.dtype is str else variable.dtype.itemsize
+    plain = Variable(variable.shape, itemsize, _value_reader(variable), chunks, axes=variable.dimensions)
+    return plain.described_by(variable.ncattrs(), variable.getncattr, getattr(variable.datatype, "enum_dict", None))
 
 
 def _value_reader(variable: Any) -> Callable[[Box], Array]:
@@ -134,3 +114,54 @@ def _limits(marks: dict[str, Array]) -> list[tuple[np.ufunc, Any]]:
         return [(np.less, valid_range[0]), (np.greater, valid_range[1])]
     comparisons: dict[str, np.ufunc] = {"valid_min": np.less, "valid_max": np.greater}
     return [(is_beyond, limit) for key, is_beyond in comparisons.items() for limit in marks.get(key, ())]
+
+
+class _ClassicHeader:
+    """The library reads what is missing from a classic file as zeros, and does not tell where its data should end."""
+
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self._file, self._size = file, size
+        version = self._number(1)
+        self._count_bytes, self._offset_bytes = 8 if version == 5 else 4, 4 if version == 1 else 8
+
+    def file_size(self) -> int:
+        records = self._count()
+        dimensions = []
+        for _ in self._list():
+            self._skip(self._count())
+            dimensions.append(self._count())
+        self._skip_attributes()
+        ends, per_record = [0], []
+        for _ in self._list():
+            self._skip(self._count())
+            shape = [dimensions[self._count()] for _ in range(self._count())]
+            self._skip_attributes()
+            size = _TYPE_BYTES[self._number(4)] * math.prod(length or 1 for length in shape)
+            self._count()  # the stated size, which overflows for a large variable
+            start = self._number(self._offset_bytes)
+            if shape[:1] == [0]:
+                per_record.append((start, size))
+            else:
+                ends.append(start + size)
+        stride = sum(size + (-size % 4 if len(per_record) > 1 else 0) for _, size in per_record)
+        return max(ends + [start + (records - 1) * stride + size for start, size in per_record if records])
+
+    def _number(self, size: int) -> int:
+        if len(data := self._file.read(size)) < size:
+            raise EvidenceError("it is truncated: its header breaks off")
+        return int.from_bytes(data)
+
+    def _count(self) -> int:
+        return self._number(self._count_bytes)
+
+    def _list(self) -> range:
+        self._number(4)  # the tag
+        return range(self._count())
+
+    def _skip(self, size: int) -> None:
+        self._file.seek(min(self._file.tell() + size + -size % 4, self._size))
+
+    def _skip_attributes(self) -> None:
+        for _ in self._list():
+            self._skip(self._count())
+            self._skip(_TYPE_BYTES[self._number(4)] * self._count())

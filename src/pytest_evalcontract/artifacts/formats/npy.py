@@ -14,7 +14,7 @@ import numpy as np
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.verdict.distances import Array
 
-from .contents import Box, Contents, Variable, grown
+from .contents import Box, Contents, Variable, grown, refuse_pickle
 
 _RUN_BYTES = 8192
 
@@ -50,12 +50,13 @@ def _add(contents: Contents, name: str, stored: "_Stored", size: int) -> None:
             raise EvidenceError(f"it is truncated: {what} needs {needed:,} bytes, and there are {size:,}")
         contents.unreadable.append(f"{size - needed:,} bytes follow {what}; save several arrays as .npz")
     grain = grown([1] * len(shape), shape, _RUN_BYTES // max(dtype.itemsize, 1), fortran=stored.fortran)
-    contents.add(name, Variable(shape, dtype.itemsize, stored.read, grain, stored.fortran))
+    read = refuse_pickle if dtype.hasobject else stored.read
+    contents.add(name, Variable(shape, dtype.itemsize, read, grain, stored.fortran))
     contents.attributes[f"{name}:dtype" if name else "dtype"] = lambda: str(dtype)
     if name and len(shape) == 1:
         contents.add_dimension(name, shape[0])
     if name and not shape:  # the only way to put metadata in an .npz
-        contents.attributes[name] = lambda: stored.read(())
+        contents.attributes[name] = lambda: read(())
 
 
 class _Stored:
@@ -70,8 +71,6 @@ class _Stored:
         self.start = file.tell()
 
     def read(self, box: Box) -> Array:
-        if self.dtype.hasobject:
-            raise EvidenceError("it holds pickled objects, which are never loaded; save numbers or text")
         shape, box = (self.shape[::-1], box[::-1]) if self.fortran else (self.shape, box)
         block = np.empty([part.stop - part.start for part in box], self.dtype)
         # The last axis that the box does not span, with those after it, lies in one run of bytes.

@@ -17,9 +17,8 @@ from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError, require
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.distances import Array
-from pytest_evalcontract.verdict.labels import is_time
 
-from .contents import PLACEHOLDER_ATTRIBUTES, TEXT_BYTES, Box, Contents, Variable, mask_markers, reading
+from .contents import TEXT_BYTES, Box, Contents, Variable, mask_markers, reading, refuse_pickle
 
 METADATA_FILES = ("zarr.json", ".zgroup", ".zarray")
 _CHUNK_NAME = re.compile(r"(c|\d+)(\.\d+)*")
@@ -37,13 +36,18 @@ def read_zarr(path: Path, stack: ExitStack) -> Contents:
     return contents
 
 
+def is_node(folder: Path) -> bool:
+    """Whether it is a store, or a group or array within one."""
+    return any((folder / file).is_file() for file in METADATA_FILES)
+
+
 def _walk(contents: Contents, folder: Path, name: str, above: tuple[Path, ...]) -> Iterator[str]:
     """Yields the name of each group and array. The folders are the truth: consolidated metadata may be stale."""
     zarr = require("zarr", "zarr")
     with reading(f"`{name}`" if name else "its metadata"):
-        metadata = _load_json(next(folder / file for file in METADATA_FILES if (folder / file).is_file()))
+        metadata = json.loads(next(folder / file for file in METADATA_FILES if (folder / file).is_file()).read_bytes())
         if _is_pickled(metadata):
-            contents.add(name, Variable(tuple(metadata["shape"]), TEXT_BYTES, _refuse_pickle))
+            contents.add(name, Variable(tuple(metadata["shape"]), TEXT_BYTES, refuse_pickle))
             yield name
             return
         store = zarr.storage.LocalStore(folder, read_only=True)
@@ -59,22 +63,18 @@ def _walk(contents: Contents, folder: Path, name: str, above: tuple[Path, ...]) 
         return
     for child in sorted(folder.iterdir()):
         child_name = f"{name}/{child.name}" if name else child.name
-        if any((child / file).is_file() for file in METADATA_FILES):
+        if is_node(child):
             yield from _walk(contents, child, child_name, (*above, folder.resolve()))
         elif child.is_dir() and not child.name.startswith(".") and any(child.iterdir()):
             contents.unreadable.append(f"its folder `{child_name}` has no Zarr metadata")
 
 
-def _load_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
-
-
 def _consolidated_names(root: Path) -> set[str]:
     """The groups and arrays that the store had when its writer last listed them."""
-    if (root / "zarr.json").is_file():
-        return set((_load_json(root / "zarr.json").get("consolidated_metadata") or {}).get("metadata", ()))
-    if (root / ".zmetadata").is_file():
-        return {key.rpartition("/")[0] for key in _load_json(root / ".zmetadata")["metadata"]}
+    if (file := root / "zarr.json").is_file():
+        return set((json.loads(file.read_bytes()).get("consolidated_metadata") or {}).get("metadata", ()))
+    if (file := root / ".zmetadata").is_file():
+        return {key.rpartition("/")[0] for key in json.loads(file.read_bytes())["metadata"]}
     return set()
 
 
@@ -82,25 +82,14 @@ def _is_pickled(metadata: Mapping[str, Any]) -> bool:
     return "pickle" in json.dumps([metadata.get(key) for key in ("filters", "compressor", "codecs")]).lower()
 
 
-def _refuse_pickle(box: Box) -> Array:
-    raise EvidenceError("it holds pickled objects, which are never loaded; save numbers or text")
-
-
 def _add_array(contents: Contents, name: str, array: Any, folder: Path) -> None:
     attributes = dict(array.attrs)
     names = getattr(array.metadata, "dimension_names", None) or attributes.get(_DIMENSIONS) or ()
     axes = tuple(map(str, names)) if all(names) and len(names) == array.ndim else ()
     markers = _missing_markers(array, attributes)
-    variable = Variable(
-        array.shape,
-        TEXT_BYTES if array.dtype.kind in "OT" else max(array.dtype.itemsize, 8 * _is_packed(attributes)),
-        partial(_read, array, attributes, markers),
-        array.chunks,
-        meaning={key: attributes[key] for key in ("units", "calendar") if key in attributes},
-        axes=axes,
-        holds_times=is_time(attributes),
-        is_placeholder=not array.shape and bool(attributes.keys() & PLACEHOLDER_ATTRIBUTES),
-    )
+    itemsize = TEXT_BYTES if array.dtype.kind in "OT" else max(array.dtype.itemsize, 8 * _is_packed(attributes))
+    read = partial(_read, array, attributes, markers)
+    variable = Variable(array.shape, itemsize, read, array.chunks, axes=axes).described_by(attributes, attributes.get)
     contents.add(name, variable)
     group = name[: name.rfind("/") + 1]
     for axis, size in zip(axes, array.shape, strict=False):
