@@ -15,7 +15,7 @@ from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.validation.schema import Artifact, CheckConstraint, Verifier
 from pytest_evalcontract.engine.evaluation import Evaluation, Finding, Step
 from pytest_evalcontract.host import machine
-from pytest_evalcontract.host.checkouts import Checkout, Tree
+from pytest_evalcontract.host.checkouts import Checkout
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.files import stamp
 from pytest_evalcontract.host.git import Repository
@@ -25,7 +25,7 @@ from pytest_evalcontract.verdict.records import Component, Details, Term
 
 from . import scope
 from .trials import Experiment
-from .verifiers import Bench, Verified, copy_into, judge_constraint, sweep, verify_digest
+from .verifiers import Bench, Verification, sweep, verify_digest
 
 _ADD_OBJECTIVE = "nothing says what to measure; add `objective: {check: ID, metric: KEY, direction: lower}`"
 
@@ -56,20 +56,18 @@ class ValidationEvaluation(Evaluation):
         yield from (replace(step, action=partial(self._as_registered, step.action)) for step in checks)
 
     def _checks(self, name: str) -> Iterator[Step]:
-        spec = self.contract.spec
-        for check in spec.checks:
-            for run in self._runs(check):
-                label = f"check:{check.id}" + ("" if run is None else f"/{run}")
-                yield Step(label, "check", check.at, partial(self._verifier, name, check.id, run), broken="failed")
+        spec, decisive = self.contract.spec, partial(Step, broken="failed")
+        for index, check in enumerate(spec.checks):
+            for run in sweep(check, self.contract.root):
+                label = "/".join(filter(None, (check.id, run)))
+                yield decisive(f"check:{label}", "check", check.at, partial(self._verifier, name, index, run))
                 for rule in check.constraints:
-                    judge = partial(self._constraint, name, check.id, run, rule)
-                    yield Step(f"{label}:{rule.item}", "constraint", rule.at, judge, broken="failed")
+                    judge = partial(self._constraint, name, index, run, label, rule)
+                    yield decisive(f"check:{label}:{rule.item}", "constraint", rule.at, judge)
             if check.proof is not None:
                 yield Step(f"proof:{check.id}", "check", check.place("proof"), _unjudged_proof)
         for index, artifact in enumerate(spec.artifacts):
-            yield Step(
-                f"artifact:{artifact.path}", "check", artifact.at, partial(self._artifact, name, index), broken="failed"
-            )
+            yield decisive(f"artifact:{artifact.path}", "check", artifact.at, partial(self._artifact, name, index))
         objective, experiment = spec.objective, self._experiment
         if objective is None or experiment is None:
             for key in ("thresholds", "metrics"):
@@ -80,16 +78,12 @@ class ValidationEvaluation(Evaluation):
         if name == self.contract.baseline:
             yield step("measurement", objective.at, self._if_pinned(experiment.steadiness))
             return
-        action, doubts = self._if_pinned(partial(self._objective, experiment, name)), tuple(self._sameness(name))
-        yield step("constraint", (spec.thresholds or objective).at, action, foreseen=doubts)
+        action = self._if_pinned(partial(experiment.objective, name))
+        yield step("constraint", (spec.thresholds or objective).at, action, foreseen=tuple(self._sameness(name)))
         for key, limit in spec.metrics.items():
             if key != objective.metric:
-                yield Step(
-                    f"metric:{key}", "constraint", limit.at, self._if_pinned(partial(experiment.agreement, name, key))
-                )
-
-    def _objective(self, experiment: Experiment, name: str) -> Finding:
-        return experiment.objective(name).with_remarks(*scope.sameness(self.contract, name, self.run.protect))
+                action = self._if_pinned(partial(experiment.agreement, name, key))
+                yield Step(f"metric:{key}", "constraint", limit.at, action)
 
     def _sameness(self, name: str) -> Iterator[Doubt]:
         candidates, baseline = self.contract.candidates, self.contract.baseline
@@ -106,10 +100,8 @@ class ValidationEvaluation(Evaluation):
             needs.append("`baseline`, unless the thresholds are values of the objective")
         needs += [f"a `reference` for {a.path}" for a in spec.artifacts if a.numerical_tolerances and not a.reference]
         needs += [f"the SHA-256 of {entry.path}" for entry in spec.inputs if len(entry.sha256 or "") != 64]
-        files = [
-            *(entry.path for entry in spec.inputs),
-            *(name for c in spec.checks for name in (c.reference_file, c.baseline)),
-        ]
+        compared = [name for check in spec.checks for name in (check.reference_file, check.baseline)]
+        files = [*(entry.path for entry in spec.inputs), *compared]
         return needs + [f"the file {name}" for name in files if name and not resolve_path(contract.root, name).exists()]
 
     def blockers(self) -> Iterator[str]:
@@ -131,16 +123,13 @@ class ValidationEvaluation(Evaluation):
             yield f"a result short of {spec.thresholds.minimum}"
         elif spec.objective:
             yield "an improvement under 5% in the median, or an interval that includes zero"
-        yield from (
-            f"{key} beyond its {limit.semantics} tolerance of {limit.tolerance}" for key, limit in spec.metrics.items()
-        )
+        for key, limit in spec.metrics.items():
+            yield f"{key} beyond its {limit.semantics} tolerance of {limit.tolerance}"
 
     @cached_property
     def _experiment(self) -> Experiment | None:
-        objective = self.contract.spec.objective
-        if objective is None:
-            return None
-        return Experiment(self.contract, objective, self._bench, self.usable_baseline, self.run.allow_noisy)
+        has_objective = self.contract.spec.objective is not None
+        return Experiment(self.contract, self.run, self._bench, self.usable_baseline) if has_objective else None
 
     @cached_property
     def broken_versions(self) -> list[str]:
@@ -152,9 +141,6 @@ class ValidationEvaluation(Evaluation):
     def broken_pins(self) -> list[str]:
         contract, pins = self.contract, self.contract.spec.environment
         return self.broken_versions + machine.broken_tools(pins.tools if pins else {}, contract.root, contract.pass_env)
-
-    def _runs(self, check: Verifier) -> list[str | None]:
-        return [*sweep(check, self.contract.root)] or [None]
 
     def _environment(self) -> Finding:
         if self.broken_pins:
@@ -179,11 +165,8 @@ class ValidationEvaluation(Evaluation):
         return Finding("inconclusive", broken)
 
     def _broken_conditions(self) -> str | None:
-        if rewritten := [self.run.shown(path) for path in self._references().changed()]:
-            return (
-                f"the reference {join_names(rewritten)} changed during the run; restore it, and keep the checks from "
-                "writing it"
-            )
+        if rewritten := join_names(map(self.run.shown, self._references().changed())):
+            return f"the reference {rewritten} changed during the run; restore it, and keep the checks from writing it"
         if self._stamped_inputs() != self._input_stamps:
             if (checksums := self._checksums()).outcome != "passed":
                 return f"an input changed during the run: {checksums.message}"
@@ -211,18 +194,15 @@ class ValidationEvaluation(Evaluation):
         return tuple(stamp(resolve_path(self.contract.root, entry.path)) for entry in self.contract.spec.inputs)
 
     def _checksums(self) -> Finding:
-        faults = []
+        root, faults = self.contract.root, []
         for entry in self.contract.spec.inputs:
             try:
-                self.run.digests.known(
-                    self.run.shown(resolve_path(self.contract.root, entry.path)),
-                    verify_digest(entry, self.contract.root),
-                )
+                self.run.digests.known(self.run.shown(resolve_path(root, entry.path)), verify_digest(entry, root))
             except EvidenceError as error:
                 faults.append(str(error))
-        return Finding(
-            "failed" if faults else "passed", "\n".join(faults) or "the inputs have their registered checksums"
-        )
+        if faults:
+            return Finding("failed", "\n".join(faults))
+        return Finding("passed", "the inputs have their registered checksums")
 
     @cached_outcome
     def _scope(self, name: str) -> Finding:
@@ -235,7 +215,7 @@ class ValidationEvaluation(Evaluation):
 
     @cached_outcome
     def _bench(self, name: str) -> Bench:
-        contract, entry = self.contract, self.contract.candidates[name]
+        contract = self.contract
         for other in contract.candidates:  # before any command has left files in the working tree
             with suppress(EvidenceError):
                 if scope.is_guarded(contract, other):
@@ -245,45 +225,23 @@ class ValidationEvaluation(Evaluation):
         for path in scope.named_files(contract):
             if (path.is_file() or path in self._references().existing) and not path.is_relative_to(self.run.report):
                 self.run.digests.add(self.run.shown(path), path).result()
-
-        def tree_at(revision: str | None, today: list[Path]) -> Tree:
-            tree = self.run.tree(entry.model_copy(update={"git": revision}), contract)
-            if isinstance(tree, Checkout):
-                for path in today:
-                    copy_into(tree.origin, tree.top, path)
-            return tree
-
-        def clean_tree(kind: str) -> Tree:
-            return Tree(self.run.temporary()) if kind == "copy" else tree_at(entry.git or "HEAD", today)
-
-        today = scope.todays_files(contract) if entry.git else []
-        return Bench(
-            contract.root,
-            tree_at(entry.git, today),
-            entry.args,
-            lambda tree: tree.env(contract.pass_env, entry.env),
-            clean_tree,
-        )
-
-    def _check_called(self, check_id: str) -> Verifier:
-        return next(check for check in self.contract.spec.checks if check.id == check_id)
+        return Bench(contract, contract.candidates[name], self.run)
 
     @cached_outcome
-    def _seen(self, name: str, check_id: str, run: str | None) -> Verified:
-        return self._bench(name).verify(self._check_called(check_id), run)
+    def _verification(self, name: str, index: int, run: str | None) -> Verification:
+        return Verification(self._bench(name), self.contract.spec.checks[index], run)
 
     @cached_outcome
-    def _verified(self, name: str, check_id: str, run: str | None) -> Finding:
-        check, seen = self._check_called(check_id), self._seen(name, check_id, run)
-        details = Details.of(provenance=seen.provenance) if seen.provenance else Details()
-        remarks = [*seen.remarks, *self._references().doubts_about(check.reference_file, check.baseline)]
+    def _verified(self, name: str, index: int, run: str | None) -> Finding:
+        check, finding = self.contract.spec.checks[index], self._verification(name, index, run).finding()
+        doubts = [*self._references().doubts_about(check.reference_file, check.baseline)]
         given = {resolve_path(self.contract.root, entry.path) for entry in check.inputs}
         edits = [path for path in self._edits() if given.isdisjoint((path, *path.parents))]
         if edits and _runs_in_a_checkout(check) and not self.contract.candidates[name].git:
             names = scope.names_of(edits, self.contract)
             message = f"it ran on HEAD, without the uncommitted changes to {names}; commit them"
-            remarks.append(Doubt(Assumption.EDITS_DO_NOT_MATTER, message, check_id))
-        return Finding("passed", f"{check_id}: {seen.message}", details=details, remarks=tuple(remarks))
+            doubts.append(Doubt(Assumption.EDITS_DO_NOT_MATTER, message, check.id))
+        return finding.with_remarks(*doubts)
 
     @cached_outcome
     def _inspected(self, name: str, index: int) -> Finding:
@@ -303,27 +261,26 @@ class ValidationEvaluation(Evaluation):
         spec = self.contract.spec
         paths = [resolve_path(self._bench(name).tree.root, artifact.path) for artifact in spec.artifacts]
         before = [{part: stamp(part) for part in parts_of(path)} for path in paths]
-        for check in spec.checks:
-            for run in self._runs(check):
+        for index, check in enumerate(spec.checks):
+            for run in sweep(check, self.contract.root):
                 with suppress(EvidenceError):
-                    self._verified(name, check.id, run)
+                    self._verified(name, index, run)
         for index in range(len(spec.artifacts)):
             with suppress(EvidenceError):
                 self._inspected(name, index)
         return [[part for part, old in parts.items() if stamp(part) == old] for parts in before]
 
-    def _verifier(self, name: str, check_id: str, run: str | None) -> Finding:
+    def _verifier(self, name: str, index: int, run: str | None) -> Finding:
         if self.contract.spec.artifacts:
             self._produce(name)
-        return self._verified(name, check_id, run)
+        return self._verified(name, index, run)
 
-    def _constraint(self, name: str, check_id: str, run: str | None, limit: CheckConstraint) -> Finding:
-        label = check_id if run is None else f"{check_id}/{run}"
+    def _constraint(self, name: str, index: int, run: str | None, label: str, limit: CheckConstraint) -> Finding:
         try:
-            self._verifier(name, check_id, run)
+            self._verifier(name, index, run)
         except EvidenceError:
             return Finding("failed", f"{limit} has no value, because the check `{label}` failed")
-        return judge_constraint(limit, label, self._seen(name, check_id, run).runs)
+        return self._verification(name, index, run).judge(limit)
 
     def _artifact(self, name: str, index: int) -> Finding:
         spec, candidates = self.contract.spec, self.contract.candidates

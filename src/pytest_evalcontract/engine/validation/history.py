@@ -75,11 +75,8 @@ def record(evaluation: ValidationEvaluation, rules: Plan, verdict: Verdict, at: 
 
 
 def _commit_and_tier(result: CandidateResult) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for check in result.checks:
-        seen = check.details.model_dump()
-        found |= {key: seen[key] for key in ("commit", "tier") if key in seen}
-    return found
+    details = (check.details.model_dump() for check in result.checks)
+    return {key: seen[key] for seen in details for key in ("commit", "tier") if key in seen}
 
 
 def _runtime(evaluation: ValidationEvaluation) -> list[str]:
@@ -116,10 +113,8 @@ def _read_ledger(folder: Path) -> list[_Entry]:
     path = folder / "ledger.jsonl"
     entries = []
     for line in path.read_bytes().splitlines() if path.is_file() else ():
-        try:
+        with suppress(ValidationError):
             entries.append(_Entry.model_validate_json(line))
-        except ValidationError:
-            continue
     return entries
 
 

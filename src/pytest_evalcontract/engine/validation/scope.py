@@ -124,9 +124,7 @@ def uncommitted(contract: ValidationContract, report: Path) -> list[Path]:
 def sameness(contract: ValidationContract, name: str, protected: str | None) -> list[Remark]:
     """About arms whose revisions hold the same files. That is right where the change touches none."""
     ours, theirs = contract.candidates[name], contract.candidates.get(contract.baseline or "")
-    if not (theirs and theirs.git) or ours.written(exclude={"git", "setup"}) != theirs.written(
-        exclude={"git", "setup"}
-    ):
+    if not (theirs and theirs.git) or ours.written({"git", "setup"}) != theirs.written({"git", "setup"}):
         return []
     repository = Repository(contract.root)
     if repository.differ(theirs.git, ours.git):
@@ -154,11 +152,8 @@ def check_changes(contract: ValidationContract, name: str, run: Run) -> Finding:
     protected = [*named_files(contract), *catalogs]
     changed = _changed(contract, repository, run.report, base, revision and repository.commit(revision))
     # Registering an experiment adds its contract and its judge, which every arm then runs.
-    own = [
-        p
-        for p, is_new in changed.items()
-        if not (p in protected and is_new) and (p in catalogs or p not in contract.files)
-    ]
+    registered = {*filter(changed.get, protected), *(path for path in contract.files if path not in catalogs)}
+    own = [path for path in changed if path not in registered]
     outside = [path for path in own if not covered(contract, path)]
     if judges := [path for path in outside if any(path.is_relative_to(place) for place in protected)]:
         raise EvidenceError(
@@ -175,9 +170,7 @@ def check_changes(contract: ValidationContract, name: str, run: Run) -> Finding:
         remarks += _behind(contract, repository, run, base, theirs)
     if not (theirs or run.protect or revision):
         remarks.append(_about_commits(contract, repository, run))
-    return Finding(
-        "passed", f"it changes {names_of(own, contract)}" if own else "it changes no file", remarks=tuple(remarks)
-    )
+    return Finding("passed", f"it changes {names_of(own, contract) or 'no file'}", remarks=tuple(remarks))
 
 
 def _about_commits(contract: ValidationContract, repository: Repository, run: Run) -> Remark:

@@ -11,11 +11,11 @@ from typing import Any
 
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.model import ValidationContract
-from pytest_evalcontract.contract.validation.schema import Objective
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.host.progress import progress
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.closeness import mismatch
 from pytest_evalcontract.verdict.distances import Array
@@ -24,6 +24,7 @@ from pytest_evalcontract.verdict.payload import PayloadError, parse_payload
 from pytest_evalcontract.verdict.records import Details, Outcome, Value
 from pytest_evalcontract.verdict.stats.bootstrap import SEED
 
+from .scope import sameness
 from .verifiers import Bench
 
 Payload = dict[str, Any]
@@ -52,29 +53,28 @@ def _numbers(payload: Payload, key: str) -> Array:
 
 class Experiment:
     def __init__(
-        self,
-        contract: ValidationContract,
-        objective: Objective,
-        bench: Callable[[str], Bench],
-        baseline: Callable[[], str],
-        allow_noisy: bool,
+        self, contract: ValidationContract, run: Run, bench: Callable[[str], Bench], baseline: Callable[[], str]
     ) -> None:
-        self._spec, self._objective, self._bench = contract.spec, objective, bench
-        self._baseline, self._allow_noisy = baseline, allow_noisy
-        self._design = Design(objective, contract.spec.thresholds)
-        self._check = next(check for check in contract.spec.checks if check.id == objective.check)
+        assert contract.spec.objective is not None
+        self._contract, self._spec, self._objective = contract, contract.spec, contract.spec.objective
+        self._run, self._bench, self._baseline = run, bench, baseline
+        self._design = Design(self._objective, self._spec.thresholds)
+        self._check = next(check for check in self._spec.checks if check.id == self._objective.check)
         self._paired = contract.baseline is not None or self._design.minimum.kind != "value"
 
     def steadiness(self) -> Finding:
         """The baseline's own check."""
         values, noise = self._against_itself()
         message = noise or f"{self._objective.metric} is steady over {len(values) // 2} pairs against itself"
-        outcome: Outcome = "inconclusive" if noise and not self._allow_noisy else "passed"
+        outcome: Outcome = "inconclusive" if noise and not self._run.allow_noisy else "passed"
         return Finding(outcome, message, self._value(values), details=Details.of(samples=values))
 
     def objective(self, name: str) -> Finding:
+        return self._decided(name).with_remarks(*sameness(self._contract, name, self._run.protect))
+
+    def _decided(self, name: str) -> Finding:
         noise = self._against_itself()[1] if self._paired else None
-        if noise and not self._allow_noisy:
+        if noise and not self._run.allow_noisy:
             return Finding("inconclusive", noise)
         trials = self._trials(name)
         if trials.result is None:
@@ -93,7 +93,7 @@ class Experiment:
     def agreement(self, name: str, key: str) -> Finding:
         """Another key of the objective's output, against the baseline's in every pair."""
         self._baseline()
-        if (noise := self._against_itself()[1]) and not self._allow_noisy:
+        if (noise := self._against_itself()[1]) and not self._run.allow_noisy:
             return Finding("inconclusive", noise)
         trials, tolerance = self._trials(name), self._spec.metrics[key].as_tolerance()
         if trials.failure:
