@@ -4,8 +4,8 @@ import io
 import re
 import zipfile
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, cast
 
@@ -195,39 +195,28 @@ class _Operations(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-@contextmanager
-def _unfused() -> Iterator[None]:
-    """Torch has no FLOP formulas for its fused attention and recurrent kernels."""
+def _make_countable(module: torch.nn.Module, undo: ExitStack) -> None:
+    # Torch has no FLOP formulas for its fused attention and recurrent kernels.
     backends: Any = torch.backends
-    fast, mkldnn, cudnn = backends.mha.get_fastpath_enabled(), backends.mkldnn.enabled, backends.cudnn.enabled
+    undo.enter_context(sdpa_kernel(SDPBackend.MATH))
+    undo.callback(backends.mha.set_fastpath_enabled, backends.mha.get_fastpath_enabled())
     backends.mha.set_fastpath_enabled(False)
     # `cudnn.flags` would also read the precision, which raises once a model has set `fp32_precision`.
-    backends.mkldnn.enabled = backends.cudnn.enabled = False
-    try:
-        with sdpa_kernel(SDPBackend.MATH):
-            yield
-    finally:
-        backends.mha.set_fastpath_enabled(fast)
-        backends.mkldnn.enabled, backends.cudnn.enabled = mkldnn, cudnn
-
-
-@contextmanager
-def _untrainable(module: torch.nn.Module) -> Iterator[None]:
-    """Torch's counter hooks the gradient of each layer's input, and fails on a slice of a weight, which has none."""
-    trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    try:
-        for parameter in trainable:
-            parameter.requires_grad_(False)
-        yield
-    finally:
-        for parameter in trainable:
-            parameter.requires_grad_(True)
+    for library in backends.mkldnn, backends.cudnn:
+        undo.callback(setattr, library, "enabled", library.enabled)
+        library.enabled = False
+    # Its counter hooks the gradient of each layer's input, and fails on a slice of a weight, which has none.
+    for parameter in [parameter for parameter in module.parameters() if parameter.requires_grad]:
+        undo.callback(parameter.requires_grad_, True)
+        parameter.requires_grad_(False)
 
 
 def flop_count(module: torch.nn.Module, forward: Callable[[], object]) -> int:
     _refuse_packed(module)
-    with _unfused(), _untrainable(module), _Operations() as operations, FlopCounterMode(display=False) as counter:
-        forward()
+    with ExitStack() as undo:
+        _make_countable(module, undo)
+        with _Operations() as operations, FlopCounterMode(display=False) as counter:
+            forward()
     uncounted = sorted(
         str(operation)
         for operation in operations.seen

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
@@ -58,6 +58,17 @@ def _samples(host: ModelHost, protocol: Protocol, batches: list[Batch]) -> tuple
     return taken[protocol.warmup :], device
 
 
+class _Draw(NamedTuple):
+    """What is left to chance in one block."""
+
+    rng: random.Random
+    arms: tuple[int, int]
+    walks: list[Iterator[Batch]]
+
+    def order(self) -> list[int]:
+        return self.rng.sample(self.arms, 2)
+
+
 @dataclass
 class Pairing:
     """Blocks of paired calls. `arms` gives the candidate's and the baseline's host for one block."""
@@ -73,22 +84,21 @@ class Pairing:
     def arrangement(self) -> str:
         if self.in_workers:
             return "each in two new worker processes"
-        return (
-            "each with new copies of both models"
-            if self.copied
-            else "with models that were not copied, timed as they are"
-        )
+        if self.copied:
+            return "each with new copies of both models"
+        return "with models that were not copied, timed as they are"
 
     def blocks(self) -> Iterator[Block]:
-        """Every second block mirrors the one before it, so that no luck of the draw favours an arm."""
+        for number, draw in enumerate(self._draws()):
+            warmup = min(self.protocol.warmup, _REWARM) if number and not self.in_workers else self.protocol.warmup
+            yield untraced(partial(self._block, draw, warmup))
+
+    def _draws(self) -> Iterator[_Draw]:
+        """One for each block, while there is time. Each second one mirrors the last, so that luck favours no arm."""
         self._deadline = time.monotonic() + self.protocol.timeout_seconds
         walks = [feed.walk(SEED) for feed in self.feeds]  # one seed, so both calls of a pair get the same rows
         for number in count():
-            warmup = min(self.protocol.warmup, _REWARM) if number and not self.in_workers else self.protocol.warmup
-            needed = warmup + PAIRS * self._calls_a_turn if self.feeds[0].count > 1 else 1
-            batches = [list(islice(walk, needed)) for walk in walks]
-            rng, arms = random.Random(SEED + number // 2), (1, 0) if number % 2 else (0, 1)
-            yield untraced(partial(self._block, rng, arms, warmup, batches))
+            yield _Draw(random.Random(SEED + number // 2), (1, 0) if number % 2 else (0, 1), walks)
             if time.monotonic() > self._deadline:
                 return
 
@@ -97,10 +107,10 @@ class Pairing:
         """Only the last is kept: a process that has just woken has cold caches."""
         return 2 if self.in_workers else 1
 
-    def _block(self, rng: random.Random, arms: tuple[int, int], warmup: int, batches: list[list[Batch]]) -> Block:
-        with self._warm_hosts(rng, arms, warmup, batches) as hosts:
+    def _block(self, draw: _Draw, warmup: int) -> Block:
+        with self._warm_hosts(draw, warmup, PAIRS * self._calls_a_turn) as hosts:
             pairs = []
-            for first in rng.sample(arms * (PAIRS // 2), PAIRS):
+            for first in draw.rng.sample(draw.arms * (PAIRS // 2), PAIRS):
                 times = {arm: hosts[arm].sample(self._calls_a_turn)[-1] for arm in (first, 1 - first)}
                 pairs.append((times[0], times[1]))
         return pairs
@@ -110,21 +120,13 @@ class Pairing:
 
         Each size is a multiple of the first.
         """
-        self._deadline = time.monotonic() + self.protocol.timeout_seconds
-        walks = [feed.walk(SEED) for feed in self.feeds]
         first_blocks = min(BLOCKS, sizes[0])
         calls_of_blocks = [len(range(number, sizes[0], first_blocks)) for number in range(first_blocks)]
         calls_of_blocks *= sizes[-1] // sizes[0]
         with progress(f"timing {self.protocol.statistic}", len(calls_of_blocks)) as advance:
-            for number, calls in enumerate(calls_of_blocks):
-                rng, arms = random.Random(SEED + number // 2), (1, 0) if number % 2 else (0, 1)
-                turns = self._turns(calls, rng)
-                needed = self.protocol.warmup + sum(turns) + len(turns) * (self._calls_a_turn - 1)
-                batches = [list(islice(walk, needed if self.feeds[0].count > 1 else 1)) for walk in walks]
-                yield untraced(partial(self._tail_block, rng, arms, turns, batches))
+            for calls, draw in zip(calls_of_blocks, self._draws(), strict=False):
+                yield untraced(partial(self._tail_block, draw, self._turns(calls, draw.rng)))
                 advance(1)
-                if time.monotonic() > self._deadline:
-                    return
 
     def _turns(self, calls: int, rng: random.Random) -> list[int]:
         """How many calls an arm is timed for in each of its turns.
@@ -138,30 +140,27 @@ class Pairing:
             calls -= turns[-1]
         return turns
 
-    def _tail_block(
-        self, rng: random.Random, arms: tuple[int, int], turns: list[int], batches: list[list[Batch]]
-    ) -> TailBlock:
+    def _tail_block(self, draw: _Draw, turns: list[int]) -> TailBlock:
         taken: tuple[list[TimedCall], list[TimedCall]] = [], []
         left_out = self._calls_a_turn - 1
-        with self._warm_hosts(rng, arms, self.protocol.warmup, batches) as hosts:
+        with self._warm_hosts(draw, self.protocol.warmup, sum(turns) + len(turns) * left_out) as hosts:
             for turn in turns:
-                for arm in rng.sample(arms, 2):
+                for arm in draw.order():
                     taken[arm].extend(hosts[arm].watched_sample(left_out + turn)[left_out:])
                 if time.monotonic() > self._deadline:
                     break
         return TailBlock(*taken)
 
     @contextmanager
-    def _warm_hosts(
-        self, rng: random.Random, arms: tuple[int, int], warmup: int, batches: list[list[Batch]]
-    ) -> Iterator[tuple[ModelHost, ...]]:
+    def _warm_hosts(self, draw: _Draw, warmup: int, calls: int) -> Iterator[tuple[ModelHost, ...]]:
         """A model's place in memory and its process both bias its speed, so each block draws them anew."""
+        batches = [list(islice(walk, warmup + calls if self.feeds[0].count > 1 else 1)) for walk in draw.walks]
         asked = time.monotonic()
         with self.arms() as hosts, ExitStack() as stack:
             self._deadline += time.monotonic() - asked  # a model that is slow to load is timed as often as any other
-            for arm in rng.sample(arms, 2):
+            for arm in draw.order():
                 self.copied &= stack.enter_context(opened(hosts[arm], self.protocol, fresh=not self.in_workers)).is_copy
-            for arm in rng.sample(arms, 2):
+            for arm in draw.order():
                 hosts[arm].warm_up(self.protocol, batches[arm], warmup)
             yield hosts
 
