@@ -85,16 +85,25 @@ def faults_of(bench, place, mapping):
     return []
 
 
+def refuses(fault, key):
+    """Whether the fault is that this key stands here: not that its value is malformed, or that another key is idle."""
+    if "has no effect" in fault:
+        return fault.startswith(f"`{key}` has no effect")
+    return bool(re.search(f"`{key}[`:]", fault)) and not re.search("` must (be|not)|` is empty|^unknown key", fault)
+
+
 def check_key(bench, place, key):
     if place.values.get(key) is SECTION:
         assert schemas_in(keys_of(place.schema)[key].annotation), "it holds no keys of its own"
         return
     base, mapping = without_and_with(place, key)
     if key in place.refused.split() or isinstance(place.values[key], Stops):
-        wanted = f"`{key}[`:]" if key in place.refused.split() else place.values[key].message
         assert faults_of(bench, place, base) == []
         faults = faults_of(bench, place, mapping)
-        assert any(re.search(wanted, fault) for fault in faults), f"it is not refused by name: {faults}"
+        if key in place.refused.split():
+            assert any(refuses(fault, key) for fault in faults), f"it is not refused by name: {faults}"
+        else:
+            assert any(re.search(place.values[key].message, fault) for fault in faults), faults
     elif key in place.inert.split():
         assert bench.results(place, mapping) == bench.results(place, base), "it has an effect after all"
     else:
@@ -128,12 +137,18 @@ def test_each_key_has_an_effect_or_is_refused(benches, place):
         ("label", {"inert": "label"}, "has an effect after all"),
         ("label", {"refused": "label"}, "not refused by name"),
         ("label", {"refused": "label", "values": {"label": Together(id="id", classes=["0", "1"])}}, "not refused by"),
+        ("label", {"refused": "label", "values": {"label": ["label"]}}, "not refused by name.*must be text"),
     ],
-    ids=["no effect", "an effect", "no refusal", "the refusal of something else"],
+    ids=["no effect", "an effect", "no refusal", "the refusal of something else", "a malformed value"],
 )
 def test_a_wrong_claim_about_a_key_is_found_out(benches, key, listed, complaint):
     with pytest.raises(AssertionError, match=complaint):
         check_key(benches[False], replace(task.DATA_PLACES[0], **listed), key)
+
+
+def test_an_idle_key_is_no_refusal_of_another_that_its_reason_names():
+    fault = "`timeout_seconds` has no effect here: it limits only `setup`"
+    assert (refuses(fault, "timeout_seconds"), refuses(fault, "setup")) == (True, False)
 
 
 def test_every_section_has_a_place():
