@@ -55,7 +55,7 @@ def _number(value: Any) -> float:
     number = plain_values(value)
     if isinstance(number, bool) or not isinstance(number, int | float):
         raise ValueError(f"must be a number such as 0.05, not {_described(value)}")
-    if not abs(number) < float("inf"):
+    if not abs(number) <= sys.float_info.max:
         raise ValueError(f"must be a finite number, not {_described(value)}")
     return number
 
@@ -63,8 +63,6 @@ def _number(value: Any) -> float:
 def _bound(value: Any) -> float:
     """An integer beyond those that doubles hold keeps all of its digits."""
     number = _number(value)
-    if abs(number) > sys.float_info.max:
-        raise ValueError(f"must be a finite number, not {_described(value)}")
     return number if abs(number) > 2**53 else float(number)
 
 
