@@ -32,7 +32,7 @@ _COUNTED = {
 
 
 def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding:
-    files, run = sources.files, sources.files.run
+    files, run = sources.files, sources.run
     details: dict[str, Any] = {}
     said: list[str] = []
     remarks: list[Remark] = []
@@ -52,7 +52,9 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
         said.append(f"finished values ({scores.format})")
         details["scores"] = scores.details
         remarks += scores.remarks
-    is_used = readings or files.contract.evaluator or (files.entry.names_predictions and not _is_only_compared(sources))
+    is_used = (
+        readings or sources.contract.evaluator or (files.entry.names_predictions and not _is_only_compared(sources))
+    )
     delivery = sources.predictions.delivery() if sources.predictions and is_used else None
     has_answers = delivery or _is_only_compared(sources)
     stored = sources.predictions.stored() if isinstance(sources.predictions, Answered) and has_answers else None
@@ -104,7 +106,7 @@ def _is_only_compared(sources: Sources) -> bool:
 
 def _check_scores(sources: Sources, table: ScoreTable) -> str:
     """A table with a repeated id, a missing row or a missing value is never averaged over what is left."""
-    contract = sources.files.contract
+    contract = sources.contract
     table.require_same(contract.slicing_columns)
     for metric in contract.metrics:
         if table.has(metric.finished_key):
@@ -131,7 +133,7 @@ def _needed_rows(sources: Sources) -> list[Rows]:
     """
     if sources.predictions is None or sources.needs_only_outputs():
         return []
-    contract, entry = sources.files.contract, sources.files.entry
+    contract, entry = sources.contract, sources.files.entry
     has_finished = bool(sources.finished or entry.scores)
     always = not has_finished or (entry.names_predictions and not contract.evaluator)
     if always:
@@ -155,7 +157,7 @@ def _counted(name: str) -> str:
 def _unused_arguments(sources: Sources) -> list[Doubt]:
     if not (sources.files.entry.predict or sources.files.entry.command):
         return []
-    taken = {key for entry in sources.files.contract.candidates.values() for key in entry.row_kwargs}
+    taken = {key for entry in sources.contract.candidates.values() for key in entry.row_kwargs}
     with suppress(EvidenceError):  # public input need not be a table
         if unused := sorted(sources.data.public().argument_names - taken):
             message = f"no candidate takes the per-sample arguments {join_names(unused)}; list them in `row_kwargs`"
@@ -193,7 +195,7 @@ def check_gate(runs: Sequence[Sources], gate: HealthGate) -> Finding:
 
 
 def _run_gate(sources: Sources, gate: HealthGate) -> HealthResult:
-    contract, run = sources.files.contract, sources.files.run
+    contract, run = sources.contract, sources.run
     parameters = {key: value for key, value in gate.parameters.items() if key != "aggregation"}
     if gate.function:
         function = run.judging_code(gate.function, contract.folder_of(gate.place("function")))

@@ -79,8 +79,8 @@ def usage_over_seeds(by_seed: Mapping[int | None, Details]) -> Details:
 
 def _judged(sources: Sources, baseline: Baseline, judge: Judge, answers: Rows) -> Judged:
     """The baseline and the check come first, so that no row is paid for in vain."""
-    files, data = sources.files, sources.data
-    rubric, cache = files.contract.rubrics[judge.rubric.id, judge.rubric.version], files.run.judge_cache
+    data = sources.data
+    rubric, cache = sources.contract.rubrics[judge.rubric.id, judge.rubric.version], sources.run.judge_cache
     theirs = baseline.rows_beside(sources, answers, data.kinds.default()) if judge.pairwise else []
     checked = Judged([], None, {})
     if judge.check:

@@ -53,24 +53,22 @@ def _checkpoint_bytes(sources: Sources, checkpoint: Path) -> int:
 
 
 def require_runnable(sources: Sources, *, timed: bool) -> None:
-    files = sources.files
-    if timed and files.run.no_timing:
-        raise NotMeasured(files.run.no_timing)
-    if not files.entry.is_runnable:
-        raise EvidenceError(f"cannot measure `{files.name}`: it has no `model`")
+    if timed and sources.run.no_timing:
+        raise NotMeasured(sources.run.no_timing)
+    if not sources.files.entry.is_runnable:
+        raise EvidenceError(f"cannot measure `{sources.files.name}`: it has no `model`")
 
 
 def feed_for(sources: Sources, protocol: Protocol) -> Feed:
-    files = sources.files
     if protocol.inputs:
-        inputs = files.run.judging_code(protocol.inputs, files.contract.root)
+        inputs = sources.run.judging_code(protocol.inputs, sources.contract.root)
         return Feed.of(Batch(inputs=inputs() if callable(inputs) and not fixture_of(protocol.inputs) else inputs))
     if protocol.batch_size is None:
         return Feed.of(Batch())
     public = sources.data.public()
     if len(public) < protocol.batch_size:
         raise EvidenceError(f"`batch_size` is {protocol.batch_size:,}, but the data has {len(public):,} rows")
-    feed = feed_of(public, files.entry, protocol.batch_size)
+    feed = feed_of(public, sources.files.entry, protocol.batch_size)
     return Feed.of(feed.batch(0)) if protocol.rows == "first" else feed
 
 

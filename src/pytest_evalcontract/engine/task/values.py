@@ -175,8 +175,8 @@ def _scoring(sources: Sources, baseline: Baseline, entry: MetricEntry, route: Ro
             theirs = baseline.rows_beside(sources, rows, sources.data.kinds.read_by(built_in))
             rows = rows.with_scores(np.mean([score(rows, other) for other in theirs], axis=0))
         return _built_in(built_in, entry, rows)
-    run, dataset = sources.files.run, sources.data.dataset()
-    code = run.judging_code(entry.function, sources.files.contract.root) if entry.function else run.metrics[entry.name]
+    run, dataset = sources.run, sources.data.dataset()
+    code = run.judging_code(entry.function, sources.contract.root) if entry.function else run.metrics[entry.name]
     function = UserFunction(code, entry, {name: dataset.values_for_user(name) for name in entry.columns})
     source, remarks = entry.function or f"hook {entry.name}", tuple(function.remarks(rows))
     if entry.per_row:
@@ -254,7 +254,7 @@ def _sample_rows(sources: Sources, baseline: Sources | None, key: str) -> tuple[
         order = dataset.index.rows_in(Table.of(f"its {scores.format} log", ids.to_frame().lazy()), ids)
         return dataset.scored(Rows(predicted=values if order is None else values[order])), dataset, None
     dataset = _of_metadata(_described_by(scores, baseline, key), samples, sources.data.spec)
-    if dataset.unknown_private and sources.files.contract.has_data_file:
+    if dataset.unknown_private and sources.contract.has_data_file:
         with suppress(EvidenceError):  # the data need not be a table
             dataset.find_private_in(sources.data.dataset().table)
     return dataset.scored(Rows(predicted=values)), dataset, samples
@@ -266,7 +266,7 @@ def _numbers(scores: ReportedValues | None, key: str) -> dict[str, float]:
 
 
 def _data_with_all_columns(sources: Sources) -> Dataset | None:
-    contract = sources.files.contract
+    contract = sources.contract
     if not (contract.has_data_file and sources.data.spec.id and contract.slicing_columns):
         return None
     dataset = sources.data.dataset()

@@ -34,6 +34,7 @@ class Sources:
         self.model = CandidateModel(files)
         self.predictions = self._source_of_predictions()
         self.finished = self._source_of_finished_values()
+        self.contract, self.run = files.contract, files.run
 
     def release_model(self) -> None:
         """It is built again if it is needed again."""
