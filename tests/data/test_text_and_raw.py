@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from pytest_evalcontract.cli import main
+from pytest_evalcontract.contract.doubts import Assumption, Note
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.dataset import Dataset, read_data
@@ -51,7 +52,8 @@ def read(folder, task, suffix, truth, predictions):
 def test_text_is_kept_as_written(tmp_path, suffix):
     texts = ["007", "1.0", " None ", 'a, "b" \n "c"', "N/A", "[1, 2]", "{", "", "кошка"]
     rows = read(tmp_path, "text", suffix, texts, [*texts[:-1], None])
-    assert (rows.truth.tolist(), rows.predicted.tolist(), rows.warnings) == (texts, [*texts[:-1], ""], ())
+    assert (rows.truth.tolist(), rows.predicted.tolist()) == (texts, [*texts[:-1], ""])
+    assert rows.remarks == (Note("1 of its 9 answers are empty", 1 / 9),)
 
 
 @pytest.mark.parametrize(
@@ -66,17 +68,19 @@ def test_text_is_kept_as_written(tmp_path, suffix):
 )
 def test_lists_of_right_answers_as_people_save_them(tmp_path, suffix, truth):
     rows = read(tmp_path, "text", suffix, truth, ["x", "y"])
-    assert (rows.truth.tolist(), rows.warnings) == ([["a b", "it's"], ["c"]], ())
+    assert (rows.truth.tolist(), rows.remarks) == ([["a b", "it's"], ["c"]], ())
 
 
 def test_a_truth_that_spells_a_list_or_a_record_is_doubted_where_the_answers_disagree(tmp_path):
     printed = '["a", "b"]'
-    (warning,) = read(tmp_path, "text", ".jsonl", [printed], [printed]).warnings
-    assert "put its text in a list of its own" in warning
+    (doubt,) = read(tmp_path, "text", ".jsonl", [printed], [printed]).remarks
+    assert doubt.assumption is Assumption.TRUTH_IS_READ_AS_MEANT
+    assert "put its text in a list of its own" in doubt.message
     rows = read(tmp_path, "text", ".jsonl", [[printed]], [printed])
-    assert (rows.right_answers(), rows.warnings) == ([[printed]], ())
-    (warning,) = read(tmp_path, "text", ".jsonl", [{"text": ["a"], "answer_start": [3]}], ["a"]).warnings
-    assert "`label` holds records" in warning
+    assert (rows.right_answers(), rows.remarks) == ([[printed]], ())
+    (doubt,) = read(tmp_path, "text", ".jsonl", [{"text": ["a"], "answer_start": [3]}], ["a"]).remarks
+    assert doubt.assumption is Assumption.TRUTH_IS_READ_AS_MEANT
+    assert "`label` holds records" in doubt.message
 
 
 @pytest.mark.parametrize(

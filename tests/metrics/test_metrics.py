@@ -36,11 +36,12 @@ def limit(component, op, threshold):
     return f'evaluation: {{constraints: [{{component: {component}, op: "{op}", threshold: {threshold}}}]}}'
 
 
-@pytest.mark.parametrize("op", [">=", "<="])
-def test_a_value_that_is_no_finite_number_fails_a_floor_and_a_ceiling(project, op):
+@pytest.mark.parametrize(("op", "direction"), [(">=", "higher"), ("<=", "lower")])
+def test_a_value_that_is_no_finite_number_fails_a_floor_and_a_ceiling(project, op, direction):
     values = {"nan": "NaN", "inf": "Infinity", "minus": "-Infinity", "null": "null", "text": '"0.5"', "flag": "true"}
     files = {name: f'{{"loss": {value}}}' for name, value in values.items()} | {"absent": '{"los": 0.5}'}
-    run = finished(project, files | {"good": '{"loss": 0.5}'}, limit("loss", op, 0.5))
+    metric = f"{{id: loss, direction: {direction}}}"
+    run = finished(project, files | {"good": '{"loss": 0.5}'}, limit("loss", op, 0.5), metric)
     assert run.code == 1
     assert run.ranks == dict.fromkeys(files) | {"good": 1}
     assert {run.statuses[name] for name in files} == {"unscoreable"}
@@ -96,12 +97,13 @@ def test_slices(project):
     ]
     for name, message in {
         "worst": "worst group: site = s, 4 rows",
-        "nowhere": "no row of truth.csv has site = e; the column holds n, s",
+        "nowhere": "no row of truth.csv has site = e; the column holds [see the log",
         "disjoint": "no row of truth.csv meets all of `where`",
         "misspelt": "there is no column `sight`; did you mean `site`?",
         "undefined": "in the group `2021`, it is undefined",
     }.items():
         assert message in run.check("a", f"metric:{name}")["message"]
+    assert "no row of truth.csv has site = e; the column holds n, s" in run.text
 
 
 @pytest.mark.parametrize(
@@ -151,7 +153,11 @@ def test_functions(project):
     assert (run.code, run.value("a", "vandal"), run.value("a", "accuracy")) == (0, 0.2, 0.5)
     for name, message in faults.items():
         assert run.value("a", name) is None
-        assert message in run.check("a", f"metric:{name}")["message"]
+        assert message in run.text
+    assert (
+        "ZeroDivisionError: [see the log, or changes/index.html] (own.py:7)"
+        in run.check("a", "metric:broken")["message"]
+    )
 
 
 def test_a_function_gets_probabilities_in_the_order_that_scikit_learn_assumes(project):

@@ -159,12 +159,16 @@ def test_without_a_baseline_the_longest_table_says_which_rows_there_are(project)
     project.commit()
     run = project.run("--eval-protect=main")
     assert run.statuses == {"short": "invalid", "whole": "eligible"}
-    assert "--eval-protect cannot guard which rows `scores` holds" in run.text
+    project.csv("whole.csv", id=[1], hit=[1])
+    run = project.run("--eval-protect=main")
+    assert run.code == 1
+    assert "the rows of `scores` are changed" in run.text
 
 
 def test_scores_take_weights_and_clusters_from_the_data(project):
-    project.csv("a.csv", id=range(40), hit=[1, 0] * 20)
-    files = {"main": {"scores": "a.csv"}, "pr": {"scores": "a.csv"}}
+    files = {
+        arm: {"scores": project.csv(f"{arm}_hits.csv", id=range(40), hit=[1, 0] * 20).name} for arm in ("main", "pr")
+    }
     rule, columns = {"confidence": 0.9, "tolerance": {"absolute": 0.2}}, {"w": [3, 1] * 20, "doc": np.arange(40) // 2}
     run = compare(
         project,

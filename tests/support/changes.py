@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.explain.facets import facets_of
-from pytest_evalcontract.explain.search import Gains, find_slices
+from pytest_evalcontract.explain.search import find_slices
 
 LANGUAGES = ["english", "french", "hindi", "tamil", "welsh"]
 DEVICES = ["kiosk", "laptop", "phone", "tablet"]
@@ -40,7 +40,7 @@ def trial(seed, *, rows=4000, drop=0.0, planted=0.0, clusters=None, is_weighted=
         draws = rng.random(rows)
         gains = (draws > 1 - wins) * 1.0 - (draws < loses)
     weights = rng.lognormal(0, 1, rows) if is_weighted else None
-    found, tried = find_slices(Gains(gains, weights, None if clusters is None else units), facets_of(frame))
+    found, tried = find_slices(gains, facets_of(frame), weights, None if clusters is None else units)
     return [each.name for each in found], tried
 
 

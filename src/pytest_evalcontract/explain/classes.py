@@ -1,6 +1,5 @@
 """The classes that lost most, and what their rows became."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -43,13 +42,9 @@ def classes_that_lost(ours: Sequence[LabelRows], theirs: Sequence[LabelRows], is
 
 def _wrong_answers(runs: Sequence[LabelRows], members: Array) -> tuple[tuple[str, int], ...]:
     """The commonest, each with the number of these rows that got it from some seed."""
-    rows_by_answer: dict[str, list[Array]] = {}
-    for run in runs:
-        wrong = members[run.predicted[members] != run.truth[members]]
-        names = [*run.own_labels, NO_CLASS]
-        answers = np.minimum(run.predicted[wrong].astype(np.int64), len(names) - 1)
-        counts = np.bincount(answers, minlength=1)
-        for label in (-counts).argsort(kind="stable")[: min(_ANSWERS, np.count_nonzero(counts))]:
-            rows_by_answer.setdefault(names[label], []).append(wrong[answers == label])
-    counted = Counter({name: len(np.unique(np.concatenate(parts))) for name, parts in rows_by_answer.items()})
-    return tuple((shorten(name), count) for name, count in counted.most_common(_ANSWERS))
+    names, truth = [*runs[0].own_labels, NO_CLASS], runs[0].truth[members]
+    answers = np.sort([np.minimum(run.predicted[members].astype(np.int64), len(names) - 1) for run in runs], axis=0)
+    is_new = np.diff(answers, axis=0, prepend=-1) != 0  # among the answers to its row
+    counts = np.bincount(answers[is_new & (answers != truth)])
+    commonest = (-counts).argsort(kind="stable")[:_ANSWERS]
+    return tuple((shorten(names[label]), int(counts[label])) for label in commonest if counts[label])

@@ -1,7 +1,6 @@
 """The search for slices that lost more than the other rows, and more than chance explains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -52,20 +51,13 @@ class Moments(NamedTuple):
         return np.asarray(np.maximum(squares, 0) / self.weight**2 * (1 + 1 / self.freedom))
 
 
-@dataclass(frozen=True)
-class Gains:
-    """How much better each row got."""
-
-    values: Array
-    weights: Array | None = None
-    clusters: Array | None = None
-
-
-def find_slices(gains: Gains, facets: Sequence[Facet]) -> tuple[list[Found], int]:
-    """The slices, the most certain first, and how many were tried."""
-    if not facets or not (gains.values < 0).any():
+def find_slices(
+    gains: Array, facets: Sequence[Facet], weights: Array | None, clusters: Array | None
+) -> tuple[list[Found], int]:
+    """The slices, the most certain first, and how many were tried. `gains`: how much better each row got."""
+    if not facets or not (gains < 0).any():
         return [], 0
-    search = _Search(gains, facets)
+    search = _Search(gains, facets, weights, clusters)
     found: list[Found] = []
     with np.errstate(all="ignore"):
         while len(found) < _MOST_FOUND and (best := search.best(is_first=not found)):
@@ -77,10 +69,10 @@ def find_slices(gains: Gains, facets: Sequence[Facet]) -> tuple[list[Found], int
 class _Search:
     """Each cell's sums are taken once, and kept up to date."""
 
-    def __init__(self, gains: Gains, facets: Sequence[Facet]) -> None:
-        self._cells, self._clusters = Crossings(facets), gains.clusters
-        self._gains = gains.values / abs(gains.values).max()  # so the largest is 1, and no square overflows
-        self._weights = None if gains.weights is None else gains.weights / gains.weights.max()
+    def __init__(self, gains: Array, facets: Sequence[Facet], weights: Array | None, clusters: Array | None) -> None:
+        self._cells, self._clusters = Crossings(facets), clusters
+        self._gains = gains / abs(gains).max()  # so the largest is 1, and no square overflows
+        self._weights = None if weights is None else weights / weights.max()
         self._is_left = np.ones(len(self._gains), bool) if self._weights is None else self._weights > 0
         self._sums = self._sums_of(np.flatnonzero(self._is_left))
         self.tried = int(self._is_large_enough().sum())

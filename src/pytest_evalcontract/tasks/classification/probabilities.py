@@ -69,6 +69,18 @@ def top_k_accuracy(k: Annotated[int, Field(ge=1)]) -> Metric[LabelRows]:
     return mean(hits, span=1)
 
 
+@built_in(Labels, "higher", SHARE)
+def average_precision() -> Metric[LabelRows]:
+    """Average precision of `data.positive`; for more than two classes, the mean of each against the rest."""
+    return _AveragePrecision()
+
+
+@built_in(Labels, "higher", SHARE)
+def recall_at_precision(precision: Annotated[float, Field(gt=0, le=1)]) -> Metric[LabelRows]:
+    """The highest recall of `data.positive` at a threshold that reaches `precision`, or 0 if none does."""
+    return _RecallAtPrecision(precision)
+
+
 @dataclass(frozen=True)
 class _CalibrationError(Metric[LabelRows]):
     """Of the positive class's probability for two classes, and of the highest one for more."""
@@ -90,20 +102,26 @@ class _CalibrationError(Metric[LabelRows]):
 
 class _RocAuc(Metric[LabelRows]):
     def value(self, rows: LabelRows) -> MetricValue:
-        if rows.weights is not None:
-            return float(np.mean([_weighted_area(*each, rows.weights) for each in _against_the_rest(rows)]))
-        areas = [
-            Fraction(int(_wins(np.sort(scores[own]), scores[~own]).sum()), 2 * int(own.sum()) * int((~own).sum()))
-            for own, scores in _against_the_rest(rows)
-        ]
+        areas = [_area_under_roc(own, scores, rows.weights) for own, scores in _against_the_rest(rows)]
         return sum(areas, Fraction(0)) / len(areas)
 
     def statistics(self, rows: LabelRows) -> RowSums | None:
-        """An area has none of its own, so each row's influence on it stands in for them."""
-        return mean_of(_placements(rows), _rarest_weight(rows)) if rows.weights is None else None
+        """An area has none of its own. DeLong's stand in: how much of the other side each row outranks."""
+        if rows.weights is not None:
+            return None
+        total, areas = np.zeros(len(rows)), 0
+        for own, scores in _against_the_rest(rows):
+            for side, signed in ((own, scores), (~own, -scores)):
+                shares = _wins(signed[side], signed[~side]) / (2 * (~side).sum())
+                total[side] += shares.mean() + (shares - shares.mean()) * len(rows) / len(shares)
+            areas += 1
+        sizes = rows.counts.actual[rows.counts.actual > 0]
+        return mean_of(total / areas, float(len(rows) / sizes.min() / (1 if len(sizes) == 2 else len(sizes))))
 
 
-def _weighted_area(own: Array, scores: Array, weights: Array) -> float:
+def _area_under_roc(own: Array, scores: Array, weights: Array | None) -> MetricValue:
+    if weights is None:
+        return Fraction(int(_wins(np.sort(scores[own]), scores[~own]).sum()), 2 * int(own.sum()) * int((~own).sum()))
     ranks = np.unique(scores, return_inverse=True)[1]
     positive, negative = (np.bincount(ranks, weights * side) for side in (own, ~own))
     return float(positive @ (negative.cumsum() - negative / 2) / (positive.sum() * negative.sum()))
@@ -124,34 +142,6 @@ def _wins(scores: Array, others: Array) -> Array:
     """Two points for each of the others that a score beats, and one for a tie."""
     others = np.sort(others)
     return np.asarray(others.searchsorted(scores, "left") + others.searchsorted(scores, "right"))
-
-
-def _placements(rows: LabelRows) -> Array:
-    """DeLong's: how much of the other side each row outranks, scaled so that the mean is the area."""
-    total, classes = np.zeros(len(rows)), 0
-    for own, scores in _against_the_rest(rows):
-        for side, signed in ((own, scores), (~own, -scores)):
-            shares = _wins(signed[side], signed[~side]) / (2 * (~side).sum())
-            total[side] += shares.mean() + (shares - shares.mean()) * len(rows) / len(shares)
-        classes += 1
-    return total / classes
-
-
-def _rarest_weight(rows: LabelRows) -> float:
-    sizes = rows.counts.actual[rows.counts.actual > 0]
-    return float(len(rows) / sizes.min() / (1 if len(sizes) == 2 else len(sizes)))
-
-
-@built_in(Labels, "higher", SHARE)
-def average_precision() -> Metric[LabelRows]:
-    """Average precision of `data.positive`; for more than two classes, the mean of each against the rest."""
-    return _AveragePrecision()
-
-
-@built_in(Labels, "higher", SHARE)
-def recall_at_precision(precision: Annotated[float, Field(gt=0, le=1)]) -> Metric[LabelRows]:
-    """The highest recall of `data.positive` at a threshold that reaches `precision`, or 0 if none does."""
-    return _RecallAtPrecision(precision)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ _HEADER = (
 
 def read_by_query(label: str | None, file: TableFile) -> Table | None:
     """The truth as the column `label` or, without one, predictions. None for an ordinary table."""
-    return _read_mappings(file, label or VALUE) if file.path.suffix.lower() == ".json" else read_lines(file, label)
+    return _read_mappings(file, label or VALUE) if file.path.suffix.lower() == ".json" else _read_lines(file, label)
 
 
 def _read_mappings(file: TableFile, column: str) -> Table | None:
@@ -97,7 +97,7 @@ _RUN = _Layout("a TREC run", ("query", "Q0", "document", "rank", "score", "tag")
 _RANKS = _Layout("an MS MARCO run", ("query", "document", "rank"), "rank")
 
 
-def read_lines(file: TableFile, label: str | None) -> Table | None:
+def _read_lines(file: TableFile, label: str | None) -> Table | None:
     """Qrels as the column `label` or, without one, a run. None for a file in any other format."""
     if (layout := _layout_of(file, is_truth=label is not None)) is None:
         return None
@@ -121,7 +121,7 @@ def read_lines(file: TableFile, label: str | None) -> Table | None:
 def regrouped(table: Table, label: str | None, named: str | None) -> Table:
     """A table whose header names a query, a document and their number, by query. Any other comes back as it is.
 
-    `label` is as for `read_lines`. `named` is the column that the contract would otherwise have read.
+    `label` is as for `read_by_query`. `named` is the column that the contract would otherwise have read.
     """
     found = [[key for key, name in table.columns.items() if pattern.fullmatch(name)] for pattern in _HEADER]
     if any(len(keys) != 1 for keys in found):

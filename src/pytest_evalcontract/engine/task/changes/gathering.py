@@ -21,7 +21,7 @@ from pytest_evalcontract.explain.cells import as_text, shorten
 from pytest_evalcontract.explain.classes import classes_that_lost
 from pytest_evalcontract.explain.listing import Listing, ShownData, answers_at, reasons_at, truth_at
 from pytest_evalcontract.explain.paired_scores import PairedScores, score_rows
-from pytest_evalcontract.explain.search import Gains, find_slices
+from pytest_evalcontract.explain.search import find_slices
 from pytest_evalcontract.host.change_files import write_pair
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.run import Run
@@ -114,7 +114,7 @@ class _Comparison:
     def _slices(self) -> tuple[tuple[SliceLoss, ...], int]:
         scores = self.scores
         facets = self._data.facets(self._rows.positions, has_classes=isinstance(self._rows, LabelRows))
-        found, tried = find_slices(Gains(scores.gains, scores.arms.weights, scores.arms.clusters), facets)
+        found, tried = find_slices(scores.gains, facets, scores.arms.weights, scores.arms.clusters)
         losses = []
         for name, members in found:
             baseline, value, measure = scores.of_slice(members)
