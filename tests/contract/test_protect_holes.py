@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from pytest_evalcontract.cli import main
-from pytest_evalcontract.tables.readers.fast.blocks import LEAST_BYTES
+from pytest_evalcontract.tables.readers.blocks import LEAST_BYTES
 
 from support.pull_request import LABELS, ONE, TASK, Change
 

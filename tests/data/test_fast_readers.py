@@ -6,8 +6,7 @@ import random
 import pytest
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.readers import read_table
-from pytest_evalcontract.tables.readers.fast import blocks
+from pytest_evalcontract.tables.readers import blocks, read_table
 
 from support.tables import expect
 

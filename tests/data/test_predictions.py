@@ -220,9 +220,11 @@ KINDS = {
 }
 
 
-def joined(truth, ids):
-    table = Table("p", pl.LazyFrame(), {"id": "id"})
-    rows = Index(table, pl.Series("id", truth)).rows_in(table, pl.Series("id", ids))
+IDS = Table("p", pl.LazyFrame(), {"id": "id"})
+
+
+def joined(index, ids):
+    rows = index.rows_in(IDS, pl.Series("id", ids))
     return ids if rows is None else [ids[row] for row in rows]
 
 
@@ -247,12 +249,13 @@ def test_every_path_of_the_join_is_one_to_one(kind, data):
             patch.setattr(pl.Series, "hash", lambda series: series.str.len_bytes().cast(pl.UInt64))
         if kind == "in pieces":
             patch.setattr(cores, "PIECE", 3)
-        assert joined(truth, spelled(ids)) == spelled(truth)
+        index = Index(IDS, pl.Series("id", truth))
+        assert joined(index, spelled(ids)) == spelled(truth)
         for message, wrong in faults:
             with pytest.raises(EvidenceError, match=message):
-                joined(truth, spelled(wrong))
+                joined(index, spelled(wrong))
         with pytest.raises(EvidenceError, match="is repeated"):
-            joined([*truth, truth[spot]], ids)
+            Index(IDS, pl.Series("id", [*truth, truth[spot]]))
 
 
 @pytest.mark.parametrize("length", [0, 3, 4, 9, 10])

@@ -123,6 +123,11 @@ def test_an_undefined_metric_is_never_a_number(project, metric, truth, predicted
     assert message in run.text
 
 
+def test_the_choice_of_a_positive_class_names_no_answer(project):
+    run = task(project, "id: f1", truth=["ham", "spam"], predicted=["ham", "secret"])
+    assert run.check("a", "metric:f1")["message"].endswith("set `data.positive` to one of ham, spam")
+
+
 def test_functions(project):
     project.write(
         "own.py",
@@ -174,7 +179,8 @@ def test_a_function_gets_probabilities_in_the_order_that_scikit_learn_assumes(pr
 
 @pytest.fixture(scope="module")
 def sk():
-    return pytest.importorskip("sklearn.metrics")
+    with pytest.importorskip("sklearn").config_context(skip_parameter_validation=True, assume_finite=True):
+        yield pytest.importorskip("sklearn.metrics")
 
 
 def agree(rows, references):

@@ -119,7 +119,7 @@ def score_pass_rate(rows, trials, loss, allowance):
 
 def mae_as_function():
     entry = MetricEntry.model_validate({"id": "m", "function": "own.py:mae"})
-    return UserFunction(lambda y_true, y_pred: np.abs(y_pred - y_true).mean(), entry)
+    return UserFunction(lambda y_true, y_pred: np.abs(y_pred - y_true).sum() / len(y_true), entry)
 
 
 # Each takes the rows, the trials, the true loss and the allowance.

@@ -1,4 +1,7 @@
-"""A text file as blocks of whole rows, which are parsed one at a time and need not stay in memory."""
+"""The fast path for large text files: prove block by block that one is regular, and parse only the columns asked for.
+
+A file that cannot be proved regular goes to its format's careful reader, which gives the same table or names the fault.
+"""
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -8,8 +11,9 @@ from itertools import count
 import polars as pl
 
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import Table, reporting_damage
+
+from .reader import TableFile
 
 LEAST_BYTES = 2**18  # a smaller file is read as quickly with care
 BLOCK_BYTES = 2**23
