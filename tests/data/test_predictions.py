@@ -276,11 +276,12 @@ def test_a_piece_that_fails_is_not_passed_over(monkeypatch):
 @pytest.mark.parametrize("spell", [int, str])
 def test_the_join_looks_past_an_equal_start(spell):
     truth = list(map(spell, range(256)))
-    assert joined(truth, [*truth[:-2], truth[-1], truth[-2]]) == truth
+    index = Index(IDS, pl.Series("id", truth))
+    assert joined(index, [*truth[:-2], truth[-1], truth[-2]]) == truth
     with pytest.raises(EvidenceError, match="is repeated"):
-        joined(truth, [*truth[:-1], truth[0]])
+        joined(index, [*truth[:-1], truth[0]])
     with pytest.raises(EvidenceError, match=r"1 of the data's 256 ids are missing \(255\)"):
-        joined(truth, [*truth[:-1], spell(255 + 2**55)])
+        joined(index, [*truth[:-1], spell(255 + 2**55)])
 
 
 @given(st.permutations("abcdefgh"), st.sampled_from([None, "a", "z"]))
