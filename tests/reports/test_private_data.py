@@ -58,7 +58,7 @@ def test_a_misspelt_name_warns_and_hides_every_column(project):
     [
         ({"our_ids": [*IDS[:3], IDS[0]]}, "pr.csv:5: `id` is `(private)`; that id is repeated"),
         ({"ids": [*IDS[:3], IDS[0]]}, "data.csv:5: `id` is `(private)`; that id is repeated"),
-        ({"our_ids": [*IDS[:3], "hidden9"]}, "1 of the data's 4 ids are missing (private)"),
+        ({"our_ids": [*IDS[:3], "hidden9"]}, "1 of the data's 4 ids are missing ((private))"),
         ({"answers": ["HIDDEN-A", *LABELS[1:]]}, "is `(private)`; the data spells that class `(private)`"),
         ({"answers": ["other"] * 4}, "share nothing with the data's ((private))"),
         ({"answers": ["hidden-c", *LABELS[1:]]}, "it predicts labels that the data lacks"),

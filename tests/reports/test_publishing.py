@@ -257,3 +257,12 @@ def test_a_failure_that_was_saved_without_marks_is_withheld_in_a_replay(project)
     path.write_text(json.dumps(json.loads(path.read_text()) | {"failure": "KeyError: 'zqnote'"}))
     run = project.evaluate("--eval-replay=job")
     assert (markers([json.dumps(run.report)]), markers([run.text])) == (set(), {"zqnote"})
+
+
+def test_a_first_row_that_was_read_as_the_header_is_withheld(project):
+    write_task(project, "task", *KINDS["text"], data={"path": "data.csv"})
+    for first_line, in_report in ("r0,zqtruth,zqnote", set()), ("id,zqcolumn,note", {"zqcolumn"}):
+        project.write("task/data.csv", f"{first_line}\nr1,a,b\n")
+        run = project.evaluate()
+        assert (markers([json.dumps(run.report)]), "there is no column" in run.text) == (in_report, True)
+        assert markers([run.text]) == markers([first_line])

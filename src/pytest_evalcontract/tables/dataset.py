@@ -63,7 +63,7 @@ class Dataset:
         stand_ins = map(fold_case, spec.id_columns or ["id"]) if KEY in table.columns else ()
         known = {*map(fold_case, table.columns.values()), *stand_ins}
         self.unknown_private = [name for name in spec.private if fold_case(name) not in known]
-        self.index = None if ids is None else Index(table, ids, is_private=self.has_private_id)
+        self.index = None if ids is None else Index(table, ids)
 
     def is_private(self, column: str) -> bool:
         """A misspelt name could mean any column, so it makes all of them private."""
@@ -72,8 +72,6 @@ class Dataset:
     def find_private_in(self, other: Table) -> None:
         """A name is not misspelt if another of the contract's tables has that column."""
         self.unknown_private = [name for name in self.unknown_private if not other.find(name)]
-        if self.index:
-            self.index.is_private = self.has_private_id
 
     def privacy_notes(self) -> list[Note]:
         return [

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import ID, EvidenceError, quoted
 from pytest_evalcontract.text.wording import join_names
 
 from .columns import Array, as_comparable_text, loose_spelling, read_ids, refuse_rows, without_exponents
@@ -65,8 +65,8 @@ class Index:
     finds what to say.
     """
 
-    def __init__(self, table: Table, ids: pl.Series, *, is_private: bool = False) -> None:
-        self.ids, self.is_private = ids, is_private
+    def __init__(self, table: Table, ids: pl.Series) -> None:
+        self.ids = ids
         self._span = span if (span := _span(ids)) and span[1] - span[0] < _SPREAD * len(ids) else None
         if self._span:
             distinct = _count_distinct(ids, self._span) == len(ids)
@@ -139,21 +139,22 @@ class Index:
         extra = theirs.join(pl.DataFrame({"id": self._texts}), on="id", how="anti", maintain_order="left")
         faults = []
         if len(missing):
-            faults.append(f"{len(missing):,} of the data's {len(rows):,} ids are missing ({self._named(missing)})")
+            faults.append(f"{len(missing):,} of the data's {len(rows):,} ids are missing ({_named(missing)})")
         if len(extra):
             first = table.at(extra["row"][0])
-            faults.append(f"{len(extra):,} ids are not in the data ({self._named(extra['id'])}; first at {first})")
+            faults.append(f"{len(extra):,} ids are not in the data ({_named(extra['id'])}; first at {first})")
         spelled = {loose_spelling(name): name for name in extra["id"].head(_COMPARED)}
         if twin := next((name for name in missing.head(_COMPARED) if loose_spelling(name) in spelled), None):
-            example = "" if self.is_private else f", so {twin!a} is not {spelled[loose_spelling(twin)]!a}"
-            faults.append(f"ids are compared as written{example}")
+            example = quoted(f"{twin!a} is not {spelled[loose_spelling(twin)]!a}", ID)
+            faults.append(f"ids are compared as written, so {example}")
         elif len(rounded := extra["id"].filter(extra["id"].str.contains(_ROUNDED))):
-            example = self._named(rounded[:1])
+            example = _named(rounded[:1])
             faults.append(f"a spreadsheet has rounded long ids, such as {example}; format the column as text")
         raise EvidenceError(f"{table.name}: {'; '.join(faults)}")
 
-    def _named(self, ids: pl.Series) -> str:
-        return "private" if self.is_private else join_names(ids.head(_SHOWN))
+
+def _named(ids: pl.Series) -> str:
+    return quoted(join_names(ids.head(_SHOWN)), ID)
 
 
 def _span(ids: pl.Series) -> tuple[int, int] | None:

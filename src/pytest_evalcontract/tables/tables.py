@@ -13,7 +13,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from pytest_evalcontract.host.errors import ANY_COLUMN, EvidenceError, quoted
+from pytest_evalcontract.host.errors import ANY_COLUMN, EvidenceError, quoted, unpublished
 from pytest_evalcontract.text.wording import suggest_name
 
 KEY = "\0key"  # the column that holds the keys of a JSON object
@@ -87,6 +87,8 @@ class Table:
     def need(self, name: str) -> str:
         if (key := self.find(name)) is None:
             choice = suggest_name(name, self.columns.values())
+            if self.doubt and choice:  # the names may be a row of the data
+                choice = "; " + unpublished(choice.removeprefix("; "))
             if self.unnamed and self.frame.collect_schema()[self.unnamed[0]] == pl.String:
                 choice += " (its index has no name; if that is the column, save it with `reset_index(names=...)`)"
             raise EvidenceError(f"{self.name}: there is no column `{name}`{choice}{self.doubt}")

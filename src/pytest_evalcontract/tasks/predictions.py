@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, unpublished
 from pytest_evalcontract.tables.join import find_ids, match_rows
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.rows import Rows
@@ -62,6 +62,7 @@ def _choose_columns(table: Table, kind: Kind) -> _Columns:
     if probabilities and not own:
         return _Columns(ids, probabilities, None)
     found = join_names(name for name in table.columns.values() if name != KEY) or "none"
+    found = unpublished(found) if table.doubt else found  # the names may be a row of answers
     raise EvidenceError(
         f"{table.name}: cannot tell which column holds the predictions ({found}); call it `{VALUE}`{table.doubt}"
     )
