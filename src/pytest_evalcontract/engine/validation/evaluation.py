@@ -109,8 +109,8 @@ class ValidationEvaluation(Evaluation):
         yield from (f"the checksum of {entry.path}" for entry in spec.inputs)
         for check in spec.checks:
             yield f"check {check.id} ({check.kind}): {check.description}"
-            for limit in check.constraints:
-                yield f"check {check.id}: {limit}" + (f", with tolerance {limit.tolerance}" if limit.tolerance else "")
+            for rule in check.constraints:
+                yield f"check {check.id}: {rule}" + (f", with tolerance {rule.tolerance}" if rule.tolerance else "")
         for artifact in spec.artifacts:
             yield from _artifact_blockers(artifact)
         if spec.scope:
