@@ -49,7 +49,7 @@ def ours(decisions, git):
         f"{kind}{n}": 10 + (kind == "slow") for n in range(DECISIONS_A_PROCESS) for kind in ("same", "slow")
     }
     entries = "".join(
-        f'  {name}: {{model: "models.py:build", kwargs: {{layers: {n}}}, metrics: m.json}}\n'
+        f'  {name}: {{model: "models.py:build", kwargs: {{layers: {n}}}, metrics: m.json, isolate: {git}}}\n'
         for name, n in layers.items()
     )
     outcomes, costs, seconds = {"same": Counter(), "slow": Counter()}, [], []

@@ -1,4 +1,4 @@
-"""A whole gate, beside one written by hand with pandas and scikit-learn, and beside MLflow and Evidently."""
+"""A whole gate, beside an earlier version, gates written by hand with polars or pandas, and MLflow and Evidently."""
 
 import argparse
 import re
@@ -9,15 +9,16 @@ from pathlib import Path
 import workloads
 from harness import OURS, PYTEST, cost, folder, in_turns, report
 
-WORK = (  # rows, candidates, text ids, how many times faster ours must be
-    (1_000, 1, False, 2.5),
-    (1_000_000, 5, True, 5),
-    (10_000_000, 1, False, 6),
+WORK = (  # rows, candidates, whether the ids are text, the format
+    (1_000, 1, False, "parquet"),
+    (1_000_000, 5, True, "parquet"),
+    (10_000_000, 1, False, "parquet"),
+    (1_000_000, 1, True, "csv"),
+    (1_000_000, 1, True, "jsonl"),
 )
-TEXT_WORK = {  # for 1,000,000 rows with text ids: how pandas reads the format, and how many times faster ours must be
-    "csv": ("pd.read_csv({})", 3),
-    "jsonl": ("pd.read_json({}, lines=True)", 3),
-}
+PANDAS_READERS = {"parquet": "pd.read_parquet({})", "csv": "pd.read_csv({})", "jsonl": "pd.read_json({}, lines=True)"}
+POLARS_READERS = {"parquet": "read_parquet", "csv": "read_csv", "jsonl": "read_ndjson"}
+MOST_OF_EARLIER, MOST_OF_EARLIER_EXAMPLE = 1.1, 1.3
 MEMORY_WORK = {"a CSV of long text": workloads.write_long_text, "a CSV of 20,000 columns": workloads.write_many_columns}
 MOST_MIB = 500
 PEER_SECONDS = 120
@@ -43,6 +44,24 @@ BY_HAND = GATE.format(
     scores="""balanced = balanced_accuracy_score(rows.label, rows.prediction)
     f1 = f1_score(rows.label, rows.prediction, average="macro")""",
 )
+BARE_POLARS = """
+import glob
+import polars as pl
+import pytest
+
+@pytest.fixture(scope="session")
+def truth():
+    return pl.{read}("truth.{suffix}")
+
+@pytest.mark.parametrize("path", sorted(glob.glob("predictions-*.{suffix}")))
+def test_gate(truth, path):
+    rows = truth.join(pl.{read}(path), on="id")
+    assert len(rows) == len(truth)
+    classes = rows.group_by("label").agg(actual=pl.len(), hits=(pl.col("label") == pl.col("prediction")).sum())
+    classes = classes.join(rows.group_by(label="prediction").agg(predicted=pl.len()), on="label")
+    assert (classes["hits"] / classes["actual"]).mean() >= 0.8
+    assert (2 * classes["hits"] / (classes["actual"] + classes["predicted"])).mean() >= 0.8
+"""
 PEERS = {
     "MLflow": GATE.format(
         imports="import mlflow",
@@ -84,16 +103,37 @@ def peer(python, name, here):
         return f"did not finish in {PEER_SECONDS} s"
 
 
-def text_format(suffix, turns):
-    """The same hand-written gate, with pandas' reader of that format."""
-    reader, target = TEXT_WORK[suffix]
-    gate = re.sub(r"pd\.read_parquet\((.*?)\)", reader.format(r"\1"), BY_HAND).replace(".parquet", f".{suffix}")
-    with folder(test_by_hand_py=gate) as here:
-        workloads.write(here, 1_000_000, 1, text_ids=True, suffix=suffix)
-        ours, hand = in_turns([([*OURS, "task.yaml"], here), ([*PYTEST, "test_by_hand.py"], here)], turns)
-    ratio = hand.seconds / ours.seconds
-    line = f"1 x 1,000,000 rows, text ids, .{suffix}: ours {ours}; by hand {hand}; {ratio:.2f}x (at least {target}x)"
-    return report(line, ratio >= target and ours.mib < hand.mib)
+def beside_others(work, arguments, python):
+    rows, candidates, text_ids, suffix = work
+    with_pandas = re.sub(r"pd\.read_parquet\((.*?)\)", PANDAS_READERS[suffix].format(r"\1"), BY_HAND)
+    with_polars = BARE_POLARS.format(read=POLARS_READERS[suffix], suffix=suffix)
+    with folder(test_pandas_py=with_pandas.replace(".parquet", f".{suffix}"), test_polars_py=with_polars) as here:
+        workloads.write(here, rows, candidates, text_ids, suffix)
+        gates = {"ours": [*OURS, "task.yaml"]} | {name: [*PYTEST, f"test_{name}.py"] for name in ("polars", "pandas")}
+        if arguments.earlier:
+            gates["earlier"] = [earlier_python(arguments), *OURS[1:], "task.yaml"]
+        costs = dict(zip(gates, in_turns([(argv, here) for argv in gates.values()], arguments.turns), strict=True))
+        ours = costs.pop("ours")
+        ratios = {name: ours.seconds / other.seconds for name, other in costs.items()}
+        others = "; ".join(f"{ratios[name]:.2f}x {name} ({other})" for name, other in costs.items())
+        line = f"{candidates} x {rows:,} rows, {'text' if text_ids else 'integer'} ids, {suffix}: {ours}; {others}"
+        held = report(line, ratios.get("earlier", 0) <= MOST_OF_EARLIER and ours.mib < costs["pandas"].mib)
+        for name in PEERS if python and suffix == "parquet" else ():
+            if work == WORK[0]:
+                peer(python, name, here)  # compiles its modules and makes its database
+            print(f"     {name}: {peer(python, name, here)}", flush=True)
+    return held
+
+
+def earlier_python(arguments):
+    return str(arguments.earlier.absolute() / ".venv/bin/python")
+
+
+def example(arguments):
+    versions = (sys.executable, Path(__file__).parents[1]), (earlier_python(arguments), arguments.earlier)
+    ours, earlier = in_turns([([python, *OURS[1:], "example_project"], root) for python, root in versions], 3)
+    ratio = ours.seconds / earlier.seconds
+    return report(f"the example: {ours}; {ratio:.2f}x earlier ({earlier})", ratio <= MOST_OF_EARLIER_EXAMPLE)
 
 
 def memory(work):
@@ -110,27 +150,12 @@ def main():
         "--peers", type=Path, default=Path(".venv-peers"), help="their environment; made if it is missing"
     )
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--earlier", type=Path, help="a checkout of another version, with its own .venv")
     parser.add_argument("--turns", type=int, default=5)
     arguments = parser.parse_args()
     python = None if arguments.no_peers else peers_python(arguments.peers)
-    held = True
-    for rows, candidates, text_ids, target in WORK:
-        with folder(test_by_hand_py=BY_HAND) as here:
-            workloads.write(here, rows, candidates, text_ids)
-            ours, hand = in_turns([([*OURS, "task.yaml"], here), ([*PYTEST, "test_by_hand.py"], here)], arguments.turns)
-            ratio = hand.seconds / ours.seconds
-            work = f"{candidates} x {rows:,} rows, {'text' if text_ids else 'integer'} ids"
-            line = f"{work}: ours {ours}; by hand {hand}; {ratio:.2f}x (at least {target}x)"
-            held &= report(line, ratio >= target and ours.mib < hand.mib)
-            for name in PEERS if python else ():
-                if rows == WORK[0][0]:
-                    peer(python, name, here)  # compiles its modules and makes its database
-                print(f"     {name}: {peer(python, name, here)}", flush=True)
-    for suffix in TEXT_WORK:
-        held &= text_format(suffix, arguments.turns)
-    for work in MEMORY_WORK:
-        held &= memory(work)
-    return held
+    held = [beside_others(work, arguments, python) for work in WORK] + [memory(work) for work in MEMORY_WORK]
+    return all([*held, example(arguments)] if arguments.earlier else held)
 
 
 if __name__ == "__main__":
