@@ -2,11 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from .reading import Files
 from .yaml.companion import companion_of, is_companion
 from .yaml.document import FILE_BYTES
+
+if TYPE_CHECKING:
+    from .reading import Files
 
 CLIO_FOLDER = ".clio-coder"
 SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")
@@ -22,7 +24,7 @@ def root_of(path: Path) -> Path:
     return path.parent.parent if path.parent.name == CLIO_FOLDER else path.parent
 
 
-def main_file(path: Path, files: Files) -> Path:
+def main_file(path: Path, files: "Files") -> Path:
     """The contract that a companion or a list of verifiers belongs to; any other file is its own."""
     if is_companion(path):
         stem = path.name.rsplit(".", 2)[0]
@@ -34,7 +36,7 @@ def main_file(path: Path, files: Files) -> Path:
     return path
 
 
-def claim(path: Path, files: Files) -> Literal["ours", "foreign"] | None:
+def claim(path: Path, files: "Files") -> Literal["ours", "foreign"] | None:
     """Whose a file is that was met while walking folders. None: it has no contract's name, or is part of one."""
     if path.suffix not in SUFFIXES or main_file(path, files) != path:
         return None
@@ -46,11 +48,11 @@ def claim(path: Path, files: Files) -> Literal["ours", "foreign"] | None:
     return "ours" if lone_verifiers or _has_companion(path, files) else None
 
 
-def _has_companion(path: Path, files: Files) -> bool:
+def _has_companion(path: Path, files: "Files") -> bool:
     return any(files.is_file(other) for other in companion_of(path))
 
 
-def _reads_as_ours(path: Path, files: Files) -> bool:
+def _reads_as_ours(path: Path, files: "Files") -> bool:
     """Decided on the bytes, since neither a broken contract nor a Helm template can be parsed."""
     if path.parent.name == CLIO_FOLDER or _has_companion(path, files):
         return True
