@@ -15,11 +15,11 @@ from markdown_it import MarkdownIt
 
 from pytest_evalcontract.cli import main
 from pytest_evalcontract.report import markdown, store, terminal
-from pytest_evalcontract.report.annotations import annotations
 from pytest_evalcontract.report.merge import merged
 from pytest_evalcontract.report.model import report_of
 from pytest_evalcontract.report.page import html as page
 from pytest_evalcontract.report.page import views
+from pytest_evalcontract.report.terminal import annotations
 from pytest_evalcontract.report.text import one_line
 from pytest_evalcontract.verdict.records import Component
 

@@ -9,7 +9,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.report.places import ReportError
 from pytest_evalcontract.report.text import printable
 
-from . import check, reports, schema, starter, update
+from . import explain, reports, schema, starter, update
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--label", metavar="COLUMN", help="the label column of --data, where it cannot be told")
     add("--ci", choices=starter.WORKFLOWS, help="write a workflow that gates pull requests, and no contract")
 
-    add = command(check.check, "load a contract and explain it, without running anything")
+    add = command(explain.check, "load a contract and explain it, without running anything")
     add("path", nargs="?", type=Path, default=Path(), help="a contract, or a folder to search")
     add("--json", action="store_true", help="print JSON, for programs")
 

@@ -122,18 +122,14 @@ class Checkout(Tree):
         return [str(root) for folder in projects for root in (folder / "src", folder) if root.is_dir()]
 
 
-def _exported(root: Path, revision: str, scratch: Path) -> Checkout:
+def checkout_of(arm: BaseCandidate, revision: str, root: Path, scratch: Path, passed: Iterable[str]) -> Checkout:
     repository = Repository(root)
     commit = repository.commit(revision)
     top = Path(tempfile.mkdtemp(prefix="checkout-", dir=scratch)) / repository.root.name
     repository.export(commit, top)
     inside = top / root.resolve().relative_to(repository.root.resolve())
     inside.mkdir(parents=True, exist_ok=True)
-    return Checkout(inside, top, repository.root, revision, commit)
-
-
-def checkout_of(arm: BaseCandidate, revision: str, root: Path, scratch: Path, passed: Iterable[str]) -> Checkout:
-    checkout = _exported(root, revision, scratch)
+    checkout = Checkout(inside, top, repository.root, revision, commit)
     if arm.setup:
         try:
             commands.run(arm.setup, checkout.root, checkout.env(passed, arm.env), arm.timeout_seconds)

@@ -21,6 +21,7 @@ from .secrets import redact
 
 LOG_BYTES = 600_000
 PAYLOAD_BYTES = 32 * 2**20
+_TAIL_BYTES = 20_000
 _GRACE_SECONDS = 3.0
 _WATCH_SECONDS = 0.02
 _SHOW_SECONDS = 1.0
@@ -56,7 +57,7 @@ def fill_paths(argv: Sequence[str], **paths: Path) -> list[str]:
 
 def format_tail(output: str) -> str:
     """The end of a program's output, to follow a message."""
-    lines = redact(output[-20_000:]).strip()[-2000:].splitlines()[-20:]
+    lines = redact(output[-_TAIL_BYTES:]).strip()[-2000:].splitlines()[-20:]
     return "".join(f"\n  | {line}" for line in lines)
 
 
@@ -105,7 +106,7 @@ def run(
         failure = watch.failure or watch.overflow()
         if failure is None and code:
             failure = f"exited with {code}" if code > 0 else f"was killed by signal {-code}"
-        end = format_tail(_end_of(out, 20_000)) + format_tail(_end_of(err, 20_000))
+        end = format_tail(_end_of(out, _TAIL_BYTES)) + format_tail(_end_of(err, _TAIL_BYTES))
         if failure:
             raise EvidenceError(f"{shown} {failure}{unpublished(end) if on_rows else end}")
         return Completed(_end_of(out, cap), wall_ms, end, _end_of(err, LOG_BYTES))
@@ -118,15 +119,15 @@ def _relay(
     while not done.wait(_SHOW_SECONDS):
         for position, file in enumerate(files):
             if (size := os.fstat(file.fileno()).st_size) > sizes[position]:
-                # The command shares the file's offset, so seeking would move where it writes.
-                text = os.pread(file.fileno(), 20_000, max(0, size - 20_000)).decode(errors="replace")
-                sizes[position], latest = size, [latest, *redact(text, env).strip().splitlines()][-1]
+                lines = redact(_end_of(file, _TAIL_BYTES), env).strip().splitlines()
+                sizes[position], latest = size, lines[-1] if lines else latest
         show(latest)
 
 
 def _end_of(file: IO[bytes], most: int) -> str:
-    file.seek(max(0, os.fstat(file.fileno()).st_size - most))
-    return file.read(most).decode(errors="replace")
+    """The command shares the file's offset, so seeking would move where it writes."""
+    size = os.fstat(file.fileno()).st_size
+    return os.pread(file.fileno(), min(size, most), max(0, size - most)).decode(errors="replace")
 
 
 class _Watch(threading.Thread):

@@ -111,14 +111,6 @@ class Repository:
         """The newest commit of the revision that changed a file or folder. It is empty if none did."""
         return self._text("rev-list", "-1", self.commit(revision), "--", str(path))
 
-    def holding(self, pattern: str, commit: str) -> list[Path]:
-        """The Python files that hold a regular expression, in the commit or in the working tree."""
-        search, env = ("grep", "-lzE", "--no-color", "-e", pattern), {"GIT_LITERAL_PATHSPECS": "0"}
-        # `--untracked` passes over a file that is both committed and ignored.
-        places = (commit, "--untracked", "--no-untracked")
-        names = (name for at in places for name in _names(_git(self.root, *search, at, "--", "*.py", env=env, fine=1)))
-        return sorted({self.root / name.removeprefix(f"{commit}:") for name in names})
-
     def tracked(self, folder: Path) -> list[Path]:
         """The files under it that git does not ignore."""
         names = self._names("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", str(folder))
@@ -257,7 +249,13 @@ class Revision:
     @cached_outcome
     def holding(self, pattern: str) -> list[Path]:
         """The Python files that hold a regular expression, here or in the working tree."""
-        return sorted({path for part in self._parts for path in part.repository.holding(pattern, part.commit)})
+        search, env, found = ("grep", "-lzE", "--no-color", "-e", pattern), {"GIT_LITERAL_PATHSPECS": "0"}, set()
+        for part in self._parts:
+            # `--untracked` passes over a file that is both committed and ignored.
+            for place in (part.commit, "--untracked", "--no-untracked"):
+                names = _names(_git(part.repository.root, *search, place, "--", "*.py", env=env, fine=1))
+                found |= {part.repository.root / name.removeprefix(f"{part.commit}:") for name in names}
+        return sorted(found)
 
     def export(self, folder: Path) -> None:
         for part in self._parts:

@@ -8,18 +8,9 @@ from pytest_evalcontract.verdict.records import Plan, Record
 from .model import ContractReport, Provenance, Report, contract_report, report_of
 from .places import ReportError
 
-_SAME = (
-    "digest",
-    "checks",
-    "candidates",
-    "required",
-    "gate",
-    "baseline",
-    "references",
-    "components",
-    "primary",
-    "terms",
-)
+# The jobs' plans must be equal, except in what each job finds for itself, and in prose.
+_JOINED = ("problems", "doubts", "warnings", "deviations", "dead_ends")
+_FREE = {*_JOINED, "definitions", "identity", "advice"}
 
 
 def merged(reports: Mapping[str, Report]) -> Report:
@@ -36,11 +27,10 @@ def merged(reports: Mapping[str, Report]) -> Report:
 def _rules(path: str, jobs: Mapping[str, ContractReport]) -> Plan:
     (first_name, first), *others = jobs.items()
     for name, other in others:
-        if any(getattr(other.rules, key) != getattr(first.rules, key) for key in _SAME):
+        if other.rules.model_dump(exclude=_FREE) != first.rules.model_dump(exclude=_FREE):
             raise ReportError(f"{first_name} and {name} ran different rules or candidates for {path}")
-    lists = ("problems", "doubts", "warnings", "deviations", "dead_ends")
     joined = {
-        key: tuple(dict.fromkeys(text for job in jobs.values() for text in getattr(job.rules, key))) for key in lists
+        key: tuple(dict.fromkeys(text for job in jobs.values() for text in getattr(job.rules, key))) for key in _JOINED
     }
     definitions = next((job.rules.definitions for job in jobs.values() if job.rules.definitions), None)
     return first.rules.model_copy(update={**joined, "definitions": definitions})

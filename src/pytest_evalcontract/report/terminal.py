@@ -1,14 +1,18 @@
-"""The report as lines for a terminal or a CI log."""
+"""The report in a terminal or a CI log: its lines, and the commands by which GitHub marks a failure's line."""
 
 import io
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.host.errors import logged
+from pytest_evalcontract.verdict.decide import blocks
 
 from . import headline, standing, summary
 from .model import ContractReport, Report, contract_report
@@ -19,6 +23,7 @@ _ENTRIES = 12
 _TABLES = 6
 _UNWRAPPED = 100_000  # a log can scroll; a folded number cannot be read
 COLOURS = {"passed": "green", "failed": "red", "partial": "yellow"}
+_MOST_MARKS = 10  # GitHub shows no more errors of one step
 
 
 def lines(report: Report) -> Iterator[tuple[str, str | None]]:
@@ -72,3 +77,51 @@ def table_lines(content: summary.TextTable) -> list[str]:
         console.print(table)
     more = [f"  and {content.left_out:,} more {content.noun}, in report.json"] if content.left_out else []
     return [f"  {line}".rstrip() for line in capture.get().splitlines()] + more
+
+
+class _Mark(NamedTuple):
+    file: str
+    line: int
+    text: str
+
+
+def annotations(report: Report, root: Path, workspace: Path) -> list[str]:
+    """The failed contracts take turns, so that one with many failures hides no other."""
+    queues = [_by_importance(contract) for contract in report.contracts if contract.status == "failed"]
+    marks = [mark for turn in zip_longest(*queues) for mark in turn if mark is not None]
+    shown = marks[:_MOST_MARKS]
+    if len(marks) > _MOST_MARKS:
+        last = shown[-1]
+        shown[-1] = last._replace(text=f"{last.text}\n{len(marks) - _MOST_MARKS:,} more failures are in the report.")
+    return [
+        f"::error file={_escaped(format_path(root / file, workspace), ':,')},line={line}::{_escaped(text)}"
+        for file, line, text in shown
+    ]
+
+
+def _by_importance(contract: ContractReport) -> list[_Mark]:
+    """Each failing line comes once before any is repeated, and an undecided check follows those that failed."""
+    planned = {(check.candidate, check.id): check for check in contract.rules.checks}
+    failures = [
+        (result.name, check)
+        for result in contract.candidates
+        for check in result.checks
+        if blocks(contract.rules, planned[result.name, check.id], check)
+    ]
+    failures.sort(key=lambda failure: failure[1].outcome == "inconclusive")
+    marks = [_Mark(check.file, check.line, f"{name}: {check.message}") for name, check in failures]
+    by_line: dict[tuple[str, int], list[_Mark]] = {}
+    for mark in marks or [_located(reason, contract.path) for reason in contract.reasons]:
+        by_line.setdefault((mark.file, mark.line), []).append(mark)
+    return [mark for turn in zip_longest(*by_line.values()) for mark in turn if mark is not None]
+
+
+def _located(reason: str, path: str) -> _Mark:
+    """A broken contract's reasons start with their file and line."""
+    file, _, rest = reason.partition(":")
+    line, _, text = rest.partition(": ")
+    return _Mark(file, int(line), text) if line.isdecimal() else _Mark(path, 1, reason)
+
+
+def _escaped(text: str, also: str = "") -> str:
+    return printable(text).translate({ord(mark): f"%{ord(mark):02X}" for mark in "%\n" + also})

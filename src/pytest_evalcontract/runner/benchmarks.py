@@ -1,7 +1,7 @@
 """pytest-benchmark: its switches, its clock, and its table.
 
 A timing can stop early, span two models or come from another process, and the fixture's own loop can do none of that.
-So calls are timed by one clock in `evidence`, and the samples are then passed through the real fixture.
+So calls are timed by one clock in `systems`, and the samples are then passed through the real fixture.
 """
 
 import time

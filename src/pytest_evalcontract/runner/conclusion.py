@@ -17,7 +17,6 @@ from pytest_evalcontract.host.git import Repository
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.report import store, terminal
-from pytest_evalcontract.report.annotations import annotations
 from pytest_evalcontract.report.model import ContractReport, Provenance, Report, contract_report, report_of
 from pytest_evalcontract.report.places import ReportError
 from pytest_evalcontract.report.text import printable
@@ -102,7 +101,7 @@ class Conclusion:
         for line, colour in terminal.lines(self.report):
             reporter.write_line(line, **({colour: True, "bold": True} if colour else {}))
         if os.environ.get("GITHUB_ACTIONS") == "true":
-            for line in annotations(self.report, run.root, Path(os.environ.get("GITHUB_WORKSPACE", run.root))):
+            for line in terminal.annotations(self.report, run.root, Path(os.environ.get("GITHUB_WORKSPACE", run.root))):
                 reporter.write_line(line)
         line, colour = self._last_line()
         reporter.write_line(printable(f"evalcontract: {line}"), **{colour: True, "bold": True})

@@ -20,7 +20,7 @@ from pytest_evalcontract.report.places import ReportError
 from pytest_evalcontract.text.wording import join_names, missing_extra
 from pytest_evalcontract.verdict.records import Outcome, Record
 
-from . import benchmarks, distributed, settings, signals
+from . import benchmarks, distributed, settings
 from .catalog import Catalog
 from .conclusion import Conclusion, provenance_of
 from .nodes import CheckItem, ContractFile, ContractItem, GateItem
@@ -50,11 +50,11 @@ class ContractSession:
         self.undo.callback(children.close)
         self.undo.callback(self.run.close)
         children.remove_at_death(self.run.scratch)
-        signals.keep_waits_interruptible()
+        children.keep_waits_interruptible()
         if self.concludes:
             self._reserve_the_report()
             self._show_progress()
-            self.undo.enter_context(signals.ending_as_an_interruption())
+            self.undo.enter_context(children.ending_as_an_interruption())
         self.catalog = Catalog(config, self.run)
         config.args[:] = self.catalog.arguments()
         self.undo.callback(self._release_all)
@@ -162,7 +162,7 @@ class ContractSession:
         return result
 
     def pytest_runtest_setup(self) -> None:
-        signals.restore_the_alarm()
+        children.restore_the_alarm()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(

@@ -14,7 +14,7 @@ from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.verdict.changes import describe_answers, describe_counts
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
-from . import fitting, plots, views
+from . import plots, views
 
 
 def render(report: Report, index_link: str | None = None) -> str:
@@ -40,8 +40,9 @@ def _template(name: str) -> jinja2.Template:
         shown=format_number, signed=format_signed, headline=headline.first_line, arrow=views.format_arrow
     )
     environment.globals.update(figures=figures, headline=headline, standing=standing, summary=summary)
-    environment.globals.update(fitting=fitting, plots=plots, views=views)
-    environment.globals.update(describe_answers=describe_answers, describe_counts=describe_counts)
+    environment.globals.update(
+        plots=plots, views=views, describe_answers=describe_answers, describe_counts=describe_counts
+    )
     return environment.get_template(name)
 
 

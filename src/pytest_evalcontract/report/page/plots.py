@@ -18,8 +18,7 @@ from pytest_evalcontract.report.history import Series
 from pytest_evalcontract.report.text import one_line
 from pytest_evalcontract.verdict.records import Component
 
-from .fitting import distinct_labels, shortened
-from .views import Point, pareto_front
+from .views import Point, distinct_labels, pareto_front, shortened
 
 # Matplotlib knows no CSS variables, so it draws in these stand-ins, which are then replaced.
 _INK = {name: f"#0000a{n}" for n, name in enumerate(("text", "muted", "line", "card", "accent", "passed", "failed"))}
