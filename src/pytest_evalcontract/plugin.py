@@ -19,6 +19,8 @@ _NEED_THE_SWITCH = (
     "--eval-baseline",
     "--eval-protect",
     "--eval-replay",
+    "--eval-resume",
+    "--eval-cache",
 )
 _ONLY_LOOKING = (
     "collectonly",
@@ -60,6 +62,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Let one reviewed change past --eval-protect. May be repeated.",
     )
     add("--eval-replay", metavar="DIR", help="Score the predictions saved in this report folder; run no system.")
+    add("--eval-resume", action="store_true", help="Continue each system's latest run, and ask only for the rest.")
+    add("--eval-cache", metavar="DIR", help="Folder for answers and judges' replies. Default: the report folder.")
     parser.addini("evalcontract_paths", type="paths", default=[], help="Folders of contracts that are always required.")
 
 

@@ -3,7 +3,7 @@
 import posixpath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema, model_validator
 
 from .yaml.fields import (
     Argv,
@@ -24,8 +24,15 @@ from .yaml.fields import (
 )
 
 SOURCES = ("predictions", "metrics", "scores", "model", "predict", "command")
-SCHEDULING = {"isolate", "timeout_seconds", "concurrency"}  # they say how a system is called, and not what it answers
+# These say how a system is called, and not what it answers.
+SCHEDULING = {"isolate", "timeout_seconds", "concurrency", "cache", "retries", "shards"}
 Device = Literal["auto", "cpu", "cuda"]
+
+
+FlagOrPaths = Annotated[
+    Annotated[Flag, Tag("flag")] | Annotated[list[Text], Field(min_length=1), Tag("paths")],
+    Discriminator(lambda value: "paths" if isinstance(value, list) else "flag"),
+]
 
 
 class Tolerance(Strict):
@@ -116,6 +123,9 @@ class Candidate(BaseCandidate):
     isolate: Flag = optional(
         "`false` keeps `model` or `predict` in pytest's process, as a mock or debugger needs.", True
     )
+    cache: FlagOrPaths = optional("Reuses answers while no file changes, or none of the listed ones.", False)
+    retries: Annotated[Index, Field(le=20)] = optional("Further attempts at a call that raised, with backoff.", 0)
+    shards: Annotated[Count, Field(le=1024)] = optional("Items that share the rows, for xdist to spread.", 1)
 
     @property
     def sources(self) -> list[str]:
@@ -169,6 +179,14 @@ class Candidate(BaseCandidate):
         if not self.isolate and not self.uses_fixture and (self.git or self.has_timeout or self.env):
             cause = "git" if self.git else "timeout_seconds" if self.has_timeout else "env"
             raise ValueError(f"has `isolate: false`, but `{cause}` needs a worker process; remove one")
+        return self
+
+    @model_validator(mode="after")
+    def _has_a_fingerprint(self) -> Self:
+        if self.uses_fixture and (self.cache or self.shards > 1):
+            raise ValueError(f"has `{'cache' if self.cache else 'shards'}`, but a `fixture:` has no fingerprint")
+        if isinstance(self.cache, list) and (self.command or not self.runs_in_worker):
+            raise ValueError("lists files under `cache`, but only what a worker reads can be seen; write `cache: true`")
         return self
 
     @model_validator(mode="after")

@@ -45,6 +45,11 @@ def _in_candidate(entry: Candidate, file: TaskFile, quantities: Mapping[str, Qua
         is_followed = any(quantity.protocol and quantity.protocol.device == "auto" for quantity in quantities.values())
         uses_device = entry.device == "cuda" or (entry.is_runnable and is_followed)
         yield from _idle(entry, ["batch_size"] if uses_device else ["batch_size", "device"], _NOT_CALLED)
+    is_asked = entry.command or (entry.is_runnable and not entry.predictions)
+    if not (is_asked and file.data and file.data.has_file):
+        yield from _idle(entry, ["cache", "retries", "shards"], "no system is asked for this candidate's predictions")
+    elif file.evaluation and file.evaluation.parities and not entry.command:
+        yield from _idle(entry, ["cache", "shards"], "an `outputs` rule needs raw outputs, which are not kept")
     if not (is_system or entry.setup):
         yield from _idle(entry, ["timeout_seconds"], "there is no `model`, `predict`, `command` or `setup` to run")
     if not any(metric.judge for metric in file.metric_entries):

@@ -47,7 +47,7 @@ FREE: Mapping[type[Node], set[str]] = {
     Environment: {"notes"},
     # How a required candidate is run. The baseline's entry is protected whole.
     Candidate: {"checkpoint", "kwargs", "row_kwargs", "batch_size", "device", "produced_by"}
-    | {"setup", "env", "timeout_seconds", "isolate", "concurrency"},
+    | {"setup", "env", "timeout_seconds", "isolate", "concurrency", "retries", "shards"},
     ValidationCandidate: {"timeout_seconds"},
 }
 # These are protected through what they resolve to, so that moving a rule to another file or spelling is no change.
@@ -75,7 +75,7 @@ _HEADINGS: Mapping[type[Node], str] = {
     Artifact: "artifact {0.path}",
 }
 _ARGUMENTS = ("kwargs", "parameters")  # the user's code gets these as they are, so null, [] and "1" all mean something
-_UNORDERED = ("gate", "pass_env", "protect", "private", "scope", "row_kwargs", "references", "each")
+_UNORDERED = ("cache", "gate", "pass_env", "protect", "private", "scope", "row_kwargs", "references", "each")
 
 
 def rules_of(contract: Contract) -> Statements:
@@ -94,7 +94,8 @@ def changes(old: Contract, new: Contract) -> list[str]:
     before, after = rules_of(old), rules_of(new)
     for statements, contract in ((before, old), (after, new)):
         for name in contract.yardsticks:
-            statements |= _flat({f"{contract.role_of(name)} {name}": contract.candidates[name].written()})
+            entry = contract.candidates[name].written({"retries", "shards"})
+            statements |= _flat({f"{contract.role_of(name)} {name}": entry})
         for name in set(old.required) & contract.candidates.keys():
             statements |= _flat({f"candidate {name}": _standing(contract, name)})
     if new.gate == "any":  # one newcomer can pass for all, so it must be of a kind that already could

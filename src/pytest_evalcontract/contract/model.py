@@ -96,6 +96,10 @@ class TaskContract(Contract):
         entry = self.candidates[name]
         return [with_seed(entry, seed) for seed in self.seeds_of(name)] or [entry]
 
+    def asks_in_parts(self, entry: Candidate) -> bool:
+        """Whether the system may be asked about some rows without the others."""
+        return bool(entry.cache or entry.retries or entry.shards > 1)
+
     def rival_in(self, constraint: Constraint) -> str | None:
         """The candidate that the constraint compares with."""
         if not isinstance(constraint.threshold, str):

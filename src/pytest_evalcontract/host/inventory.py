@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from .errors import EvidenceError
-from .files import own_files
+from .files import list_files, own_files
 from .git import Repository
 
 _DIGITS = 16
@@ -33,6 +33,34 @@ def files_of_project(folder: Path, before_ns: int) -> dict[Path, str]:
     return committed | _identified((path for path in others if _LITTER.isdisjoint(path.parts)), before_ns)
 
 
+def top_of_project(folder: Path) -> Path:
+    try:
+        return Repository(folder).root
+    except EvidenceError:
+        return folder
+
+
+def files_under(place: Path) -> dict[Path, str]:
+    """Whether or not git lists them."""
+    files = (path for path in list_files(place) if _LITTER.isdisjoint(path.parts))
+    return {path: content_of(path) for path in files}
+
+
+def content_of(path: Path) -> str:
+    """A file's digest as git takes it, so that committing it changes nothing. A folder has that of its names."""
+    try:
+        if path.is_dir():
+            names = sorted({entry.name for entry in path.iterdir()} - _LITTER)
+            return hashlib.sha256(os.fsencode("/".join(names))).hexdigest()[:_DIGITS]
+        if not path.is_file():
+            return "absent"
+        with path.open("rb") as file:
+            blob = hashlib.sha1(b"blob %d\0" % path.stat().st_size, usedforsecurity=False)
+            return hashlib.file_digest(file, blob.copy).hexdigest()[:_DIGITS]
+    except OSError:
+        return "absent"
+
+
 def installed_packages() -> dict[str, str]:
     """Read from the names of the metadata folders, since opening them all takes a good part of a second."""
     folders = (found for entry in reversed(sys.path) for found in Path(entry).glob("*.dist-info"))
@@ -40,7 +68,7 @@ def installed_packages() -> dict[str, str]:
 
 
 def _identified(paths: Iterable[Path], before_ns: int) -> dict[Path, str]:
-    """Code and small files are hashed first, as git would, so that committing a file does not change its text."""
+    """Code and small files are hashed first."""
     states = {}
     for path in paths:
         with suppress(OSError):
@@ -50,9 +78,5 @@ def _identified(paths: Iterable[Path], before_ns: int) -> dict[Path, str]:
     for path in sorted(states, key=lambda path: (path.suffix != ".py", states[path].st_size, path)):
         size = states[path].st_size
         hashed += size
-        found[path] = f"{size} bytes at {states[path].st_mtime_ns}"
-        if hashed <= _MOST_HASHED:
-            with suppress(OSError), path.open("rb") as file:
-                blob = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
-                found[path] = hashlib.file_digest(file, blob.copy).hexdigest()[:_DIGITS]
+        found[path] = content_of(path) if hashed <= _MOST_HASHED else f"{size} bytes at {states[path].st_mtime_ns}"
     return found

@@ -34,6 +34,10 @@ class Run:
     scratch: Path
     job: str
     replay: Path | None = None
+    other_cache: Path | None = None
+    resume: bool = False
+    is_trial: bool = False  # it takes only some rows, and keeps no answers
+    kept_rows: dict[str, int] = field(default_factory=dict)  # of each system that was asked
     protect: str | None = None  # the revision whose rules are guarded
     allow_noisy: bool = False
     wants_page: bool = False  # so comparisons that pass are explained too
@@ -54,8 +58,13 @@ class Run:
         return replace(self, metrics=metrics, health_checks=health_checks)
 
     @property
+    def cache(self) -> Path:
+        """Where answers and judges' replies are kept."""
+        return self.other_cache or self.report
+
+    @property
     def judge_cache(self) -> Path:
-        return self.report / "judge-cache"
+        return self.cache / "judge-cache"
 
     def shown(self, path: Path) -> str:
         return format_path(path, self.root)

@@ -101,6 +101,7 @@ def sections(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:
         ],
         "held": list(_held(contract)),
         "did not hold, and does not block": [str(fault) for fault in faults if not fault.counts],
+        "answers": list(_answers(results)),
         "assumed": _assumptions(contract),
         "notes": [*rules.warnings, *_notes(results)],
         "deviations": list(rules.deviations),
@@ -108,6 +109,25 @@ def sections(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:
         "advice (not checked)": list(rules.advice),
     }
     return ((name, lines) for name, lines in lists.items() if lines)
+
+
+def _answers(results: Sequence[CandidateResult]) -> Iterator[str]:
+    """Only where something was saved or tried again."""
+    for result in results:
+        every = [check.details.answers for check in result.checks if check.details.answers]
+        asked, reused, calls, retries = (
+            sum(getattr(counts, name) for counts in every) for name in ("asked", "reused", "calls", "retries")
+        )
+        oldest = min(filter(None, (counts.oldest for counts in every)), default=None)
+        if reused or retries:
+            said = [
+                f"{reused:,} of {asked + reused:,} rows reused" + (f" (the oldest from {oldest})" if oldest else "")
+            ]
+            said += [
+                f"{asked:,} asked in {calls:,} call{'s' * (calls != 1)}",
+                *([f"{retries:,} retried"] * bool(retries)),
+            ]
+            yield f"{result.name}: {'; '.join(said)}"
 
 
 def _assumptions(contract: ContractReport) -> list[str]:

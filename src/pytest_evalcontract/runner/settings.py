@@ -13,7 +13,7 @@ from pytest_evalcontract.host.run import Run
 from . import benchmarks
 from .distributed import handed_over
 
-_PATH_OPTIONS = ("--eval-report", "--eval-html", "--eval-replay")
+_PATH_OPTIONS = ("--eval-report", "--eval-html", "--eval-replay", "--eval-cache")
 
 
 def path_option(config: pytest.Config, name: str) -> Path | None:
@@ -32,6 +32,8 @@ def run_of(config: pytest.Config) -> Run:
         scratch=scratch / uuid.uuid4().hex[:8] if given else scratch,
         job=job,
         replay=path_option(config, "eval_replay"),
+        other_cache=path_option(config, "eval_cache"),
+        resume=config.option.eval_resume,
         protect=config.option.eval_protect,
         allow_noisy=config.option.eval_allow_noisy,
         wants_page=config.option.eval_html is not None,

@@ -21,6 +21,12 @@ class CandidateFiles:
     def run_name(self) -> str:
         return self.name if self.seed is None else f"{self.name}[seed={self.seed}]"
 
+    @property
+    def has_code_that_reads_answers(self) -> bool:
+        contract, run = self.contract, self.run
+        functions = [metric.function for metric in contract.metrics] + [gate.function for gate in contract.roster]
+        return bool(any(functions) or contract.evaluator or run.metrics or run.health_checks)
+
     @cached_outcome
     def tree(self) -> Tree:
         return self.run.tree(self.entry, self.contract)

@@ -8,13 +8,14 @@ import threading
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from time import monotonic, perf_counter
 from typing import Any
 
+from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.host.errors import EvidenceError, describe_error, on_rows
 
-from .model_host import Call
+from .model_host import Call, retried
 
 _GRACE_SECONDS = 2.0  # for the calls that are in flight when the others are given up
 
@@ -28,7 +29,7 @@ class ConcurrentCalls:
     def __init__(
         self,
         calls: Sequence[Callable[[], Any]],
-        concurrency: int,
+        candidate: Candidate,
         context: Callable[[], AbstractContextManager[Any]],
         read: Callable[[int, Any], Call],
     ) -> None:
@@ -36,7 +37,7 @@ class ConcurrentCalls:
 
         `read` is given a call's number and its result.
         """
-        self._context, self._read = context, read
+        self._context, self._read, self._retries = context, read, candidate.retries
         self._waiting = enumerate(calls)
         self._ended: queue.SimpleQueue[Call] = queue.SimpleQueue()
         self._awaited: set[Future[Any]] = set()
@@ -44,7 +45,7 @@ class ConcurrentCalls:
         self._is_stopped = False
         self._threads = [
             threading.Thread(target=contextvars.copy_context().run, args=(self._work,), daemon=True)
-            for _ in range(min(concurrency, len(calls)))
+            for _ in range(min(candidate.concurrency or 1, len(calls)))
         ]
         for thread in self._threads:
             thread.start()
@@ -69,7 +70,7 @@ class ConcurrentCalls:
 
     def _work(self) -> None:
         while due := self._next():
-            call = self._timed(*due)
+            call = self._ended_call(*due)
             self._ended.put(call)
             if call.failure is not None:
                 self._is_stopped = True  # each further call may cost money, and cannot make the candidate valid
@@ -78,18 +79,23 @@ class ConcurrentCalls:
         with self._lock:
             return None if self._is_stopped else next(self._waiting, None)
 
-    def _timed(self, batch: int, function: Callable[[], Any]) -> Call:
-        start = perf_counter()
+    def _ended_call(self, batch: int, function: Callable[[], Any]) -> Call:
         try:
             with self._context(), on_rows():
-                result = function()
-                if inspect.isawaitable(result):
-                    result = self._result_of(result)
-                if result is None:
-                    raise EvidenceError("it gave None; return one prediction a row")
-                call = self._read(batch, result)  # timed too, since a generator does its work here
+                return retried(partial(self._timed, batch, function), self._retries)
         except BaseException as error:  # noqa: BLE001 (the user's code may raise anything, and the caller reports it)
             return Call(batch, failure=describe_error(error))
+
+    def _timed(self, batch: int, function: Callable[[], Any]) -> Call:
+        if self._is_stopped:
+            raise EvidenceError("it was given up, as another call had failed")
+        start = perf_counter()
+        result = function()
+        if inspect.isawaitable(result):
+            result = self._result_of(result)
+        if result is None:
+            raise EvidenceError("it gave None; return one prediction a row")
+        call = self._read(batch, result)  # timed too, since a generator does its work here
         return call._replace(ms=(perf_counter() - start) * 1000)
 
     def _result_of(self, awaitable: Awaitable[Any]) -> Any:

@@ -27,7 +27,7 @@ from .batches import Batch, features_for, finish, random_input
 from .checkpoints import doubts_about_code
 from .loading import function_of, model_of
 from .measuring.usage import ThreadUsage, peak_resident_bytes
-from .model_host import Built, Call, ModelHost, Opened, Wanted
+from .model_host import Built, Call, ModelHost, Opened, Wanted, retried
 from .onnx_models import OnnxModel, predictions_in
 from .parity.returned import named_outputs
 from .results import Output, classifier_output, first_output, index_of, output_of
@@ -106,12 +106,15 @@ class LocalHost(ModelHost):
         self._open.close()
 
     def answer(self, number: int, batch: Batch, wanted: Wanted) -> Call:
-        with self._limit.counting(), self._no_gradients()(), on_rows():
+        def attempt() -> Call:
             result = self._bound(batch, None)()
             if inspect.iscoroutine(result):
                 result.close()
                 raise EvidenceError("the call is asynchronous, which needs a `predict` with `concurrency`, such as 1")
             return self._read(number, batch, result, wanted)
+
+        with self._limit.counting(), self._no_gradients()(), on_rows():
+            return retried(attempt, self._candidate.retries)
 
     def start_calls(self, batches: Sequence[Batch], wanted: Wanted) -> None:
         from .concurrent_calls import ConcurrentCalls  # asyncio is slow to import
@@ -120,7 +123,7 @@ class LocalHost(ModelHost):
             return self._read(number, batches[number], result, wanted)
 
         calls = [self._bound(batch, None) for batch in batches]
-        in_flight = ConcurrentCalls(calls, self._candidate.concurrency or 1, self._no_gradients(), read)
+        in_flight = ConcurrentCalls(calls, self._candidate, self._no_gradients(), read)
         self._open.callback(in_flight.stop)
         self._ended_calls = in_flight.ended
 

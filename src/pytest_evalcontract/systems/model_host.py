@@ -1,15 +1,18 @@
 """The one interface through which a candidate's model or function is run and measured."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pytest_evalcontract.contract.doubts import Doubt
 from pytest_evalcontract.contract.task.schema import Protocol
+from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.retries import with_retries
 from pytest_evalcontract.verdict.stats.latency import TimedCall
 
 from .batches import Batch
 from .results import Output
+from .watching import Seen
 
 
 class Built(NamedTuple):
@@ -37,10 +40,23 @@ class Call(NamedTuple):
     predictions: Output | None = None
     outputs: Output | None = None  # everything that it returned, by name and in its own precision
     failure: str | None = None
+    retries: int = 0
+
+
+def retried(attempt: Callable[[], Call], retries: int) -> Call:
+    """A result that cannot be read would be no better the next time."""
+    call, used = with_retries(attempt, retries, lambda error: not isinstance(error, EvidenceError))
+    return call._replace(retries=used)
 
 
 class ModelHost(ABC):
     """Holds a model, in this process or in a worker. Arguments and results are plain values, so they can travel."""
+
+    started_ns = 0
+
+    def seen(self) -> Seen:
+        """The files that its code has used so far. Only a worker's can be told."""
+        return Seen()
 
     @abstractmethod
     def build(self) -> Built:

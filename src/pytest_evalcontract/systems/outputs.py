@@ -19,46 +19,55 @@ from pytest_evalcontract.text.wording import join_names
 
 from .results import CLASS_SHARES, IndexLevel, Output
 
+_DOCUMENT = "\0document"  # the column of a mapping's values, as JSON, beside that of its keys
 
-def write_outputs(
-    outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows, stem: Path, *, free: bool
-) -> Path:
+
+def table_of(output: Output, asked: PublicRows) -> pl.DataFrame:
+    """One call's answers. Unless they have ids of their own, they are in the order of the rows that were asked about."""
+    values, ids = output.values, asked.id_columns
+    if isinstance(values, Mapping) and not _is_columns(values):
+        keys = pl.Series(ids[0].name if len(ids) == 1 else "key", list(map(str, values)), pl.String)
+        texts = [json.dumps(value, default=for_json) for value in values.values()]
+        return pl.DataFrame([keys, pl.Series(_DOCUMENT, texts, pl.String)])
+    table = _frame(_with_batch_axis(values) if len(asked) == 1 else values, logits=output.logits)
+    if _has_ids(table, ids):
+        return table
+    if table.height != len(asked):
+        raise EvidenceError(f"it gave {table.height:,} predictions for {len(asked):,} rows")
+    return ordered_by_index(table, output.index, asked.frame) if output.index else table
+
+
+def is_document(table: pl.DataFrame) -> bool:
+    return _DOCUMENT in table
+
+
+def stacked(tables: Sequence[pl.DataFrame], first_rows: Sequence[int] = ()) -> pl.DataFrame:
+    names = tables[0].columns
+    for place, table in enumerate(tables):
+        if set(table.columns) != set(names):
+            other = f"row {first_rows[place] + 1:,}" if first_rows else "another"
+            raise EvidenceError(
+                f"it gave {join_names(names)} for the first row, but {join_names(table.columns)} for {other}; "
+                "every row needs the same keys"
+            )
+    return pl.concat((table if table.columns == names else table[names] for table in tables), how="vertical_relaxed")
+
+
+def write_answers(table: pl.DataFrame, public: PublicRows, stem: Path, *, free: bool) -> Path:
     """`free`: an outside evaluator reads the file, so one mapping may be any document."""
-    first = outputs[0].values
-    if isinstance(first, Mapping) and not _is_columns(first):
-        document = {str(key): value for output in outputs for key, value in output.values.items()}
-        if len(document) < sum(len(output.values) for output in outputs):
+    if is_document(table):
+        if not table[:, 0].is_unique().all():
             raise EvidenceError("two batches gave the same key" + ("; remove `batch_size`" if free else ""))
-        (path := stem.with_suffix(".json")).write_text(json.dumps(document, default=for_json))
+        entries = ", ".join(f"{json.dumps(key)}: {value}" for key, value in table.iter_rows())
+        (path := stem.with_suffix(".json")).write_text(f"{{{entries}}}")
         return path
-    frame = _with_classes_named(_joined(outputs, sizes, public))
+    ids = public.id_columns
+    frame = _with_classes_named(table if _has_ids(table, ids) else pl.DataFrame([*ids, *table]))
     if free:
         frame.write_ndjson(path := stem.with_suffix(".jsonl"))
     else:
-        _with_scores_as_logits(frame, len(public.id_columns)).write_parquet(path := stem.with_suffix(".parquet"))
+        _with_scores_as_logits(frame, len(ids)).write_parquet(path := stem.with_suffix(".parquet"))
     return path
-
-
-def _joined(outputs: Sequence[Output], sizes: Sequence[int], public: PublicRows) -> pl.DataFrame:
-    """All batches, with the data's ids unless the system gave ids of its own."""
-    ids, start = public.id_columns, 0
-    parts: list[pl.DataFrame] = []
-    for output, size in zip(outputs, sizes, strict=True):
-        part = _frame(_with_batch_axis(output.values) if size == 1 else output.values, logits=output.logits)
-        if not _has_ids(part, ids):
-            if part.height != size:
-                raise EvidenceError(f"it gave {part.height:,} predictions for {size:,} rows")
-            if output.index:
-                part = ordered_by_index(part, output.index, public.frame.slice(start, size))
-        if parts and set(part.columns) != set(parts[0].columns):
-            raise EvidenceError(
-                f"it gave {join_names(parts[0].columns)} for the first row, but {join_names(part.columns)} "
-                f"for row {start + 1:,}; every row needs the same keys"
-            )
-        parts.append(part.select(parts[0].columns) if parts else part)
-        start += size
-    frame = pl.concat(parts, how="vertical_relaxed")
-    return frame if _has_ids(frame, ids) else pl.DataFrame([*ids, *frame])
 
 
 def _with_classes_named(frame: pl.DataFrame) -> pl.DataFrame:

@@ -37,6 +37,7 @@ from pytest_evalcontract.verdict.stats.latency import TimedCall
 from .batches import Batch
 from .local import LocalHost
 from .model_host import Built, Call, ModelHost, Opened, Wanted
+from .watching import Seen, Watcher
 
 _START_SECONDS = 300.0  # for a server to start, which is none of the candidate's time
 _END_SECONDS = 2.0
@@ -73,6 +74,8 @@ class WorkerHost(ModelHost):
         self._limit = TimeLimit(job.candidate)
         self._measuring_seconds = self._limit.seconds_left
         self._relayed = 0
+        self._sightings: list[Seen] = []
+        self.started_ns = time.time_ns()
         self._pid: int | None = None
         self._built: Built | None = None
         self._send((job, cpu))
@@ -86,6 +89,9 @@ class WorkerHost(ModelHost):
                 self._built = self._receive(self._limit.seconds_left, self._limit.complaint)
             self._on_built(self._built)
         return self._built
+
+    def seen(self) -> Seen:
+        return Seen().joined(*self._sightings)
 
     def count(self, measurement: str) -> int:
         return int(self._call("count", measurement))
@@ -172,10 +178,11 @@ class WorkerHost(ModelHost):
                     raise self._lost(if_late)
                 if self._pid is not None:
                     os.kill(self._pid, 0)  # raises if it is dead, though a child of its own may keep the line open
-            reply = pickle.loads(self._connection.recv_bytes())
+            reply, seen = pickle.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
             raise self._lost(_DIED) from None
         self._is_busy = False
+        self._sightings += [seen] if any(seen) else []
         self._relay()
         if isinstance(reply, Exception):
             raise reply
@@ -315,14 +322,14 @@ def _work(channel: int, log: int) -> None:
     faulthandler.enable()
     connection = Connection(channel)
     job, cpu = pickle.loads(connection.recv_bytes())
-    connection.send_bytes(pickle.dumps(os.getpid()))
+    connection.send_bytes(pickle.dumps((os.getpid(), Seen())))
     os.chdir(job.cwd)
     os.environ.clear()
     os.environ.update(job.env)
     sys.path[:] = job.import_path
     if job.guard:
         sys.meta_path.insert(0, Guard(**job.guard))
-    system = None
+    system, watcher = None, Watcher()
     while True:
         request = connection.recv_bytes()
         try:
@@ -330,9 +337,9 @@ def _work(channel: int, log: int) -> None:
             method, args, kwargs = pickle.loads(request)
             if method == "open" and cpu is not None:
                 os.sched_setaffinity(0, {cpu})
-            reply = pickle.dumps(getattr(system, method)(*args, **kwargs))
+            reply = pickle.dumps((getattr(system, method)(*args, **kwargs), watcher.take()))
         except NotMeasured as error:
-            reply = pickle.dumps(error)
+            reply = pickle.dumps((error, watcher.take()))
         except BaseException as error:  # noqa: BLE001 (the user's code may raise anything, and the parent reports it)
-            reply = pickle.dumps(EvidenceError(describe_error(error)))
+            reply = pickle.dumps((EvidenceError(describe_error(error)), watcher.take()))
         connection.send_bytes(reply)

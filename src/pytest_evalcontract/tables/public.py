@@ -2,7 +2,6 @@
 
 import json
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.text.strict_json import parse_json
 from pytest_evalcontract.text.wording import join_names
 
-from .columns import infer_type, read_ids, read_numbers, refuse_rows
+from .columns import Array, infer_type, read_ids, read_numbers, refuse_rows
 from .join import find_id_columns, read_row_ids
 from .printed_values import parse_number_lists
 from .readers.reader import Writer
@@ -134,18 +133,20 @@ class PublicRows:
         content = frame.drop(pl.selectors.by_name(*names)) if 0 < len(names) < frame.width else frame
         return list(json.loads(content.write_json()))
 
-    def write(self, candidate: Candidate, folder: Path, writer: Writer) -> Path:
-        """The input file of a `command`, with the per-sample arguments that it takes."""
-        frame, name = self.frame if writer.holds_objects else self._as_written(), self._data.runtime_kwargs
-        if taken := self.row_kwargs(candidate):
-            arguments = [{key: row[key] for key in taken if key in row} for row in self.arguments]
-            if writer.holds_objects:
-                frame = frame.with_columns(pl.Series(name, arguments, dtype=pl.Object))
-            else:
-                frame = frame.with_columns(pl.Series(name, [json.dumps(row) for row in arguments]))
-        path = folder / f"input{writer.suffix}"
-        writer.write(frame, path)
-        return path
+    def as_given(self, candidate: Candidate, writer: Writer | None = None) -> pl.DataFrame:
+        """The rows with the per-sample arguments that it takes: for a `command`, as that writer is to write them."""
+        frame = self._as_written() if writer and not writer.holds_objects else self.frame
+        if not (taken := self.row_kwargs(candidate)):
+            return frame
+        name, arguments = self._data.runtime_kwargs, [{k: row[k] for k in taken if k in row} for row in self.arguments]
+        if writer and writer.holds_objects:
+            return frame.with_columns(pl.Series(name, arguments, dtype=pl.Object))
+        return frame.with_columns(pl.Series(name, [json.dumps(row) for row in arguments]))
+
+    def take(self, rows: Array | None) -> "PublicRows":
+        """Some of the rows, each column with the type that it has in all of them. None stands for all."""
+        is_all = rows is None or (len(rows) == len(self) and bool((np.diff(rows) > 0).all()))
+        return self if rows is None or is_all else _SomeRows(self, rows)
 
     def _as_written(self) -> pl.DataFrame:
         """The rows with a delimited file's numbers spelled as they are there: `1.10` may be a version."""
@@ -174,6 +175,43 @@ class PublicRows:
         except EvidenceError as error:
             return frame, f"{error}. List the model's columns in `data.features`, or use `predict`"
         return frame, None
+
+
+class _SomeRows(PublicRows):
+    def __init__(self, every: PublicRows, rows: Array) -> None:
+        self._every, self._rows = every, rows
+        self._table, self._data, self._ids, self._names = every._table, every._data, every._ids, every._names
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @cached_property
+    def ids(self) -> pl.Series | None:
+        return None if self._every.ids is None else self._every.ids.gather(self._rows)
+
+    @cached_property
+    def id_columns(self) -> list[pl.Series]:
+        return [column.gather(self._rows) for column in self._every.id_columns]
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        return self._every.frame[self._rows]
+
+    @cached_property
+    def arguments(self) -> list[dict[str, Any]]:
+        return [self._every.arguments[row] for row in self._rows] if self._every.arguments else []
+
+    @cached_property
+    def argument_names(self) -> set[str]:
+        return self._every.argument_names
+
+    @cached_property
+    def features(self) -> tuple[pl.DataFrame, str | None]:
+        frame, fault = self._every.features
+        return frame[self._rows], fault
+
+    def _as_written(self) -> pl.DataFrame:
+        return self._every._as_written()[self._rows]
 
 
 def _as_feature(table: Table, column: pl.Series) -> pl.Series:

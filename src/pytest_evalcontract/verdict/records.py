@@ -146,6 +146,17 @@ class DifferenceImage(Frozen):
     rows: tuple[Annotated[str, Field(pattern=r"^[.?a-iA-I]+$")], ...] = Field(min_length=1)
 
 
+class AnswerCounts(Frozen):
+    """Where a system's answers came from, in rows. An input that is no table counts as one."""
+
+    asked: int
+    reused: int
+    calls: int
+    retries: int
+    oldest: str | None = None  # when the oldest answer of an earlier run was given
+    origin: str  # two arms with one origin have the very same answers
+
+
 class Details(Frozen):
     """What else a check saw.
 
@@ -167,6 +178,7 @@ class Details(Frozen):
     device: str | None = None
     tier: str | None = None  # the highest threshold that an experiment reached
     commit: str | None = None
+    answers: AnswerCounts | None = None
     replayed: bool = False  # the predictions are an earlier run's
     seeds: dict[str, float] = {}  # the values of which the mean was taken
     settings: dict[str, JsonValue] = {}  # of a built-in metric

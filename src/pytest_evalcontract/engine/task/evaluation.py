@@ -1,9 +1,11 @@
 """The checks of a task contract: health, then values, then constraints."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.task.health import HealthGate
@@ -13,6 +15,7 @@ from pytest_evalcontract.host.errors import EvidenceError, masked
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.user_code import file_of
 from pytest_evalcontract.metrics.health import HEALTH_CHECKS
+from pytest_evalcontract.systems.answers.fingerprint import files_that_differ
 from pytest_evalcontract.tasks.registry import built_in_of, needs_baseline
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
@@ -196,8 +199,24 @@ class TaskEvaluation(Evaluation):
         return check_gate(self._candidates.runs(name), gate)
 
     def _judge(self, rule: AnyRule, candidate: str) -> Finding:
-        finding = rule.judge(candidate)
+        notes = list(self._sharing(rule, candidate)) if isinstance(rule, Rule) else []
+        if notes and isinstance(rule, Rule):
+            rule = replace(rule, constraint=rule.constraint.model_copy(update={"confidence": None}))
+        finding = rule.judge(candidate).with_remarks(*notes)
         return self._explainer.explained(finding, rule, candidate) if isinstance(rule, Rule) else finding
+
+    def _sharing(self, rule: Rule, candidate: str) -> Iterator[Note]:
+        """Two arms with the very same answers differ by exactly nothing, which needs no interval."""
+        arms = candidate, rule.rival
+        if rule.rival is None or not rule.quantity.metric or not self.contract.candidates[candidate].cache:
+            return
+        runs = [self._candidates.runs(self.require_valid(name)) for name in arms]
+        ours, theirs = ([run.origin_of_cached_answers() for run in arm] for arm in runs)
+        numbers = {self._candidates.measured(str(name), rule.quantity).number for name in arms}
+        if ours == theirs and all(ours) and len(numbers) == 1:
+            unread = join_names(files_that_differ(runs[0][0].files, runs[1][0].files))
+            changed = f"; no system was seen to read these changed files: {unread}" if unread else ""
+            yield Note(f"it has the fingerprint of `{rule.rival}`, so both share their answers{changed}")
 
     def _value(self, name: str, quantity: Quantity) -> Finding:
         measured = self._candidates.measured(name, quantity)

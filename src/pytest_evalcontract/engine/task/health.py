@@ -16,12 +16,13 @@ from pytest_evalcontract.metrics.health import HEALTH_CHECKS, HealthResult, run_
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tables.score_tables import ScoreTable
-from pytest_evalcontract.text.wording import join_names, suggest_name
+from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import Details
 
 from .data import TaskData
 from .routing import Route
 from .sources import Sources
+from .sources.readiness import unknown_health_check
 from .sources.source import Answered
 from .values import rows_for
 
@@ -60,7 +61,7 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
     stored = sources.predictions.stored() if isinstance(sources.predictions, Answered) and has_answers else None
     if stored:
         remarks += stored.remarks
-        details |= stored.manifest.settings
+        details |= stored.manifest.settings | ({} if run.replay else {"answers": stored.manifest.counts})
         details |= {"row_kwargs": list(stored.manifest.row_kwargs)} if stored.manifest.row_kwargs else {}
     if run.replay:
         details["replayed"] = stored is not None
@@ -207,7 +208,4 @@ def _run_gate(sources: Sources, gate: HealthGate) -> HealthResult:
         return result._replace(details=result.details | {"n_samples": len(rows)})
     if gate.check and gate.check in run.health_checks:
         return run_function(run.health_checks[gate.check], sources.default_rows(), parameters)
-    raise EvidenceError(
-        f"the check `{gate.check}` cannot be run: give its gate `function: file.py:name`, or supply it from "
-        f"the pytest_evalcontract_health_checks hook{suggest_name(str(gate.check), HEALTH_CHECKS)}"
-    )
+    raise unknown_health_check(str(gate.check))

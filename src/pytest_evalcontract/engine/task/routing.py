@@ -28,6 +28,17 @@ class Route(Enum):
         return self in (Route.JUDGE, Route.FUNCTION, Route.HOOK, Route.BUILT_IN)
 
 
+REFUSALS = {
+    Route.TWO_SOURCES: "two sources give `{key}`: the predictions, and the finished values; keep one, or set `key`",
+    Route.NEEDS_ROWS: "a finished `{key}` cannot stand for `function`, `judge`, `where` or `by`, nor take `statistic` "
+    "or `data.weight`, unless the tool gives a number for each row; give such `scores`, or compute it from predictions",
+    Route.NO_LABEL: "`data` names no `label` to compare the predictions with",
+    Route.NO_SOURCE: "nothing gives it: the candidate needs `metrics`, or `data` and a source of predictions",
+    Route.UNKNOWN: "`{name}` is not built in; give it `function: file.py:name` or `of: BUILT_IN`, or supply it from "
+    "the pytest_evalcontract_metrics hook",
+}
+
+
 @dataclass(frozen=True)
 class Offer:
     """What there is for one metric of one candidate."""

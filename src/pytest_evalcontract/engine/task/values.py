@@ -29,20 +29,10 @@ from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Details, Value
 
 from .baseline import Baseline
-from .routing import Route, needs_rows
+from .routing import REFUSALS, Route, needs_rows
 from .sources import Sources
 
 _ROUNDING = 1e-6
-_REFUSALS = {
-    Route.TWO_SOURCES: "two sources give `{key}`: the predictions, and the finished values; keep one, or set `key`",
-    Route.NEEDS_ROWS: "a finished `{key}` cannot stand for `function`, `judge`, `where` or `by`, nor take `statistic` "
-    "or `data.weight`, unless the tool gives a number for each row; give such `scores`, or compute it from predictions",
-    Route.NO_LABEL: "`data` names no `label` to compare the predictions with",
-    Route.NO_SOURCE: "nothing gives it: the candidate needs `metrics`, or `data` and a source of predictions",
-    Route.UNKNOWN: "`{name}` is not built in; give it `function: file.py:name` or `of: BUILT_IN`, or supply it from "
-    "the pytest_evalcontract_metrics hook",
-}
-
 
 @dataclass(frozen=True)
 class Measured:
@@ -96,8 +86,8 @@ def metric_value(sources: Sources, baseline: Baseline, quantity: Quantity, entry
     route = sources.route(entry)
     if route is Route.ABSENT or (route is Route.NO_SOURCE and entry.key and sources.files.entry.names_predictions):
         return _absent(sources, entry)
-    if route in _REFUSALS:
-        raise EvidenceError(_REFUSALS[route].format(key=entry.finished_key, name=entry.name))
+    if route in REFUSALS:
+        raise EvidenceError(REFUSALS[route].format(key=entry.finished_key, name=entry.name))
     if route is Route.FINISHED:
         return _finished(sources, baseline.first_run, quantity, entry)
     all_rows = rows_for(sources, entry, route)

@@ -1,6 +1,7 @@
 """What a system's answers depend on, so that saved ones can be told from those of another system."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,15 +12,21 @@ from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
-from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import WorkingTree
-from pytest_evalcontract.host.inventory import files_of_revision, installed_packages
+from pytest_evalcontract.host.inventory import (
+    content_of,
+    files_of_project,
+    files_of_revision,
+    files_under,
+    installed_packages,
+)
 from pytest_evalcontract.host.user_code import file_of
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.verdict.records import Frozen
 
 _DIGITS = 16
+_OURS = "pytest_evalcontract"
 _NOT_OF_THE_ANSWERS = SCHEDULING | {"git", "produced_by", "metrics", "scores"}
 
 
@@ -29,6 +36,7 @@ class Fingerprint(Frozen):
     named: dict[str, str]  # the files that the entry names, which git may ignore
     variables: dict[str, str]
     packages: dict[str, str]
+    reads: dict[str, str] = {}  # the files that a worker was seen to read
 
     def changes_since(self, earlier: "Fingerprint", root: Path | None) -> dict[str, str | None]:
         """What has changed, in words, and what it is now. `root`: the contract's folder, unless a revision is meant.
@@ -43,7 +51,10 @@ class Fingerprint(Frozen):
         for name in earlier.files.keys() - self.files.keys():
             if root is None or not os.path.lexists(root / name):
                 changes[name] = None
+        # What is absent here, or was then, may be a file of the other machine.
+        reads = {name: content_of(root / name) for name in earlier.reads if root and (root / name).is_file()}
         shared = (
+            ("{}", {name: content for name, content in earlier.reads.items() if content.isalnum()}, reads),
             ("{}", earlier.files, self.files),
             ("{}", earlier.named, self.named),
             ("the variable {}", earlier.variables, self.variables),
@@ -58,11 +69,23 @@ def fingerprint_of(files: CandidateFiles) -> Fingerprint:
     contract, entry = files.contract, files.entry
     return Fingerprint(
         entry={key: _short(value) for key, value in entry.written(exclude=_NOT_OF_THE_ANSWERS).items()},
-        files=_project_files(files),
-        named={} if entry.git else dict(_named_files(files)),
+        files=_files_in_list(files, entry.cache) if isinstance(entry.cache, list) else _without_judges(files),
+        named={} if entry.git and files.run.replay else dict(_named_files(files)),
         variables={name: _short(os.environ[name]) for name in contract.pass_env if name in os.environ},
-        packages={name: version for name, version in installed_packages().items() if name != "pytest_evalcontract"},
+        packages={name: version for name, version in installed_packages().items() if name != _OURS},
     )
+
+
+def identity_of(files: CandidateFiles, fingerprint: Fingerprint, task: str) -> str:
+    """What answers are kept under. It is stricter than a replay, since a difference costs only calls.
+
+    What a command reads cannot be seen, nor what code in pytest's process does. Any file may then matter.
+    """
+    contract, entry = files.contract, files.entry
+    unseen = {} if entry.runs_in_worker else listed_files(files, with_newest=True)
+    circumstances = [format_path(Path.cwd(), contract.root), sys.version, installed_packages().get(_OURS)]
+    how_it_is_saved = [task, bool(contract.evaluator), files.has_code_that_reads_answers, files.seed]
+    return digest([fingerprint.model_dump(), unseen, circumstances, how_it_is_saved])[:32]
 
 
 def _short(value: object) -> str:
@@ -71,7 +94,7 @@ def _short(value: object) -> str:
 
 def _named_files(files: CandidateFiles) -> Iterator[tuple[str, str]]:
     """Of folders, only a checkpoint counts: a system may write to any other that it is given."""
-    entry, tree = files.entry, Tree(files.contract.root)
+    entry, tree = files.entry, files.tree()
     names = [name for name in _names_in(entry) if os.path.isfile(resolve_path(tree.root, name))]  # noqa: PTH113 (never raises)
     for name in filter(None, (entry.checkpoint, *names)):
         with suppress(EvidenceError):
@@ -85,18 +108,45 @@ def _names_in(entry: Candidate) -> list[str]:
     return [word for word in words if isinstance(word, str) and word and "\0" not in word]
 
 
-def _project_files(files: CandidateFiles) -> dict[str, str]:
+def listed_files(files: CandidateFiles, *, with_newest: bool = False) -> dict[str, str]:
+    """The project's files, less contracts, data, reports and candidates' results. `with_newest`: also this run's."""
     contract, entry, run = files.contract, files.entry, files.run
-    listed = files_of_revision(contract.root, entry.git) if entry.git else run.project_files(contract.root)
-    own = {resolve_path(contract.root, name) for name in (*_names_in(entry), entry.checkpoint or ".")}
-    reports = {run.report, run.replay, *(path.parent for path in listed if path.name == "report.json")}
-    places = (_judging_files(contract) - own) | reports
-    left_out = places - {contract.root, *contract.root.parents}
+    root, data = contract.root, contract.data
+    if entry.git:
+        listed = files_of_revision(root, entry.git)
+    else:
+        listed = files_of_project(root, sys.maxsize) if with_newest else run.project_files(root)
+    names = [name for other in contract.candidates for each in contract.entries_of(other) for name in each.named_files]
+    names += filter(None, (data.path, data.public) if data else ())
+    reports = {run.report, run.cache, run.replay or run.report, *(p.parent for p in listed if p.name == "report.json")}
+    places = {*contract.files, *reports, *(resolve_path(root, name) for name in names)} - {root, *root.parents}
+    left_out, inside = tuple(f"{place}/" for place in places), f"{root}/"
     return {
-        format_path(path, contract.root): content
+        str(path).removeprefix(inside) if str(path).startswith(inside) else format_path(path, root): content
         for path, content in listed.items()
-        if left_out.isdisjoint((path, *path.parents)) and not _is_contract(path)
+        if not (f"{path}/".startswith(left_out) or _is_contract(path))
     }
+
+
+def files_that_differ(one: CandidateFiles, other: CandidateFiles) -> list[str]:
+    return sorted({name for name, _ in listed_files(one).items() ^ listed_files(other).items()})
+
+
+def _files_in_list(files: CandidateFiles, names: list[str]) -> dict[str, str]:
+    """A revision may lack a file that the change adds."""
+    root, found = files.tree().root, {}
+    for name in names:
+        if not (files.entry.git or resolve_path(root, name).exists()):
+            raise EvidenceError(f"`cache` lists {name}, which does not exist")
+        found |= {format_path(path, root): content for path, content in files_under(resolve_path(root, name)).items()}
+    return found
+
+
+def _without_judges(files: CandidateFiles) -> dict[str, str]:
+    root = files.contract.root
+    own = {resolve_path(root, name) for name in _names_in(files.entry)}
+    judges = {format_path(path, root) for path in _judging_files(files.contract) - own}
+    return {name: content for name, content in listed_files(files).items() if name not in judges}
 
 
 def _is_contract(path: Path) -> bool:
@@ -104,18 +154,14 @@ def _is_contract(path: Path) -> bool:
 
 
 def _judging_files(contract: TaskContract) -> set[Path]:
-    """The contract, its data, its judging code and its candidates' results and weights."""
-    root, data, evaluator = contract.root, contract.data, contract.evaluator
-    entries = [entry for name in contract.candidates for entry in contract.entries_of(name)]
-    names = [name for entry in entries for name in entry.named_files]
-    names += filter(None, (data.path, data.public) if data else ())
-    names += filter(None, (file_of(metric.function) for metric in contract.metrics))
+    root, evaluator = contract.root, contract.evaluator
+    names = list(filter(None, (file_of(metric.function) for metric in contract.metrics)))
     names += [metric.judge.check.path for metric in contract.metrics if metric.judge and metric.judge.check]
     names += [*evaluator.command, *(evaluator.validate_command or ())] if evaluator else []
-    found = {*contract.files, *(resolve_path(root, name) for name in names)}
+    found = {resolve_path(root, name) for name in names}
     for gate in contract.roster:
         if name := file_of(gate.function):
             found.add(resolve_path(contract.folder_of(gate.place("function")), name))
-    if not any(entry.uses_fixture for entry in entries):
+    if not any(entry.uses_fixture for entry in contract.candidates.values()):
         found |= {folder / "conftest.py" for folder in (root, *root.parents)}
     return found

@@ -15,26 +15,27 @@ import polars as pl
 
 from pytest_evalcontract.host.checkouts import Checkout, Tree
 
+from .journal import number_of
+
 _LONGEST_PATH = 1024
 _JSON_TEXT = re.compile(rb'(?<=")[^"\\\n]+(?=")')
 _CELL = re.compile(rb'[^",;\t\r\n]+')
 
 
-def keep_files(answers: Path, tree: Tree, started_ns: int, truth: set[str], folder: Path) -> dict[str, str]:
-    """Copies the named files into the folder, and gives each path as it is written with its copy's name there.
+def keep_files(texts: set[str], tree: Tree, started_ns: int, folder: Path) -> dict[str, str]:
+    """Copies the files that the texts name into the folder, and gives each text with its copy's name there.
 
-    In the working tree, only a file that the system wrote needs a copy. A path that the truth holds too is an answer
-    in itself, as in a search for files, and is left alone.
+    In the working tree, only a file that the system wrote needs a copy.
     """
-    kept: dict[str, str] = {}
+    kept = {}
     starts = dict.fromkeys([tree.place(Path.cwd()), tree.root])
-    for text in sorted(_texts_in(answers) - truth):
+    for text in texts:
         if len(text) > _LONGEST_PATH or not ("." in text or "/" in text):
             continue
         path = next((start / text for start in starts if os.path.isfile(start / text)), None)  # noqa: PTH113 (never raises)
         if path and (path.stat().st_mtime_ns >= started_ns or _is_of_checkout(path, tree)):
-            kept[text] = f"{len(kept)}/{path.name}"
-            (folder / kept[text]).parent.mkdir(parents=True)
+            kept[text] = f"{number_of(path)}/{path.name}"
+            (folder / kept[text]).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, folder / kept[text])
     return kept
 
@@ -64,11 +65,11 @@ def _is_of_checkout(path: Path, tree: Tree) -> bool:
     return isinstance(tree, Checkout) and path.resolve().is_relative_to(tree.top.resolve())
 
 
-def _texts_in(answers: Path) -> set[str]:
+def texts_in(answers: Path) -> set[str]:
     if answers.suffix != ".parquet":
         return set(map(os.fsdecode, _pattern(answers).findall(answers.read_bytes())))
     with suppress(pl.exceptions.PolarsError):  # its reader says what is wrong with it
-        return {text for column in pl.read_parquet(answers) if _has_text(column) for text in _strings(column.to_list())}
+        return {text for column in pl.read_parquet(answers) for text in texts_of(column)}
     return set()
 
 
@@ -93,4 +94,6 @@ def _replaced(value: Any, copies: Mapping[str, str]) -> Any:
         return [_replaced(item, copies) for item in value]
     if isinstance(value, dict):
         return {key: _replaced(item, copies) for key, item in value.items()}
+    if isinstance(value, str) and value.startswith(("[", "{")):  # a list or record that was saved as JSON
+        return re.sub(_JSON_TEXT.pattern.decode(), lambda item: copies.get(item[0], item[0]), value)
     return copies.get(value, value) if isinstance(value, str) else value

@@ -1,178 +1,239 @@
-"""Systems' answers, kept in a report folder: written and hashed before they are scored."""
+"""Gives a system's answers to the rows, and asks it only for those that no run has kept."""
 
-import hashlib
-import re
 import shutil
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, ValidationError, model_validator
+import numpy as np
+import polars as pl
 
-from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.identity import digest
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error, published, unpublished
-from pytest_evalcontract.host.files import sha256, write_whole
-from pytest_evalcontract.host.secrets import redact
-from pytest_evalcontract.text.wording import join_names
-from pytest_evalcontract.verdict.records import Frozen
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from pytest_evalcontract.host.progress import progress
+from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.verdict.records import AnswerCounts
 
-from .fingerprint import Fingerprint, fingerprint_of
+from .fingerprint import fingerprint_of, identity_of
+from .journal import FILES, KEYS, MS, About, Journal, tidy
 from .named_files import keep_files, texts_of
-from .system import Questions, System
-
-CALL_TIMES, OUTPUTS, FILES = "calls.parquet", "outputs.npy", "files"
-_MANIFEST = "manifest.json"
-_DIGEST_DIGITS = 12
+from .reads import Reads
+from .recorder import KeepFiles, Recorder
+from .system import Account, Questions, Reply, System
 
 
-class Manifest(Frozen):
-    format: Literal["evalcontract.predictions/v1"] = Field(default="evalcontract.predictions/v1", alias="schema")
-    candidate: str
-    job: str
-    input_sha256: str
-    file: Annotated[str, Field(pattern=r"^predictions\.\w+$")] | None = None
-    sha256: str | None = None
-    failure: str | None = None
-    settings: dict[str, JsonValue] = {}
-    row_kwargs: dict[str, list[JsonValue]] = {}  # what the system received, one value a row
-    call_times_sha256: str | None = None
-    outputs_sha256: str | None = None
-    why_no_outputs: str | None = None
-    doubts: dict[str, str] = {}  # each message, and its assumption
-    fingerprint: Fingerprint | None = None
-    files: dict[str, Annotated[str, Field(pattern=r"^\d+/[^/]+$")]] = {}  # paths in the answers, and their copies
+@dataclass
+class Answers:
+    """A system's answers to some rows or to all, and where they came from."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _with_doubts_apart(cls, saved: Any) -> Any:
-        """Version 0.1 kept its doubts, all of which were about the checkpoint, among the settings."""
-        if isinstance(saved, dict) and isinstance(settings := saved.get("settings"), dict) and "warnings" in settings:
-            saved["doubts"] = dict.fromkeys(settings.pop("warnings"), Assumption.CHECKPOINT_IS_USED.word)
-        return saved
-
-    @property
-    def digests(self) -> dict[str, str]:
-        named = {self.file: self.sha256, CALL_TIMES: self.call_times_sha256, OUTPUTS: self.outputs_sha256}
-        return {name: digest for name, digest in named.items() if name and digest}
+    account: Account = field(default_factory=Account)
+    replies: list[Reply] = field(default_factory=list)
+    journals: list[Journal] = field(default_factory=list)  # those that hold them, this process's own last
+    predictions: Path | None = None
+    asked: int = 0  # rows, in this run
+    reused: int = 0
 
 
-@dataclass(frozen=True)
-class Stored:
-    folder: Path
-    manifest: Manifest
-    remarks: tuple[Remark, ...]
-
-
-@dataclass(frozen=True)
 class AnswerStore:
-    """One contract's part of a report folder."""
+    """The answers of one run of one candidate."""
 
-    report: Path
-    contract: str
-    job: str | None  # the run that may ask systems; a replay may not
+    def __init__(self, system: System, data: Questions) -> None:
+        self._system, self._data, self._files, self._run = system, data, system.files, system.files.run
+        self._reads = Reads(system.files)
+        self.fingerprint = fingerprint_of(system.files)
+        self._owner = digest([self._run.shown(system.files.contract.path), system.files.run_name])[:12]
 
-    def ensure(self, system: System, data: Questions) -> Stored:
-        """The system's answers to the data. It is asked only if the store lacks them."""
-        folder = self.report / "predictions" / slug(self.contract) / slug(system.files.run_name)
-        remarks: list[Remark] = []
-        manifest = _replayed(folder, data) if self.job is None else _asked_once(folder, system, data, self.job)
-        if manifest.failure:
-            raise EvidenceError(manifest.failure)
-        for name, expected in manifest.digests.items():
-            if not (folder / name).is_file() or sha256(folder / name) != expected:
-                raise EvidenceError(f"the saved {name} is missing, or has changed since it was hashed")
-        if self.job is None:
-            remarks += _changes_since(manifest.fingerprint, system)
-        remarks += [Doubt(Assumption[word.upper()], message) for message, word in manifest.doubts.items()]
-        return Stored(folder, manifest, tuple(remarks))
+    def ensure(self) -> Answers:
+        """For all rows, with a file of predictions."""
+        with self._alone("all"):
+            answers = self._kept_whole() or self._gathered(None)
+        self._run.shared(_tidying)[self._run.cache / "answers", self._run.started_ns, self._owner] = self._chain
+        return answers
 
+    def ensure_part(self, part: int, parts: int) -> Answers:
+        """For one share of the rows. They are only kept, for `ensure` to find."""
+        if self._keys is None:
+            raise EvidenceError("`shards` needs a table of rows, and answers that an evaluator does not read whole")
+        with self._alone(f"{part} of {parts}"):
+            return self._kept_whole() or self._gathered(np.arange(part, self._keys.height, parts))
 
-def slug(name: str) -> str:
-    """A file name for any text, distinct even where letter case is ignored."""
-    plain = re.sub(r"[^a-z0-9_.-]+", "_", name.lower()).lstrip(".")[:80]
-    return name if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    def counts(self, answers: Answers) -> AnswerCounts:
+        earlier = [journal.about.created for journal in answers.journals if not self._is_of_this_run(journal)]
+        ours = [own.about for own in answers.journals if own.owner == self._owner and self._is_of_this_run(own)]
+        return AnswerCounts(
+            asked=answers.asked,
+            reused=answers.reused,
+            calls=sum(about.calls for about in ours),
+            retries=sum(about.retries for about in ours),
+            oldest=datetime.fromtimestamp(min(earlier), UTC).isoformat(timespec="seconds") if earlier else None,
+            origin=digest(sorted(journal.folder.name for journal in answers.journals))[:16],
+        )
 
-
-def _read(folder: Path) -> Manifest | None:
-    try:
-        return Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
-    except (OSError, ValidationError):
+    def _kept_whole(self) -> Answers | None:
+        for journal in self._reusable():
+            if file := journal.whole(self._question):
+                answers = Answers(predictions=Path(shutil.copy(file, self._run.temporary())))
+                self._take_over(answers, journal, len(self._data.public()) if self._keys is not None else 1)
+                return answers
         return None
 
+    def _gathered(self, rows: Array | None) -> Answers:
+        answers, keys = Answers(), self._keys
+        lacking = rows
+        if keys is not None:
+            lacking = self._reuse(answers, keys, np.arange(keys.height) if rows is None else rows)
+        about = About(
+            chain=self._chain, is_cached=bool(self._files.entry.cache), created=time.time(), job=self._run.job
+        )
+        folder = Journal.new_folder(self._shelf, self._owner)
+        recorder = Recorder(folder, about, answers.account, keys, self._reads, self._keep_files())
+        if lacking is None or len(lacking):
+            is_all = lacking is None or (keys is not None and len(lacking) == keys.height)
+            self._ask(answers, None if is_all else lacking, recorder)
+        if rows is None and any(reply.table is not None or reply.file for reply in answers.replies):
+            answers.predictions = self._system.written(answers.replies, self._data, answers.account)
+            if not all(reply.is_by_row for reply in answers.replies):
+                recorder.add_whole(self._question, answers.predictions)
+        if lacking is None or len(lacking):
+            answers.journals.append(Journal(folder, recorder.about.model_copy(update=recorder.counts())))
+        return answers
 
-def _replayed(folder: Path, data: Questions) -> Manifest:
-    manifest = _read(folder)
-    if manifest is None:
-        raise EvidenceError(f"--eval-replay found no saved predictions in {folder}")
-    if manifest.input_sha256 != data.input_sha256():
-        raise EvidenceError("the saved predictions were made from other input data; run the system again")
-    if manifest.failure and published(manifest.failure) == manifest.failure:  # version 0.1 marked no row's text
-        return manifest.model_copy(update={"failure": f"the saved run failed: {unpublished(manifest.failure)}"})
-    return manifest
+    def _reuse(self, answers: Answers, keys: pl.DataFrame, rows: Array) -> Array:
+        """Gives the rows that are still lacking. The oldest answer counts, so asking again never changes one."""
+        for journal in self._reusable():
+            tables = [table for table in journal.tables() if MS in table or not self._files.entry.concurrency]
+            if not (len(rows) and tables):
+                continue
+            with suppress(pl.exceptions.PolarsError):
+                wanted = keys[rows].with_columns(pl.Series("\0row", rows))
+                kept = pl.concat(tables, how="vertical_relaxed").unique(KEYS, keep="first")
+                found = wanted.join(kept, on=KEYS, maintain_order="left")
+                if found.height:
+                    places, ms = found["\0row"].to_numpy(), found[MS].to_numpy() if MS in found else None
+                    table = found.select(name for name in found.columns if name not in (*KEYS, MS, "\0row"))
+                    answers.replies.append(Reply(places, table, is_by_row=True, ms=ms))
+                    self._take_over(answers, journal, len(places))
+                    rows = rows[~np.isin(rows, places)]
+        return rows
 
+    def _take_over(self, answers: Answers, journal: Journal, rows: int) -> None:
+        journal.mark_as_used()
+        answers.journals.append(journal)
+        answers.account.settings = dict(journal.about.settings)
+        answers.account.doubts = [Doubt(Assumption[word.upper()], text) for text, word in journal.about.doubts.items()]
+        if journal.owner == self._owner and self._is_of_this_run(journal):
+            answers.asked += rows
+        else:
+            answers.reused += rows
 
-def _changes_since(earlier: Fingerprint | None, system: System) -> list[Remark]:
-    if earlier is None:
-        return [Note("the saved answers have no fingerprint, so nothing shows which code gave them")]
-    root = None if system.entry.git else system.files.contract.root
-    changes = fingerprint_of(system.files).changes_since(earlier, root)
-    message = (
-        f"since it gave the saved answers, there are changes to {join_names(sorted(changes))}; "
-        "run it again without --eval-replay"
-    )
-    return [Doubt(Assumption.REPLAY_IS_CURRENT, message, digest(changes)[:_DIGEST_DIGITS])] if changes else []
-
-
-def _asked_once(folder: Path, system: System, data: Questions, job: str) -> Manifest:
-    """Another process of this run may have asked already: a baseline is needed on every worker."""
-    from filelock import FileLock  # slow to import, and a gate on files never needs it
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
-        manifest = _read(folder)
-        if manifest is None or manifest.job != job:
-            try:
-                saved = _ask(folder, system, data)
-            except NotMeasured:
+    def _ask(self, answers: Answers, rows: Array | None, recorder: Recorder) -> None:
+        self._system.prepare()
+        total = len(rows) if rows is not None else 1 if self._keys is None else self._keys.height
+        title = f"{self._files.run_name}: predicting" + (f" ({answers.reused:,} rows reused)" if answers.reused else "")
+        try:
+            with (
+                progress(title, total) as advance,
+                closing(self._system.ask(self._data, rows, answers.account)) as replies,
+            ):
+                for reply in replies:
+                    recorder.add(reply)
+                    answers.replies.append(reply)
+                    advance(len(reply.rows))
+        except NotMeasured:
+            raise
+        except Exception as error:
+            recorder.flush()
+            if not (recorder.rows_kept and self._is_kept):
                 raise
-            except (Exception, SystemExit) as error:  # noqa: BLE001 (the system's failure is its result)
-                saved = {"failure": redact(describe_error(error), system.entry.env)}
-            manifest = Manifest(candidate=system.files.run_name, job=job, input_sha256=data.input_sha256(), **saved)
-            write_whole({folder / _MANIFEST: manifest.model_dump_json(by_alias=True)})
-        return manifest
+            how = "the next run" if self._files.entry.cache else "--eval-resume"
+            kept = f"its answers to {recorder.rows_kept:,} rows are kept, and {how} asks only for the rest"
+            raise EvidenceError(f"{describe_error(error)}\n  {kept}") from None
+        finally:
+            recorder.flush()
+            self._run.kept_rows[self._files.run_name] = recorder.rows_kept if self._is_kept else 0
+        answers.asked += total
+
+    def _reusable(self) -> Iterator[Journal]:
+        may_be_any = self._files.entry.cache and self._is_kept
+        for journal in [] if self._system.gives_raw_outputs else Journal.all_on(self._shelf):
+            is_ours = journal.owner == self._owner and journal.about.chain == self._chain
+            if (may_be_any or is_ours) and self._reads.are_unchanged(journal.about.reads) and journal.has_its_files():
+                yield journal
+
+    def _is_of_this_run(self, journal: Journal) -> bool:
+        return journal.about.job == self._run.job
+
+    @cached_property
+    def _is_kept(self) -> bool:
+        """A fixture has no fingerprint. A trial on some rows could be drawn again until it is green."""
+        return not (self._files.entry.uses_fixture or self._run.is_trial or self._system.gives_raw_outputs)
+
+    @cached_property
+    def _shelf(self) -> Path:
+        """Where the journals of its fingerprint are."""
+        if not self._is_kept:
+            return self._run.scratch / "answers" / self._owner
+        return self._run.cache / "answers" / identity_of(self._files, self.fingerprint, self._data.kind.name)
+
+    @cached_property
+    def _chain(self) -> str:
+        journals = Journal.all_on(self._shelf) if self._run.resume else []
+        ours = [journal.about.chain for journal in journals if journal.owner == self._owner]
+        return ours[-1] if ours else self._run.job
+
+    @cached_property
+    def _question(self) -> str:
+        return digest([self._data.input_sha256(), self._data.spec.written()])[:32]
+
+    @cached_property
+    def _keys(self) -> pl.DataFrame | None:
+        """For each row, a digest of all that the system is shown. Equal rows are told apart by their turn."""
+        if (shown := self._system.shown(self._data)) is None:
+            return None
+        seed = int(digest(repr(shown.schema))[:15], 16)
+        rows = shown.to_struct()
+        keys = pl.DataFrame({name: rows.hash(seed + place) for place, name in enumerate(KEYS)})
+        if keys[KEYS[0]].n_unique() < keys.height:
+            keys = keys.with_columns(pl.col(KEYS[1]) ^ pl.int_range(pl.len(), dtype=pl.UInt64).over(KEYS[0]))
+        return keys
+
+    def _keep_files(self) -> KeepFiles | None:
+        """Only the user's own code opens the files that answers name.
+
+        A path that the truth holds too is an answer in itself, as in a search for files, and is left alone.
+        """
+        if not self._files.has_code_that_reads_answers:
+            return None
+        truth = texts_of(self._data.dataset().label_column()) if self._data.spec.label else set()
+        tree = self._files.tree()
+        return lambda texts, folder: keep_files(texts - truth, tree, self._run.started_ns, folder)
+
+    @contextmanager
+    def _alone(self, share: str) -> Iterator[None]:
+        """Another arm or run with this fingerprint is waited for, since its answers will serve."""
+        from filelock import FileLock  # slow to import, and a gate on files never needs it
+
+        with ExitStack() as stack:
+            if self._files.entry.cache:
+                with suppress(OSError):
+                    self._shelf.mkdir(parents=True, exist_ok=True)
+                    stack.enter_context(FileLock(self._shelf / f".lock{digest(share)[:4]}"))
+            yield
 
 
-def _ask(folder: Path, system: System, data: Questions) -> dict[str, Any]:
-    """The manifest's fields. Earlier answers are removed only once there is a whole set to replace them."""
-    answers = system.answer(data, system.files.run.temporary())
-    for old in [folder / _MANIFEST, folder / CALL_TIMES, folder / OUTPUTS, *folder.glob("predictions.*")]:
-        old.unlink(missing_ok=True)
-    shutil.rmtree(folder / FILES, ignore_errors=True)
-
-    def saved_as(path: Path | None, name: str) -> str | None:
-        return None if path is None else sha256(Path(shutil.move(path, folder / name)))
-
-    file = f"predictions{answers.predictions.suffix}" if answers.predictions else None
-    return {
-        "file": file,
-        "sha256": saved_as(answers.predictions, str(file)),
-        "files": _kept_files(folder / file, system, data) if file else {},
-        "call_times_sha256": saved_as(answers.call_times, CALL_TIMES),
-        "outputs_sha256": saved_as(answers.outputs, OUTPUTS),
-        "why_no_outputs": answers.why_no_outputs,
-        "settings": answers.settings,
-        "row_kwargs": redact(answers.row_kwargs, system.entry.env),
-        "doubts": {doubt.message: doubt.assumption.word for doubt in answers.doubts},
-        "fingerprint": fingerprint_of(system.files),
-    }
+def copies_of(journals: Sequence[Journal]) -> dict[str, Path]:
+    """Each path that the answers name, and the file that was kept for it."""
+    return {text: own.folder / FILES / name for own in journals for text, name in own.about.files.items()}
 
 
-def _kept_files(predictions: Path, system: System, data: Questions) -> dict[str, str]:
-    """Only the user's own code opens the files that answers name."""
-    contract, run = system.files.contract, system.files.run
-    functions = [metric.function for metric in contract.metrics] + [gate.function for gate in contract.roster]
-    if not (any(functions) or contract.evaluator or run.metrics or run.health_checks):
-        return {}
-    truth = texts_of(data.dataset().label_column()) if data.spec.label else set()
-    return keep_files(predictions, system.files.tree(), run.started_ns, truth, predictions.parent / FILES)
+@contextmanager
+def _tidying() -> Iterator[dict[tuple[Path, int, str], str]]:
+    finished: dict[tuple[Path, int, str], str] = {}
+    yield finished
+    for answers, started_ns in {key[:2] for key in finished}:
+        tidy(answers, {key[2]: chain for key, chain in finished.items()}, started_ns / 1e9)

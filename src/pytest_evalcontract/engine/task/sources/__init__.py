@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from pytest_evalcontract.contract.task.schema import CALL_MS, MetricEntry
@@ -10,7 +11,8 @@ from pytest_evalcontract.engine.task.routing import Offer, Route, route
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.importers.reported import ReportedValues
-from pytest_evalcontract.systems.answers.system import Command, Model
+from pytest_evalcontract.systems.answers.command import Command
+from pytest_evalcontract.systems.answers.model import Model
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.systems.candidate_model import CandidateModel
 from pytest_evalcontract.systems.model_host import Wanted
@@ -21,6 +23,7 @@ from pytest_evalcontract.tasks.predictions import read_predictions
 from pytest_evalcontract.tasks.registry import built_in_of, needs_baseline
 
 from .evaluator import EvaluatorRun
+from .readiness import require_ready_to_judge
 from .source import Answered, NamedFile, Source
 
 _NO_PREDICTIONS = "it needs predictions, and the candidate has no `predictions`, `predict` or `command`"
@@ -39,6 +42,12 @@ class Sources:
     def release_model(self) -> None:
         """It is built again if it is needed again."""
         self.model.release()
+
+    def origin_of_cached_answers(self) -> str | None:
+        if not (self.files.entry.cache and isinstance(self.predictions, Answered)):
+            return None
+        counts = self.predictions.stored().manifest.counts
+        return counts.origin if counts else None
 
     def needs_only_outputs(self) -> bool:
         """Whether only `outputs` asks for its results. A model's need not make a table then."""
@@ -144,7 +153,10 @@ class Sources:
             return NamedFile(files, self.data, entry.predictions)
         if not (entry.names_predictions or (entry.has_model and files.contract.has_data_file)):
             return None
-        return Answered(Command(files) if entry.command else Model(files, self.model, self._wanted), self.data)
+        prepare = partial(require_ready_to_judge, files, self.data, lambda metric: route(metric, self._offer(metric)))
+        return Answered(
+            Command(files, prepare) if entry.command else Model(files, prepare, self.model, self._wanted), self.data
+        )
 
     def _wanted(self) -> Wanted:
         name, contract = self.files.name, self.files.contract

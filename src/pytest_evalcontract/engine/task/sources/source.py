@@ -7,8 +7,9 @@ from pathlib import Path
 from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.once import cached_outcome
+from pytest_evalcontract.systems.answers.journal import FILES
 from pytest_evalcontract.systems.answers.named_files import with_kept_files
-from pytest_evalcontract.systems.answers.store import CALL_TIMES, FILES, OUTPUTS, AnswerStore, Stored
+from pytest_evalcontract.systems.answers.saved import CALL_TIMES, OUTPUTS, Stored, saved_answers
 from pytest_evalcontract.systems.answers.system import System
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 
@@ -56,8 +57,7 @@ class Answered(Source):
     @cached_outcome
     def stored(self) -> Stored:
         run, contract = self.files.run, self.files.run.shown(self.files.contract.path)
-        store = AnswerStore(run.replay or run.report, contract, None if run.replay else run.job)
-        stored = store.ensure(self.system, self.data)
+        stored = saved_answers(self.system, self.data)
         run.outputs[f"{contract}::{self.files.run_name}"] = str(
             stored.manifest.sha256 or stored.manifest.outputs_sha256
         )

@@ -1,0 +1,113 @@
+"""A program that reads rows from one file, and writes its predictions to another."""
+
+import shutil
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from pytest_evalcontract.host import commands
+from pytest_evalcontract.host.errors import EvidenceError, unpublished
+from pytest_evalcontract.host.retries import with_retries
+from pytest_evalcontract.systems.checkpoints import doubts_about_command
+from pytest_evalcontract.systems.outputs import stacked
+from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.public import PublicRows
+from pytest_evalcontract.tables.readers import read_table, suffix_by_content, writer_like
+from pytest_evalcontract.tables.tables import KEY, VALUE
+
+from .system import Account, Questions, Reply, System, in_asked_order, in_order_of_rows
+
+_SEPARATOR = "separator"
+
+
+class Command(System):
+    def shown(self, data: Questions) -> pl.DataFrame | None:
+        """It is called once for all that it is asked, so rows are worth keeping only if some may be asked about alone."""
+        if self.files.contract.evaluator or not self.files.contract.asks_in_parts(self.entry):
+            return None
+        try:
+            public = data.public()
+        except EvidenceError:
+            if data.is_ready_made():  # any document
+                return None
+            raise
+        has_objects = writer_like(data.input_path()).holds_objects  # which cannot be hashed
+        return public.as_given(self.entry, None if has_objects else writer_like(data.input_path()))
+
+    def ask(self, data: Questions, rows: Array | None, account: Account) -> Generator[Reply, None, None]:
+        folder, source = self.files.run.temporary(), data.input_path()
+        if rows is None and data.is_ready_made() and not self.entry.row_kwargs:
+            given = Path(shutil.copy(source, folder / f"input{source.suffix}"))
+        else:
+            writer, given = writer_like(source), folder / f"input{writer_like(source).suffix}"
+            writer.write(data.public().take(rows).as_given(self.entry, writer), given)
+        path, account.retries = with_retries(lambda: self._run(given), self.entry.retries, lambda _: True)
+        account.calls, account.doubts = 1, doubts_about_command(self.entry)
+        if not (self.files.contract.evaluator or data.is_ready_made()) and data.public().hides_ids:
+            path = _with_ids(path, data.public().take(rows))
+        if self.shown(data) is None:
+            yield Reply(np.arange(0), None, is_by_row=False, file=path)
+        else:
+            yield _as_rows(path, data.public(), rows, account)
+
+    def written(self, replies: Sequence[Reply], data: Questions, account: Account) -> Path:
+        separator = account.settings.pop(_SEPARATOR, None)
+        if len(replies) == 1 and replies[0].file:
+            return replies[0].file
+        table = in_order_of_rows(replies, stacked([reply.table for reply in replies if reply.table is not None]))
+        return _saved(table, self.files.run.temporary() / "output.csv", separator)
+
+    def _run(self, given: Path) -> Path:
+        entry, tree, output = self.entry, self.files.tree(), given.with_stem("output")
+        output.unlink(missing_ok=True)
+        argv = commands.fill_paths(entry.command or (), input=given, output=output)
+        env = tree.env(self.files.contract.pass_env, entry.env)
+        finished = commands.run(argv, tree.root, env, entry.timeout_seconds, on_rows=True)
+        if not output.is_file():
+            tail = unpublished(finished.tail)
+            raise EvidenceError(f"its command exited with 0 but wrote nothing to {{output}}{tail}")
+        return output.rename(output.with_suffix(suffix_by_content(output)))
+
+
+def _as_rows(path: Path, public: PublicRows, rows: Array | None, account: Account) -> Reply:
+    """If it was asked about all rows, a file that is no table of them is still read as any predictions are."""
+    asked, places = public.take(rows), np.arange(len(public)) if rows is None else rows
+    try:
+        source = read_table(path, f"its {path.name}", [VALUE])
+        names = dict(source.columns) | {KEY: ids.name for ids in public.id_columns[:1] if KEY in source.columns}
+        table = in_asked_order(source.read(list(source.columns)).rename(names), asked)
+        if table is None:
+            raise EvidenceError(
+                f"its {path.name} does not hold one answer for each of the {len(asked):,} rows of {{input}}"
+            )
+    except EvidenceError:
+        if rows is not None:
+            raise
+        return Reply(places, None, is_by_row=False, file=path)
+    account.settings[_SEPARATOR] = source.separator
+    return Reply(places, table, is_by_row=True, file=path if rows is None else None)
+
+
+def _with_ids(path: Path, public: PublicRows) -> Path:
+    """A command that is not told the ids answers in the order of its input."""
+    table = read_table(path, f"its {path.name}", [VALUE])
+    if KEY in table.columns or any(table.find(column.name) for column in public.id_columns):
+        return path
+    answers = table.read(list(table.columns)).rename(dict(table.columns))
+    if answers.height != len(public):
+        raise EvidenceError(
+            f"it gave {answers.height:,} predictions for {len(public):,} rows; "
+            "as the id is private, it must answer each row in the order of {input}"
+        )
+    return _saved(pl.DataFrame([*public.id_columns, *answers]), path, table.separator)
+
+
+def _saved(table: pl.DataFrame, path: Path, separator: str | None) -> Path:
+    """A delimited file stays one, since its cells are text that is yet to be read."""
+    if separator:
+        table.write_csv(path, separator=separator)
+    else:
+        table.write_parquet(path := path.with_suffix(".parquet"))
+    return path
