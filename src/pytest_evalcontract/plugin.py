@@ -21,6 +21,7 @@ _NEED_THE_SWITCH = (
     "--eval-replay",
     "--eval-resume",
     "--eval-cache",
+    "--eval-rows",
 )
 _ONLY_LOOKING = (
     "collectonly",
@@ -64,6 +65,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--eval-replay", metavar="DIR", help="Score the predictions saved in this report folder; run no system.")
     add("--eval-resume", action="store_true", help="Continue each system's latest run, and ask only for the rest.")
     add("--eval-cache", metavar="DIR", help="Folder for answers and judges' replies. Default: the report folder.")
+    add("--eval-rows", metavar="N", help="Try only N rows, or with `failed` those last listed. It cannot pass.")
     parser.addini("evalcontract_paths", type="paths", default=[], help="Folders of contracts that are always required.")
 
 

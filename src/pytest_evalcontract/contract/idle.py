@@ -23,6 +23,8 @@ def idle_in_task(file: TaskFile, quantities: Mapping[str, Quantity]) -> Iterator
     # A SIDERIUS template fills in `classes` by itself, and a health check may count them.
     if file.data and file.data.task == "regression" and not (file.task_health or file.task_data_path):
         yield from _idle(file.data, ["classes", "positive"], "the task is regression")
+    if file.stop_early and (why := _why_all_rows(file, quantities)):
+        yield from _idle(file, ["stop_early"], why)
     if file.evaluation is None:
         return
     for quantity in quantities.values():
@@ -38,6 +40,15 @@ def idle_in_task(file: TaskFile, quantities: Mapping[str, Quantity]) -> Iterator
     yield from _in_tolerances(rule.tolerance for rule in file.evaluation.constraints)
 
 
+def _why_all_rows(file: TaskFile, quantities: Mapping[str, Quantity]) -> str | None:
+    limited = [quantities.get(rule.component) for rule in file.evaluation.limits] if file.evaluation else []
+    if not (file.data and file.data.has_file):
+        return "there is no `data` whose rows could be asked about"
+    if file.evaluator or (file.evaluation and file.evaluation.parities):
+        return f"an {'`evaluator`' if file.evaluator else '`outputs` rule'} takes all rows at once"
+    return None if any(quantity and quantity.metric for quantity in limited) else "no constraint is on a metric"
+
+
 def _in_candidate(entry: Candidate, file: TaskFile, quantities: Mapping[str, Quantity]) -> Iterator[Fault]:
     is_system = entry.is_runnable or entry.command
     if not (file.data and file.data.has_file and entry.is_runnable) or entry.predictions or entry.command:
@@ -50,6 +61,8 @@ def _in_candidate(entry: Candidate, file: TaskFile, quantities: Mapping[str, Qua
         yield from _idle(entry, ["cache", "retries", "shards"], "no system is asked for this candidate's predictions")
     elif file.evaluation and file.evaluation.parities and not entry.command:
         yield from _idle(entry, ["cache", "shards"], "an `outputs` rule needs raw outputs, which are not kept")
+    elif file.stop_early:
+        yield from _idle(entry, ["shards"], "`stop_early` asks for a part of the rows at a time; use `concurrency`")
     if not (is_system or entry.setup):
         yield from _idle(entry, ["timeout_seconds"], "there is no `model`, `predict`, `command` or `setup` to run")
     if not any(metric.judge for metric in file.metric_entries):

@@ -80,6 +80,7 @@ class TaskContract(Contract):
     parities: tuple[Parity, ...]
     terms: tuple[Term, ...]
     rubrics: Mapping[tuple[str, str], Rubric]
+    stop_early: bool
 
     @property
     def needed(self) -> set[str]:
@@ -95,10 +96,6 @@ class TaskContract(Contract):
         """The candidate's entry for each of its runs."""
         entry = self.candidates[name]
         return [with_seed(entry, seed) for seed in self.seeds_of(name)] or [entry]
-
-    def asks_in_parts(self, entry: Candidate) -> bool:
-        """Whether the system may be asked about some rows without the others."""
-        return bool(entry.cache or entry.retries or entry.shards > 1)
 
     def rival_in(self, constraint: Constraint) -> str | None:
         """The candidate that the constraint compares with."""

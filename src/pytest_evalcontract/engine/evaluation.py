@@ -70,6 +70,7 @@ class Step:
     broken: Outcome = "error"  # the outcome when its evidence is missing or broken
     first: bool = False  # no other check, not even of health, can run unless it passes
     seed: int | None = None  # it is of one run, and stands apart from the candidate's other steps
+    shard: int | None = None  # likewise, it is of one share of the rows
     joins_seeds: bool = False
     foreseen: tuple[Doubt, ...] = ()  # what the contract alone shows
     rests_on: tuple[tuple[str, str], ...] = ()  # other candidates' checks, whose doubts it shares
@@ -135,6 +136,7 @@ class Evaluation(ABC):
             primary=primary,
             terms=terms,
             checks=checks,
+            is_trial=bool(self.run.trial_rows),
             advice=tuple(redact(contract.advice)),
         )
 
@@ -159,12 +161,16 @@ class Evaluation(ABC):
         try:
             if step.cuda:
                 gpu.require_cuda()
-            if step.seed is None and (blocker := self.blocker(candidate, step)):
+            if step.seed is None and step.shard is None and (blocker := self.blocker(candidate, step)):
                 message = f"not checked, as the candidate is invalid ({blocker.check})"
                 return [self._record(candidate, step, Finding("skipped", message)), blocker]
             return [self._carried_out(candidate, step)]
         except NotMeasured as reason:
             return [self._record(candidate, step, Finding("skipped", str(reason)))]
+
+    def record(self, candidate: str, check: str) -> Record:
+        """Whether or not the candidate is valid. Raises `NotMeasured` if it cannot be taken here."""
+        return self._carried_out(candidate, self._steps[candidate][check])
 
     def blocker(self, candidate: str, before: Step | None = None) -> Record | None:
         """The failed health check that makes the candidate invalid."""

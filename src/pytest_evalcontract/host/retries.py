@@ -10,7 +10,7 @@ _FIRST_SECONDS, _MOST_SECONDS = 0.5, 60.0
 
 
 def with_retries(work: Callable[[], Result], retries: int, may_pass: Callable[[Exception], bool]) -> tuple[Result, int]:
-    """Also gives how many retries it took. The waits double, and are spread so that many callers do not return at once."""
+    """Also gives how many retries it took. The waits double, and are spread so that callers return apart."""
     for used in range(retries):
         try:
             return work(), used

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pytest_evalcontract.contract.common import BaseCandidate
 from pytest_evalcontract.contract.errors import format_path
@@ -36,8 +36,8 @@ class Run:
     replay: Path | None = None
     other_cache: Path | None = None
     resume: bool = False
-    is_trial: bool = False  # it takes only some rows, and keeps no answers
-    kept_rows: dict[str, int] = field(default_factory=dict)  # of each system that was asked
+    trial_rows: int | Literal["failed"] | None = None  # it takes only these, and keeps no answers
+    journals: list[Path] = field(default_factory=list)  # of shards' answers, until they are handed over
     protect: str | None = None  # the revision whose rules are guarded
     allow_noisy: bool = False
     wants_page: bool = False  # so comparisons that pass are explained too

@@ -21,6 +21,14 @@ class Usage:
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(self.counts + other.counts)
 
+    def after(self, earlier: "Usage") -> "Usage":
+        """With what an earlier look at fewer rows paid for, which the cache has just given again."""
+        both = self + earlier
+        for member, counts in earlier.counts.items():
+            seen_again = counts["cached"] + counts["calls"]
+            both.counts[member]["cached"] -= min(seen_again, self._of(member)["cached"])
+        return both
+
     def totals(self) -> dict[str, int]:
         return {name: sum(count for (_, what), count in self.counts.items() if what == name) for name in COUNTED}
 

@@ -27,6 +27,7 @@ class FromCounts(Metric[LabelRows]):
     formula: Callable[[Counts, int | None], Any]  # takes the counts and the positive class
     uses_predicted: bool = False  # whether it matters which wrong class was predicted
     binary: bool = False
+    weighs_classes: bool = True  # false if every row counts alike, whatever its class
     undefined_when: str = "no row is of the positive class, or none is predicted as it"
     decided_by: Callable[[Counts], int] | None = None  # gives the class whose value is the metric's
 
@@ -53,6 +54,12 @@ class FromCounts(Metric[LabelRows]):
 
     def statistics(self, rows: LabelRows) -> "ClassCounts":
         return ClassCounts(self, rows)
+
+    def has_bounded_rows(self, statistics: Statistics) -> bool:
+        return True
+
+    def is_estimated_by(self, rows: LabelRows) -> bool:
+        return not self.weighs_classes or bool(rows.counts.actual[: rows.classes].all())
 
     def deciding_class(self, rows: LabelRows) -> str | None:
         return rows.labels[self.decided_by(rows.counts)] if self.decided_by else None

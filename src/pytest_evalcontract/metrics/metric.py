@@ -68,6 +68,14 @@ class Metric(ABC, Generic[R]):
         """None for a metric that can only be computed whole, such as the user's function."""
         return None
 
+    def has_bounded_rows(self, statistics: Statistics) -> bool:
+        """Whether each row's part has a known range, and the value does not move with the number of rows."""
+        return False
+
+    def is_estimated_by(self, rows: R) -> bool:
+        """Whether these rows, a random part of all, hold everything that its value depends on."""
+        return True
+
     def deciding_class(self, rows: R) -> str | None:
         """The class whose value is the metric's, where it takes the worst of them."""
         return None

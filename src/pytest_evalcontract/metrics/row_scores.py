@@ -10,7 +10,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import Rows
 
-from .metric import Disagreement, Metric, MetricValue
+from .metric import Disagreement, Metric, MetricValue, Statistics
 from .sums import RowSums, mean_of
 
 
@@ -31,6 +31,10 @@ class MeanScore(Metric[Rows]):
     def value(self, rows: Rows) -> MetricValue:
         return self.statistics(rows).value()
 
+    def has_bounded_rows(self, statistics: Statistics) -> bool:
+        """Scores that are all 0 so far could be any count or cost."""
+        return isinstance(statistics, RowSums) and statistics.span > 0 and (self.are_grades or statistics.value() > 0)
+
     def disagreement(self, ours: Rows, theirs: Rows, among: Array) -> Disagreement:
         lowest = ours.predicted.min()
         return Disagreement(super().disagreement(ours, theirs, among).row, (lowest, lowest + self._span(ours)))
@@ -43,6 +47,9 @@ class MeanScore(Metric[Rows]):
 
 
 class SumOfScores(MeanScore):
+    def has_bounded_rows(self, statistics: Statistics) -> bool:
+        return False
+
     def statistics(self, rows: Rows) -> RowSums:
         weight = len(rows) if rows.weights is None else float(rows.weights.sum())
         span = weight * self._span(rows)

@@ -74,6 +74,15 @@ class Scored:
         return True
 
     @property
+    def can_stop_early(self) -> bool:
+        return self.statistics is not None and self.metric.has_bounded_rows(self.statistics)
+
+    @property
+    def speaks_for_all_rows(self) -> bool:
+        """Whether an interval on these rows, a random part of all, holds for all."""
+        return self.can_stop_early and self.metric.is_estimated_by(self.rows)
+
+    @property
     def ungrouped(self) -> "Scored":
         """The metric on all of these rows at once."""
         return self

@@ -90,6 +90,9 @@ class FromSums(Metric[R]):
         with np.errstate(all="ignore"):
             return replace(self.sums(rows), weights=rows.weights)
 
+    def has_bounded_rows(self, statistics: Statistics) -> bool:
+        return isinstance(statistics, RowSums) and statistics.span > 0
+
     def value(self, rows: R) -> MetricValue:
         return self.statistics(rows).value()
 

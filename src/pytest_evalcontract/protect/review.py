@@ -101,8 +101,8 @@ class Protection:
         if _is_timed(contract):
             findings.moved += self._setting_changes(contract.path, "clock")
         findings.remarks += self._unread_submodules(contract)
-        if isinstance(contract, TaskContract) and contract.rubrics:
-            findings.moved += self._committed_verdicts(contract)
+        if isinstance(contract, TaskContract):
+            findings.moved += self._committed_caches(contract)
         is_new, old, edits = not self._base.is_file(contract.path), None, []
         if is_new:
             lack = f"the merge base of {self._revision} lacks it"
@@ -141,14 +141,16 @@ class Protection:
                 subject = format_path(submodule, contract.root)
                 yield Doubt(Assumption.SUBMODULE_KEEPS_ITS_CONTRACTS, f"{unseen}; {fetch}", subject)
 
-    def _committed_verdicts(self, contract: Contract) -> list[str]:
-        """A judge's cache is trusted, so a change must not bring its own. What a run leaves there is in no commit."""
-        cache = self._run.judge_cache
-        committed = self._repository.changed(self._base.commit, "HEAD")
-        if not any(path.is_relative_to(cache) or cache.is_relative_to(path) for path in committed):
-            return []
-        content = self._files.digest_of(self._files.within([cache], contract.path))
-        return [f"{self._run.shown(cache)} is changed by a commit (a judge's verdicts; content {content})"]
+    def _committed_caches(self, contract: TaskContract) -> Iterator[str]:
+        """What is kept there is trusted, so a change must not bring its own. What a run leaves is in no commit."""
+        caches = {self._run.judge_cache: "a judge's verdicts"} if contract.rubrics else {}
+        if any(entry.cache for entry in contract.candidates.values()) or self._run.resume:
+            caches[self._run.cache / "answers"] = "a system's answers"
+        committed = self._repository.changed(self._base.commit, "HEAD") if caches else []
+        for cache, holds in caches.items():
+            if any(path.is_relative_to(cache) or cache.is_relative_to(path) for path in committed):
+                content = self._files.digest_of(self._files.within([cache], contract.path))
+                yield f"{self._run.shown(cache)} is changed by a commit ({holds}; content {content})"
 
     def _known_at_base(self, contract: Contract, known: Known, findings: _Findings) -> Known:
         """Adds the candidates that hooks supplied at the merge base.

@@ -184,7 +184,8 @@ def histories(reports: Sequence[Report]) -> list[History]:
     runs: dict[str, list[SavedRun]] = defaultdict(list)
     for report in ordered:
         for contract in report.contracts:
-            runs[contract.path].append(SavedRun(len(runs[contract.path]), contract, report.provenance))
+            if not contract.rules.is_trial:
+                runs[contract.path].append(SavedRun(len(runs[contract.path]), contract, report.provenance))
     return [History(path, own, _series(own), _uses(own, ordered)) for path, own in sorted(runs.items())]
 
 
@@ -214,10 +215,12 @@ def _series(runs: Sequence[SavedRun]) -> dict[str, list[Series]]:
         for candidate in run.contract.candidates:
             if any(map(_is_replayed, candidate.checks)):
                 continue  # its values are those of the code that was run earlier, and not of this commit
+            used = [check.details.rows_used for check in candidate.checks if check.details.rows_used]
+            has_stopped = any(rows.used < rows.of for rows in used)
             for component in run.contract.rules.components:
                 found = candidate.values.get(component.id)
                 if found and found.value is not None:
-                    reading = Reading(run, component, found.value, found.support, found.source)
+                    reading = Reading(run, component, found.value, found.support, found.source, has_stopped)
                     readings[candidate.name][component.id].append(reading)
     return {name: [Series(own) for own in components.values()] for name, components in readings.items()}
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.text.wording import format_count, join_names
 from pytest_evalcontract.verdict.decide import CandidateResult
 from pytest_evalcontract.verdict.doubts import still_open
 from pytest_evalcontract.verdict.numbers import format_number
+from pytest_evalcontract.verdict.records import AnswerCounts, RowsUsed
 
 from . import choice, standing
 from .figures import figures_of, how_it_held, short_unit
@@ -112,22 +113,29 @@ def sections(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:
 
 
 def _answers(results: Sequence[CandidateResult]) -> Iterator[str]:
-    """Only where something was saved or tried again."""
+    """Only where something was saved or tried again, or where `stop_early` could have saved something."""
     for result in results:
-        every = [check.details.answers for check in result.checks if check.details.answers]
-        asked, reused, calls, retries = (
-            sum(getattr(counts, name) for counts in every) for name in ("asked", "reused", "calls", "retries")
-        )
-        oldest = min(filter(None, (counts.oldest for counts in every)), default=None)
-        if reused or retries:
-            said = [
-                f"{reused:,} of {asked + reused:,} rows reused" + (f" (the oldest from {oldest})" if oldest else "")
-            ]
-            said += [
-                f"{asked:,} asked in {calls:,} call{'s' * (calls != 1)}",
-                *([f"{retries:,} retried"] * bool(retries)),
-            ]
+        said = [_rows_used(check.details.rows_used) for check in result.checks if check.details.rows_used]
+        said += _calls([check.details.answers for check in result.checks if check.details.answers])
+        if said:
             yield f"{result.name}: {'; '.join(said)}"
+
+
+def _rows_used(rows: RowsUsed) -> str:
+    if rows.used < rows.of:
+        return f"stopped early, after {rows.used:,} of {rows.of:,} rows"
+    return f"all {rows.of:,} rows were needed, as {rows.why}"
+
+
+def _calls(runs: Sequence[AnswerCounts]) -> Iterator[str]:
+    asked, reused = sum(run.asked for run in runs), sum(run.reused for run in runs)
+    retries, oldest = sum(run.retries for run in runs), min(filter(None, (run.oldest for run in runs)), default=None)
+    if reused:
+        yield f"{reused:,} of {asked + reused:,} rows reused" + (f" (the oldest from {oldest})" if oldest else "")
+    if reused or retries:
+        yield f"{asked:,} asked in {format_count(sum(run.calls for run in runs), 'call')}"
+    if retries:
+        yield f"{retries:,} retried"
 
 
 def _assumptions(contract: ContractReport) -> list[str]:

@@ -35,8 +35,8 @@ def keep_groups_together(config: pytest.Config) -> bool:
 
 
 def group_of(path: str, check: Check) -> str:
-    """A candidate's checks share a worker, but each of its seeds is a unit of work."""
-    return digest([path, check.candidate, check.seed])[:12]
+    """A candidate's checks share a worker, but each of its seeds and shards is a unit of work."""
+    return digest([path, check.candidate, check.seed, check.shard])[:12]
 
 
 def crash_record(check: Check) -> Record:

@@ -17,6 +17,8 @@ from pytest_evalcontract.host import children, progress
 from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.report import store
 from pytest_evalcontract.report.places import ReportError
+from pytest_evalcontract.systems.answers import parcels
+from pytest_evalcontract.systems.answers.store import has_answers_of
 from pytest_evalcontract.text.wording import join_names, missing_extra
 from pytest_evalcontract.verdict.records import Outcome, Record
 
@@ -92,6 +94,7 @@ class ContractSession:
             "report": str(run.report),
             "job": run.job,
             "grouped": self.grouped,
+            "is_remote": not node.gateway.spec.popen,
         }
 
     @pytest.hookimpl(tryfirst=True)
@@ -188,8 +191,14 @@ class ContractSession:
             "records": [record.model_dump(mode="json") for record in records],
             "files": self.run.digests.take(),
             "outputs": {name: self.run.outputs.pop(name) for name in list(self.run.outputs)},
+            "answers": self._answers_to_hand_over(),
         }
         return report
+
+    def _answers_to_hand_over(self) -> dict[str, str]:
+        journals = list(self.run.journals)
+        self.run.journals.clear()
+        return parcels.packed(journals, self.run.cache) if distributed.handed_over(self.config).get("is_remote") else {}
 
     def _unrecorded(self, item: CheckItem, call: pytest.CallInfo[None]) -> Record:
         """For an item that a marker, a fixture or another plugin ended before its check gave a record."""
@@ -222,6 +231,7 @@ class ContractSession:
             records = [Record.model_validate(record) for record in payload["records"]]
             self.files |= payload["files"]
             self.outputs |= payload["outputs"]
+            parcels.unpack(payload.pop("answers", {}), self.run.cache)
         elif report.failed and (
             item := self.items.get(report.nodeid) or self.items.get(report.nodeid.rpartition("@")[0])
         ):
@@ -255,7 +265,9 @@ class ContractSession:
             session.exitstatus = pytest.ExitCode.OK
 
     @pytest.hookimpl(trylast=True)
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter, exitstatus: int) -> None:
+        if self.conclusion and exitstatus == pytest.ExitCode.INTERRUPTED and has_answers_of(self.run):
+            terminalreporter.write_line("evalcontract: the answers so far are kept; continue with --eval-resume")
         if self.conclusion:
             self.conclusion.summarize(terminalreporter)
 

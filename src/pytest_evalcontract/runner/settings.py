@@ -3,6 +3,7 @@
 import tempfile
 import uuid
 from pathlib import Path
+from typing import Literal
 
 import pytest
 
@@ -34,12 +35,23 @@ def run_of(config: pytest.Config) -> Run:
         replay=path_option(config, "eval_replay"),
         other_cache=path_option(config, "eval_cache"),
         resume=config.option.eval_resume,
+        trial_rows=_trial_rows(config.option.eval_rows),
         protect=config.option.eval_protect,
         allow_noisy=config.option.eval_allow_noisy,
         wants_page=config.option.eval_html is not None,
         clock=benchmarks.clock(config),
         no_timing=benchmarks.why_off(config),
     )
+
+
+def _trial_rows(word: str | None) -> int | Literal["failed"] | None:
+    if word is None:
+        return None
+    if word == "failed":
+        return "failed"
+    if not (word.isdecimal() and int(word)):
+        raise pytest.UsageError(f"--eval-rows takes a number above 0, or `failed`, not {word!r}")
+    return int(word)
 
 
 def _root(config: pytest.Config) -> Path:

@@ -22,6 +22,12 @@ class CandidateFiles:
         return self.name if self.seed is None else f"{self.name}[seed={self.seed}]"
 
     @property
+    def is_asked_in_parts(self) -> bool:
+        """Whether its system may be asked about some rows without the others."""
+        entry = self.entry
+        return bool(entry.cache or entry.retries or entry.shards > 1 or self.contract.stop_early or self.run.trial_rows)
+
+    @property
     def has_code_that_reads_answers(self) -> bool:
         contract, run = self.contract, self.run
         functions = [metric.function for metric in contract.metrics] + [gate.function for gate in contract.roster]

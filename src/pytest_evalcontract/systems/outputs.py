@@ -23,7 +23,7 @@ _DOCUMENT = "\0document"  # the column of a mapping's values, as JSON, beside th
 
 
 def table_of(output: Output, asked: PublicRows) -> pl.DataFrame:
-    """One call's answers. Unless they have ids of their own, they are in the order of the rows that were asked about."""
+    """One call's answers. Without ids of their own, they are in the order of the rows that were asked about."""
     values, ids = output.values, asked.id_columns
     if isinstance(values, Mapping) and not _is_columns(values):
         keys = pl.Series(ids[0].name if len(ids) == 1 else "key", list(map(str, values)), pl.String)

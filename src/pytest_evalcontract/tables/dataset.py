@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -34,7 +35,7 @@ from .columns import (
 from .join import Index, find_id_columns, read_row_ids
 from .readers import read_table
 from .readers.reader import OwnFormat
-from .rows import R
+from .rows import R, Rows
 from .tables import KEY, Table, fold_case
 
 EMPTY = "(empty)"  # the name of the slice whose rows have no value
@@ -52,6 +53,7 @@ def read_data(path: Path, name: str, data: Data, own_format: OwnFormat | None = 
 class Dataset:
     def __init__(self, table: Table, spec: Data, path: Path | None = None) -> None:
         self.table, self.spec, self.path = table, spec, path
+        self.chosen: Array | None = None  # the rows that are scored for now, if not all are
         keys = find_id_columns(table, spec.id_columns or ([KEY] if KEY in table.columns else []))
         if spec.label:
             table.need(spec.label)
@@ -130,7 +132,34 @@ class Dataset:
         """Rows in the data's order, with their weights and without those that are unlabelled."""
         if self.weights is not None:
             rows = replace(rows, weights=self.weights)
-        return rows if self.labelled is None else rows.take(self.labelled)
+        taken = self.labelled if self.chosen is None else self.chosen
+        return rows if taken is None else rows.take(taken)
+
+    @property
+    def scored_rows(self) -> Array:
+        """All that have a label, whether or not they are chosen for now."""
+        return np.arange(self.size) if self.labelled is None else self.labelled
+
+    def only(self, rows: Array) -> "Dataset":
+        """The same data, with its classes and slices, of which only these rows are scored."""
+        part = copy(self)
+        part.chosen = rows
+        return part
+
+    def with_chosen_alone(self) -> "Dataset":
+        """As if the other rows had no label, so that nothing in them is checked."""
+        if self.chosen is None:
+            return self
+        part = copy(self)
+        part.labelled = self.chosen
+        return part
+
+    def heaviest_unit(self, seen: Rows) -> float:
+        """The weight of the heaviest cluster, or row, over that of the heaviest row that was seen."""
+        rows = self.scored_rows
+        weights = np.ones(len(rows)) if self.weights is None else self.weights[rows]
+        units = weights if self.clusters is None else np.bincount(self.clusters[rows], weights)
+        return float(units.max() / (1 if seen.weights is None else seen.weights.max()))
 
     @cached_property
     def weights(self) -> Array | None:

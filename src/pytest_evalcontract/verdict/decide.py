@@ -103,6 +103,7 @@ def decide(plan: Plan, records: Iterable[Record]) -> Verdict:
         if check.outcome == "skipped" and check.needed and result.status != "invalid"
     ]
     gaps = _mixed_timings(plan, results, kept)
+    gaps += ["--eval-rows took only some of the rows"] if plan.is_trial else []
     order = {} if gaps else _ranks(plan, results)
     if incomplete := [name for name, result in results.items() if result.status == "incomplete"]:
         gaps.append(f"needed checks were not run for {join_names(incomplete)}")

@@ -87,7 +87,7 @@ class Limit:
             return "passed"
         # Too little evidence for any bound must not be a way round the rule.
         counts = interval.low > 0 or interval.high < 0 or not interval.is_bounded
-        if not self.admits(optimistic) or (final and counts and not holds):
+        if not self.admits(optimistic) or (final and not self.constraint.is_early and counts and not holds):
             return "failed"
         return "inconclusive"
 
@@ -145,9 +145,10 @@ def rule_on_interval(
     """`interval` bounds the value's distance from the nominal limit. `remedy` is shown if that decides nothing."""
     outcome = limit.outcome(interval, final=True)
     comparison = with_bounds(comparison_of(limit, value, support), interval, confidence, method)
+    level = f"{confidence:.1%}" if confidence <= 0.999 else f"{100 * confidence:.5g}%"  # never rounded to certainty
     rows = [
         *describe_figures(limit, comparison, note),
-        ("difference", f"{interval} (each bound at {confidence:.1%} confidence)"),
+        ("difference", f"{interval} (each bound at {level} confidence)"),
         ("allowance", format_signed(nearest_float(limit.allowance()))),
         ("method", method),
     ]

@@ -28,7 +28,8 @@ class Check(Frozen):
     cuda: bool = False
     waived: bool = False  # `on_inconclusive: warn`
     seed: int | None = None  # the one run of the candidate that it is of
-    joins_seeds: bool = False  # it needs every run of a candidate, so under xdist it waits for the workers
+    shard: int | None = None  # the one share of the rows that it is of
+    joins_seeds: bool = False  # it gathers other items' work, so under xdist it waits for the workers
 
 
 class Component(Frozen):
@@ -80,6 +81,7 @@ class Plan(Frozen):
     checks: tuple[Check, ...] = ()
     problems: tuple[str, ...] = ()  # each fails the contract, whatever the records say
     doubts: tuple[StatedDoubt, ...] = ()  # about the contract as a whole; an open one fails it
+    is_trial: bool = False  # only some rows are taken, so it cannot pass
     warnings: tuple[str, ...] = ()  # the notes
     advice: tuple[str, ...] = ()  # prose: never run, never passed
     deviations: tuple[str, ...] = ()
@@ -157,6 +159,14 @@ class AnswerCounts(Frozen):
     origin: str  # two arms with one origin have the very same answers
 
 
+class RowsUsed(Frozen):
+    """Under `stop_early`."""
+
+    used: int
+    of: int
+    why: str = ""  # all were needed
+
+
 class Details(Frozen):
     """What else a check saw.
 
@@ -179,6 +189,7 @@ class Details(Frozen):
     tier: str | None = None  # the highest threshold that an experiment reached
     commit: str | None = None
     answers: AnswerCounts | None = None
+    rows_used: RowsUsed | None = None
     replayed: bool = False  # the predictions are an earlier run's
     seeds: dict[str, float] = {}  # the values of which the mean was taken
     settings: dict[str, JsonValue] = {}  # of a built-in metric

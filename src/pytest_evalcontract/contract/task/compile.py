@@ -89,6 +89,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
         parities=tuple(file.evaluation.parities) if file.evaluation else (),
         terms=terms,
         rubrics=rubrics,
+        stop_early=file.stop_early,
     )
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag, field_validator, model_validator
 
 from pytest_evalcontract.contract.common import Candidate, Closeness, ContractFile, Device, Tolerance
 from pytest_evalcontract.contract.yaml.fields import (
@@ -332,6 +332,17 @@ class Constraint(Strict):
     on_inconclusive: Literal["fail", "warn"] = optional("What an undecided rule does.", "fail")
     each: OneOrMore = optional("A column, or a list of columns, in each of whose slices the rule must hold.", [])
     min_rows: Count | None = optional("Slices with fewer rows are pooled; by default 1, or 20 under `confidence`.")
+    _is_early: bool = PrivateAttr(default=False)
+
+    @property
+    def is_early(self) -> bool:
+        """Whether it is judged on a part of the rows, and more can follow."""
+        return self._is_early
+
+    def at_early_look(self, confidence: float) -> Self:
+        rule = self.model_copy(update={"confidence": confidence})
+        rule._is_early = True
+        return rule
 
     @property
     def is_paired(self) -> bool:
@@ -473,6 +484,7 @@ class TaskFile(ContractFile, SideriusKeys):
     seeds: Annotated[list[Index], Field(min_length=1, max_length=1000), Distinct] = optional(
         "What replaces `{seed}` in candidates.", []
     )
+    stop_early: Flag = optional("Asks about growing parts of the rows, and stops once the verdict is decided.", False)
 
     @property
     def metric_entries(self) -> list[MetricEntry]:

@@ -20,17 +20,26 @@ from .values import Measured, metric_value
 class Candidates:
     """Each candidate's sources and values, kept from their first use until the candidate is released."""
 
-    def __init__(self, contract: TaskContract, run: Run, require_valid: Callable[[str | None], str]) -> None:
-        self._contract, self._run = contract, run
+    def __init__(
+        self,
+        contract: TaskContract,
+        run: Run,
+        data: TaskData,
+        require_valid: Callable[[str | None], str],
+        systems_of: "Candidates | None",
+    ) -> None:
+        """`systems_of`: the same candidates on other rows, whose models and answers serve here too."""
+        self._contract, self._run, self.data, self._systems_of = contract, run, data, systems_of
         self.require_valid = require_valid  # gives a name back, or raises if that candidate cannot be compared with
-        self.data = TaskData(contract, run)
         self._baseline = Baseline(contract.baseline, self.runs, require_valid)
         self._runs: dict[str, list[Sources]] = {}
         self._values: dict[str, dict[str, Measured]] = {}
 
     def runs(self, name: str) -> list[Sources]:
         """One for each seed, or the only one."""
-        if name not in self._runs:
+        if name not in self._runs and self._systems_of:
+            self._runs[name] = [Sources(run.files, self.data, run) for run in self._systems_of.runs(name)]
+        elif name not in self._runs:
             seeds: Sequence[int | None] = self._contract.seeds_of(name) or [None]
             files = (CandidateFiles(name, seed, self._contract, self._run) for seed in seeds)
             self._runs[name] = [Sources(own, self.data) for own in files]
@@ -53,8 +62,12 @@ class Candidates:
         return values[quantity.id]
 
     def release(self, name: str) -> None:
+        self.release_models(name)
         self._values.pop(name, None)
-        for sources in self._runs.pop(name, ()):
+        self._runs.pop(name, None)
+
+    def release_models(self, name: str) -> None:
+        for sources in self._runs.get(name, ()):
             sources.release_model()
 
     def _over_seeds(self, runs: list[Sources], quantity: Quantity) -> Measured:

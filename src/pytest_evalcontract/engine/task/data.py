@@ -1,7 +1,11 @@
 """A task's data, read once for all its candidates."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from pytest_evalcontract.contract.model import Contract, TaskContract
 from pytest_evalcontract.contract.task.schema import Data
@@ -9,6 +13,7 @@ from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError, describe_error
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.host.run import Run
+from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.public import PublicRows, hidden_columns
@@ -60,6 +65,29 @@ class TaskData:
 
     def input_sha256(self) -> str:
         return self._run.hashed(self._today, self.input_name)[1].result()
+
+    def part(self, choose: Callable[[Dataset], Array]) -> "TaskData":
+        return _PartOfData(self, choose)
+
+    @property
+    def whole(self) -> "TaskData":
+        return self
+
+    def asked_rows(self) -> Array | None:
+        """The public rows that a system must answer. None stands for all."""
+        return None
+
+    def rows_in_public_order(self) -> Array | None:
+        """The data's row for each public row. None if the two orders are the same."""
+        if not (self.spec.public and self.spec.path):
+            return None
+        dataset, public = self.dataset(), self.public()
+        if dataset.index is None or public.ids is None:
+            if len(public) != dataset.size:
+                raise EvidenceError(f"{self.input_name} has {len(public):,} rows, and the data has {dataset.size:,}")
+            return None
+        places = dataset.index.rows_in(replace(dataset.table, name=self.input_name, lines=None), public.ids)
+        return None if places is None else np.argsort(places)
 
     @cached_outcome
     def dataset(self) -> Dataset:
@@ -130,3 +158,26 @@ class TaskData:
         for name in self._to_hide:
             if not table.find(name):
                 (self.dataset().table if self.spec.path else table).need(name)
+
+
+class _PartOfData(TaskData):
+    """Only some rows are answered and scored. Nothing is read again."""
+
+    def __init__(self, whole: TaskData, choose: Callable[[Dataset], Array]) -> None:
+        super().__init__(whole._contract, whole._run)
+        self._whole, self._choose = whole, choose
+
+    @property
+    def whole(self) -> TaskData:
+        return self._whole
+
+    @cached_outcome
+    def dataset(self) -> Dataset:
+        return self._whole.dataset().only(self._choose(self._whole.dataset()))
+
+    def public(self) -> PublicRows:
+        return self._whole.public()
+
+    def asked_rows(self) -> Array | None:
+        chosen, order = self.dataset().chosen, self.rows_in_public_order()
+        return chosen if order is None or chosen is None else np.flatnonzero(np.isin(order, chosen))

@@ -23,6 +23,7 @@ from pytest_evalcontract.verdict.records import Component, Term
 
 from .candidates import Candidates
 from .changes import Explainer
+from .data import TaskData
 from .foreseen import doubts_about_quantity, doubts_about_rule
 from .health import check_evidence, check_gate, check_seeds_differ
 from .privacy import is_private
@@ -30,6 +31,7 @@ from .routing import Offer, Route, route
 from .rules import rules_of
 from .rules.rule import AnyRule, Rule
 from .sources import Sources
+from .sources.source import Answered
 from .staleness import Staleness
 
 
@@ -37,15 +39,15 @@ class TaskEvaluation(Evaluation):
     kind = "task"
     contract: TaskContract
 
-    def __init__(self, contract: TaskContract, run: Run) -> None:
+    def __init__(self, contract: TaskContract, run: Run, data: TaskData, systems_of: Candidates | None = None) -> None:
         super().__init__(contract, run)
-        self._candidates = Candidates(contract, run, self.require_valid)
-        self._rules = rules_of(contract, self._candidates)
+        self.candidates = Candidates(contract, run, data, self.require_valid, systems_of)
+        self._rules = rules_of(contract, self.candidates)
         self._explainer = Explainer(run)
-        self._staleness = Staleness(contract, self._candidates.data, run)
+        self._staleness = Staleness(contract, self.candidates.data, run)
 
     def without_private_values(self, message: str) -> str:
-        return masked(message, lambda column: is_private(self._candidates.data, column))
+        return masked(message, lambda column: is_private(self.candidates.data, column))
 
     def ranking(self) -> tuple[tuple[Component, ...], str | None, tuple[Term, ...]]:
         components = tuple(
@@ -56,11 +58,18 @@ class TaskEvaluation(Evaluation):
 
     def steps(self, candidate: str) -> Iterator[Step]:
         entry, seeds = self.contract.candidates[candidate], self.contract.seeds_of(candidate)
-        step = partial(Step, cuda=entry.device == "cuda", joins_seeds=bool(seeds))
+        step = partial(Step, cuda=entry.device == "cuda", joins_seeds=self._gathers([candidate]))
         evidence = partial(step, stage="health", at=entry.at, broken="failed", first=True)
+        for index, seed in enumerate(seeds or [None]) if entry.shards > 1 else ():
+            for shard in range(1, entry.shards + 1):
+                name = f"answers[{'' if seed is None else f'seed={seed},'}shard={shard}]"
+                action = partial(self._shard, candidate, index, shard)
+                yield evidence(name, action=action, seed=seed, shard=shard, joins_seeds=False)
         for index, seed in enumerate(seeds):
             action = partial(self._evidence_of_seed, candidate, index)
-            yield evidence(f"evidence[seed={seed}]", action=action, seed=seed, joins_seeds=False)
+            yield evidence(
+                f"evidence[seed={seed}]", action=action, seed=seed, joins_seeds=self._is_asked_apart(candidate)
+            )
         yield evidence("evidence", action=partial(self._evidence, candidate))
         for gate in self.contract.roster:
             action, blocking = partial(self._gate, candidate, gate), gate.disposition == "blocking"
@@ -77,7 +86,7 @@ class TaskEvaluation(Evaluation):
                 component=name,
                 timed=quantity.timed,
                 cuda=quantity.cuda or any(self.contract.candidates[arm].device == "cuda" for arm in arms),
-                joins_seeds=any(map(self.contract.seeds_of, arms)),
+                joins_seeds=self._gathers(arms),
                 foreseen=tuple(doubts_about_quantity(quantity)),
                 rests_on=tuple(check for arm in arms if arm != candidate for check in self._evidence_checks(arm)),
             )
@@ -85,6 +94,25 @@ class TaskEvaluation(Evaluation):
             yield from (
                 self._step_of(name, rule, candidate) for name, rule in self._rules.items() if rule.rival != candidate
             )
+
+    def _gathers(self, arms: list[str]) -> bool:
+        return any(self.contract.seeds_of(arm) or self._is_asked_apart(arm) for arm in arms)
+
+    def _is_asked_apart(self, name: str) -> bool:
+        """Whether its answers come in parts, which one process must put together."""
+        return bool(self.contract.candidates[name].shards > 1 or self.contract.stop_early or self.run.trial_rows)
+
+    def _shard(self, name: str, index: int, shard: int) -> Finding:
+        sources = self.candidates.runs(name)[index]
+        if self.run.replay or self.run.trial_rows or not isinstance(sources.predictions, Answered):
+            return Finding("passed", "no system is asked for this shard")
+        try:
+            answers = sources.predictions.store.ensure_shard(shard - 1, sources.files.entry.shards)
+        finally:
+            if sources.files.seed is not None:
+                sources.release_model()
+        self.run.journals += [journal.folder for journal in answers.journals]
+        return Finding("passed", f"{answers.asked:,} rows asked, {answers.reused:,} reused")
 
     def _quantities_of(self, candidate: str) -> Mapping[str, Quantity]:
         """A reference is not ranked, so it is measured only for the rules that name it."""
@@ -115,7 +143,7 @@ class TaskEvaluation(Evaluation):
             cuda=bool(quantity and quantity.cuda)
             or any(self.contract.candidates[arm].device == "cuda" for arm in arms),
             waived=rule.is_waived,
-            joins_seeds=any(map(self.contract.seeds_of, arms)),
+            joins_seeds=self._gathers(arms),
             foreseen=tuple(doubts_about_rule(self.contract, rule, candidate)),
             rests_on=tuple(self._checks_behind(rule.rival, quantity)) if rule.rival else (),
         )
@@ -164,7 +192,7 @@ class TaskEvaluation(Evaluation):
         yield from (rule.explain() for rule in self._rules.values())
 
     def release(self, candidate: str) -> None:
-        self._candidates.release(candidate)
+        self.candidates.release(candidate)
 
     def _named_files(self) -> list[str]:
         """Those that must be in the working tree."""
@@ -178,16 +206,16 @@ class TaskEvaluation(Evaluation):
 
     def _evidence(self, name: str) -> Finding:
         if self.contract.seeds_of(name):
-            return check_seeds_differ(self._candidates.runs(name))
-        return self._evidence_of(self._candidates.sources(name))
+            return check_seeds_differ(self.candidates.runs(name))
+        return self._evidence_of(self.candidates.sources(name))
 
     def _evidence_of(self, sources: Sources) -> Finding:
-        baseline = self._candidates.baseline
+        baseline = self.candidates.baseline
         finding = check_evidence(sources, baseline.files if baseline else None)
         return finding.with_remarks(*self._staleness.doubts_about(sources.files))
 
     def _evidence_of_seed(self, name: str, index: int) -> Finding:
-        sources = self._candidates.runs(name)[index]
+        sources = self.candidates.runs(name)[index]
         try:
             return self._evidence_of(sources)
         except EvidenceError as error:
@@ -196,30 +224,34 @@ class TaskEvaluation(Evaluation):
             sources.release_model()  # so that no two seeds' models are ever held at once
 
     def _gate(self, name: str, gate: HealthGate) -> Finding:
-        return check_gate(self._candidates.runs(name), gate)
+        return check_gate(self.candidates.runs(name), gate)
 
     def _judge(self, rule: AnyRule, candidate: str) -> Finding:
+        finding = self._ruling(rule, candidate)
+        return self._explainer.explained(finding, rule, candidate) if isinstance(rule, Rule) else finding
+
+    def _ruling(self, rule: AnyRule, candidate: str) -> Finding:
         notes = list(self._sharing(rule, candidate)) if isinstance(rule, Rule) else []
         if notes and isinstance(rule, Rule):
             rule = replace(rule, constraint=rule.constraint.model_copy(update={"confidence": None}))
-        finding = rule.judge(candidate).with_remarks(*notes)
-        return self._explainer.explained(finding, rule, candidate) if isinstance(rule, Rule) else finding
+        return rule.judge(candidate).with_remarks(*notes)
 
     def _sharing(self, rule: Rule, candidate: str) -> Iterator[Note]:
         """Two arms with the very same answers differ by exactly nothing, which needs no interval."""
         arms = candidate, rule.rival
-        if rule.rival is None or not rule.quantity.metric or not self.contract.candidates[candidate].cache:
+        is_plain = rule.rival is not None and rule.constraint.factor == 1
+        if not (is_plain and rule.quantity.metric and self.contract.candidates[candidate].cache):
             return
-        runs = [self._candidates.runs(self.require_valid(name)) for name in arms]
+        runs = [self.candidates.runs(self.require_valid(name)) for name in arms]
         ours, theirs = ([run.origin_of_cached_answers() for run in arm] for arm in runs)
-        numbers = {self._candidates.measured(str(name), rule.quantity).number for name in arms}
+        numbers = {self.candidates.measured(str(name), rule.quantity).number for name in arms}
         if ours == theirs and all(ours) and len(numbers) == 1:
             unread = join_names(files_that_differ(runs[0][0].files, runs[1][0].files))
             changed = f"; no system was seen to read these changed files: {unread}" if unread else ""
             yield Note(f"it has the fingerprint of `{rule.rival}`, so both share their answers{changed}")
 
     def _value(self, name: str, quantity: Quantity) -> Finding:
-        measured = self._candidates.measured(name, quantity)
+        measured = self.candidates.measured(name, quantity)
         if measured.number is None:
             return Finding("failed", measured.lack(quantity), measured.value, None, measured.details, measured.remarks)
         message = f"{quantity.id} is {format_number(float(measured.number))}{measured.remark(quantity)}"

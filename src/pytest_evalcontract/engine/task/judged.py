@@ -13,7 +13,7 @@ from pytest_evalcontract.host.errors import EvidenceError, unlogged
 from pytest_evalcontract.judges.known_verdicts import check_judge
 from pytest_evalcontract.judges.pairwise import compare_rows
 from pytest_evalcontract.judges.panel import Judged, judge_rows
-from pytest_evalcontract.judges.usage import COUNTED
+from pytest_evalcontract.judges.usage import COUNTED, Usage
 from pytest_evalcontract.tables.columns import as_comparable_text, refuse_rows
 from pytest_evalcontract.tables.printed_values import as_text
 from pytest_evalcontract.tables.public import PublicRows
@@ -41,6 +41,9 @@ class JudgedRows(NamedTuple):
 
 def judge_answers(sources: Sources, baseline: Baseline, judge: Judge, answers: Rows) -> JudgedRows:
     files, judged = sources.files, _judged(sources, baseline, judge, answers)
+    asked_as = str(judge.at)
+    sources.judges_usage[asked_as] = judged.usage.after(sources.judges_usage.get(asked_as, Usage()))
+    judged = replace(judged, usage=sources.judges_usage[asked_as])
     is_self_review = files.entry.produced_by in [endpoint.model for endpoint in judge.panel]
     source = f"{'pairwise ' if judge.pairwise else ''}judge {judge.rubric.id} {judge.rubric.version}"
     details = Details.of(**judged.details | judged.usage.totals(), self_review=is_self_review)

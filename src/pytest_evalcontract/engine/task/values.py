@@ -34,6 +34,7 @@ from .sources import Sources
 
 _ROUNDING = 1e-6
 
+
 @dataclass(frozen=True)
 class Measured:
     """One component's value for one candidate."""

@@ -1,7 +1,7 @@
 """Two candidates that were scored on the same rows, and the noise in their difference."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -30,10 +30,12 @@ class Arms:
     theirs: Sequence[Scored]
     clusters: Array | None = None  # of these rows
     factor: float = 1.0  # by which the baseline's value is scaled
+    # At an early look: the most that one of the data's rows or clusters weighs, counted in the heaviest row seen.
+    heaviest_unit: float | None = None
 
     def take(self, rows: Array) -> "Arms":
         ours, theirs = ([run.take(rows) for run in arm] for arm in (self.ours, self.theirs))
-        return Arms(ours, theirs, None if self.clusters is None else self.clusters[rows], self.factor)
+        return replace(self, ours=ours, theirs=theirs, clusters=None if self.clusters is None else self.clusters[rows])
 
     @property
     def both(self) -> tuple[Sequence[Scored], Sequence[Scored]]:
@@ -66,7 +68,9 @@ class Arms:
             return Noise(np.inf)
         candidate, baseline, step, worth = self._jackknife
         candidate, baseline = candidate.times(ours), baseline.times(theirs * self.factor)
-        return Noise.between(candidate, baseline, step, worth, of_clusters=self.clusters is not None)
+        # A short part can miss the few rows or clusters that hold all the loss.
+        step, adverse = (step, 1) if self.heaviest_unit is None else (step * self.heaviest_unit, 2)
+        return Noise.between(candidate, baseline, step, worth, of_clusters=self.clusters is not None, adverse=adverse)
 
     @cached_property
     def _jackknife(self) -> tuple[Runs, Runs, float, float]:

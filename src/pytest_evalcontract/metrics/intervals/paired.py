@@ -79,7 +79,8 @@ def check_resampling(arms: Arms) -> None:
 def jackknife_name(arms: Arms) -> str:
     seeds = max(len(arms.ours), len(arms.theirs))
     name = f"paired jackknife over {arms.size.count:,} {arms.size.noun}"
-    return f"{name}{f' and {seeds} seeds' if seeds > 1 else ''}, with one adverse row"
+    adverse = "one adverse row" if arms.heaviest_unit is None else f"two adverse {arms.size.noun}"
+    return f"{name}{f' and {seeds} seeds' if seeds > 1 else ''}, with {adverse}"
 
 
 def why_unbounded(arms: Arms) -> str:

@@ -24,8 +24,8 @@ _SEPARATOR = "separator"
 
 class Command(System):
     def shown(self, data: Questions) -> pl.DataFrame | None:
-        """It is called once for all that it is asked, so rows are worth keeping only if some may be asked about alone."""
-        if self.files.contract.evaluator or not self.files.contract.asks_in_parts(self.entry):
+        """One call answers all that it is asked, so rows are worth keeping only if some may be asked about alone."""
+        if self.files.contract.evaluator or not self.files.is_asked_in_parts:
             return None
         try:
             public = data.public()
@@ -76,7 +76,9 @@ def _as_rows(path: Path, public: PublicRows, rows: Array | None, account: Accoun
     asked, places = public.take(rows), np.arange(len(public)) if rows is None else rows
     try:
         source = read_table(path, f"its {path.name}", [VALUE])
-        names = dict(source.columns) | {KEY: ids.name for ids in public.id_columns[:1] if KEY in source.columns}
+        names = dict(source.columns)
+        if KEY in names and public.id_columns:
+            names[KEY] = public.id_columns[0].name
         table = in_asked_order(source.read(list(source.columns)).rename(names), asked)
         if table is None:
             raise EvidenceError(

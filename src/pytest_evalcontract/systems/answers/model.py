@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, describe_error
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.systems.candidate_model import CandidateModel
 from pytest_evalcontract.systems.feeding import batches_of
@@ -41,7 +41,7 @@ class Model(System):
     def ask(self, data: Questions, rows: Array | None, account: Account) -> Generator[Reply, None, None]:
         entry, wanted, host, public = self.entry, self._wanted(), self._model.built(), data.public()
         rows = np.arange(len(public)) if rows is None else rows
-        takes_all = entry.predict and wanted.predictions and not self.files.contract.asks_in_parts(entry)
+        takes_all = entry.predict and wanted.predictions and not self.files.is_asked_in_parts
         size = entry.batch_size or (1 if entry.concurrency else len(rows) if takes_all else _USUAL_BATCH)
         parts = [rows[start : start + size] for start in range(0, len(rows), size)]
         account.doubts, account.seen, account.started_ns = host.build().doubts, host.seen, host.started_ns
@@ -111,7 +111,7 @@ class _OutputsFile:
                 scores = scores_of_batch(self._early.pop(self._next), asked, ids, self._data.dataset())
                 append_outputs(account.outputs, scores)
             except EvidenceError as error:
-                account.outputs, account.why_no_outputs = None, str(error)
+                account.outputs, account.why_no_outputs = None, describe_error(error)
             self._next += 1
 
 

@@ -14,9 +14,10 @@ from pydantic import Field, JsonValue, ValidationError, model_validator
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.task.schema import CALL_MS
-from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
+from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error, published, unpublished
 from pytest_evalcontract.host.files import sha256, write_whole
 from pytest_evalcontract.host.secrets import redact
+from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import AnswerCounts, Frozen
 
@@ -69,11 +70,15 @@ class Stored:
     remarks: tuple[Remark, ...]
 
 
-def saved_answers(system: System, data: Questions) -> Stored:
-    """Those of this run, which the store is asked for once; or those of the run that is replayed."""
-    files, run = system.files, system.files.run
+def saved_answers(store: AnswerStore, rows: Array | None) -> Stored:
+    """Those of this run, which the store is asked for once; or those of the run that is replayed.
+
+    The answers to only some `rows` never replace a whole set.
+    """
+    system, data, files, run = store.system, store.data, store.system.files, store.system.files.run
     folder = (run.replay or run.report) / "predictions" / slug(run.shown(files.contract.path)) / slug(files.run_name)
-    manifest = _replayed(folder, data) if run.replay else _saved_once(folder, system, data)
+    folder = folder if rows is None else run.temporary()
+    manifest = _replayed(folder, data) if run.replay else _saved_once(folder, store, rows)
     if manifest.failure:
         raise EvidenceError(manifest.failure)
     for name, expected in manifest.digests.items():
@@ -103,6 +108,8 @@ def _replayed(folder: Path, data: Questions) -> Manifest:
         raise EvidenceError(f"--eval-replay found no saved predictions in {folder}")
     if manifest.input_sha256 != data.input_sha256():
         raise EvidenceError("the saved predictions were made from other input data; run the system again")
+    if manifest.failure and published(manifest.failure) == manifest.failure:  # version 0.1 marked no row's text
+        return manifest.model_copy(update={"failure": f"the saved run failed: {unpublished(manifest.failure)}"})
     return manifest
 
 
@@ -118,17 +125,18 @@ def _changes_since(earlier: Fingerprint | None, system: System) -> list[Remark]:
     return [Doubt(Assumption.REPLAY_IS_CURRENT, message, digest(changes)[:_DIGEST_DIGITS])] if changes else []
 
 
-def _saved_once(folder: Path, system: System, data: Questions) -> Manifest:
+def _saved_once(folder: Path, store: AnswerStore, rows: Array | None) -> Manifest:
     """Another process of this run may have saved them already: a baseline is needed on every worker."""
     from filelock import FileLock  # slow to import, and a gate on files never needs it
 
+    system, data = store.system, store.data
     folder.mkdir(parents=True, exist_ok=True)
     this_run = {"candidate": system.files.run_name, "job": system.files.run.job, "input_sha256": data.input_sha256()}
     with FileLock(folder / ".lock"):
         manifest = _read(folder)
         if manifest is None or manifest.model_dump(include=set(this_run)) != this_run:
             try:
-                saved = _save(folder, system, data)
+                saved = _save(folder, store, rows)
             except NotMeasured:
                 raise
             except (Exception, SystemExit) as error:  # noqa: BLE001 (the system's failure is its result)
@@ -138,10 +146,9 @@ def _saved_once(folder: Path, system: System, data: Questions) -> Manifest:
         return manifest
 
 
-def _save(folder: Path, system: System, data: Questions) -> dict[str, Any]:
+def _save(folder: Path, store: AnswerStore, rows: Array | None) -> dict[str, Any]:
     """The manifest's fields. Earlier files are removed only once there is a whole set to replace them."""
-    store = AnswerStore(system, data)
-    answers = store.ensure()
+    system, data, answers = store.system, store.data, store.ensure(rows)
     for old in [folder / _MANIFEST, folder / CALL_TIMES, folder / OUTPUTS, *folder.glob("predictions.*")]:
         old.unlink(missing_ok=True)
     shutil.rmtree(folder / FILES, ignore_errors=True)

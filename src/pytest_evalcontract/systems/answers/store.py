@@ -16,15 +16,16 @@ from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured, describe_error
 from pytest_evalcontract.host.progress import progress
+from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.verdict.records import AnswerCounts
 
-from .fingerprint import fingerprint_of, identity_of
+from .fingerprint import Fingerprint, fingerprint_of, identity_of
 from .journal import FILES, KEYS, MS, About, Journal, tidy
 from .named_files import keep_files, texts_of
 from .reads import Reads
 from .recorder import KeepFiles, Recorder
-from .system import Account, Questions, Reply, System
+from .system import Account, Questions, Reply, System, with_stand_ins
 
 
 @dataclass
@@ -43,24 +44,31 @@ class AnswerStore:
     """The answers of one run of one candidate."""
 
     def __init__(self, system: System, data: Questions) -> None:
-        self._system, self._data, self._files, self._run = system, data, system.files, system.files.run
+        self.system, self.data, self._files, self._run = system, data, system.files, system.files.run
         self._reads = Reads(system.files)
-        self.fingerprint = fingerprint_of(system.files)
         self._owner = digest([self._run.shown(system.files.contract.path), system.files.run_name])[:12]
 
-    def ensure(self) -> Answers:
-        """For all rows, with a file of predictions."""
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        return fingerprint_of(self._files)
+
+    @cached_property
+    def identity(self) -> str:
+        return identity_of(self._files, self.fingerprint, self.data.kind.name)
+
+    def ensure(self, rows: Array | None) -> Answers:
+        """For these rows, or for all. In its file of predictions, any other row has a neighbour's answer."""
         with self._alone("all"):
-            answers = self._kept_whole() or self._gathered(None)
-        self._run.shared(_tidying)[self._run.cache / "answers", self._run.started_ns, self._owner] = self._chain
+            answers = self._kept_whole() or self._with_file(*self._gathered(rows), rows)
+        finished = self._run.shared(_tidying).setdefault((self._run.cache / "answers", self._run.started_ns), {})
+        if rows is None and self._is_kept:
+            finished[self._owner] = self._chain
         return answers
 
-    def ensure_part(self, part: int, parts: int) -> Answers:
+    def ensure_shard(self, shard: int, shards: int) -> Answers:
         """For one share of the rows. They are only kept, for `ensure` to find."""
-        if self._keys is None:
-            raise EvidenceError("`shards` needs a table of rows, and answers that an evaluator does not read whole")
-        with self._alone(f"{part} of {parts}"):
-            return self._kept_whole() or self._gathered(np.arange(part, self._keys.height, parts))
+        with self._alone(f"{shard} of {shards}"):
+            return self._kept_whole() or self._gathered(np.arange(shard, self._need_keys().height, shards))[0]
 
     def counts(self, answers: Answers) -> AnswerCounts:
         earlier = [journal.about.created for journal in answers.journals if not self._is_of_this_run(journal)]
@@ -78,30 +86,39 @@ class AnswerStore:
         for journal in self._reusable():
             if file := journal.whole(self._question):
                 answers = Answers(predictions=Path(shutil.copy(file, self._run.temporary())))
-                self._take_over(answers, journal, len(self._data.public()) if self._keys is not None else 1)
+                self._take_over(answers, journal, len(self.data.public()) if self._keys is not None else 1)
                 return answers
         return None
 
-    def _gathered(self, rows: Array | None) -> Answers:
-        answers, keys = Answers(), self._keys
-        lacking = rows
-        if keys is not None:
-            lacking = self._reuse(answers, keys, np.arange(keys.height) if rows is None else rows)
+    def _gathered(self, rows: Array | None) -> tuple[Answers, Recorder]:
+        answers, keys = Answers(), self._keys if rows is None else self._need_keys()
         about = About(
             chain=self._chain, is_cached=bool(self._files.entry.cache), created=time.time(), job=self._run.job
         )
         folder = Journal.new_folder(self._shelf, self._owner)
         recorder = Recorder(folder, about, answers.account, keys, self._reads, self._keep_files())
+        lacking = None if keys is None else self._reuse(answers, keys, np.arange(keys.height) if rows is None else rows)
         if lacking is None or len(lacking):
-            is_all = lacking is None or (keys is not None and len(lacking) == keys.height)
+            is_all = keys is None or lacking is None or len(lacking) == keys.height
             self._ask(answers, None if is_all else lacking, recorder)
-        if rows is None and any(reply.table is not None or reply.file for reply in answers.replies):
-            answers.predictions = self._system.written(answers.replies, self._data, answers.account)
-            if not all(reply.is_by_row for reply in answers.replies):
-                recorder.add_whole(self._question, answers.predictions)
-        if lacking is None or len(lacking):
             answers.journals.append(Journal(folder, recorder.about.model_copy(update=recorder.counts())))
+        if rows is not None and not all(reply.is_by_row for reply in answers.replies):
+            raise EvidenceError("asked about some of the rows, it must give one answer for each of them")
+        return answers, recorder
+
+    def _with_file(self, answers: Answers, recorder: Recorder, rows: Array | None) -> Answers:
+        replies = answers.replies if rows is None else [with_stand_ins(answers.replies, self.data.public())]
+        if any(reply.table is not None or reply.file for reply in replies):
+            answers.predictions = self.system.written(replies, self.data, answers.account)
+            if not all(reply.is_by_row for reply in replies):
+                recorder.add_whole(self._question, answers.predictions)
+                answers.journals[-1] = Journal(recorder.folder, recorder.about)
         return answers
+
+    def _need_keys(self) -> pl.DataFrame:
+        if self._keys is None:
+            raise EvidenceError("it cannot be asked about only some rows, as its input or its answer is one document")
+        return self._keys
 
     def _reuse(self, answers: Answers, keys: pl.DataFrame, rows: Array) -> Array:
         """Gives the rows that are still lacking. The oldest answer counts, so asking again never changes one."""
@@ -132,13 +149,13 @@ class AnswerStore:
             answers.reused += rows
 
     def _ask(self, answers: Answers, rows: Array | None, recorder: Recorder) -> None:
-        self._system.prepare()
+        self.system.prepare()
         total = len(rows) if rows is not None else 1 if self._keys is None else self._keys.height
         title = f"{self._files.run_name}: predicting" + (f" ({answers.reused:,} rows reused)" if answers.reused else "")
         try:
             with (
                 progress(title, total) as advance,
-                closing(self._system.ask(self._data, rows, answers.account)) as replies,
+                closing(self.system.ask(self.data, rows, answers.account)) as replies,
             ):
                 for reply in replies:
                     recorder.add(reply)
@@ -155,12 +172,11 @@ class AnswerStore:
             raise EvidenceError(f"{describe_error(error)}\n  {kept}") from None
         finally:
             recorder.flush()
-            self._run.kept_rows[self._files.run_name] = recorder.rows_kept if self._is_kept else 0
         answers.asked += total
 
     def _reusable(self) -> Iterator[Journal]:
         may_be_any = self._files.entry.cache and self._is_kept
-        for journal in [] if self._system.gives_raw_outputs else Journal.all_on(self._shelf):
+        for journal in [] if self.system.gives_raw_outputs else Journal.all_on(self._shelf):
             is_ours = journal.owner == self._owner and journal.about.chain == self._chain
             if (may_be_any or is_ours) and self._reads.are_unchanged(journal.about.reads) and journal.has_its_files():
                 yield journal
@@ -171,14 +187,14 @@ class AnswerStore:
     @cached_property
     def _is_kept(self) -> bool:
         """A fixture has no fingerprint. A trial on some rows could be drawn again until it is green."""
-        return not (self._files.entry.uses_fixture or self._run.is_trial or self._system.gives_raw_outputs)
+        return not (self._files.entry.uses_fixture or self._run.trial_rows or self.system.gives_raw_outputs)
 
     @cached_property
     def _shelf(self) -> Path:
         """Where the journals of its fingerprint are."""
         if not self._is_kept:
             return self._run.scratch / "answers" / self._owner
-        return self._run.cache / "answers" / identity_of(self._files, self.fingerprint, self._data.kind.name)
+        return self._run.cache / "answers" / self.identity
 
     @cached_property
     def _chain(self) -> str:
@@ -188,12 +204,12 @@ class AnswerStore:
 
     @cached_property
     def _question(self) -> str:
-        return digest([self._data.input_sha256(), self._data.spec.written()])[:32]
+        return digest([self.data.input_sha256(), self.data.spec.written()])[:32]
 
     @cached_property
     def _keys(self) -> pl.DataFrame | None:
         """For each row, a digest of all that the system is shown. Equal rows are told apart by their turn."""
-        if (shown := self._system.shown(self._data)) is None:
+        if (shown := self.system.shown(self.data)) is None:
             return None
         seed = int(digest(repr(shown.schema))[:15], 16)
         rows = shown.to_struct()
@@ -209,7 +225,7 @@ class AnswerStore:
         """
         if not self._files.has_code_that_reads_answers:
             return None
-        truth = texts_of(self._data.dataset().label_column()) if self._data.spec.label else set()
+        truth = texts_of(self.data.dataset().label_column()) if self.data.spec.label else set()
         tree = self._files.tree()
         return lambda texts, folder: keep_files(texts - truth, tree, self._run.started_ns, folder)
 
@@ -226,14 +242,20 @@ class AnswerStore:
             yield
 
 
+def has_answers_of(run: Run) -> bool:
+    shelves = (run.cache / "answers").glob("*")
+    return any(journal.about.job == run.job for shelf in shelves for journal in Journal.all_on(shelf))
+
+
 def copies_of(journals: Sequence[Journal]) -> dict[str, Path]:
     """Each path that the answers name, and the file that was kept for it."""
     return {text: own.folder / FILES / name for own in journals for text, name in own.about.files.items()}
 
 
 @contextmanager
-def _tidying() -> Iterator[dict[tuple[Path, int, str], str]]:
-    finished: dict[tuple[Path, int, str], str] = {}
-    yield finished
-    for answers, started_ns in {key[:2] for key in finished}:
-        tidy(answers, {key[2]: chain for key, chain in finished.items()}, started_ns / 1e9)
+def _tidying() -> Iterator[dict[tuple[Path, int], dict[str, str]]]:
+    """Collects the chain of each owner that has answered all rows, and tidies the store when the run ends."""
+    stores: dict[tuple[Path, int], dict[str, str]] = {}
+    yield stores
+    for (answers, started_ns), finished in stores.items():
+        tidy(answers, finished, started_ns / 1e9)

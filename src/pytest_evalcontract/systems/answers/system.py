@@ -12,6 +12,7 @@ import polars as pl
 from pytest_evalcontract.contract.doubts import Doubt
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
+from pytest_evalcontract.systems.outputs import stacked
 from pytest_evalcontract.systems.watching import Seen
 from pytest_evalcontract.tables.columns import Array, as_comparable_text
 from pytest_evalcontract.tables.dataset import Dataset
@@ -108,3 +109,14 @@ def in_order_of_rows(replies: Sequence[Reply], joined: pl.DataFrame) -> pl.DataF
         [np.resize(reply.rows, len(reply.table if reply.table is not None else ())) for reply in replies]
     )
     return joined if (np.diff(places) >= 0).all() else joined[places.argsort(kind="stable")]
+
+
+def with_stand_ins(replies: Sequence[Reply], public: PublicRows) -> Reply:
+    """A reply to all rows, so that it is read and checked as any is. No row that was not asked about is scored."""
+    asked = np.sort(np.concatenate([reply.rows for reply in replies]))
+    table = in_order_of_rows(replies, stacked([reply.table for reply in replies if reply.table is not None]))
+    every = np.arange(len(public))
+    table = table[np.maximum(asked.searchsorted(every, "right") - 1, 0)]
+    ids = {column.name.casefold(): column for column in public.id_columns}
+    own_ids = [ids[name.casefold()].alias(name) for name in table.columns if name.casefold() in ids]
+    return Reply(every, table.with_columns(own_ids), is_by_row=True)

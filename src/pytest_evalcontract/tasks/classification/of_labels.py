@@ -22,7 +22,7 @@ _SEVERAL = re.compile(r"[|;,]|^[\[({]")  # a cell that may hold a set of labels
 @built_in(Labels, "higher", SHARE)
 def accuracy() -> FromCounts:
     """The share of rows whose predicted class is the true one."""
-    return FromCounts(_share_right)
+    return FromCounts(_share_right, weighs_classes=False)
 
 
 @built_in(Labels, "higher", SHARE)

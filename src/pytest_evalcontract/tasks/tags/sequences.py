@@ -37,6 +37,7 @@ class TagRows(TruthRows):
 class Tags(Kind):
     name = "tags"
     takes_classes = True
+    answers_fit_one_row = True
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)

@@ -42,9 +42,12 @@ class Noise:
     seeds: tuple[SeedTerm, ...] = ()  # of each arm that has seeds
     skew: float = 0.0  # the size of the skewness that clusters give the estimate
     lean: float = 0.0  # of independent rows and the adverse one: the size of their third moment, over their second
+    adverse: int = 1  # how many adverse rows are added
 
     @classmethod
-    def between(cls, ours: Runs, theirs: Runs, step: float, units: float, *, of_clusters: bool = False) -> "Noise":
+    def between(
+        cls, ours: Runs, theirs: Runs, step: float, units: float, *, of_clusters: bool = False, adverse: int = 1
+    ) -> "Noise":
         deviations = ours.deviations.mean(axis=0) - theirs.deviations.mean(axis=0)
         of_rows = float(np.square(deviations).sum())
         terms, in_both = [], 0.0
@@ -59,9 +62,9 @@ class Noise:
         third, skew, lean = abs(float((deviations**3).sum())), 0.0, 0.0
         if of_clusters and of_rows:
             skew = max(third / of_rows**1.5, _LEAST_SKEW / math.sqrt(len(deviations)))
-        elif not of_clusters and (second := of_rows + step**2):
-            lean = (third + step**3) / second
-        return cls(remaining, step, units, tuple(terms), skew, lean)
+        elif not of_clusters and (second := of_rows + adverse * step**2):
+            lean = (third + adverse * step**3) / second
+        return cls(remaining, step, units, tuple(terms), skew, lean, adverse)
 
     @property
     def of_seeds(self) -> float:
@@ -80,9 +83,10 @@ class Noise:
             return math.inf
         # The first term of the Cornish-Fisher expansion. A sample that misses the few bad clusters also varies less.
         normal = NormalDist().inv_cdf(confidence)
-        of_rows = self.rows * (1 + self.skew * (2 * normal**2 + 1) / 6 / max(normal, 1)) ** 2 + self.step**2
+        of_rows = self.rows * (1 + self.skew * (2 * normal**2 + 1) / 6 / max(normal, 1)) ** 2
+        of_rows += self.adverse * self.step**2
         # The same term of a gamma distribution. For a count of lost rows, it makes the bound all but the exact one.
-        shift = self.step + self.lean * max(normal**2 - 1, 0) / 3
+        shift = self.adverse * self.step + self.lean * max(normal**2 - 1, 0) / 3
         if len(self.seeds) != 1:
             return shift + _t(confidence, self._freedom) * math.sqrt(self.of_seeds + of_rows)
         # Against a fixed system, a few seeds that agree by chance would give far too many degrees of freedom.

@@ -17,6 +17,7 @@ from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.engine.task.routing import Route
 from pytest_evalcontract.engine.task.rules.comparable import arms_of
 from pytest_evalcontract.engine.task.rules.rule import Rule
+from pytest_evalcontract.engine.task.trial import keep_listed
 from pytest_evalcontract.explain.cells import as_text, shorten
 from pytest_evalcontract.explain.classes import classes_that_lost
 from pytest_evalcontract.explain.listing import Listing, ShownData, answers_at, reasons_at, truth_at
@@ -86,7 +87,9 @@ class _Comparison:
             RowLoss(id=shorten(name), baseline=scores.baseline[row], value=scores.value[row])
             for name, row in zip(listing.own["id"], changed[: min(worse, _ROWS_IN_REPORT)], strict=False)
         )
-        file = _write_rows(run, _file_name(contract, run, self.candidate, metric, self.rival), listing, worse)
+        name = _file_name(contract, run, self.candidate, metric, self.rival)
+        file = _write_rows(run, name, listing, worse)
+        keep_listed(contract, run, self.dataset, name, self._positions(changed[:worse]))
         slices, tried = self._slices() if worse else ((), 0)
         found = {"slices": slices, "slices_tried": tried, "classes": self._classes(), "worst": worst, "file": file}
         return changes.model_copy(update=found)
@@ -126,8 +129,11 @@ class _Comparison:
         is_worse = self.scores.gains < 0
         return classes_that_lost(ours, theirs, is_worse) if ours and not self.dataset.has_private_label else ()
 
+    def _positions(self, rows: Array) -> Array:
+        return rows if self._rows.positions is None else self._rows.positions[rows]
+
     def _listing(self, changed: Array) -> Listing:
-        positions = changed if self._rows.positions is None else self._rows.positions[changed]
+        positions = self._positions(changed)
         own: dict[str, pl.Series | None] = {
             "id": self._data.ids(positions),
             "baseline": as_text(pl.Series(self.scores.baseline[changed])),

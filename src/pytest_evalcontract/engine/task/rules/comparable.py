@@ -91,4 +91,5 @@ def arms_of(constraint: Constraint, ours: Measured, theirs: Measured | None, key
     dataset = (theirs or ours).dataset
     assert dataset is not None
     clusters = None if dataset.clusters is None else ours.runs[0].rows.own_part(dataset.clusters)
-    return Arms(ours.runs, theirs.runs if theirs else (), clusters, constraint.factor)
+    heaviest = dataset.heaviest_unit(ours.runs[0].rows) if constraint.is_early else None
+    return Arms(ours.runs, theirs.runs if theirs else (), clusters, constraint.factor, heaviest)

@@ -66,7 +66,8 @@ class EachSlice(Rule):
     def _outcome(self, results: Sequence[SliceResult], rows: int) -> Outcome:
         """Where all rows together are too few to decide, their estimate must not be a way round the rule."""
         whole = [result for result in results if result.slice.is_too_small and len(result.slice.members) == rows]
-        if results[0].outcome == "inconclusive" and any(not result.is_allowed for result in whole):
+        is_last_word = results[0].outcome == "inconclusive" and not self.constraint.is_early
+        if is_last_word and any(not result.is_allowed for result in whole):
             return "failed"
         return results[0].outcome
 

@@ -11,8 +11,10 @@ from pytest_evalcontract.engine.task.routing import Offer, Route, route
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.importers.reported import ReportedValues
+from pytest_evalcontract.judges.usage import Usage
 from pytest_evalcontract.systems.answers.command import Command
 from pytest_evalcontract.systems.answers.model import Model
+from pytest_evalcontract.systems.answers.store import AnswerStore
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.systems.candidate_model import CandidateModel
 from pytest_evalcontract.systems.model_host import Wanted
@@ -32,12 +34,22 @@ _NO_PREDICTIONS = "it needs predictions, and the candidate has no `predictions`,
 class Sources:
     """The sources of one run of one candidate. Nothing is read or run until it is asked for, and then only once."""
 
-    def __init__(self, files: CandidateFiles, data: TaskData) -> None:
+    def __init__(self, files: CandidateFiles, data: TaskData, earlier: "Sources | None" = None) -> None:
+        """`earlier`: the same run on other rows, whose model and answers it takes over."""
         self.files, self.data = files, data
-        self.model = CandidateModel(files)
-        self.predictions = self._source_of_predictions()
+        self.model: CandidateModel = earlier.model if earlier else CandidateModel(files)
+        self.judges_usage: dict[str, Usage] = earlier.judges_usage if earlier else {}  # so far, for each metric
+        self.predictions: Source | None = (
+            Answered(earlier.predictions.store, data)
+            if earlier and isinstance(earlier.predictions, Answered)
+            else self._source_of_predictions()
+        )
         self.finished = self._source_of_finished_values()
         self.contract, self.run = files.contract, files.run
+
+    def identity(self) -> str:
+        """It changes whenever its answers may."""
+        return self.predictions.store.identity if isinstance(self.predictions, Answered) else str(self.files.digests())
 
     def release_model(self) -> None:
         """It is built again if it is needed again."""
@@ -52,7 +64,7 @@ class Sources:
     def needs_only_outputs(self) -> bool:
         """Whether only `outputs` asks for its results. A model's need not make a table then."""
         contract = self.files.contract
-        if not contract.parities or contract.roster or contract.evaluator:
+        if not contract.parities or contract.roster or contract.evaluator or self.files.run.trial_rows:
             return False
         try:
             routes = {route(metric, self._offer(metric)) for metric in contract.metrics}
@@ -154,14 +166,13 @@ class Sources:
         if not (entry.names_predictions or (entry.has_model and files.contract.has_data_file)):
             return None
         prepare = partial(require_ready_to_judge, files, self.data, lambda metric: route(metric, self._offer(metric)))
-        return Answered(
-            Command(files, prepare) if entry.command else Model(files, prepare, self.model, self._wanted), self.data
-        )
+        system = Command(files, prepare) if entry.command else Model(files, prepare, self.model, self._wanted)
+        return Answered(AnswerStore(system, self.data.whole), self.data)
 
     def _wanted(self) -> Wanted:
         name, contract = self.files.name, self.files.contract
         is_compared = any(name not in contract.references or name == rule.outputs for rule in contract.parities)
-        return Wanted(predictions=not self.needs_only_outputs(), outputs=is_compared)
+        return Wanted(predictions=not self.needs_only_outputs(), outputs=is_compared and not self.files.run.trial_rows)
 
     def _source_of_finished_values(self) -> Source | None:
         if name := self.files.entry.metrics:

@@ -10,7 +10,7 @@ from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.systems.answers.journal import FILES
 from pytest_evalcontract.systems.answers.named_files import with_kept_files
 from pytest_evalcontract.systems.answers.saved import CALL_TIMES, OUTPUTS, Stored, saved_answers
-from pytest_evalcontract.systems.answers.system import System
+from pytest_evalcontract.systems.answers.store import AnswerStore
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 
 
@@ -50,14 +50,14 @@ class NamedFile(Source):
 class Answered(Source):
     """A system's answers, from this run or from the one that is replayed."""
 
-    def __init__(self, system: System, data: TaskData) -> None:
-        super().__init__(system.files, data)
-        self.system = system
+    def __init__(self, store: AnswerStore, data: TaskData) -> None:
+        super().__init__(store.system.files, data)
+        self.store = store
 
     @cached_outcome
     def stored(self) -> Stored:
         run, contract = self.files.run, self.files.run.shown(self.files.contract.path)
-        stored = saved_answers(self.system, self.data)
+        stored = saved_answers(self.store, None if run.replay else self.data.asked_rows())
         run.outputs[f"{contract}::{self.files.run_name}"] = str(
             stored.manifest.sha256 or stored.manifest.outputs_sha256
         )
