@@ -24,6 +24,9 @@ inputs:
   upload:
     description: "`true` uploads the two reports and the page. `rows` adds changes/, which shows rows of the data. Or `false`."
     default: "true"
+  cache:
+    description: Whether to keep answers and judges' replies from run to run. Whoever can open a pull request can read them.
+    default: "false"
   comment:
     description: Whether to keep a comment on the pull request up to date.
     default: "true"
@@ -43,6 +46,14 @@ outputs:
 runs:
   using: composite
   steps:
+    - id: restore
+      if: ${{ inputs.cache == 'true' }}
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ runner.temp }}/evalcontract-cache
+        key: evalcontract-${{ inputs.name }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: evalcontract-${{ inputs.name }}-
+
     - id: gate
       shell: bash
       working-directory: ${{ inputs.working-directory }}
@@ -52,8 +63,16 @@ runs:
         GATE_ARGS: ${{ inputs.args }}
         GATE_BASE: ${{ inputs.base }}
         GATE_UPLOAD: ${{ inputs.upload }}
+        GATE_CACHE: ${{ inputs.cache }}
         GATE_COMMENT: ${{ inputs.comment }}
       run: python "$GITHUB_ACTION_PATH/action/gate.py"
+
+    - id: save
+      if: ${{ always() && inputs.cache == 'true' }} # what a red or cancelled run paid for is kept too
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/evalcontract-cache
+        key: evalcontract-${{ inputs.name }}-${{ github.run_id }}-${{ github.run_attempt }}
 
     - id: upload
       if: ${{ !cancelled() && inputs.upload != 'false' && steps.gate.outputs.report != '' }}

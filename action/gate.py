@@ -17,7 +17,7 @@ FROM_A_FORK = (
     "\n\nA fork's pull request is given no repository variables. To accept its change of rules, write the digest into "
     "`accept-rules` in the workflow file, where a code owner reviews it."
 )
-CHOICES = {"upload": ("true", "rows", "false"), "comment": ("true", "false")}
+CHOICES = {"upload": ("true", "rows", "false"), "cache": ("true", "false"), "comment": ("true", "false")}
 
 
 class Refusal(Exception):
@@ -53,6 +53,8 @@ def evaluate(folder: Path) -> tuple[bool, str]:
     trust_the_clone()
     fetch_history(branch)
     command = ["pytest", "--eval-contract", f"--eval-protect={base}", "-o", "addopts=", "-o", "python_files="]
+    if choice("cache") == "true":
+        command.append(f"--eval-cache={Path(os.environ['RUNNER_TEMP'], 'evalcontract-cache')}")
     command += [f"--eval-accept-rules={os.environ['GATE_ACCEPT_RULES']}", *arguments]
     code = subprocess.run([*command, f"--eval-report={report}", *page_option(report), *paths], check=False).returncode
 

@@ -102,6 +102,19 @@ def test_a_loosened_rule_and_a_deleted_contract_need_a_review(branch, action, ap
     assert ["contracts: failed" in comment["body"] for comment in api.comments] == [True]
 
 
+def test_answers_are_kept_between_runs_only_when_asked_for_and_never_uploaded(branch, action):
+    branch.write("system.py", "def ask(rows):\n    return [0] * len(rows)\n")
+    branch.write("data.csv", "x,label\n1,1\n2,1\n")
+    branch.write("task.yaml", TASK.replace("{predictions: pr.csv}", "{predict: 'system.py:ask', cache: true}"))
+    branch.commit()
+    job = action(cache="true", base="HEAD")
+    store = job.temporary / "evalcontract-cache"
+    assert job.failed
+    assert job.cache_steps == [("restore", str(store)), ("save", str(store))]
+    assert list(store.glob("answers/*/*/rows-*")), job.log
+    assert job.uploaded == ["report.html", "report.json", "report.md"]
+
+
 def test_rows_are_uploaded_only_when_asked_for(branch, action):
     branch.git("switch", "-q", BASE)
     arms = "candidates: {old: {predictions: old.csv}, pr: {predictions: pr.csv}}\nbaseline: old"

@@ -110,7 +110,8 @@ class Job:
         temporary.mkdir()
         self.workspace, self.temporary = workspace, temporary
         self.log, self.failed, self.uploaded = "", False, []
-        self.context = {"github.token": TOKEN}
+        self.cache_steps = []
+        self.context = {"github.token": TOKEN, "runner.temp": str(temporary)}
         assert inputs.keys() <= ACTION["inputs"].keys()
         for name, declared in ACTION["inputs"].items():
             self.context[f"inputs.{name}"] = inputs.get(name, self._filled(declared["default"]))
@@ -145,6 +146,8 @@ class Job:
                 continue
             if "run" in step:
                 self._script(step)
+            elif step["uses"].startswith("actions/cache/"):
+                self.cache_steps.append((step["id"], self._filled(step["with"]["path"])))
             else:
                 report = Path(self.context["steps.gate.outputs.report"])
                 files = _files_at(self._filled(step["with"]["path"]))
@@ -157,8 +160,11 @@ class Job:
     def _is_due(self, step):
         if "if" not in step:
             return not self.failed
-        status, *terms = step["if"].removeprefix("${{ ").removesuffix(" }}").split(" && ")
-        assert status == "!cancelled()"
+        terms = step["if"].removeprefix("${{ ").removesuffix(" }}").split(" && ")
+        if terms[0] in ("!cancelled()", "always()"):
+            del terms[0]
+        elif self.failed:
+            return False
         return all(
             (self.context.get(name, "") == text.strip("'")) == (operator == "==")
             for name, operator, text in map(str.split, terms)

@@ -1,6 +1,7 @@
 """Which files and packages there are, each with a short text that changes when it does."""
 
 import hashlib
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress

@@ -23,11 +23,10 @@ class Usage:
 
     def after(self, earlier: "Usage") -> "Usage":
         """With what an earlier look at fewer rows paid for, which the cache has just given again."""
-        both = self + earlier
-        for member, counts in earlier.counts.items():
-            seen_again = counts["cached"] + counts["calls"]
-            both.counts[member]["cached"] -= min(seen_again, self._of(member)["cached"])
-        return both
+        seen_again: Counter[tuple[int, str]] = Counter()
+        for (member, what), count in earlier.counts.items():
+            seen_again[member, "cached"] += count if what in ("calls", "cached") else 0
+        return Usage(self.counts - seen_again + earlier.counts)
 
     def totals(self) -> dict[str, int]:
         return {name: sum(count for (_, what), count in self.counts.items() if what == name) for name in COUNTED}

@@ -51,6 +51,7 @@ class Reading:
     value: float
     support: int | None
     source: str
+    has_stopped_early: bool = False
 
     @property
     def definition(self) -> Definition | None:
@@ -79,15 +80,18 @@ class Step:
 
 def step_between(before: Reading, after: Reading) -> Step:
     doubt = _doubt(before, after)
+    stopped = before.has_stopped_early or after.has_stopped_early
     changes = []
     if (before.uses_data or after.uses_data) and _data_differs(before.run, after.run):
         changes.append("the data changed")
-    elif doubt and not after.component.timed and before.support != after.support:
+    elif doubt and not stopped and not after.component.timed and before.support != after.support:
         changes.append("the number of rows changed")
     if _definition_differs(before, after):
         changes.append(f"the definition of {after.component.id} changed")
     if after.component.timed and _machine(before.run) != _machine(after.run):
         changes.append("the machine or its clock changed")
+    if stopped and after.uses_data:
+        doubt = "a run stopped early, so its value is of fewer rows and leans towards its verdict"
     return Step(before, after, tuple(changes), None if changes else doubt)
 
 

@@ -1,7 +1,6 @@
 """The checks of a task contract: health, then values, then constraints."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
@@ -233,7 +232,7 @@ class TaskEvaluation(Evaluation):
     def _ruling(self, rule: AnyRule, candidate: str) -> Finding:
         notes = list(self._sharing(rule, candidate)) if isinstance(rule, Rule) else []
         if notes and isinstance(rule, Rule):
-            rule = replace(rule, constraint=rule.constraint.model_copy(update={"confidence": None}))
+            rule = type(rule)(rule.constraint.model_copy(update={"confidence": None}), rule.contract, rule.candidates)
         return rule.judge(candidate).with_remarks(*notes)
 
     def _sharing(self, rule: Rule, candidate: str) -> Iterator[Note]:

@@ -134,7 +134,8 @@ def files_that_differ(one: CandidateFiles, other: CandidateFiles) -> list[str]:
 
 def _files_in_list(files: CandidateFiles, names: list[str]) -> dict[str, str]:
     """A revision may lack a file that the change adds."""
-    root, found = files.tree().root, {}
+    root = files.tree().root
+    found: dict[str, str] = {}
     for name in names:
         if not (files.entry.git or resolve_path(root, name).exists()):
             raise EvidenceError(f"`cache` lists {name}, which does not exist")
