@@ -1,11 +1,8 @@
 """`shards` and `--eval-rows`."""
 
-import socket
-import subprocess
-import sys
-from contextlib import ExitStack, contextmanager
-
 from pytest_evalcontract.cli import main
+
+from support.sockets import socket_workers
 
 OLD = {"kwargs": {"prompt": "old.txt"}}
 ONCE_EACH = {(lost, row): 1 for lost in (0, 20) for row in range(200)}
@@ -15,26 +12,6 @@ def two_arms(paid, **entry):
     paid.write("old.txt", "0")
     paid.write("prompt.txt", "20")
     paid.contract(main=OLD, **entry)
-
-
-@contextmanager
-def socket_workers(count):
-    """xdist's options for this many workers on loopback."""
-    with ExitStack() as stack:
-        options = []
-        for _ in range(count):
-            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            serve = (
-                "import execnet, socket, sys; from execnet.script import socketserver as server; "
-                "server.execmodel = execnet.gateway_base.get_execmodel('thread'); "
-                "server.startserver(socket.socket(fileno=int(sys.argv[1])))"
-            )
-            argv = [sys.executable, "-c", serve, str(listener.fileno())]
-            server = subprocess.Popen(argv, pass_fds=[listener.fileno()], stdout=subprocess.DEVNULL)
-            stack.callback(server.wait)
-            stack.callback(server.kill)
-            options += ["--tx", f"socket=127.0.0.1:{listener.getsockname()[1]}"]
-        yield ["--dist", "load", *options]
 
 
 def test_shards_give_the_verdict_of_one_pass(project, paid):

@@ -2,6 +2,7 @@ import pytest
 
 from support.judge_server import JudgeServer, scored
 from support.paid import NO_WORSE
+from support.stopping import trials
 
 STOP = {"stop_early": True}
 OLD = {"kwargs": {"prompt": "old.txt"}}
@@ -176,3 +177,10 @@ def test_trend_marks_a_stopped_value(project, paid, capsys):
 def test_it_is_refused_where_it_cannot_stop(project, paid, keys, said):
     paid.contract(main=OLD, top=STOP, **keys)
     assert said in project.evaluate().text
+
+
+@pytest.mark.parametrize("design", ["rows", "clusters", "each", "judge"])
+def test_a_seeded_loss_far_beyond_the_limit_never_passes_and_stops_early(design):
+    results = list(trials(design, 0.1, 3))
+    assert not any(result.has_passed for result in results)
+    assert min(result.share_of_rows for result in results) < 1

@@ -154,6 +154,9 @@ def candidate(name, base, refused, values=None, contract=TASK, **options):
         "produced_by": "m",
         "isolate": True,
         "concurrency": 2,
+        "cache": True,
+        "retries": 1,
+        "shards": 2,
         "git": "no-such-revision",
         "setup": ["true"],
         "env": {"KEYED_FILE": "b.csv", "KEYED_OTHER": "1"},
@@ -166,7 +169,9 @@ def candidate(name, base, refused, values=None, contract=TASK, **options):
     return Place(name, Candidate, around, base, tried | (values or {}), refused, **options)
 
 
-NOT_RUN = "batch_size device timeout_seconds produced_by kwargs row_kwargs isolate concurrency setup env"
+NOT_ASKED = "cache retries shards"
+NOT_RUN = f"batch_size device timeout_seconds produced_by kwargs row_kwargs isolate concurrency setup env {NOT_ASKED}"
+IN_A_LATER_RUN = "cache retries"  # or after a failure; tests/answers shows both
 NO_WORKER = "produced_by git setup env timeout_seconds"
 NO_MODEL = MODEL | {"model": "keyed.py:missing"}
 ON_A_GPU = {"device": "cuda"}
@@ -178,7 +183,7 @@ CANDIDATES = [
         "metrics", METRICS, NOT_RUN, {"model": Together(METRICS | NO_MODEL), "predict": Together(METRICS | PREDICT)}
     ),
     candidate("scores", SCORES, NOT_RUN, {"model": Together(SCORES | NO_MODEL), "predict": Together(SCORES | PREDICT)}),
-    candidate("a model", MODEL, f"row_kwargs concurrency {NO_WORKER}", ON_A_GPU),
+    candidate("a model", MODEL, f"row_kwargs concurrency {NO_WORKER}", ON_A_GPU, inert=IN_A_LATER_RUN),
     candidate("predict", PREDICT, f"predictions command {NO_WORKER}", ON_A_GPU),
     candidate("a worker", {"predict": "keyed.py:predict"}, "setup", only="setup env timeout_seconds"),
     candidate(
@@ -186,11 +191,12 @@ CANDIDATES = [
         COMMAND,
         "predictions predict kwargs isolate concurrency setup batch_size device produced_by",
         {"timeout_seconds": Beside(SLOW_COMMAND, 0.001), "model": Together(COMMAND | NO_MODEL)},
+        inert=IN_A_LATER_RUN,
     ),
     candidate(
         "predictions and a model",
         PREDICTIONS | MODEL,
-        f"predict command row_kwargs concurrency batch_size device {NO_WORKER}",
+        f"predict command row_kwargs concurrency batch_size device {NO_WORKER} {NOT_ASKED}",
         {"kwargs": {"unknown": 1}, "isolate": Beside({"model": "keyed.py:noting"}, True)},
     ),
     candidate(
@@ -424,6 +430,7 @@ def top(name, base, refused="", inert="", only="", **values):
         "baseline": "a",
         "references": ["a"],
         "seeds": [1],
+        "stop_early": Beside(evaluating({}, constraints=[FLOOR]), True),
         "gate": "any",
         "pass_env": ["KEYED_FILE"],
         "assume": Beside(evaluating({}, constraints=[FLOOR | {"op": "<="}]), {"direction_is_meant:accuracy": "Yes."}),

@@ -58,7 +58,8 @@ class Cells:
         """The Bayesian bootstrap."""
         rng = np.random.default_rng(SEED)
         cells = len(self.counts)
-        draws = max(math.ceil(100 / (1 - confidence)), _WEIGHTS_AT_ONCE // cells // 2)
+        beyond_the_bound = 100 if confidence <= 0.999 else 20  # only an early look is surer, and it risks little
+        draws = max(math.ceil(beyond_the_bound / (1 - confidence)), _WEIGHTS_AT_ONCE // cells // 2)
         # Evenly spaced quantiles, not draws: with few differing rows, this one weight decides the bound.
         pseudo = -np.log1p(-(np.arange(draws) + 0.5) / draws)
         worst, best = self.tally(np.eye(2, cells, cells - 2))
