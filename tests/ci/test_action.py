@@ -107,7 +107,7 @@ def test_answers_are_kept_between_runs_only_when_asked_for_and_never_uploaded(br
     branch.write("data.csv", "x,label\n1,1\n2,1\n")
     branch.write("task.yaml", TASK.replace("{predictions: pr.csv}", "{predict: 'system.py:ask', cache: true}"))
     branch.commit()
-    job = action(cache="true", base="HEAD")
+    job = action(cache="true", base="HEAD", upload="true")
     store = job.temporary / "evalcontract-cache"
     assert job.failed
     assert job.cache_steps == [("restore", str(store)), ("save", str(store))]
