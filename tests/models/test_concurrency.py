@@ -106,7 +106,7 @@ def test_progress_counts_every_row(project, write, monkeypatch):
         steps.append((description, total))
         yield steps.append
 
-    monkeypatch.setattr("pytest_evalcontract.systems.answers.system.progress", progress)
+    monkeypatch.setattr("pytest_evalcontract.systems.answers.store.progress", progress)
     write({"pr": {"predict": "plain", "concurrency": 1, "batch_size": 3}})
     assert project.run().code == 0
     assert steps == [("pr: predicting", 8), 3, 3, 2]

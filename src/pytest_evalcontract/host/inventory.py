@@ -12,6 +12,7 @@ from .files import list_files, own_files
 from .git import Repository
 
 _DIGITS = 16
+ABSENT, UNKNOWN = "absent", "written while it ran"  # no file's content is ever one of these
 _MOST_HASHED = 2**28  # bytes; beyond them, a file is known by its size and time
 _LITTER = {"__pycache__", ".pytest_cache", ".benchmarks", ".hypothesis", ".mypy_cache", ".ruff_cache"}
 
@@ -54,12 +55,12 @@ def content_of(path: Path) -> str:
             names = sorted({entry.name for entry in path.iterdir()} - _LITTER)
             return hashlib.sha256(os.fsencode("/".join(names))).hexdigest()[:_DIGITS]
         if not path.is_file():
-            return "absent"
+            return ABSENT
         with path.open("rb") as file:
             blob = hashlib.sha1(b"blob %d\0" % path.stat().st_size, usedforsecurity=False)
             return hashlib.file_digest(file, blob.copy).hexdigest()[:_DIGITS]
     except OSError:
-        return "absent"
+        return ABSENT
 
 
 def installed_packages() -> dict[str, str]:

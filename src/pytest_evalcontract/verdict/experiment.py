@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from pytest_evalcontract.contract.validation.schema import MetricLimit, Objective, Threshold, Thresholds
@@ -34,15 +35,15 @@ class Design:
     objective: Objective
     thresholds: Thresholds | None
 
-    @property
+    @cached_property
     def tiers(self) -> dict[str, Threshold]:
         return self.thresholds.tiers() if self.thresholds else {"minimum": _DEFAULT}
 
-    @property
+    @cached_property
     def minimum(self) -> Threshold:
         return self.tiers["minimum"]
 
-    @property
+    @cached_property
     def sizes(self) -> list[int]:
         return looks(self.objective.trials, self.objective.max_trials or 4 * self.objective.trials)
 

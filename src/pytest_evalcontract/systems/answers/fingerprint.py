@@ -15,6 +15,8 @@ from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import WorkingTree
 from pytest_evalcontract.host.inventory import (
+    ABSENT,
+    UNKNOWN,
     content_of,
     files_of_project,
     files_of_revision,
@@ -54,7 +56,7 @@ class Fingerprint(Frozen):
         # What is absent here, or was then, may be a file of the other machine.
         reads = {name: content_of(root / name) for name in earlier.reads if root and (root / name).is_file()}
         shared = (
-            ("{}", {name: content for name, content in earlier.reads.items() if content.isalnum()}, reads),
+            ("{}", {name: then for name, then in earlier.reads.items() if then not in (ABSENT, UNKNOWN)}, reads),
             ("{}", earlier.files, self.files),
             ("{}", earlier.named, self.named),
             ("the variable {}", earlier.variables, self.variables),

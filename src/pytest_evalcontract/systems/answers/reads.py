@@ -12,7 +12,7 @@ from pathlib import Path
 from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.host.checkouts import Checkout
-from pytest_evalcontract.host.inventory import content_of, top_of_project
+from pytest_evalcontract.host.inventory import UNKNOWN, content_of, top_of_project
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.systems.watching import Seen
@@ -20,7 +20,6 @@ from pytest_evalcontract.systems.watching import Seen
 from .fingerprint import listed_files
 
 _FILE_NAME = re.compile(r"[\w./~-]{1,255}\.[A-Za-z]\w{0,11}")
-_UNKNOWN = "written while it ran"  # no file's content is ever this
 
 
 class Reads:
@@ -43,7 +42,7 @@ class Reads:
             self._recorded[path] = content_of(path)
             with suppress(OSError):
                 if path.is_file() and path.stat().st_mtime_ns >= started_ns:
-                    self._recorded[path] = _UNKNOWN
+                    self._recorded[path] = UNKNOWN
         return {self._name(path): content for path, content in self._recorded.items() if str(path) not in seen.written}
 
     @cached_outcome

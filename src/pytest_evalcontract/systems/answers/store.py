@@ -225,9 +225,12 @@ class AnswerStore:
         """
         if not self._files.has_code_that_reads_answers:
             return None
-        truth = texts_of(self.data.dataset().label_column()) if self.data.spec.label else set()
         tree = self._files.tree()
-        return lambda texts, folder: keep_files(texts - truth, tree, self._run.started_ns, folder)
+        return lambda texts, folder: keep_files(texts - self._true_texts, tree, self._run.started_ns, folder)
+
+    @cached_property
+    def _true_texts(self) -> set[str]:
+        return texts_of(self.data.dataset().label_column()) if self.data.spec.label else set()
 
     @contextmanager
     def _alone(self, share: str) -> Iterator[None]:
