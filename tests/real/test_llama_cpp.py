@@ -98,3 +98,20 @@ def test_the_server_keeps_the_pairwise_schema(project, judged):
     details = project.run().check("careful", "metric:correctness")["details"]
     assert details["calls"] > 0
     assert details["scored"] == sum(details["pairwise"].values()) == 4
+
+
+def test_an_assistant_is_gated_on_every_part_of_its_answers(project, monkeypatch, url):
+    """So small a model answers badly and cannot judge, so the verdict is not asserted."""
+    copy_example(project, "assistant")
+    edit(project, "task.yaml", "http://127.0.0.1:8080/v1", url)
+    monkeypatch.setenv("LLM_BASE_URL", url)
+    monkeypatch.setenv("LLM_API_KEY", KEY)
+    run = project.run()
+    assert {check["outcome"] for check in run.candidate("pr")["checks"]} <= {"passed", "failed"}, run.text
+    for name in ("main", "pr"):
+        assert 0 < run.value(name, "expectations") < 1
+        assert run.value(name, "every_time") <= run.value(name, "expectations")
+        assert run.value(name, "faithfulness") is not None
+        assert run.value(name, "ndcg") == 1
+    assert any(run.check(name, "metric:expectations")["details"]["misses"]["sometimes_right"] for name in run.statuses)
+    assert KEY not in run.text + everything_written(project)

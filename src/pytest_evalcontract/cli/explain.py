@@ -131,11 +131,23 @@ def _components(contract: Contract, rules: Plan) -> Iterator[dict[str, Any]]:
             "meaning": written and written.meaning,
             "units": (known and known.unit) or (written and written.units),
             "range": written and written.range and written.range.written(),
+            **({"reads": reads} if (reads := _reads(contract, name)) else {}),
         }
+
+
+def _reads(contract: Contract, name: str) -> list[str]:
+    """Which answers and which truth a metric takes, where it says so."""
+    quantity = contract.quantities.get(name) if isinstance(contract, TaskContract) else None
+    if not (quantity and (metric := quantity.metric)):
+        return []
+    written = metric.written() | (metric.judge.written() if metric.judge else {})
+    keys = [key for key in ("prediction", "label", "context", "pass_at", "pass_all") if key in written]
+    return [f"{key} {' and '.join(written[key]) if key == 'context' else written[key]}" for key in keys]
 
 
 def _component_in_words(component: dict[str, Any]) -> str:
     facts = [f"{component['direction']} is better"] if component["direction"] else []
+    facts += component.get("reads", [])
     if component["units"]:
         facts.append(f"in {component['units']}")
     if limits := component["range"]:

@@ -19,7 +19,7 @@ from pytest_evalcontract.verdict.numbers import format_number
 
 from .infer import Survey, survey
 
-TEMPLATES = (*sorted(recognisers()), "latency", "baseline", "experiment", "judge", "scores")
+TEMPLATES = (*sorted(recognisers()), "cases", "latency", "baseline", "experiment", "judge", "scores")
 _DEFAULT = "classification"
 _FOLDER = Path(__file__).parents[1] / "templates"
 _JUDGE = "First fill in your judge's `base_url` and `model` in task.yaml, and install the `judge` extra."

@@ -116,6 +116,13 @@ class TaskContract(Contract):
         return [name for name in dict.fromkeys(names) if name]
 
     @property
+    def answer_columns(self) -> list[str]:
+        """The columns of the answers that metrics name."""
+        names = [metric.prediction for metric in self.metrics]
+        names += [name for metric in self.metrics if metric.judge for name in metric.judge.context]
+        return [name for name in dict.fromkeys(names) if name]
+
+    @property
     def metrics(self) -> list[MetricEntry]:
         return [quantity.metric for quantity in self.quantities.values() if quantity.metric]
 

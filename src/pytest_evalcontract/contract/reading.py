@@ -40,6 +40,9 @@ class KnownMetric(Protocol):
     @property
     def needs_baseline(self) -> bool: ...
 
+    @property
+    def scores_right_or_wrong(self) -> bool: ...
+
     def kwargs_fault(self, kwargs: Mapping[str, Any]) -> str | None: ...
 
 

@@ -103,25 +103,27 @@ class Listing:
 
 
 def answers_at(runs: Sequence[Rows], positions: Array) -> pl.Series:
-    """The answers to these rows of the data. Where seeds disagree, each different answer is given."""
-    return _joined([_at(rows, positions).for_user()[1] for rows in runs])
+    """The answers to these rows of the data. Where seeds or samples disagree, each different answer is given."""
+    return _joined([own.for_user()[1] for rows in runs for own in _at(rows, positions)])
 
 
 def truth_at(rows: TruthRows, positions: Array) -> pl.Series:
-    return _joined([_at(rows, positions).for_user()[0]])
+    return _joined([_at(rows, positions)[0].for_user()[0]])
 
 
 def reasons_at(runs: Sequence[Rows], positions: Array) -> pl.Series | None:
     """None unless a judge scored them."""
-    reasons = [own.reasons for rows in runs if isinstance(own := _at(rows, positions), JudgedScores)]
+    reasons = [own.reasons for rows in runs for own in _at(rows, positions) if isinstance(own, JudgedScores)]
     return _joined(reasons) if reasons else None
 
 
-def _at(rows: Rows, positions: Array) -> Rows:
+def _at(rows: Rows, positions: Array) -> list[Rows]:
+    """For each sample."""
     if rows.positions is None:
-        return rows.take(positions)
+        return [rows.take(positions)]
     order = rows.positions.argsort(kind="stable")
-    return rows.take(order[np.searchsorted(rows.positions, positions, sorter=order)])
+    first = np.searchsorted(rows.positions, positions, sorter=order)
+    return [rows.take(order[first + sample]) for sample in range(np.count_nonzero(rows.positions == rows.positions[0]))]
 
 
 def _joined(runs: Sequence[Array]) -> pl.Series:

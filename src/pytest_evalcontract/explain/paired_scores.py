@@ -11,6 +11,7 @@ from pytest_evalcontract.contract.yaml.fields import Direction
 from pytest_evalcontract.metrics.class_counts import ClassCounts
 from pytest_evalcontract.metrics.intervals.arms import Arms
 from pytest_evalcontract.metrics.row_scores import MeanScore, Quantile
+from pytest_evalcontract.metrics.samples import OverSamples
 from pytest_evalcontract.metrics.scored import Scored, or_nan
 from pytest_evalcontract.metrics.sums import RowSums
 from pytest_evalcontract.tables.columns import Array
@@ -73,6 +74,8 @@ def score_rows(arms: Arms, direction: Direction, *, takes_labels: bool) -> Paire
     """None where nothing says whether a row got worse. `takes_labels`: the metric ignores any probabilities."""
     runs = [*arms.ours, *arms.theirs]
     rows = runs[0].rows
+    if all(isinstance(run, OverSamples) for run in runs):
+        return _of_samples(arms, direction, takes_labels=takes_labels)
 
     def averaged(scores: Sequence[Array], better: Direction, meaning: str, measure: str) -> PairedScores:
         ours, theirs = scores[: len(arms.ours)], scores[len(arms.ours) :]
@@ -104,6 +107,18 @@ def score_rows(arms: Arms, direction: Direction, *, takes_labels: bool) -> Paire
         errors = [abs(np.subtract(*run.rows.for_user())) for run in runs]
         return averaged(errors, "lower", "its absolute error", "mean absolute error")
     return averaged([_is_right(run.rows) for run in runs], "higher", _RIGHT_OR_WRONG, "share right")
+
+
+def _of_samples(arms: Arms, direction: Direction, *, takes_labels: bool) -> PairedScores | None:
+    """A row scores the mean of its answers' scores."""
+    ours, theirs = ([run.answers for run in arm if isinstance(run, OverSamples)] for arm in arms.both)
+    if (scores := score_rows(Arms(ours, theirs), direction, takes_labels=takes_labels)) is None:
+        return None
+    samples = arms.ours[0].samples
+    value, baseline = (own.reshape(-1, samples).mean(axis=1) for own in (scores.value, scores.baseline))
+    leverage = None if scores.leverage is None else scores.leverage[::samples]
+    meaning = f"{scores.meaning}, as a mean over its samples"
+    return replace(scores, arms=arms, value=value, baseline=baseline, meaning=meaning, leverage=leverage)
 
 
 def _influences(sums: Sequence[RowSums], runs: Sequence[Scored]) -> list[Array]:

@@ -23,7 +23,7 @@ from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.verdict.records import Table
 
 from .calls import Caller, Unusable, api_key, without_keys
-from .replies import REASON_CHARACTERS, Assessment, NoVerdict, parse_assessment, question, verdict_in
+from .replies import REASON_CHARACTERS, Assessment, NoVerdict, Question, parse_assessment, question, verdict_in
 from .usage import Usage
 
 _CAUSES_SHOWN = 3
@@ -103,12 +103,14 @@ class _Call:
             raise EvidenceError(f"cannot write the judge's cache in {folder}: {error.strerror}") from None
 
 
-def _calls_for(judge: Judge, rubric: Rubric, asked: dict[str, Any], cache: Path) -> Iterator[_Call]:
+def _calls_for(judge: Judge, rubric: Rubric, asked: Question, cache: Path) -> Iterator[_Call]:
     for member, endpoint in enumerate(judge.panel):
         # The question holds the row and our own wording, so a change to either is asked afresh.
-        identity = json.dumps([rubric.written(), endpoint.base_url.rstrip("/"), endpoint.model, asked], sort_keys=True)
+        identity = json.dumps(
+            [rubric.written(), endpoint.base_url.rstrip("/"), endpoint.model, asked.identity], sort_keys=True
+        )
         digest = hashlib.sha256(identity.encode()).hexdigest()
-        yield _Call(member, asked, cache / digest[:2] / f"{digest[2:]}.json")
+        yield _Call(member, asked.request, cache / digest[:2] / f"{digest[2:]}.json")
 
 
 def judge_rows(
@@ -121,7 +123,7 @@ def judge_rows(
     return verdicts.scored(scores, {"unanswered": len(unanswered)} if unanswered else {})
 
 
-def ask_panel(judge: Judge, rubric: Rubric, rows: Sequence[Sequence[dict[str, Any]]], cache: Path) -> Verdicts:
+def ask_panel(judge: Judge, rubric: Rubric, rows: Sequence[Sequence[Question]], cache: Path) -> Verdicts:
     """Puts each of each row's questions to every judge, unless the cache has its verdict."""
     if not rows:
         raise EvidenceError("there are no rows to judge")

@@ -90,6 +90,8 @@ class ByGroup(Scored):
 
     @property
     def suits_bootstrap(self) -> bool:
+        if self._whole.samples > 1:
+            return False
         is_small = len(self.groups) <= _BOOTSTRAP_GROUPS and len(self.rows) <= _BOOTSTRAP_ROWS
         if not self.metric.can_leave_rows_out:
             return is_small

@@ -1,10 +1,10 @@
 """What a metric is: a value over rows and, where it has them, the statistics that the value is made from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, ClassVar, Generic, Self
+from typing import Any, ClassVar, Generic, NamedTuple, Self
 
 from pytest_evalcontract.contract.doubts import Remark
 from pytest_evalcontract.tables.columns import Array
@@ -47,6 +47,13 @@ class Disagreement:
     predictions: tuple[Any, Any] | None = None  # made up for the copy; None keeps those that the arms gave
 
 
+class Breach(NamedTuple):
+    """An expectation that an answer broke."""
+
+    named: str  # by its type and its place, which a report may show
+    in_full: str  # with its value
+
+
 class Metric(ABC, Generic[R]):
     can_leave_rows_out = True  # false for a quantile, whose jackknife is wrong
     may_depend_on_order = False  # true for the user's function
@@ -75,6 +82,10 @@ class Metric(ABC, Generic[R]):
     def is_estimated_by(self, rows: R) -> bool:
         """Whether these rows, a random part of all, hold everything that its value depends on."""
         return True
+
+    def breaches(self, rows: R) -> Sequence[Sequence[Breach]] | None:
+        """What each answer broke, for a metric that holds it to expectations."""
+        return None
 
     def deciding_class(self, rows: R) -> str | None:
         """The class whose value is the metric's, where it takes the worst of them."""

@@ -55,6 +55,8 @@ class Units:
 
 
 class Scored:
+    samples = 1  # the answers behind each of its rows
+
     def __init__(self, metric: Metric[Any], rows: Rows, sums: RowSums | None = None) -> None:
         self.metric, self.rows = metric, rows
         is_costly = isinstance(metric, FromSums) and metric.is_costly
@@ -112,8 +114,8 @@ class Scored:
         """How the value moves without each unit, scaled so that the squares add up to its jackknife variance."""
         if not self.metric.can_leave_rows_out:
             raise EvidenceError(
-                "a median or a percentile takes `confidence` only on independent rows, with no clusters, seeds, `each` "
-                "or many groups; remove `confidence`, or gate the mean"
+                "a median or a percentile takes `confidence` only on independent rows, with no clusters, seeds, "
+                "samples, `each` or many groups; remove `confidence`, or gate the mean"
             )
         if statistics := self.statistics:
             totals = statistics.totals(units.codes, units.count)

@@ -2,7 +2,7 @@
 
 import inspect
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from types import GeneratorType
@@ -26,6 +26,7 @@ class Batch:
     row_kwargs: Mapping[str, list[Any]] = field(default_factory=dict)
     features: Features | None = None
     inputs: Any = None
+    nested: Sequence[str] = ()  # the columns of `rows` whose lists and records travel as text
 
     @property
     def size(self) -> int:

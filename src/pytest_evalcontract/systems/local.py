@@ -20,6 +20,7 @@ from pytest_evalcontract.host.errors import EvidenceError, on_rows
 from pytest_evalcontract.host.files import list_files
 from pytest_evalcontract.host.time_limit import TimeLimit
 from pytest_evalcontract.host.user_code import Fixtures, fixture_of, resolve
+from pytest_evalcontract.tables.printed_values import with_objects
 from pytest_evalcontract.verdict.stats.latency import TimedCall
 
 from . import devices
@@ -263,7 +264,8 @@ class LocalHost(ModelHost):
     def _bound(self, batch: Batch, protocol: Protocol | None) -> Callable[[], Any]:
         model = self._running
         if batch.rows is not None and self._function is not None:
-            return partial(self._function, *([] if model is None else [model]), batch.rows, **batch.row_kwargs)
+            rows = with_objects(batch.rows, batch.nested) if batch.nested else batch.rows
+            return partial(self._function, *([] if model is None else [model]), rows, **batch.row_kwargs)
         if model is None:
             raise EvidenceError(
                 "cannot measure: `input_shape` and `inputs` need a `model`; for `predict`, use `batch_size`"

@@ -12,9 +12,10 @@ import polars as pl
 from pytest_evalcontract.host.errors import EvidenceError, unpublished
 from pytest_evalcontract.tables.columns import as_comparable_text
 from pytest_evalcontract.tables.frames import frame_of, series_of
+from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.printed_values import as_text, for_json
 from pytest_evalcontract.tables.public import PublicRows
-from pytest_evalcontract.tables.tables import LOGITS, PROBABILITY, VALUE
+from pytest_evalcontract.tables.tables import LOGITS, PROBABILITY, VALUE, fold_case
 from pytest_evalcontract.text.wording import join_names
 
 from .results import CLASS_SHARES, IndexLevel, Output
@@ -163,13 +164,13 @@ def ordered_by_index(answers: pl.DataFrame, index: Sequence[IndexLevel], rows: p
     return answers
 
 
-def kept_whole(output: Output, public: PublicRows, *, is_ordered: bool) -> Output:
+def kept_whole(output: Output, public: PublicRows, kind: type[Kind]) -> Output:
     """Rankings, and lists and records under `task: raw`, as JSON text.
 
-    A frame would make a column of each key of a record, and give all items of a list one type. `is_ordered`: the
-    order within a prediction counts.
+    A frame would make a column of each key of a record, and give all items of a list one type.
     """
-    values = output.values
+    is_ordered = kind.is_ordered
+    values = [output.values] if len(public) == 1 and _is_one_record(output.values, public) else output.values
     if isinstance(values, Mapping) and VALUE not in values:  # from each id to its prediction
         return replace(output, values={key: _cell(value, is_ordered=is_ordered) for key, value in values.items()})
     if isinstance(values, Mapping) and isinstance(values[VALUE], list):
@@ -178,8 +179,59 @@ def kept_whole(output: Output, public: PublicRows, *, is_ordered: bool) -> Outpu
         )
     if isinstance(values, list):
         ids = {column.name.casefold() for column in public.id_columns}
+        if kind.answers_have_ids and not _names_any_row(values, ids, public):
+            ids = set()
         return replace(output, values=[_row(value, ids, is_ordered=is_ordered) for value in values])
     return output
+
+
+def in_columns(output: Output, asked: PublicRows, kinds: Mapping[str, type[Kind]]) -> Output:
+    """Where metrics name the columns that they read, each key of a record is one. `kinds`: by their folded names."""
+
+    def cell(name: object, value: Any) -> Any:
+        kind = kinds.get(fold_case(str(name)))
+        return (
+            value if kind and not kind.keeps_outputs_whole else _cell(value, is_ordered=bool(kind and kind.is_ordered))
+        )
+
+    def row(record: Any) -> dict[Any, Any]:
+        is_columns = isinstance(record, Mapping) and any(fold_case(str(name)) in kinds for name in record)
+        return {name: cell(name, value) for name, value in (record if is_columns else {VALUE: record}).items()}
+
+    values = [output.values] if len(asked) == 1 and _is_one_record(output.values, asked) else output.values
+    if isinstance(values, Mapping) and any(fold_case(str(name)) in kinds for name in values):
+        try:
+            values = [
+                dict(zip(values, own, strict=True)) for own in zip(*map(_column_of, values.values()), strict=True)
+            ]
+        except ValueError:
+            raise EvidenceError(f"it gave {join_names(values)}, but not one of each for every row") from None
+    elif isinstance(values, Mapping) and len(ids := asked.id_columns) == 1:  # from each id to its record
+        return replace(output, values=[{ids[0].name: key} | row(record) for key, record in values.items()])
+    return replace(output, values=list(map(row, values))) if isinstance(values, list) else output
+
+
+def _column_of(values: Any) -> Sequence[Any]:
+    if not isinstance(values, list | np.ndarray | pl.Series):
+        raise ValueError
+    return (
+        values if isinstance(values, list) else values.to_list() if isinstance(values, pl.Series) else values.tolist()
+    )
+
+
+def _is_one_record(values: Any, asked: PublicRows) -> bool:
+    """Whether the answer to one row is a bare record: neither columns of one value, nor answers by id."""
+    if not isinstance(values, Mapping):
+        return False
+    if asked.ids is not None and str(asked.ids[0]) in map(str, values):
+        return False
+    return not all(isinstance(own, list | np.ndarray | pl.Series) and len(own) == 1 for own in values.values())
+
+
+def _names_any_row(records: Sequence[Any], ids: set[str], asked: PublicRows) -> bool:
+    wanted = {text for column in asked.id_columns for text in column.cast(pl.String)}
+    items = (item for record in records if isinstance(record, Mapping) for item in record.items())
+    return any(str(value) in wanted for key, value in items if str(key).casefold() in ids)
 
 
 def _row(value: Any, ids: set[str], *, is_ordered: bool) -> Mapping[str, Any]:

@@ -129,6 +129,8 @@ def _plain_object(value: Any) -> Any:
         return value
     if _is_from("pandas", value) and str(value) in ("<NA>", "NaT"):
         return None
+    if hasattr(value, "model_dump"):  # pydantic, in which the SDKs of language models give their replies
+        return plain_value(value.model_dump(mode="json"))
     return next((kind(value) for kind in (int, float) if isinstance(value, kind)), str(value))
 
 

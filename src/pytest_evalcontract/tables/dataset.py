@@ -46,7 +46,7 @@ _LEAST_DISTINCT = 10
 
 
 def read_data(path: Path, name: str, data: Data, own_format: OwnFormat | None = None) -> Table:
-    expected = [column for column in (*data.id_columns, data.label, *(data.features or ())) if column]
+    expected = [column for column in (*data.id_columns, *data.labels, *(data.features or ())) if column]
     return read_table(path, name, expected, own_format)
 
 
@@ -55,8 +55,8 @@ class Dataset:
         self.table, self.spec, self.path = table, spec, path
         self.chosen: Array | None = None  # the rows that are scored for now, if not all are
         keys = find_id_columns(table, spec.id_columns or ([KEY] if KEY in table.columns else []))
-        if spec.label:
-            table.need(spec.label)
+        for label in spec.labels:
+            table.need(label)
         ids = read_row_ids(table, table.read(keys).get_columns()) if keys else None
         self.size = table.height() if ids is None else len(ids)
         if not self.size:
@@ -90,7 +90,7 @@ class Dataset:
 
     @property
     def has_private_label(self) -> bool:
-        return self.spec.label is not None and self.is_private(self.spec.label)
+        return any(map(self.is_private, self.spec.labels))
 
     def column(self, name: str) -> pl.Series:
         return self.without_unlabelled(self.table.column(self.table.need(name)))
@@ -145,6 +145,16 @@ class Dataset:
         part = copy(self)
         part.chosen = rows
         return part
+
+    def with_spec(self, spec: Data) -> "Dataset":
+        """The same rows with another label, or with none."""
+        other = copy(self)
+        other.spec = spec
+        for name in ("labelled", "weights", "clusters"):  # they depend on which rows the label leaves out
+            vars(other).pop(name, None)
+        if self.chosen is not None:
+            other.chosen = np.intersect1d(self.chosen, other.scored_rows)
+        return other
 
     def with_chosen_alone(self) -> "Dataset":
         """As if the other rows had no label, so that nothing in them is checked."""
@@ -239,7 +249,7 @@ def repeated_input(dataset: Dataset) -> str | None:
     """A column of inputs whose values stand in two rows or more on average."""
     table, spec = dataset.table, dataset.spec
     single_id = spec.id_columns if len(spec.id_columns) == 1 else ()
-    others = {name.casefold() for name in (spec.label, spec.runtime_kwargs, *single_id) if name}
+    others = {name.casefold() for name in (*spec.labels, spec.runtime_kwargs, *single_id)}
     for key, name in table.columns.items():
         is_named_so = _INPUT.search(name) is not None
         if name.casefold() in others or not (is_named_so or len(table.columns) <= _FEW_COLUMNS):

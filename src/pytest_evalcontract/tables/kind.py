@@ -48,6 +48,8 @@ class Kind(ABC):
     keeps_outputs_whole: ClassVar[bool] = False  # whether a list or record that a system gives is one prediction
     is_ordered: ClassVar[bool] = False  # whether the order within such a prediction counts
     answers_fit_one_row: ClassVar[bool] = False  # whether one row's answer may be invalid for another, as by its length
+    answers_have_ids: ClassVar[bool] = False  # whether a record's `id` may be its own, as in an SDK's reply
+    has_references: ClassVar[bool] = True  # whether its truth is a good answer, to show to a judge
 
     def __init__(self, dataset: Dataset) -> None:
         # A row that a system was not asked about holds its neighbour's answer.
@@ -91,6 +93,11 @@ class Kind(ABC):
     @staticmethod
     def as_references(table: Table, column: pl.Series) -> list[str]:
         return [as_text(cell) if isinstance(cell, list | dict) else str(cell) for cell in column.to_list()]
+
+    def responses(self, rows: Rows) -> list[str]:
+        """The answers, as a judge is shown them."""
+        answers = rows.for_user()[1]
+        return list(map(as_text if answers.dtype == object else str, answers))
 
     def unanswered(self, rows: Rows) -> set[int]:
         """The rows that score nothing without a judge being asked."""

@@ -1,9 +1,11 @@
 """Lists and records that a column holds as text: printed into a cell, or mixed with other values in JSON."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from pytest_evalcontract.text.printed import Unquoted, parse_printed
@@ -23,6 +25,16 @@ def python_values(table: Table, column: pl.Series) -> list[Any]:
     if column.dtype != pl.String:
         return values
     return [read_back(cell, may_be_python=table.separator is not None) if cell else cell for cell in values]
+
+
+def with_objects(frame: pl.DataFrame, nested: Sequence[str]) -> pl.DataFrame:
+    """These columns with Python's lists and records in place of their JSON. A struct would add keys to each."""
+
+    def objects(name: str) -> pl.Series:
+        cells = (cell and read_back(cell, may_be_python=False) for cell in frame[name])
+        return pl.Series(name, np.fromiter(cells, object, frame.height), dtype=pl.Object)
+
+    return frame.with_columns(map(objects, nested))
 
 
 def as_text(value: Any) -> str:

@@ -15,7 +15,7 @@ from pytest_evalcontract.text.wording import join_names
 
 from .columns import Array, infer_type, read_ids, read_numbers, refuse_rows
 from .join import find_id_columns, read_row_ids
-from .printed_values import parse_number_lists
+from .printed_values import parse_number_lists, with_objects
 from .readers.reader import Writer
 from .tables import KEY, Table
 
@@ -24,7 +24,7 @@ _FLAGS = {"true": True, "false": False}
 
 
 def hidden_columns(data: Data) -> set[str]:
-    return {name.casefold() for name in (data.label, data.runtime_kwargs, *data.private) if name}
+    return {name.casefold() for name in (*data.labels, data.runtime_kwargs, *data.private)}
 
 
 class PublicRows:
@@ -86,6 +86,11 @@ class PublicRows:
             ]
         )
 
+    @cached_property
+    def nested(self) -> list[str]:
+        """The columns of `frame` that hold the file's lists and records as text."""
+        return [name for key, name in self._names.items() if key in self._table.nested and key not in self._ids]
+
     def shows_as_much_as(self, earlier: "PublicRows") -> bool:
         """Whether it has the earlier rows with all that they held. A column may have been added."""
         if len(self) != len(earlier) or not set(earlier.frame.columns) <= set(self.frame.columns):
@@ -136,6 +141,7 @@ class PublicRows:
     def as_given(self, candidate: Candidate, writer: Writer | None = None) -> pl.DataFrame:
         """The rows with the per-sample arguments that it takes: for a `command`, as that writer is to write them."""
         frame = self._as_written() if writer and not writer.holds_objects else self.frame
+        frame = with_objects(frame, self.nested) if writer and writer.holds_objects else frame
         if not (taken := self.row_kwargs(candidate)):
             return frame
         name, arguments = self._data.runtime_kwargs, [{k: row[k] for k in taken if k in row} for row in self.arguments]

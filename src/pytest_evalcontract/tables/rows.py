@@ -26,6 +26,7 @@ class Rows:
 
     predicted: Array
     # Each row's place in the data, and so its id and its other columns. None stands for all rows, in their order.
+    # With `samples`, each place stands once for each answer.
     positions: Array | None = None
     weights: Array | None = None
     remarks: tuple[Remark, ...] = ()  # about the file that they were read from
@@ -40,6 +41,13 @@ class Rows:
     def take(self, rows: Array) -> Self:
         positions = rows if self.positions is None else self.positions[rows]
         return replace(self, positions=positions, **self._picked((*self.PREDICTED, *self.GIVEN), rows))
+
+    def beside(self, chosen: "Rows") -> Self:
+        """Those of its rows that the other has. Both are in the data's order."""
+        if chosen.positions is None:
+            return self
+        own = np.arange(len(self)) if self.positions is None else self.positions
+        return self.take(np.flatnonzero(np.isin(own, chosen.positions)))
 
     def with_predictions_from(self, rows: Array) -> Self:
         """The same rows, each with the prediction of another."""

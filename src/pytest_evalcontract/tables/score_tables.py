@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -13,54 +14,62 @@ from .dataset import Dataset
 from .join import find_id_columns, find_ids, match_rows
 from .readers import read_table
 from .rows import Rows
+from .samples import pooled, split_samples
 from .tables import KEY, VALUE, Table
 
 _FLAGS = {"true": "1", "false": "0"}
 
 
-def read_score_table(path: Path, name: str, ids: Sequence[str], expected: Iterable[str]) -> Table:
+def read_score_table(path: Path, name: str, ids: Sequence[str], expected: Iterable[str], samples: int) -> list[Table]:
+    """One table for each sample."""
     table = read_table(path, name, [column for column in (*ids, *expected) if column])
-    return table.without_padding(find_id_columns(table, ids)) if path.is_dir() else table
+    return split_samples(table, find_id_columns(table, ids), samples) if path.is_dir() or samples > 1 else [table]
 
 
 class ScoreTable:
-    def __init__(self, path: Path, name: str, dataset: Dataset, expected: Iterable[str]) -> None:
+    def __init__(self, path: Path, name: str, dataset: Dataset, expected: Iterable[str], samples: int) -> None:
         self._dataset = dataset
-        self.table = read_score_table(path, name, dataset.spec.id_columns, expected)
+        self._tables = read_score_table(path, name, dataset.spec.id_columns, expected, samples)
 
     def has(self, column: str) -> bool:
-        return self.table.find(column) is not None
+        return self._tables[0].find(column) is not None
 
     def names(self) -> list[str]:
-        return [name for name in self.table.columns.values() if name != KEY]
+        return [name for name in self._tables[0].columns.values() if name != KEY]
+
+    def rows(self, column: str) -> Rows:
+        """True counts as 1, and false as 0."""
+        return pooled([self._numbers(table, order, column) for table, order in self._samples])
+
+    def require_same(self, columns: Iterable[str]) -> None:
+        """It must have the data's rows. It may repeat the columns that slice or weigh them, but not change them."""
+        data = self._dataset.table
+        for (table, order), name in product(self._samples, columns):
+            if (key := table.find(name)) and (theirs := data.find(name)):
+                written, expected = table.column(key), data.column(theirs)
+                if order is not None:
+                    expected = expected.gather(order.argsort())
+                differs = _plain(written) != _plain(expected)
+                refuse_rows(table, written, differs, f"{data.name} has another value in that row")
 
     @cached_property
-    def order(self) -> Array | None:
+    def _samples(self) -> list[tuple[Table, Array | None]]:
+        return [(table, self._order_of(table)) for table in self._tables]
+
+    def _order_of(self, table: Table) -> Array | None:
         """The table's row for each row of the data. Raises unless each id stands in both exactly once."""
-        table, keys = self.table, find_ids(self.table, self._dataset)
+        keys = find_ids(table, self._dataset)
         if not (height := table.height()):
             raise EvidenceError(f"{table.name} has a header and no rows")
         ids = table.read(keys).get_columns() if keys else []
         return match_rows(table, self._dataset, ids, height, table.find(VALUE))
 
-    def rows(self, column: str) -> Rows:
-        """True counts as 1, and false as 0."""
-        series = self._dataset.without_unlabelled(self.table.column(self.table.need(column)), self.order)
+    def _numbers(self, table: Table, order: Array | None, column: str) -> Rows:
+        series = self._dataset.without_unlabelled(table.column(table.need(column)), order)
         if series.dtype == pl.String:
             series = series.str.strip_chars().str.to_lowercase().replace_strict(_FLAGS, default=series)
-        numbers = read_numbers(self.table, series)
-        return self._dataset.scored(Rows(predicted=numbers if self.order is None else numbers[self.order]))
-
-    def require_same(self, columns: Iterable[str]) -> None:
-        """It must have the data's rows. It may repeat the columns that slice or weigh them, but not change them."""
-        dataset, order = self._dataset, self.order
-        for name in columns:
-            if (key := self.table.find(name)) and (theirs := dataset.table.find(name)):
-                written, expected = self.table.column(key), dataset.table.column(theirs)
-                if order is not None:
-                    expected = expected.gather(order.argsort())
-                differs = _plain(written) != _plain(expected)
-                refuse_rows(self.table, written, differs, f"{dataset.table.name} has another value in that row")
+        numbers = read_numbers(table, series)
+        return self._dataset.scored(Rows(predicted=numbers if order is None else numbers[order]))
 
 
 def _plain(column: pl.Series) -> pl.Series:

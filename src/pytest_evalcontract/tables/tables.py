@@ -51,6 +51,7 @@ class Table:
     named_index: str | None = None  # the column that the file declares to be its row names
     doubt: str = ""  # the end of a message about its columns or rows, if its header may be none
     omits_empty_rows: bool = False  # whether its format has no way to write a row with an empty answer
+    nested: frozenset[str] = frozenset()  # the frame's columns of text that hold the file's lists and records, as JSON
 
     on_repeats: ClassVar[str] = ""  # the end of a message about a repeated id
 
@@ -111,6 +112,10 @@ class Table:
 
     def at(self, row: int) -> str:
         return f"{self.name}, row {row + 1:,}" if self.lines is None else f"{self.name}:{self.lines[int(row)]}"
+
+    def at_item(self, row: int, key: str, item: int) -> str:
+        """Where one item of the list in a cell is."""
+        return self.at(row)
 
 
 def is_index_name(name: str) -> bool:

@@ -8,7 +8,8 @@ from pytest_evalcontract.host.errors import EvidenceError, unpublished
 from pytest_evalcontract.tables.join import find_ids, match_rows
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.rows import Rows
-from pytest_evalcontract.tables.tables import KEY, PROBABILITY, VALUE, Table
+from pytest_evalcontract.tables.samples import pooled, split_samples
+from pytest_evalcontract.tables.tables import KEY, PROBABILITY, VALUE, Table, fold_case
 from pytest_evalcontract.text.wording import join_names
 
 _PREDICTED = re.compile(r"pred(?!\w*(prob|conf|score))|forecast|estimate|(\b|_|y)hat$", re.IGNORECASE)
@@ -25,22 +26,35 @@ class _Columns:
     rivals: list[str] | None = None
 
 
-def read_predictions(path: Path, name: str, kind: Kind) -> Rows:
-    """The predictions, checked and lined up with the truth."""
+def read_predictions(path: Path, name: str, kind: Kind, column: str | None = None, samples: int = 1) -> Rows:
+    """The predictions, checked and lined up with the truth. `column`: the one that holds them, if it is named."""
     table, absent = kind.read_predictions(path, name)
-    columns = _choose_columns(table, kind)
-    table = table.without_padding(columns.ids)
+    is_named = column is not None and fold_case(column) != VALUE
+    columns = _named_column(table, kind, str(column)) if is_named else _choose_columns(table, kind)
+    is_the_data = path == kind.dataset.path
+    tables = split_samples(table, columns.ids, samples)
+    rows = pooled([_rows_of(each, columns, kind, is_the_data=is_the_data) for each in tables])
+    return replace(rows, remarks=(*absent, *rows.remarks)) if absent else rows
+
+
+def _rows_of(table: Table, columns: _Columns, kind: Kind, *, is_the_data: bool) -> Rows:
     frame = table.read([key for key in (*columns.ids, columns.value, *columns.probabilities) if key])
     if not (height := frame.height):
-        raise EvidenceError(f"{name} has no predictions: a header at most, and no rows")
+        raise EvidenceError(f"{table.name} has no predictions: a header at most, and no rows")
     order = match_rows(table, kind.dataset, [frame.drop_in_place(key) for key in columns.ids], height, columns.value)
     cleaned = {key: kind.dataset.without_unlabelled(frame[key], order) for key in frame.columns}
     probabilities = [(table.columns[key][len(PROBABILITY) :], cleaned[key]) for key in columns.probabilities]
     rows = kind.rows(Predicted(table, cleaned[columns.value] if columns.value else None, probabilities, order))
     if order is not None:
         rows = rows.with_predictions_from(order)
-    _refuse_doubtful_column(table, kind, columns, rows, is_the_data=path == kind.dataset.path)
-    return kind.dataset.scored(replace(rows, remarks=(*absent, *rows.remarks)) if absent else rows)
+    _refuse_doubtful_column(table, kind, columns, rows, is_the_data=is_the_data)
+    return kind.dataset.scored(rows)
+
+
+def _named_column(table: Table, kind: Kind, column: str) -> _Columns:
+    """Any probabilities are those of `prediction`."""
+    is_label = kind.dataset.spec.is_own_label(column)
+    return _Columns(find_ids(table, kind.dataset), [], table.need(column), rivals=[] if is_label else None)
 
 
 def _choose_columns(table: Table, kind: Kind) -> _Columns:

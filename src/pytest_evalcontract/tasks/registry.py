@@ -10,11 +10,12 @@ from pytest_evalcontract.metrics.health import HEALTH_CHECKS
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.kind import Kind
 
-from . import agreement, classification, ranking, raw, regression, sets, tags, text
+from . import agreement, classification, expectations, ranking, raw, regression, sets, tags, text
 from .task import Recogniser, Task
 
 # Where several fit a contract's metrics or a newcomer's files, the first is taken. So the particular ones come first.
 TASKS: tuple[Task, ...] = (
+    expectations.TASK,
     tags.TASK,
     sets.TASK,
     ranking.TASK,
@@ -25,6 +26,8 @@ TASKS: tuple[Task, ...] = (
     agreement.TASK,
 )
 WITHOUT_TRUTH: type[Kind] = raw.Answers  # for answers that are only judged, or have no label
+AS_WRITTEN: type[Kind] = raw.Raw  # for a column that a metric names, and that no task reads
+AS_REPLIES: type[Kind] = expectations.Replies  # for the column that a judge names
 
 
 def named_tasks() -> dict[str, Task]:

@@ -1,7 +1,9 @@
 """What changed between two candidates' rows. It is advice, and no verdict reads it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
+
+from pytest_evalcontract.text.wording import join_names
 
 from .frozen import Frozen
 from .numbers import format_number
@@ -11,6 +13,7 @@ MARK = "evalcontract.changes/v1"
 NO_CLASS = "(no class)"  # stands for all answers that are no true class, since those are not published
 _LINES_OF_CLASSES = 3
 _ROWS_NAMED = 3
+_CASES_NAMED = 10
 
 
 class SliceLoss(Frozen):
@@ -68,9 +71,30 @@ class Changes(Frozen):
     file: RowsFile | None = None
 
 
+class MissedRow(Frozen):
+    id: str
+    right: int  # of its answers
+    broke: tuple[str, ...] = ()  # each expectation's type and place, but not its value
+
+
+class Misses(Frozen):
+    """The rows of one candidate that are not always right."""
+
+    metric: str
+    rows: int
+    answers: int  # to each row, over all samples and seeds
+    never_right: int
+    sometimes_right: int
+    listed: int  # those that are sometimes right and, of cases, those that never are
+    worst: tuple[MissedRow, ...] = ()
+    file: RowsFile | None = None
+
+
 class Example(RowLoss):
     """One of the worst rows, as `changes/index.html` shows it. What is private or unknown is None."""
 
+    baseline: float = 1.0  # of a missed row, the score of one that is always right
+    broke: str | None = None
     truth: str | None = None
     baseline_answer: str | None = None
     answer: str | None = None
@@ -101,6 +125,17 @@ def describe_changes(changes: Changes) -> Iterator[tuple[str, str]]:
             share = "all" if file.rows >= changes.worse else f"the worst {file.rows:,}"
             named += f"{more} {share} in {file.shown}"
         yield "worst", named
+
+
+def describe_misses(misses: Misses, rows: Sequence[MissedRow], count: int) -> Iterator[tuple[str, str]]:
+    """Labelled lines that name the first of `count` cases."""
+    for number, row in enumerate(rows[:_CASES_NAMED]):
+        often = f" in {misses.answers - row.right} of {misses.answers} answers" if misses.answers > 1 else ""
+        broke = f": {join_names(row.broke, _ROWS_NAMED)}" if row.broke else ""
+        yield "" if number else "failed", f"{row.id}{often}{broke}"
+    more = f"and {count - _CASES_NAMED:,} more; " if count > _CASES_NAMED else ""
+    if misses.file and count:
+        yield "", f"{more}the answers are in {misses.file.shown}"
 
 
 def describe_counts(changes: Changes) -> str:

@@ -15,6 +15,7 @@ from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.contract.reading import Reading, resolve_path
 from pytest_evalcontract.contract.yaml.document import Map, as_tree
 
+from .answers import check_answers
 from .data import checked_data
 from .evaluation import (
     check_constraints,
@@ -55,6 +56,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     required = required_names(file, candidates, entries, reading)
     data = checked_data(file, metrics, reading)
     _check_sources(file, reading)
+    check_answers(file, reading)
     check_references(file, reading)
     check_parities(file, reading)
     check_seeds(file, reading)

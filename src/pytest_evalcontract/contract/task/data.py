@@ -1,6 +1,6 @@
 """The `data` section checked against the rest of its contract."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from pytest_evalcontract.contract.reading import Known, Reading
 from pytest_evalcontract.text.wording import suggest_name
@@ -15,6 +15,7 @@ def checked_data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Re
     data, known = file.data, reading.known
     if data is None:
         return None
+    data = data.with_labels(metric.label for metric in metrics.values() if metric.label)
     _check_path(data, file, reading)
     _check_columns(data, reading)
     _check_labels(data, reading)
@@ -25,12 +26,30 @@ def checked_data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Re
         reading.fault(data.place("task"), f"unknown task `{data.task[:80]}`{suggest_name(data.task, known.tasks)}")
         return data
     scoring = [metric for metric in metrics.values() if known.scores_the_truth(metric)]
-    task = task_of(data, [metric.name for metric in scoring], known)
-    # Finished values need not be of this truth. Only the run knows which metrics they give.
-    if task and not (file.evaluator or any(entry.metrics or entry.scores for entry in file.candidates.values())):
-        _check_metrics_fit(task, scoring, reading)
+    task = task_of(data, [metric.name for metric in scoring if data.is_own_label(metric.label)], known)
     data = data.model_copy(update={"task": task})
-    return known.tasks[task].with_defaults(data) if task else data
+    data = known.tasks[task].with_defaults(data) if task else data
+    # Finished values need not be of this truth. Only the run knows which metrics they give.
+    if not (file.evaluator or any(entry.metrics or entry.scores for entry in file.candidates.values())):
+        for own in (data, *(data_of_label(data, name, scoring, known) for name in data.labels if name != data.label)):
+            if own.task:
+                _check_metrics_fit(own.task, metrics_of(own, data, scoring), reading)
+    return data
+
+
+def metrics_of(own: Data, data: Data, metrics: Iterable[MetricEntry]) -> list[MetricEntry]:
+    """Those whose truth is the label of `own`. `data` is the contract's."""
+    return [metric for metric in metrics if own.is_own_label(metric.label or data.label or "")]
+
+
+def data_of_label(data: Data, label: str, metrics: Iterable[MetricEntry], known: Known) -> Data:
+    """The data as the metrics with this `label` see it. They alone imply its task."""
+    if data.is_own_label(label):
+        return data
+    own = data.model_copy(update={"label": label, "task": None, "classes": None, "positive": None})
+    own = own.with_labels(data.labels)
+    names = [metric.name for metric in metrics_of(own, data, metrics) if known.scores_the_truth(metric)]
+    return own.model_copy(update={"task": task_of(own, names, known)})
 
 
 def task_of(data: Data, metrics: Sequence[str], known: Known) -> str | None:
@@ -73,9 +92,9 @@ def _check_path(data: Data, file: TaskFile, reading: Reading) -> None:
 
 
 def _check_columns(data: Data, reading: Reading) -> None:
-    if data.label and data.label.casefold() in map(str.casefold, data.id_columns):
+    if {name.casefold() for name in data.labels} & {name.casefold() for name in data.id_columns}:
         reading.fault(data.place("label"), "`label` and `id` name the same column")
-    hidden = {name.casefold() for name in (data.label, *data.private) if name}
+    hidden = {name.casefold() for name in (*data.labels, *data.private)}
     if leaked := [name for name in data.features or [] if name.casefold() in hidden]:
         reading.fault(data.place("features"), f"`{leaked[0]}` is the label or private, so it cannot be a feature")
 
@@ -85,7 +104,7 @@ def _check_labels(data: Data, reading: Reading) -> None:
         reading.fault(
             data.place("positive"), f"`{data.positive}` is no class{suggest_name(data.positive, data.classes)}"
         )
-    if data.ignore and data.has_file and not data.label:
+    if data.ignore and data.has_file and not data.labels:
         reading.fault(data.place("ignore"), "`ignore` lists labels, so it needs `label`")
     if both := [label for label in data.ignore if label in (data.positive, *(data.classes or ()))]:
         reading.fault(data.place("ignore"), f"`{both[0]}` is a class, so it cannot also mark a row as unlabelled")

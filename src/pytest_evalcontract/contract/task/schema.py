@@ -1,5 +1,6 @@
 """The shape of task.yaml and of the files that it names: SIDERIUS's format, and our keys."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag, field_validator, model_validator
@@ -121,11 +122,14 @@ class Judge(Node):
     max_tokens: Count = optional("The limit for each reply; a reasoning model needs more.", 1024)
     pairwise: Flag = optional("Compare each answer with the baseline's, in place of scoring it.", False)
     check: JudgeCheck | None = optional("Responses with known verdicts, which the panel must agree with.")
+    context: Annotated[list[Text], Distinct] = optional("More columns of the answer to show, such as its sources.", [])
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if "check" in self.model_fields_set and self.check is None:
             raise ValueError("has an empty `check`; give it `path` and `min_kappa`, or remove it")
+        if self.context and self.pairwise:
+            raise ValueError("has `context`, which a `pairwise` judge is not shown; score each arm, and compare those")
         if len({endpoint.price_per_million_tokens is None for endpoint in self.panel}) > 1:
             raise ValueError("has `price_per_million_tokens` for only some judges; give a free one the prices 0")
         return self
@@ -138,6 +142,8 @@ class MetricEntry(Strict):
     direction: Direction | None = optional("Which way is better; a built-in metric needs none.")
     of: Text | None = optional("The built-in metric to compute, when `id` is a name of your own.")
     function: Reference | None = optional("Your own function, called as `function(y_true, y_pred, **kwargs)`.")
+    prediction: Text | None = optional("The column of the answers that it reads, if not `prediction`.")
+    label: Text | None = optional("The column of the data that is its truth, if not `data.label`.")
     kwargs: Keywords = optional("The parameters of a built-in metric, or of `function`.", {})
     input: Literal["labels", "probabilities", "positive_probability"] = optional("What `y_pred` holds.", "labels")
     columns: Annotated[list[Text], Distinct] = optional("Columns of the data for `function`.", [])
@@ -145,6 +151,8 @@ class MetricEntry(Strict):
     statistic: Literal["mean", "sum", "median", "p95", "p99"] = optional(
         "How numbers for each row give one value.", "mean"
     )
+    pass_at: Count | None = optional("With `samples`: the chance that any of so many answers to a row is right.")
+    pass_all: Count | None = optional("With `samples`: the chance that all of so many answers to a row are right.")
     key: Text | None = optional("Its name among finished values, scores or the predictions' columns, if not `id`.")
     judge: Judge | None = optional("The language models that score each row.")
     where: dict[str, Text] = optional("Score only the rows that match every `COLUMN: VALUE`.", {})
@@ -163,6 +171,11 @@ class MetricEntry(Strict):
     def finished_key(self) -> str:
         """Its entry among finished values."""
         return self.key or str(self.id)
+
+    @property
+    def draws(self) -> int | None:
+        """The k of `pass_at` or `pass_all`."""
+        return self.pass_at or self.pass_all
 
     @property
     def is_call_time(self) -> bool:
@@ -190,6 +203,10 @@ class MetricEntry(Strict):
             raise ValueError("has `statistic`, which needs a number for each row; set `per_row: true`")
         if twice := sorted(self.kwargs.keys() & set(self.columns)):
             raise ValueError(f"gives `{twice[0]}` both in `columns` and in `kwargs`; keep one")
+        if self.key and (idle := sorted(given & {"prediction", "label"})):
+            raise ValueError(f"has `{idle[0]}`, but `key` names a number that is already computed; keep one")
+        if self.pass_at and self.pass_all:
+            raise ValueError("has both `pass_at` and `pass_all`; give each a metric of its own")
         return self
 
 
@@ -214,6 +231,21 @@ class Data(Strict):
     ignore: list[Marker] = optional("Labels that mark a row or a token as unlabelled, such as `[-100]`.", [])
     private: list[Text] = optional("Columns to hide from systems and to keep out of the report.", [])
     runtime_kwargs: Text = optional("The column of per-sample arguments.", "runtime_kwargs")
+    _other_labels: tuple[str, ...] = PrivateAttr(default=())
+
+    @property
+    def labels(self) -> list[str]:
+        """Every column of true values, also those that metrics name."""
+        return [name for name in dict.fromkeys((self.label, *self._other_labels)) if name]
+
+    def with_labels(self, others: Iterable[str]) -> Self:
+        data = self.model_copy()
+        data._other_labels = tuple(others)
+        return data
+
+    def is_own_label(self, label: str | None) -> bool:
+        """Whether a metric's `label` leaves it with this truth."""
+        return label is None or label.casefold() == (self.label or "").casefold()
 
     @property
     def id_columns(self) -> list[str]:
@@ -484,6 +516,7 @@ class TaskFile(ContractFile, SideriusKeys):
     seeds: Annotated[list[Index], Field(min_length=1, max_length=1000), Distinct] = optional(
         "What replaces `{seed}` in candidates.", []
     )
+    samples: Annotated[Count, Field(le=1000)] = optional("How many times each row is answered, up to 1,000.", 1)
     stop_early: Flag = optional("Asks about growing parts of the rows, and stops once the verdict is decided.", False)
 
     @property

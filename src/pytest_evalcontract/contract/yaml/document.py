@@ -22,6 +22,14 @@ NESTING = 64
 VALUES = 200_000  # after aliases are expanded
 TEXT_BYTES = 16 * FILE_BYTES  # likewise
 
+
+@dataclass(frozen=True)
+class Limits:
+    file_bytes: int = FILE_BYTES
+    values: int = VALUES
+    text: int = TEXT_BYTES
+
+
 _NUMBERS: Mapping[re.Pattern[str], Callable[[str], float]] = {
     re.compile(r"[-+]?[0-9]{1,300}"): int,
     re.compile(r"0o[0-7]{1,200}|0x[0-9a-fA-F]{1,200}"): lambda text: int(text, 0),
@@ -82,16 +90,23 @@ class Seq(list[Any]):
 
 def parse(content: bytes, file: Path) -> tuple[Map, list[Fault]]:
     """The file's one mapping, and the faults that did not stop the parser. An empty file is an empty mapping."""
-    start = Location(file)
-    if len(content) > FILE_BYTES:
-        raise ContractError(Fault(start, f"the file is over the size limit of {FILE_BYTES:,} bytes"))
+    root, faults = parse_value(content, file, Limits())
+    if root is not None and not isinstance(root, Map):
+        raise ContractError(Fault(Location(file), "the file must be a mapping of `key: value` lines"))
+    return Map(Location(file)) if root is None else root, faults
+
+
+def parse_value(content: bytes, file: Path, limits: Limits) -> tuple[Any, list[Fault]]:
+    """The file's one value, of any type."""
+    if len(content) > limits.file_bytes:
+        raise ContractError(Fault(Location(file), f"the file is over the size limit of {limits.file_bytes:,} bytes"))
     try:
         text = decode(content)
     except NotUtf8 as error:
         raise ContractError(Fault(Location(file, error.line), str(error))) from None
     if file.suffix == ".json":
         text = text.replace("\t", " ")  # JSON may be indented with tabs; YAML may not
-    builder = _Builder(yaml.parse(text, Loader=yaml.CBaseLoader), file)
+    builder = _Builder(yaml.parse(text, Loader=yaml.CBaseLoader), file, limits)
     try:
         return builder.document(), builder.faults
     except yaml.MarkedYAMLError as error:
@@ -143,7 +158,8 @@ class _Anchored:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], file: Path) -> None:
+    def __init__(self, events: Iterator[Any], file: Path, limits: Limits) -> None:
+        self.limits = limits
         self.events = events
         self.file = file
         self.faults: list[Fault] = []
@@ -152,7 +168,7 @@ class _Builder:
         self.text = 0
         self.deepest = 0
 
-    def document(self) -> Map:
+    def document(self) -> Any:
         root = None
         for event in self.events:
             if isinstance(event, yaml.DocumentStartEvent):
@@ -160,9 +176,7 @@ class _Builder:
                 if value is not None and root is not None:
                     raise ContractError(Fault(self._at(event), "a second YAML document starts here; keep one a file"))
                 root = root if value is None else value
-        if root is not None and not isinstance(root, Map):
-            raise ContractError(Fault(Location(self.file), "the file must be a mapping of `key: value` lines"))
-        return Map(Location(self.file)) if root is None else root
+        return root
 
     def _at(self, event: Any) -> Location:
         return Location(self.file, event.start_mark.line + 1)
@@ -173,8 +187,8 @@ class _Builder:
         self.deepest = max(self.deepest, depth)
         if depth > NESTING:
             raise ContractError(Fault(at, _TOO_DEEP))
-        if self.values > VALUES or self.text > TEXT_BYTES:
-            limit = f"{VALUES:,} values or {TEXT_BYTES:,} characters"
+        if self.values > self.limits.values or self.text > self.limits.text:
+            limit = f"{self.limits.values:,} values or {self.limits.text:,} characters"
             raise ContractError(Fault(at, f"with its aliases expanded, the file is over the limit of {limit}"))
 
     def _node(self, event: Any, depth: int) -> Any:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.rows import Rows
 
 from .sources import Sources
@@ -21,7 +21,7 @@ class Baseline:
         """Whether or not it is valid."""
         return None if self.name is None else self.runs(self.name)[0]
 
-    def rows_beside(self, sources: Sources, rows: Rows, kind: type[Kind]) -> list[Rows]:
+    def rows_beside(self, sources: Sources, rows: Rows, entry: MetricEntry) -> list[Rows]:
         """The same rows, from each run of the baseline that this run is compared with.
 
         A seed meets the baseline's run of that seed, and a fixed system meets every run. The baseline meets itself.
@@ -31,12 +31,6 @@ class Baseline:
         runs = self.runs(self.require_valid(self.name))
         namesakes = [run for run in runs if run.files.seed == sources.files.seed]
         try:
-            return [_at_positions_of(rows, run.rows(kind)) for run in namesakes or runs]
+            return [run.rows_of(entry).beside(rows) for run in namesakes or runs]
         except EvidenceError as error:
             raise EvidenceError(f"no usable baseline: for `{self.name}`, {error}") from None
-
-
-def _at_positions_of(chosen: Rows, every: Rows) -> Rows:
-    if chosen.positions is None:
-        return every
-    return every.take(chosen.positions if every.positions is None else every.positions.searchsorted(chosen.positions))

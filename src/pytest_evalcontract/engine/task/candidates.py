@@ -100,6 +100,7 @@ class Candidates:
             remarks=tuple(remark for result in results for remark in result.remarks),
             runs=tuple(run for result in results for run in result.runs) if all(r.runs for r in results) else (),
             seed_values=values,
+            graded=tuple(run for result in results for run in result.graded) if all(r.graded for r in results) else (),
         )
 
     def _measure(self, sources: Sources, quantity: Quantity) -> Measured:

@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from pytest_evalcontract.contract.model import Contract, TaskContract
-from pytest_evalcontract.contract.task.schema import Data
+from pytest_evalcontract.contract.task.data import data_of_label
+from pytest_evalcontract.contract.task.schema import Data, MetricEntry
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError, describe_error
 from pytest_evalcontract.host.once import cached_outcome
@@ -19,7 +21,8 @@ from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.public import PublicRows, hidden_columns
 from pytest_evalcontract.tables.readers import must_be_a_table
 from pytest_evalcontract.tables.score_tables import read_score_table
-from pytest_evalcontract.tables.tables import Table
+from pytest_evalcontract.tables.tables import VALUE, Table, fold_case
+from pytest_evalcontract.tasks import registry
 
 from .kind_choice import KindChoice
 
@@ -36,7 +39,7 @@ class TaskData:
     def __init__(self, contract: TaskContract, run: Run) -> None:
         self._contract, self._run = contract, run
         self._today = Tree(contract.root)
-        self.kinds = KindChoice(contract, self.dataset)
+        self.kinds = KindChoice(contract, self.spec, self.dataset)
 
     @property
     def spec(self) -> Data:
@@ -45,6 +48,34 @@ class TaskData:
     @property
     def kind(self) -> type[Kind]:
         return self.kinds.declared
+
+    def kinds_of(self, entry: MetricEntry) -> KindChoice:
+        """Those of the metric's truth."""
+        return self.kinds if self.spec.is_own_label(entry.label) else self._kinds_of_label(str(entry.label))
+
+    @cached_outcome
+    def _kinds_of_label(self, label: str) -> KindChoice:
+        spec = data_of_label(self.spec, label, self._contract.metrics, registry.known_names())
+        return KindChoice(self._contract, spec, cache(lambda: self.dataset().with_spec(spec)))
+
+    @cached_outcome
+    def without_truth(self) -> Kind:
+        """Reads a column of the answers as it is written, in all rows."""
+        return registry.AS_WRITTEN(self.dataset().with_spec(self.spec.model_copy(update={"label": None})))
+
+    def kinds_of_answers(self) -> dict[str, type[Kind]]:
+        """By their folded names: the column `prediction`, and those that metrics name."""
+        kinds = dict.fromkeys(map(fold_case, self._contract.answer_columns), registry.AS_WRITTEN) | {VALUE: self.kind}
+        for entry in self._contract.metrics:
+            declared = self.kinds_of(entry).declared
+            if (entry.prediction or entry.label) and declared is not registry.WITHOUT_TRUTH and not entry.judge:
+                kinds[fold_case(entry.prediction or VALUE)] = declared
+        return kinds
+
+    def read_truth(self, path: Path, name: str) -> Table:
+        """Without a label of its own, the data has the format of its first metric's task."""
+        first = next((entry for entry in self._contract.metrics if entry.label and not self.spec.label), None)
+        return (self.kinds_of(first) if first else self.kinds).declared.read_truth(path, name, self.spec)
 
     @property
     def input_name(self) -> str:
@@ -94,7 +125,8 @@ class TaskData:
         if not self.spec.has_file:
             return self._of_score_tables()
         name = self.spec.path or self.input_name
-        dataset = self.kinds.read_dataset(self.file(name), name)
+        path = self.file(name)
+        dataset = Dataset(self.read_truth(path, name), self.spec, path)
         if dataset.unknown_private and self.spec.path and self.spec.public:
             with suppress(EvidenceError):  # public input need not be a table
                 dataset.find_private_in(read_data(self.input_path(), self.input_name, self.spec))
@@ -124,7 +156,8 @@ class TaskData:
         entry = self._contract.entries_of(candidate)[0]
         tree, name = self._run.tree(entry, self._contract), str(entry.scores)
         path, keys = self._run.hashed(tree, name)[0], [metric.finished_key for metric in self._contract.metrics]
-        return Dataset(read_score_table(path, tree.label(name), self.spec.id_columns, keys), self.spec)
+        tables = read_score_table(path, tree.label(name), self.spec.id_columns, keys, self._contract.spec.samples)
+        return Dataset(tables[0], self.spec)
 
     @cached_outcome
     def is_ready_made(self) -> bool:
@@ -151,7 +184,7 @@ class TaskData:
 
     @property
     def _to_hide(self) -> list[str]:
-        return [name for name in (self.spec.label, *self.spec.private) if name]
+        return [*self.spec.labels, *self.spec.private]
 
     def _require_hidden(self, table: Table) -> None:
         """A misspelt name would leave its column public."""

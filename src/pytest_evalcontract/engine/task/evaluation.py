@@ -187,10 +187,13 @@ class TaskEvaluation(Evaluation):
                 yield f"health {gate.gate_id} ({gate.function or gate.check})"
         if seeds := self.contract.spec.seeds:
             yield f"a missing or invalid run for any of the seeds {join_names(seeds)}; values are means over them"
+        if (samples := self.contract.spec.samples) > 1:
+            yield f"a row without {samples:,} answers; values are taken over all of them"
         yield from (f"an invalid reference {name}" for name in self.contract.references)
         yield from (rule.explain() for rule in self._rules.values())
 
     def release(self, candidate: str) -> None:
+        self._explainer.release(candidate)
         self.candidates.release(candidate)
 
     def _named_files(self) -> list[str]:
@@ -255,7 +258,8 @@ class TaskEvaluation(Evaluation):
             return Finding("failed", measured.lack(quantity), measured.value, None, measured.details, measured.remarks)
         message = f"{quantity.id} is {format_number(float(measured.number))}{measured.remark(quantity)}"
         remarks = (*measured.remarks, *(measured.dataset.privacy_notes() if measured.dataset else ()))
-        return Finding("passed", message, measured.value, details=measured.details, remarks=remarks)
+        finding = Finding("passed", message, measured.value, details=measured.details, remarks=remarks)
+        return self._explainer.with_misses(finding, self.candidates, name, quantity)
 
 
 def _value_check(quantity: Quantity) -> str:

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.task.health import HealthGate
 from pytest_evalcontract.engine.evaluation import Finding
@@ -39,6 +41,7 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
     remarks: list[Remark] = []
     if readings := _needed_rows(sources):
         said.append(f"{len(readings[0]):,} predictions, matched by {'id' if sources.data.spec.id else 'position'}")
+        remarks += _equal_samples(readings, sources.samples)
     if table := sources.score_table():
         said.append(_check_scores(sources, table))
     if readings or table:
@@ -149,6 +152,13 @@ def _needed_rows(sources: Sources) -> list[Rows]:
             readings.append(rows_for(sources, metric, route))
         always |= route is Route.TWO_SOURCES
     return list(dict.fromkeys(readings)) or ([sources.default_rows()] if always else [])
+
+
+def _equal_samples(readings: Sequence[Rows], samples: int) -> list[Note]:
+    first_answers = (rows.with_predictions_from(np.arange(len(rows)) // samples * samples) for rows in readings)
+    if samples == 1 or not all(map(Rows.has_predictions_of, readings, first_answers)):
+        return []
+    return [Note(f"all {samples:,} samples of each row are the same; does the system draw at random?")]
 
 
 def _counted(name: str) -> str:

@@ -75,7 +75,7 @@ def route(metric: MetricEntry, offer: Offer) -> Route:
 
 
 def needs_rows(metric: MetricEntry, is_weighted: bool) -> bool:
-    return bool(metric.where or metric.by or metric.statistic != "mean" or is_weighted)
+    return bool(metric.where or metric.by or metric.statistic != "mean" or metric.draws or is_weighted)
 
 
 def _ready_made(metric: MetricEntry, offer: Offer) -> Route:

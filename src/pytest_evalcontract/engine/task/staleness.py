@@ -64,8 +64,8 @@ class Staleness:
     def _inputs_differ(self, commit: str) -> bool:
         name, spec = self._data.input_name, self._data.spec
         try:
-            read = read_data if spec.public else self._data.kinds.declared.read_truth
-            then = PublicRows(read(self._as_it_was(name, commit), name, spec), spec)
+            path = self._as_it_was(name, commit)
+            then = PublicRows(read_data(path, name, spec) if spec.public else self._data.read_truth(path, name), spec)
             return not self._data.public().shows_as_much_as(then)
         except EvidenceError:  # the old file is no table of this contract's
             return self._has_inputs()

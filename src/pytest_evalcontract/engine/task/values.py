@@ -18,6 +18,7 @@ from pytest_evalcontract.metrics.functions import UserFunction
 from pytest_evalcontract.metrics.groups import ByGroup, Grouping
 from pytest_evalcontract.metrics.metric import Metric, MetricValue
 from pytest_evalcontract.metrics.row_scores import statistic_of_scores
+from pytest_evalcontract.metrics.samples import OverSamples, are_right_or_wrong, chance_of_passing, scores_of_answers
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.frames import series_of
@@ -48,6 +49,7 @@ class Measured:
     # What intervals and slices are taken from.
     runs: tuple[Scored, ...] = ()  # one for each seed; none for a value without rows
     seed_values: tuple[MetricValue, ...] = ()
+    graded: tuple[Scored, ...] = ()  # each seed's single answers, if each of those is right or wrong
     dataset: Dataset | None = None  # where the rows' other columns are
     samples: tuple[str, ...] | None = None  # the rows' ids, where they are not the data's
 
@@ -81,6 +83,7 @@ class _Scoring:
     details: Details = field(default_factory=Details)
     remarks: tuple[Remark, ...] = ()
     failure: str | None = None
+    scores_each_answer: bool = True  # whether the metric is made from one number for each
 
 
 def metric_value(sources: Sources, baseline: Baseline, quantity: Quantity, entry: MetricEntry) -> Measured:
@@ -92,11 +95,10 @@ def metric_value(sources: Sources, baseline: Baseline, quantity: Quantity, entry
     if route is Route.FINISHED:
         return _finished(sources, baseline.first_run, quantity, entry)
     all_rows = rows_for(sources, entry, route)
-    dataset = sources.data.dataset()
+    dataset = sources.data.kinds_of(entry).dataset()
     grouping = _grouping(dataset, quantity, entry)  # before a judge is paid for
-    measured = _measured(
-        _scoring(sources, baseline, entry, route, _chosen(all_rows, dataset, entry)), dataset, grouping
-    )
+    scoring = _scoring(sources, baseline, entry, route, _chosen(all_rows, dataset, entry))
+    measured = _measured(scoring, entry, dataset, grouping, sources.samples)
     if route is Route.SCORES and measured.number is not None:
         _require_possible(entry, float(measured.number))
     return replace(measured, remarks=(*all_rows.remarks, *measured.remarks))
@@ -108,10 +110,7 @@ def rows_for(sources: Sources, entry: MetricEntry, route: Route) -> Rows:
         table = sources.score_table() if route is Route.SCORES else sources.beside_predictions(entry)
         assert table is not None
         return table.rows(entry.finished_key)
-    kinds = sources.data.kinds
-    return (
-        sources.rows(kinds.read_by(kinds.built_in(entry.name))) if route is Route.BUILT_IN else sources.default_rows()
-    )
+    return sources.rows_of(entry)
 
 
 def _absent(sources: Sources, entry: MetricEntry) -> Measured:
@@ -129,11 +128,13 @@ def _finished(sources: Sources, baseline: Sources | None, quantity: Quantity, en
     assert reported is not None
     if reported.value is not None:
         _require_possible(entry, reported.value)
+    if entry.draws:
+        raise EvidenceError(f"the finished `{key}` does not say how many of a row's samples were right; give `scores`")
     if not reported.rows:
         return Measured(reported.value, source, reported.support, reported.note, remarks=reported.remarks)
     rows, dataset, samples = _sample_rows(sources, baseline, key)
     scoring = _Scoring(statistic_of_scores(entry.statistic, are_grades=True), _chosen(rows, dataset, entry), source)
-    measured = replace(_measured(scoring, dataset, _grouping(dataset, quantity, entry)), samples=samples)
+    measured = replace(_measured(scoring, entry, dataset, _grouping(dataset, quantity, entry), 1), samples=samples)
     if needs_rows(entry, rows.weights is not None) or len(rows) < len(reported.rows):
         return measured
     return replace(measured, number=reported.value, support=reported.support, note=reported.note)
@@ -156,23 +157,23 @@ def _scoring(sources: Sources, baseline: Baseline, entry: MetricEntry, route: Ro
     if entry.judge:
         from .judged import judge_answers  # slow to import
 
-        judged = judge_answers(sources, baseline, entry.judge, rows)
+        judged = judge_answers(sources, baseline, entry, rows)
         return _Scoring(of_scores, judged.rows, judged.source, judged.details, judged.remarks, judged.failure)
     if "statistic" in entry.model_fields_set and not entry.per_row:
         raise EvidenceError(f"`statistic` needs a number for each row, and `{entry.name}` gives one for them all")
     if route is Route.BUILT_IN:
-        built_in = sources.data.kinds.built_in(entry.name)
+        built_in = sources.data.kinds_of(entry).built_in(entry.name)
         if score := built_in.against_baseline:
-            theirs = baseline.rows_beside(sources, rows, sources.data.kinds.read_by(built_in))
+            theirs = baseline.rows_beside(sources, rows, entry)
             rows = rows.with_scores(np.mean([score(rows, other) for other in theirs], axis=0))
         return _built_in(built_in, entry, rows)
-    run, dataset = sources.run, sources.data.dataset()
+    run, dataset = sources.run, sources.data.kinds_of(entry).dataset()
     code = run.judging_code(entry.function, sources.contract.root) if entry.function else run.metrics[entry.name]
     function = UserFunction(code, entry, {name: dataset.values_for_user(name) for name in entry.columns})
     source, remarks = entry.function or f"hook {entry.name}", tuple(function.remarks(rows))
     if entry.per_row:
         return _Scoring(of_scores, function.row_scores(rows), source, remarks=remarks)
-    return _Scoring(function, rows, source, remarks=remarks)
+    return _Scoring(function, rows, source, remarks=remarks, scores_each_answer=False)
 
 
 def _built_in(built_in: BuiltIn, entry: MetricEntry, rows: Rows) -> _Scoring:
@@ -180,14 +181,21 @@ def _built_in(built_in: BuiltIn, entry: MetricEntry, rows: Rows) -> _Scoring:
         raise EvidenceError(f"`{entry.name}` cannot use `data.weight`")
     metric = built_in.make(entry.kwargs)
     details = Details(settings=dict(settings)) if (settings := metric.settings(rows)) else Details()
-    return _Scoring(metric, rows, f"built-in {entry.name}", details, tuple(metric.remarks(rows)))
+    source, remarks = f"built-in {entry.name}", tuple(metric.remarks(rows))
+    return _Scoring(metric, rows, source, details, remarks, scores_each_answer=built_in.scores_right_or_wrong)
 
 
-def _measured(scoring: _Scoring, dataset: Dataset, grouping: Grouping | None) -> Measured:
-    support = len(scoring.rows)
+def _measured(
+    scoring: _Scoring, entry: MetricEntry, dataset: Dataset, grouping: Grouping | None, samples: int
+) -> Measured:
+    support = len(scoring.rows) // samples
     if scoring.failure:
         return Measured(None, scoring.source, support, scoring.failure, scoring.details, scoring.remarks)
-    scored, note = Scored(scoring.metric, scoring.rows), f"{support:,} rows"
+    answers, note = Scored(scoring.metric, scoring.rows), f"{support:,} rows"
+    # Without samples, only cases are listed, and other metrics need not pay for this.
+    may_be_listed = samples > 1 or answers.is_costly
+    is_graded = may_be_listed and scoring.scores_each_answer and are_right_or_wrong(scores_of_answers(answers))
+    scored = answers if samples == 1 else _over_samples(OverSamples(answers, samples), entry, is_graded=is_graded)
     if grouping:
         scored = ByGroup(scored, grouping)
         support, note = _of_groups(scored)
@@ -195,9 +203,21 @@ def _measured(scoring: _Scoring, dataset: Dataset, grouping: Grouping | None) ->
         note = f"worst class: {worst}; {note}"
     if not math.isfinite(scored.value):
         return Measured(None, scoring.source, support, f"it is {scored.value}", scoring.details)
-    return Measured(
-        scored.value, scoring.source, support, note, scoring.details, scoring.remarks, (scored,), dataset=dataset
-    )
+    note += f", {samples:,} samples each" if samples > 1 else ""
+    if samples > 1 and is_graded and not grouping:
+        unsteady = np.count_nonzero(np.ptp(scores_of_answers(answers).reshape(-1, samples), axis=1))
+        note += f"; {unsteady:,} right only sometimes" if unsteady else ""
+    measured = Measured(scored.value, scoring.source, support, note, scoring.details, scoring.remarks, (scored,))
+    return replace(measured, dataset=dataset, graded=(answers,) if is_graded else ())
+
+
+def _over_samples(over: OverSamples, entry: MetricEntry, *, is_graded: bool) -> Scored:
+    if entry.draws is None:
+        return over
+    if not is_graded:
+        key = "pass_at" if entry.pass_at else "pass_all"
+        raise EvidenceError(f"`{key}` needs a score of 0 or 1 for each answer, and `{entry.id}` gives others")
+    return chance_of_passing(over, entry.draws, needs_all=entry.pass_all is not None)
 
 
 def _of_groups(scored: ByGroup) -> tuple[int, str]:

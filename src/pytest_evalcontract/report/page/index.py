@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from pytest_evalcontract.host.errors import in_full
 from pytest_evalcontract.report.model import ContractReport, Report
 from pytest_evalcontract.report.text import printable
-from pytest_evalcontract.verdict.changes import FOLDER, Example, RowsFile
+from pytest_evalcontract.verdict.changes import FOLDER, Example, Misses, RowsFile
 
 from .views import Card, cards_of, format_arrow
 
@@ -33,6 +33,9 @@ def render(report: Report, examples: Mapping[RowsFile, Sequence[Example]]) -> st
         for card in cards_of(contract):
             if (file := card.changes.file) and file in examples:
                 room = _add_rows(article, card, file, examples[file], room)
+        for record in contract.records:
+            if (misses := record.details.misses) and misses.file and misses.file in examples:
+                room = _add_misses(article, record.candidate, misses, examples[misses.file], room)
         if article.find("section") is not None:
             body.append(article)
     head, style = (Path(__file__).parent.joinpath(name).read_text("utf-8") for name in ("parts/head.html", "page.css"))
@@ -62,6 +65,26 @@ def _add_rows(article: Element, card: Card, file: RowsFile, examples: Sequence[E
             shown += 1
     summary.text = f"Shown: {shown:,} of the {changes.worse:,} that got worse. A row's score is {changes.score}. "
     _add(summary, "a", f"The CSV lists {file.rows:,}.").set("href", file.path.removeprefix(f"{FOLDER}/"))
+    return room
+
+
+def _add_misses(article: Element, candidate: str, misses: Misses, examples: Sequence[Example], room: int) -> int:
+    """Gives the room that is left."""
+    assert misses.file is not None
+    section = _section(article, f"{candidate}: rows that are not always right in {misses.metric}")
+    link = _add(_add(section, "p", style="key"), "a", f"The CSV lists {misses.file.rows:,}.")
+    link.set("href", misses.file.path.removeprefix(f"{FOLDER}/"))
+    for example in examples:
+        room -= len(example.model_dump_json()) + _MARKUP * len(example.columns)
+        if room > 0:
+            row = _add(section, "div", style="changed-row")
+            right = f" · right in {round(example.value * misses.answers)} of {misses.answers}"
+            _add(_add(row, "p"), "code", example.id).tail = right if misses.answers > 1 else ""
+            own = ("broke", example.broke), ("truth", None if example.broke else example.truth)
+            fields = _add(row, "dl")
+            for name, text in (*own, (candidate, example.answer), ("judge", example.reason), *example.columns):
+                if text is not None:
+                    _add_field(fields, name, text)
     return room
 
 

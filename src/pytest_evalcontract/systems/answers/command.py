@@ -17,7 +17,7 @@ from pytest_evalcontract.tables.public import PublicRows
 from pytest_evalcontract.tables.readers import read_table, suffix_by_content, writer_like
 from pytest_evalcontract.tables.tables import KEY, VALUE
 
-from .system import Account, Questions, Reply, System, in_asked_order, in_order_of_rows
+from .system import Account, Questions, Reply, System, in_asked_order, in_order_of_rows, saved_table
 
 _SEPARATOR = "separator"
 
@@ -57,7 +57,7 @@ class Command(System):
         if len(replies) == 1 and replies[0].file:
             return replies[0].file
         table = in_order_of_rows(replies, stacked([reply.table for reply in replies if reply.table is not None]))
-        return _saved(table, self.files.run.temporary() / "output.csv", separator)
+        return saved_table(table, self.files.run.temporary() / "output.csv", separator)
 
     def _run(self, given: Path) -> Path:
         entry, tree, output = self.entry, self.files.tree(), given.with_stem("output")
@@ -103,13 +103,4 @@ def _with_ids(path: Path, public: PublicRows) -> Path:
             f"it gave {answers.height:,} predictions for {len(public):,} rows; "
             "as the id is private, it must answer each row in the order of {input}"
         )
-    return _saved(pl.DataFrame([*public.id_columns, *answers]), path, table.separator)
-
-
-def _saved(table: pl.DataFrame, path: Path, separator: str | None) -> Path:
-    """A delimited file stays one, since its cells are text that is yet to be read."""
-    if separator:
-        table.write_csv(path, separator=separator)
-    else:
-        table.write_parquet(path := path.with_suffix(".parquet"))
-    return path
+    return saved_table(pl.DataFrame([*public.id_columns, *answers]), path, table.separator)

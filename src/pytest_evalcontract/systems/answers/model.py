@@ -11,12 +11,13 @@ from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.systems.candidate_model import CandidateModel
 from pytest_evalcontract.systems.feeding import batches_of
 from pytest_evalcontract.systems.model_host import Call, ModelHost, Wanted
-from pytest_evalcontract.systems.outputs import is_document, kept_whole, stacked, table_of, write_answers
+from pytest_evalcontract.systems.outputs import in_columns, is_document, kept_whole, stacked, table_of, write_answers
 from pytest_evalcontract.systems.parity.saved import append_outputs
 from pytest_evalcontract.systems.parity.scores import scores_of_batch
 from pytest_evalcontract.systems.results import Output
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.public import PublicRows
+from pytest_evalcontract.tables.tables import VALUE
 from pytest_evalcontract.text.wording import join_names
 
 from .system import Account, Questions, Reply, System, in_asked_order, in_order_of_rows
@@ -83,8 +84,11 @@ class Model(System):
         if (output := call.predictions) is None:
             return Reply(rows, None, is_by_row=False, ms=ms)
         asked, is_free = data.public().take(rows), bool(self.files.contract.evaluator)
-        if data.kind.keeps_outputs_whole and not is_free:
-            output = kept_whole(output, asked, is_ordered=data.kind.is_ordered)
+        kinds = data.kinds_of_answers()
+        if self.files.contract.answer_columns:
+            output = in_columns(output, asked, kinds)
+        elif kinds[VALUE].keeps_outputs_whole and not is_free:
+            output = kept_whole(output, asked, kinds[VALUE])
         table = table_of(output, asked)
         is_anything = is_document(table) and (is_free or len(asked.id_columns) != 1)
         ordered = None if is_anything else in_asked_order(table, asked)

@@ -187,8 +187,11 @@ def _call_times(answers: Answers, system: System, data: Questions) -> Path | Non
     if not (system.entry.concurrency and answers.replies):
         return None
     public, path = data.public(), system.files.run.temporary() / CALL_TIMES
-    times = np.zeros(len(public))
+    samples = system.files.contract.spec.samples
+    times = np.zeros(samples * len(public))
     for reply in answers.replies:
         times[reply.rows] = reply.ms
-    pl.DataFrame([*public.id_columns, pl.Series(CALL_MS, times)]).write_parquet(path)
+    pl.DataFrame([*(pl.concat([ids] * samples) for ids in public.id_columns), pl.Series(CALL_MS, times)]).write_parquet(
+        path
+    )
     return path

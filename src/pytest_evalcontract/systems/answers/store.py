@@ -4,7 +4,7 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +25,7 @@ from .journal import FILES, KEYS, MS, About, Journal, tidy
 from .named_files import keep_files, texts_of
 from .reads import Reads
 from .recorder import KeepFiles, Recorder
-from .system import Account, Questions, Reply, System, with_stand_ins
+from .system import Account, Questions, Reply, System, one_after_another, with_stand_ins
 
 
 @dataclass
@@ -45,6 +45,7 @@ class AnswerStore:
 
     def __init__(self, system: System, data: Questions) -> None:
         self.system, self.data, self._files, self._run = system, data, system.files, system.files.run
+        self._samples = range(system.files.contract.spec.samples)
         self._reads = Reads(system.files)
         self._owner = digest([self._run.shown(system.files.contract.path), system.files.run_name])[:12]
 
@@ -54,21 +55,23 @@ class AnswerStore:
 
     @cached_property
     def identity(self) -> str:
-        return identity_of(self._files, self.fingerprint, self.data.kind.name)
+        kinds = {name: kind.name for name, kind in self.data.kinds_of_answers().items()}
+        return identity_of(self._files, self.fingerprint, digest([kinds, self._files.contract.answer_columns]))
 
     def ensure(self, rows: Array | None) -> Answers:
         """For these rows, or for all. In its file of predictions, any other row has a neighbour's answer."""
         with self._alone("all"):
-            answers = self._kept_whole() or self._with_file(*self._gathered(rows), rows)
+            samples = [self._kept_whole(n) or self._with_file(*self._gathered(rows, n), rows) for n in self._samples]
         finished = self._run.shared(_tidying).setdefault((self._run.cache / "answers", self._run.started_ns), {})
         if rows is None and self._is_kept:
             finished[self._owner] = self._chain
-        return answers
+        return self._joined(samples)
 
     def ensure_shard(self, shard: int, shards: int) -> Answers:
         """For one share of the rows. They are only kept, for `ensure` to find."""
         with self._alone(f"{shard} of {shards}"):
-            return self._kept_whole() or self._gathered(np.arange(shard, self._need_keys().height, shards))[0]
+            rows = np.arange(shard, self._need_keys().height, shards)
+            return self._joined([self._kept_whole(n) or self._gathered(rows, n)[0] for n in self._samples])
 
     def counts(self, answers: Answers) -> AnswerCounts:
         earlier = [journal.about.created for journal in answers.journals if not self._is_of_this_run(journal)]
@@ -82,25 +85,44 @@ class AnswerStore:
             origin=digest(sorted(journal.folder.name for journal in answers.journals))[:16],
         )
 
-    def _kept_whole(self) -> Answers | None:
-        for journal in self._reusable():
+    def _joined(self, samples: Sequence[Answers]) -> Answers:
+        """Each sample's rows are numbered on from those of the one before."""
+        if len(samples) == 1:
+            return samples[0]
+        files, size = (
+            [own.predictions for own in samples if own.predictions],
+            0 if self._keys is None else len(self._keys),
+        )
+        stem, ids = self._run.temporary() / "output", self.data.spec.id_columns
+        return Answers(
+            samples[0].account,
+            [replace(reply, rows=reply.rows + n * size) for n, own in enumerate(samples) for reply in own.replies],
+            [journal for own in samples for journal in own.journals],
+            one_after_another(files, ids, stem) if len(files) == len(samples) else None,
+            sum(own.asked for own in samples),
+            sum(own.reused for own in samples),
+        )
+
+    def _kept_whole(self, sample: int) -> Answers | None:
+        for journal in self._reusable(sample):
             if file := journal.whole(self._question):
                 answers = Answers(predictions=Path(shutil.copy(file, self._run.temporary())))
                 self._take_over(answers, journal, len(self.data.public()) if self._keys is not None else 1)
                 return answers
         return None
 
-    def _gathered(self, rows: Array | None) -> tuple[Answers, Recorder]:
+    def _gathered(self, rows: Array | None, sample: int) -> tuple[Answers, Recorder]:
         answers, keys = Answers(), self._keys if rows is None else self._need_keys()
         about = About(
             chain=self._chain, is_cached=bool(self._files.entry.cache), created=time.time(), job=self._run.job
         )
-        folder = Journal.new_folder(self._shelf, self._owner)
+        folder = Journal.new_folder(self._shelf_of(sample), self._owner)
         recorder = Recorder(folder, about, answers.account, keys, self._reads, self._keep_files())
-        lacking = None if keys is None else self._reuse(answers, keys, np.arange(keys.height) if rows is None else rows)
+        wanted = np.arange(keys.height) if rows is None and keys is not None else rows
+        lacking = None if keys is None or wanted is None else self._reuse(answers, keys, wanted, sample)
         if lacking is None or len(lacking):
             is_all = keys is None or lacking is None or len(lacking) == keys.height
-            self._ask(answers, None if is_all else lacking, recorder)
+            self._ask(answers, None if is_all else lacking, recorder, sample)
             answers.journals.append(Journal(folder, recorder.about.model_copy(update=recorder.counts())))
         if rows is not None and not all(reply.is_by_row for reply in answers.replies):
             raise EvidenceError("asked about some of the rows, it must give one answer for each of them")
@@ -120,9 +142,9 @@ class AnswerStore:
             raise EvidenceError("it cannot be asked about only some rows, as its input or its answer is one document")
         return self._keys
 
-    def _reuse(self, answers: Answers, keys: pl.DataFrame, rows: Array) -> Array:
+    def _reuse(self, answers: Answers, keys: pl.DataFrame, rows: Array, sample: int) -> Array:
         """Gives the rows that are still lacking. The oldest answer counts, so asking again never changes one."""
-        for journal in self._reusable():
+        for journal in self._reusable(sample):
             tables = [table for table in journal.tables() if MS in table or not self._files.entry.concurrency]
             if not (len(rows) and tables):
                 continue
@@ -148,10 +170,11 @@ class AnswerStore:
         else:
             answers.reused += rows
 
-    def _ask(self, answers: Answers, rows: Array | None, recorder: Recorder) -> None:
+    def _ask(self, answers: Answers, rows: Array | None, recorder: Recorder, sample: int) -> None:
         self.system.prepare()
         total = len(rows) if rows is not None else 1 if self._keys is None else self._keys.height
-        title = f"{self._files.run_name}: predicting" + (f" ({answers.reused:,} rows reused)" if answers.reused else "")
+        title = f"{self._files.run_name}: predicting" + (f" sample {sample + 1}" if len(self._samples) > 1 else "")
+        title += f" ({answers.reused:,} rows reused)" if answers.reused else ""
         try:
             with (
                 progress(title, total) as advance,
@@ -165,18 +188,19 @@ class AnswerStore:
             raise
         except Exception as error:
             recorder.flush()
-            if not (recorder.rows_kept and self._is_kept):
+            if not ((recorder.rows_kept or sample) and self._is_kept):
                 raise
             how = "the next run" if self._files.entry.cache else "--eval-resume"
-            kept = f"its answers to {recorder.rows_kept:,} rows are kept, and {how} asks only for the rest"
+            earlier = f" of sample {sample + 1}, and the samples before it," if sample else ""
+            kept = f"its answers to {recorder.rows_kept:,} rows{earlier} are kept, and {how} asks only for the rest"
             raise EvidenceError(f"{describe_error(error)}\n  {kept}") from None
         finally:
             recorder.flush()
         answers.asked += total
 
-    def _reusable(self) -> Iterator[Journal]:
+    def _reusable(self, sample: int) -> Iterator[Journal]:
         may_be_any = self._files.entry.cache and self._is_kept
-        for journal in [] if self.system.gives_raw_outputs else Journal.all_on(self._shelf):
+        for journal in [] if self.system.gives_raw_outputs else Journal.all_on(self._shelf_of(sample)):
             is_ours = journal.owner == self._owner and journal.about.chain == self._chain
             if (may_be_any or is_ours) and self._reads.are_unchanged(journal.about.reads) and journal.has_its_files():
                 yield journal
@@ -195,6 +219,10 @@ class AnswerStore:
         if not self._is_kept:
             return self._run.scratch / "answers" / self._owner
         return self._run.cache / "answers" / self.identity
+
+    def _shelf_of(self, sample: int) -> Path:
+        """The first sample's answers are those of a contract without `samples`, so raising it keeps them."""
+        return self._shelf.with_name(f"{self._shelf.name}.{sample + 1}") if sample else self._shelf
 
     @cached_property
     def _chain(self) -> str:

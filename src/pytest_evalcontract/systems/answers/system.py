@@ -1,7 +1,7 @@
 """What answers rows: a command, a function or a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,6 +18,8 @@ from pytest_evalcontract.tables.columns import Array, as_comparable_text
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.public import PublicRows
+from pytest_evalcontract.tables.readers import read_table
+from pytest_evalcontract.tables.tables import KEY, VALUE
 
 
 class Questions(Protocol):
@@ -27,6 +29,7 @@ class Questions(Protocol):
     def spec(self) -> Data: ...
     @property
     def kind(self) -> type[Kind]: ...
+    def kinds_of_answers(self) -> Mapping[str, type[Kind]]: ...
     def dataset(self) -> Dataset: ...
     def public(self) -> PublicRows: ...
     def input_path(self) -> Path: ...
@@ -120,3 +123,25 @@ def with_stand_ins(replies: Sequence[Reply], public: PublicRows) -> Reply:
     ids = {column.name.casefold(): column for column in public.id_columns}
     own_ids = [ids[name.casefold()].alias(name) for name in table.columns if name.casefold() in ids]
     return Reply(every, table.with_columns(own_ids), is_by_row=True)
+
+
+def one_after_another(files: Sequence[Path], ids: Sequence[str], stem: Path) -> Path:
+    """The predictions of several samples as one file, in which each id stands once for each."""
+    if {file.suffix for file in files} == {".jsonl"}:
+        (path := stem.with_suffix(".jsonl")).write_bytes(b"".join(file.read_bytes().rstrip() + b"\n" for file in files))
+        return path
+    tables = [read_table(file, f"its {file.name}", [VALUE, *ids]) for file in files]
+    frames = [
+        table.read(list(table.columns)).rename({**table.columns, KEY: next(iter(ids), "id")}, strict=False)
+        for table in tables
+    ]
+    return saved_table(stacked(frames), stem.with_suffix(".csv"), tables[0].separator)
+
+
+def saved_table(table: pl.DataFrame, path: Path, separator: str | None) -> Path:
+    """A delimited file stays one, since its cells are text that is yet to be read."""
+    if separator:
+        table.write_csv(path, separator=separator)
+    else:
+        table.write_parquet(path := path.with_suffix(".parquet"))
+    return path

@@ -13,7 +13,7 @@ from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.tables import Table, reporting_damage
 from pytest_evalcontract.tables.unpacking import VALUE_BYTES, refuse_unpacked_size
 
-from . import delimited, excel, feather, json_files, numpy_files, parquet, shards
+from . import delimited, excel, feather, json_files, numpy_files, parquet, shards, yaml_files
 from .reader import PIECE_BYTES, OwnFormat, Reader, TableFile, Writer
 
 READERS = (
@@ -25,6 +25,7 @@ READERS = (
     feather.READER,
     numpy_files.ARCHIVE_READER,
     excel.READER,
+    yaml_files.READER,
 )
 _BY_SUFFIX = {suffix: reader for reader in READERS for suffix in reader.suffixes}
 _GZIP, _GZIP_MAGIC = ".gz", b"\x1f\x8b"

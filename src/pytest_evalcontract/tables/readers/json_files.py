@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -57,7 +57,7 @@ def _read_lines(file: TableFile) -> Table:
             records.append(parse_json(line))
         except json.JSONDecodeError as error:
             raise _invalid(error, file.name, number) from None
-    return Table.of(file.name, frame_of(records).lazy(), pl.Series(list(lines), dtype=pl.Int64))
+    return table_of_records(file.name, records, pl.Series(list(lines), dtype=pl.Int64))
 
 
 def _read_document(file: TableFile) -> Table:
@@ -69,13 +69,25 @@ def _read_document(file: TableFile) -> Table:
     except json.JSONDecodeError as error:
         raise _invalid(error, name, 1) from None
     if isinstance(content, list):
-        return Table.of(name, frame_of(content).lazy())
+        return table_of_records(name, content)
     if not isinstance(content, dict):
         raise EvidenceError(f"{name}: expected a JSON object of id to value, or a list of records")
     if table := read_layout(name, content, file.expected):
         return table
-    keys = pl.Series(KEY, list(content), dtype=pl.String)
-    return Table.of(name, frame_of(list(content.values())).with_columns(keys).lazy())
+    table, keys = table_of_records(name, list(content.values())), pl.Series(KEY, list(content), dtype=pl.String)
+    return replace(Table.of(name, table.frame.with_columns(keys)), nested=table.nested)
+
+
+def table_of_records(name: str, records: list[Any], lines: pl.Series | None = None) -> Table:
+    frame = frame_of(records)
+    # Only a column in which some text starts as JSON does is looked up in the records.
+    texts = [column for column in frame if column.dtype == pl.String and column.str.contains(r"^[\[{]").any()]
+    nested = (
+        column.name
+        for column in texts
+        if any(isinstance(record, dict) and isinstance(record.get(column.name), list | dict) for record in records)
+    )
+    return replace(Table.of(name, frame.lazy(), lines), nested=frozenset(nested))
 
 
 def _write_lines(frame: pl.DataFrame, path: Path) -> None:
@@ -127,6 +139,10 @@ class _Shape:
             pairs = (f"{_key_pattern(key)} *: *{shape.pattern()}" for key, shape in zip(keys, shapes, strict=True))
             choices.append(rf"\{{ *{_COMMA.join(pairs)} *\}}")
         return f"(?:{'|'.join(choices)})" if choices else ""
+
+    def nested_keys(self) -> set[str]:
+        pairs = (pair for keys, shapes in self.records.items() for pair in zip(keys, shapes, strict=True))
+        return {key for key, shape in pairs if shape.records or shape.items is not None}
 
     def columns(self) -> dict[str, pl.DataType | None]:
         """The type of each key of its records, as `series_of` gives it. None where that takes more than parsing."""
@@ -200,7 +216,10 @@ def _read_regular(file: TableFile) -> Table:
     parse = partial(_parse, blocks, types)
     # One pass serves all the columns that are sure to be asked for.
     parsed = parse([key for key, name in named.columns.items() if types[key] and count_expected([name], file.expected)])
-    return FastTable(file.name, named.frame, named.columns, pl.concat(numbers), parse=parse, parsed=parsed.to_dict())
+    nested = frozenset(key for key in prover.shape.nested_keys() if types[key] is None)
+    return FastTable(
+        file.name, named.frame, named.columns, pl.concat(numbers), nested=nested, parse=parse, parsed=parsed.to_dict()
+    )
 
 
 def _parse(blocks: Blocks, types: Mapping[str, pl.DataType | None], keys: Sequence[str]) -> pl.DataFrame:
@@ -217,8 +236,8 @@ def _parse(blocks: Blocks, types: Mapping[str, pl.DataType | None], keys: Sequen
     return pl.DataFrame(columns | {key: series_of(key, values) for key, values in others.items()})
 
 
-_WRITER = Writer(".jsonl", _write_lines, holds_objects=True)
+WRITER = Writer(".jsonl", _write_lines, holds_objects=True)
 LINES_READER = Reader(
-    (".jsonl", ".ndjson"), _read_lines, recognises=_has_a_value_a_line, writer=_WRITER, omits_empty_columns=True
+    (".jsonl", ".ndjson"), _read_lines, recognises=_has_a_value_a_line, writer=WRITER, omits_empty_columns=True
 )
-READER = Reader((".json",), _read_document, recognises=_starts_as_json, writer=_WRITER, omits_empty_columns=True)
+READER = Reader((".json",), _read_document, recognises=_starts_as_json, writer=WRITER, omits_empty_columns=True)

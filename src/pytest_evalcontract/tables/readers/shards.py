@@ -115,7 +115,8 @@ def join_shards(name: str, tables: dict[Path, Table], *, may_omit_columns: bool)
     columns = {key: key for key in keys if key != ROW_NAMES}
     frame = pl.LazyFrame(schema=dict.fromkeys(keys, pl.Null))
     inherited = {field: getattr(first.table, field) for field in ("separator", "doubt", "omits_empty_rows")}
-    return _ShardedTable(name, frame, columns, shards=shards, **inherited)
+    nested = frozenset(key for shard in shards for key, own in shard.keys.items() if own in shard.table.nested)
+    return _ShardedTable(name, frame, columns, nested=nested, shards=shards, **inherited)
 
 
 def _shard_of(path: Path, table: Table, spelled: dict[str, str]) -> _Shard:

@@ -116,7 +116,7 @@ def _are_same(one: Any, other: Any) -> bool:
     return bool(one == other)
 
 
-@built_in(Choices, "higher", SHARE, against_baseline=_same_answers)
+@built_in(Choices, "higher", SHARE, against_baseline=_same_answers, scores_right_or_wrong=True)
 def agreement() -> MeanScore:
     """The share of rows that are answered as the baseline answers them."""
     return MeanScore(are_grades=True)

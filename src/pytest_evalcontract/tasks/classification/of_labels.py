@@ -19,7 +19,7 @@ from .labels import Labels
 _SEVERAL = re.compile(r"[|;,]|^[\[({]")  # a cell that may hold a set of labels
 
 
-@built_in(Labels, "higher", SHARE)
+@built_in(Labels, "higher", SHARE, scores_right_or_wrong=True)
 def accuracy() -> FromCounts:
     """The share of rows whose predicted class is the true one."""
     return FromCounts(_share_right, weighs_classes=False)

@@ -50,7 +50,7 @@ def ece(bins: Annotated[int, Field(ge=1, le=10_000)] = 15) -> Metric[LabelRows]:
     return _CalibrationError(bins)
 
 
-@built_in(Labels, "higher", SHARE)
+@built_in(Labels, "higher", SHARE, scores_right_or_wrong=True)
 def top_k_accuracy(k: Annotated[int, Field(ge=1)]) -> Metric[LabelRows]:
     """The share of rows whose class is among the `k` most probable."""
 

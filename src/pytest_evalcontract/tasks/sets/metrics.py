@@ -40,7 +40,7 @@ def jaccard() -> Metric[SetRows]:
     return mean(overlaps, span=1, is_costly=True)
 
 
-@built_in(LabelSets, "higher", SHARE)
+@built_in(LabelSets, "higher", SHARE, scores_right_or_wrong=True)
 def accuracy() -> Metric[SetRows]:
     """The share of rows whose labels are all right."""
     return mean(lambda rows: np.asarray(rows.truth == rows.predicted, float), span=1)

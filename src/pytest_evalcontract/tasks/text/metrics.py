@@ -75,7 +75,7 @@ def _longest_against_mean(lengths: Array) -> float:
     return float(lengths.max() / lengths.mean()) if lengths.any() else 1.0
 
 
-@built_in(Text, "higher", SHARE)
+@built_in(Text, "higher", SHARE, scores_right_or_wrong=True)
 def exact_match(normalize: Literal["none", "squad"] = "none") -> Metric[TextRows]:
     """The share of answers that equal a right answer, outer whitespace aside."""
     form = _squad_words if normalize == "squad" else str.strip

@@ -17,6 +17,7 @@ from pytest_evalcontract.contract.task.schema import MetricEntry
 from pytest_evalcontract.engine.task.routing import Route
 from pytest_evalcontract.engine.task.rules.comparable import arms_of
 from pytest_evalcontract.engine.task.rules.rule import Rule
+from pytest_evalcontract.engine.task.sources import Sources
 from pytest_evalcontract.engine.task.trial import keep_listed
 from pytest_evalcontract.explain.cells import as_text, shorten
 from pytest_evalcontract.explain.classes import classes_that_lost
@@ -81,14 +82,14 @@ class _Comparison:
             return changes
         changed = scores.changed_rows(_ROWS_IN_FILE)
         listing = self._listing(changed).edited(
-            lambda column: _redacted(column, [contract.candidates[name].env for name in (self.candidate, self.rival)])
+            lambda column: redacted(column, [contract.candidates[name].env for name in (self.candidate, self.rival)])
         )
         worst = tuple(
             RowLoss(id=shorten(name), baseline=scores.baseline[row], value=scores.value[row])
             for name, row in zip(listing.own["id"], changed[: min(worse, _ROWS_IN_REPORT)], strict=False)
         )
-        name = _file_name(contract, run, self.candidate, metric, self.rival)
-        file = _write_rows(run, name, listing, worse)
+        name = file_name(contract, run, self.candidate, metric, self.rival)
+        file = write_rows(run, name, listing, worse)
         keep_listed(contract, run, self.dataset, name, self._positions(changed[:worse]))
         slices, tried = self._slices() if worse else ((), 0)
         found = {"slices": slices, "slices_tried": tried, "classes": self._classes(), "worst": worst, "file": file}
@@ -100,7 +101,9 @@ class _Comparison:
 
     @cached_property
     def _data(self) -> ShownData:
-        return ShownData(self.dataset, self.rule.candidates.data.spec, set(self._columns_of_results()))
+        return ShownData(
+            self.dataset, self.rule.candidates.data.kinds_of(self.entry).spec, set(self._columns_of_results())
+        )
 
     def _columns_of_results(self) -> Iterator[str]:
         """Where the baseline's table stands for the data, slices by its results would blame its best rows."""
@@ -157,17 +160,20 @@ class _Comparison:
         }
 
     def _answers(self, name: str, runs: Sequence[Scored]) -> list[Rows]:
-        """A judge, a function or a column has put scores in their place. No system is run only to show its answers."""
-        if isinstance(runs[0].rows, TruthRows):
-            return [run.rows for run in runs]
-        sources = self.rule.candidates.runs(name)
-        if sources[0].route(self.entry) not in (Route.SCORES, Route.FINISHED):
-            with suppress(EvidenceError):
-                return [each.default_rows() for each in sources]
-        return []
+        return answers_behind(runs, self.rule.candidates.runs(name), self.entry)
 
 
-def _file_name(contract: TaskContract, run: Run, candidate: str, metric: str, rival: str) -> str:
+def answers_behind(runs: Sequence[Scored], sources: Sequence[Sources], entry: MetricEntry) -> list[Rows]:
+    """A judge, a function or a column has put scores in their place. No system is run only to show its answers."""
+    if isinstance(runs[0].rows, TruthRows):
+        return [run.rows for run in runs]
+    if (route := sources[0].route(entry)) not in (Route.SCORES, Route.FINISHED):
+        with suppress(EvidenceError):
+            return [each.rows_of(entry) if route.is_computed else each.default_rows() for each in sources]
+    return []
+
+
+def file_name(contract: TaskContract, run: Run, candidate: str, metric: str, rival: str) -> str:
     """Such as `changes/task/pr.csv`. Any other metric than the primary is named too, and so is a reference."""
     names = [candidate]
     if rival != contract.baseline:
@@ -185,7 +191,7 @@ def _plain(name: str) -> str:
     return f"{re.sub('[^A-Za-z0-9_]+', '-', name).strip('-')[:40]}_{digest([name])[:8]}"
 
 
-def _redacted(column: pl.Series, environments: Sequence[Mapping[str, str]]) -> pl.Series:
+def redacted(column: pl.Series, environments: Sequence[Mapping[str, str]]) -> pl.Series:
     """One look at all of a column's text spares most columns a look at each cell."""
     for environment in environments if any(environments) else environments[:1]:
         whole = column.unique().str.join("\n").item()
@@ -194,7 +200,7 @@ def _redacted(column: pl.Series, environments: Sequence[Mapping[str, str]]) -> p
     return column
 
 
-def _write_rows(run: Run, path: str, listing: Listing, worse: int) -> RowsFile | None:
+def write_rows(run: Run, path: str, listing: Listing, worse: int) -> RowsFile | None:
     """None if they cannot be written. The rest of the advice stands without them."""
     examples = listing.examples(worse).model_dump_json()
     try:

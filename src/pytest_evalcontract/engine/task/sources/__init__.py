@@ -26,7 +26,7 @@ from pytest_evalcontract.tasks.registry import built_in_of, needs_baseline
 
 from .evaluator import EvaluatorRun
 from .readiness import require_ready_to_judge
-from .source import Answered, NamedFile, Source
+from .source import Answered, Delivery, NamedFile, Source
 
 _NO_PREDICTIONS = "it needs predictions, and the candidate has no `predictions`, `predict` or `command`"
 
@@ -36,7 +36,7 @@ class Sources:
 
     def __init__(self, files: CandidateFiles, data: TaskData, earlier: "Sources | None" = None) -> None:
         """`earlier`: the same run on other rows, whose model and answers it takes over."""
-        self.files, self.data = files, data
+        self.files, self.data, self.samples = files, data, files.contract.spec.samples
         self.model: CandidateModel = earlier.model if earlier else CandidateModel(files)
         self.judges_usage: dict[str, Usage] = earlier.judges_usage if earlier else {}  # so far, for each metric
         self.predictions: Source | None = (
@@ -73,17 +73,28 @@ class Sources:
         return routes <= {Route.FINISHED, Route.SCORES}
 
     @cached_outcome
-    def rows(self, kind: type[Kind]) -> Rows:
-        if self.predictions is None:
-            raise EvidenceError(_NO_PREDICTIONS)
-        delivery = self.predictions.delivery()
-        return read_predictions(delivery.path, delivery.label, self.data.kinds.named(kind))
+    def rows(self, kind: Kind, column: str | None) -> Rows:
+        delivery = self._delivery()
+        return read_predictions(delivery.path, delivery.label, kind, column, self.samples)
 
     def default_rows(self) -> Rows:
+        self._delivery()  # a system's own failure is the first thing to report
+        return self.rows(self.data.kinds.named(self.data.kinds.default()), None)
+
+    def rows_of(self, metric: MetricEntry) -> Rows:
+        """Its predictions, beside its truth."""
+        self._delivery()
+        return self.rows(self.kind_of(metric), metric.prediction)
+
+    def kind_of(self, metric: MetricEntry) -> Kind:
+        kinds = self.data.kinds_of(metric)
+        is_built_in = built_in_of(metric) is not None and metric.name not in self.files.run.metrics
+        return kinds.named(kinds.kind_for(metric, is_built_in=is_built_in))
+
+    def _delivery(self) -> Delivery:
         if self.predictions is None:
             raise EvidenceError(_NO_PREDICTIONS)
-        self.predictions.delivery()  # a system's own failure is the first thing to report
-        return self.rows(self.data.kinds.default())
+        return self.predictions.delivery()
 
     @cached_outcome
     def scores(self) -> ReportedValues | None:
@@ -124,7 +135,7 @@ class Sources:
         assert self.predictions is not None
         if (path := self.predictions.delivery().call_times) is None:
             raise EvidenceError(f"`{CALL_MS}` is measured only when the candidate runs with `concurrency`, such as 1")
-        return ScoreTable(path, f"its {path.name}", self.data.dataset(), [CALL_MS])
+        return ScoreTable(path, f"its {path.name}", self.data.dataset(), [CALL_MS], self.samples)
 
     def _offer(self, metric: MetricEntry) -> Offer:
         spec, table = self.data.spec, self.score_table()
@@ -133,7 +144,7 @@ class Sources:
             finished=self._offer_of_finished(metric.finished_key),
             scores=("with" if table.has(metric.finished_key) else "without") if table else None,
             is_weighted=bool(spec.weight),
-            has_label=bool(spec.label) or needs_baseline(metric),  # it needs none
+            has_label=bool(metric.label or spec.label) or needs_baseline(metric),  # it needs none
             has_hook=metric.name in self.files.run.metrics,
             built_in=bool(built_in_of(metric)),
         )
@@ -157,7 +168,7 @@ class Sources:
 
     def _as_scores(self, source: Source) -> ScoreTable:
         delivery, keys = source.delivery(), (metric.finished_key for metric in self.files.contract.metrics)
-        return ScoreTable(delivery.path, delivery.label, self.data.dataset(), keys)
+        return ScoreTable(delivery.path, delivery.label, self.data.dataset(), keys, self.samples)
 
     def _source_of_predictions(self) -> Source | None:
         files, entry = self.files, self.files.entry

@@ -20,6 +20,10 @@ def require_ready_to_judge(files: CandidateFiles, data: TaskData, route_of: Rout
     try:
         _check_health(files)
         _check_rivals(files)
+        for metric in contract.metrics:  # a fault in any truth makes the candidate invalid
+            if not contract.evaluator and route_of(metric) is Route.BUILT_IN:
+                kinds = data.kinds_of(metric)
+                kinds.named(kinds.kind_for(metric, is_built_in=True))
         for quantity in (contract.quantities[name] for name in sorted(contract.needed)):
             if quantity.metric and not contract.evaluator:  # which may give any value
                 _check_metric(quantity.metric, route_of(quantity.metric), files, data)
@@ -58,8 +62,6 @@ def _check_metric(metric: MetricEntry, route: Route, files: CandidateFiles, data
     rules = [rule for rule in files.contract.constraints if files.contract.quantities[rule.component].metric is metric]
     for column in filter(None, (*metric.where, metric.by, *metric.columns, *(c for rule in rules for c in rule.each))):
         data.dataset().table.need(column)
-    if route is Route.BUILT_IN:
-        data.kinds.named(data.kinds.read_by(data.kinds.built_in(metric.name)))
     if metric.function:
         files.run.judging_code(metric.function, files.contract.root)
     if metric.judge:

@@ -1,0 +1,259 @@
+"""Several answers to each row."""
+
+import json
+import random
+from itertools import combinations
+from statistics import fmean
+
+import pytest
+from sklearn.metrics import f1_score
+
+from pytest_evalcontract.cli import main
+
+from support.samples import ALLOWANCE, DAMAGES, pass_rate
+
+HUMAN_EVAL = """
+samples: 6
+metric: {id: pass1, key: passed, direction: higher}
+secondary_metrics:
+  - {id: any3, key: passed, direction: higher, pass_at: 3}
+  - {id: any6, key: passed, direction: higher, pass_at: 6}
+  - {id: all3, key: passed, direction: higher, pass_all: 3}
+data: {id: task_id}
+candidates:
+  pr: {scores: samples.jsonl_results.jsonl}
+"""
+FILES = """
+samples: 3
+metric: {id: METRIC}
+data: {path: data.csv, id: id, label: label}
+evaluation:
+  constraints: [{component: METRIC, op: ">=", threshold: baseline, confidence: 0.95, tolerance: {absolute: 0.01}}]
+candidates:
+  main: {predictions: main.csv}
+  pr: {predictions: pr.csv}
+baseline: main
+"""
+SYSTEM = """
+samples: 3
+metric: {id: exact_match}
+secondary_metrics:
+  - {id: always, of: exact_match, pass_all: 3}
+data: {path: data.csv, id: id, label: label}
+evaluation:
+  constraints: [{component: always, op: ">=", threshold: 0.5}]
+candidates:
+  pr: {predict: "app.py:ask"}
+"""
+APP = """
+from collections import Counter
+
+asked = Counter()
+
+def ask(rows, seed=0):
+    assert rows["id"].is_unique().all()
+    asked.update(rows["question"])
+    with open(LOG, "a") as log:
+        log.write("x" * len(rows))
+    return ["no" if row == 0 or (row == 1 and asked[row] == 2) else "yes" for row in rows["question"]]
+"""
+
+
+def results(project, passed):
+    """As HumanEval's harness writes them: the samples in any order, each with its result."""
+    records = [
+        {"task_id": f"HumanEval/{task}", "completion": "  pass", "result": "passed" if ok else "failed: ", "passed": ok}
+        for task, own in enumerate(passed)
+        for ok in own
+    ]
+    random.Random(0).shuffle(records)
+    project.write("samples.jsonl_results.jsonl", "".join(json.dumps(record) + "\n" for record in records))
+    project.write("task.yaml", HUMAN_EVAL)
+
+
+def test_pass_at_k_is_the_share_of_all_draws_of_k_that_pass(project):
+    passed = [[sample < right for sample in range(6)] for right in (0, 1, 1, 2, 3, 4, 5, 6)]
+    results(project, passed)
+    run = project.evaluate()
+    for name, k, passes in ("pass1", 1, any), ("any3", 3, any), ("any6", 6, any), ("all3", 3, all):
+        expected = fmean(fmean(map(passes, combinations(own, k))) for own in passed)
+        assert run.value("pr", name) == pytest.approx(expected, abs=1e-15)
+    check = run.check("pr", "metric:pass1")
+    assert "(8 rows, 6 samples each; 6 right only sometimes)" in check["message"]
+    listed = (run.folder / check["details"]["misses"]["file"]["path"]).read_text()
+    assert sorted(line.split(",")[0] for line in listed.splitlines()[1:]) == [f'"HumanEval/{n}"' for n in range(1, 7)]
+
+
+def test_a_file_must_hold_each_id_as_often_as_samples_says(project):
+    results(project, [[True] * 6, [True] * 5])
+    run = project.evaluate()
+    assert run.code == 1
+    assert "is `HumanEval/1`; with `samples: 6` each id must stand 6 times, and that one stands 5" in run.text
+
+
+def test_equal_answers_in_shards_all_count(project):
+    project.csv("data.csv", id=[1, 2], label="ab")
+    for shard, answers in enumerate(["ab", "ab", "bb"]):
+        project.csv(f"pr/{shard}.csv", id=[1, 2], prediction=answers)
+    data = "data: {path: data.csv, id: id, label: label}"
+    project.write("task.yaml", f"samples: 3\nmetric: {{id: accuracy}}\n{data}\ncandidates: {{pr: {{predictions: pr}}}}")
+    assert project.evaluate().value("pr", "accuracy") == 5 / 6
+
+
+def two_arms(project, samples, metric="accuracy", more=""):
+    """Each row is answered alike in all samples."""
+    truth = ["ab"[row % 2] for row in range(80)]
+    project.csv("data.csv", id=range(80), label=truth, site=[row // 40 for row in range(80)])
+    for name, wrong in ("main", {0, 1, 2}), ("pr", {2, 3, 41, 50, 61}):
+        answers = ["ab"[(row + (row in wrong)) % 2] for row in range(80)]
+        project.csv(f"{name}.csv", id=[*range(80)] * samples, prediction=answers * samples)
+    contract = FILES.replace("METRIC", metric).replace("samples: 3", f"samples: {samples}")
+    project.write("task.yaml", contract.replace("confidence:", f"{more}confidence:"))
+    return project.evaluate().candidate("pr")["checks"][-1]
+
+
+@pytest.mark.parametrize(
+    ("metric", "more"), [("exact_match", ""), ("macro_f1", "each: site, "), ("accuracy", "each: site, ")]
+)
+def test_repeating_an_answer_adds_no_evidence(project, metric, more):
+    once, often = (two_arms(project, samples, metric, more)["comparison"] for samples in (1, 8))
+    assert often["support"] == once["support"]
+    assert [often["value"], often["low"], often["high"]] == pytest.approx(
+        [once["value"], once["low"], once["high"]], 0.05
+    )
+
+
+def test_equal_samples_are_noted_and_the_worst_rows_are_named_once(project):
+    check = two_arms(project, 3)
+    assert "4 rows got worse and 2 better" in check["message"]
+    assert "all 3 samples of each row are the same" in (project.path / "evalcontract-report/report.json").read_text()
+
+
+def test_a_metric_is_taken_over_all_answers_with_weights_groups_and_functions(project):
+    rng = random.Random(1)
+    truth, weights = [rng.choice("abc") for _ in range(30)], [rng.randint(1, 4) for _ in range(30)]
+    answers = [rng.choice("abc") for _ in range(60)] + [rng.choice("abcd") for _ in range(30)]
+    project.csv("data.csv", id=range(30), label=truth, w=weights, site=[row % 2 for row in range(30)])
+    project.csv("pr.csv", id=[*range(30)] * 3, prediction=answers)
+    project.write(
+        "task.yaml",
+        """
+        samples: 3
+        metric: {id: own, function: "sklearn.metrics:f1_score", kwargs: {average: macro}, direction: higher}
+        secondary_metrics: [{id: any2, of: accuracy, pass_at: 2, by: site}, {id: odd, of: accuracy, where: {site: 1}}]
+        data: {path: data.csv, id: id, label: label, weight: w}
+        candidates: {pr: {predictions: pr.csv}}
+        """,
+    )
+    run = project.evaluate()
+    assert run.value("pr", "own") == pytest.approx(
+        f1_score(truth * 3, answers, average="macro", sample_weight=weights * 3)
+    )
+    right = [[answer == truth[row] for answer in answers[row::30]] for row in range(30)]
+    assert run.value("pr", "odd") == pytest.approx(fmean(map(fmean, right[1::2]), weights[1::2]))
+    chances = [fmean(map(any, combinations(own, 2))) for own in right]
+    assert run.value("pr", "any2") == pytest.approx(min(fmean(chances[site::2], weights[site::2]) for site in (0, 1)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("samples: 3", "samples: 2", "`pass_all` needs the top-level key `samples`, of 3 at least"),
+        ("of: exact_match", "of: token_f1", "`pass_all` needs a score of 0 or 1 for each answer, which `token_f1`"),
+        ("of: exact_match", "function: 'a:b', direction: higher", "for each answer; set `per_row: true`"),
+        ("pass_all: 3", "pass_all: 3, pass_at: 1", "has both `pass_at` and `pass_all`"),
+    ],
+)
+def test_what_cannot_be_drawn_is_refused(project, capsys, old, new, message):
+    project.write("task.yaml", SYSTEM.replace(old, new))
+    assert main(["check"]) == 1
+    assert message in capsys.readouterr().out
+
+
+def test_pass_at_refuses_other_scores(project):
+    project.write("samples.jsonl_results.jsonl", '{"task_id": 1, "passed": 0.5}\n' * 6)
+    project.write("task.yaml", HUMAN_EVAL)
+    run = project.evaluate()
+    assert run.value("pr", "any3") is None
+    assert "`pass_at` needs a score of 0 or 1 for each answer, and `any3` gives others" in run.text
+
+
+@pytest.fixture
+def asking(project, tmp_path_factory):
+    """Gives the run, and how many answers it asked for."""
+    log = tmp_path_factory.mktemp("calls") / "log"
+
+    def run_with(contract, *args, rows=4, app=APP):
+        project.csv("data.csv", id=range(rows), question=range(rows), label=["yes"] * rows)
+        project.write("app.py", app.replace("LOG", repr(str(log))))
+        project.write("task.yaml", contract)
+        log.write_text("")
+        return project.evaluate(*args), len(log.read_text())
+
+    return run_with
+
+
+@pytest.mark.parametrize("ids", ["id: id, ", ""])
+def test_a_system_answers_each_row_so_many_times_and_can_be_replayed(asking, ids):
+    contract = SYSTEM.replace("id: id, ", ids).replace('ask"', 'ask", concurrency: 2')
+    contract = contract.replace("data:", "  - {id: ms, key: call_ms, direction: lower}\ndata:")
+    for args, calls in ((), 12), (("--eval-replay=evalcontract-report",), 0):
+        run, asked = asking(contract, *args)
+        assert (run.code, asked, run.value("pr", "exact_match"), run.value("pr", "always")) == (0, calls, 8 / 12, 0.5)
+        assert run.value("pr", "ms") > 0
+    assert '"yes | no"' in (run.folder / "changes/task/pr.always.not-right.csv").read_text()
+
+
+def test_a_command_runs_once_for_each_sample(project):
+    project.csv("data.csv", id=[1, 2], question="ab", label=["yes", "yes"])
+    project.write("run.sh", 'echo x >> turns; printf "id,prediction\\n2,yes\\n1,$(wc -l < turns)\\n" > "$1"')
+    project.write("task.yaml", SYSTEM.replace('predict: "app.py:ask"', "command: [sh, run.sh, '{output}']"))
+    run = project.evaluate()
+    assert (run.code, run.value("pr", "always"), (project.path / "turns").read_text()) == (0, 0.5, "x\n" * 3)
+
+
+def test_the_cache_keeps_each_sample_so_that_more_samples_ask_only_for_the_rest(asking):
+    contract = SYSTEM.replace('ask"', 'ask", cache: [app.py]')
+    assert asking(contract)[1] == 12
+    run, asked = asking(contract)
+    assert (asked, run.value("pr", "exact_match")) == (0, 8 / 12)
+    assert asking(contract.replace("samples: 3", "samples: 4"))[1] == 4
+    assert asking(contract, rows=5)[1] == 3
+
+
+def test_an_interrupted_run_is_resumed_in_its_sample(asking):
+    app = APP.replace("        log.write", "        assert (asked[1], log.tell()) != (2, 5)\n        log.write")
+    contract = SYSTEM.replace('ask"', 'ask", batch_size: 1')
+    run, asked = asking(contract, app=app)
+    assert (run.code, asked) == (1, 5)
+    assert "of sample 2, and the samples before it, are kept" in run.text
+    run, asked = asking(contract, "--eval-resume", app=app)
+    assert (run.code, asked) == (0, 7)
+
+
+def test_each_seed_has_its_samples(asking):
+    run, asked = asking("seeds: [1, 2]" + SYSTEM.replace('ask"', 'ask", kwargs: {seed: "{seed}"}'))
+    assert (run.code, asked, run.value("pr", "always")) == (0, 24, 0.5)
+    assert run.check("pr", "metric:always")["details"]["misses"]["answers"] == 6
+
+
+def test_stopping_early_takes_rows_with_all_their_samples(asking):
+    contract = "stop_early: true" + SYSTEM.replace(
+        "threshold: 0.5}", "threshold: baseline, tolerance: {absolute: 0.2}}"
+    )
+    contract += '  main: {predict: "app.py:ask", kwargs: {seed: 1}}\nbaseline: main'
+    run, asked = asking(contract, rows=1600)
+    assert (run.code, run.check("pr", "evidence")["details"]["rows_used"]["used"], asked) == (0, 100, 2 * 3 * 100)
+
+
+def test_merge_carries_the_list_over(project):
+    results(project, [[True] * 6, [True, False] * 3])
+    project.evaluate(report="job")
+    assert main(["merge", "job", "--output", "merged"]) == 0
+    assert "HumanEval/1" in (project.path / "merged/changes/index.html").read_text()
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "pass_all: 3"])
+def test_few_candidates_at_the_limit_pass(metric):
+    """benchmarks/samples.py has all cases, with more trials."""
+    assert pass_rate(metric, DAMAGES["some rows break"], ALLOWANCE, 100) <= 0.1
