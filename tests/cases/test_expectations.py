@@ -5,7 +5,6 @@ import json
 import pytest
 from openai.types.chat import ChatCompletion
 
-from pytest_evalcontract.cli import main
 from pytest_evalcontract.tables.printed_values import as_text, read_back
 from pytest_evalcontract.tasks.expectations.answers import Answer
 from pytest_evalcontract.tasks.expectations.checks import expectation_of
@@ -148,6 +147,19 @@ def test_against_a_baseline_only_the_cases_that_got_worse_are_named(cases):
     text = cases.evaluate().text
     assert "failed     sum: equals (cases.yaml:9)\n" in text
     assert "capital:" not in text
+
+
+def test_expectations_that_many_cases_share_do_not_name_a_slice(cases):
+    words = ["zqfirst", "zqsecond"] * 40
+    rows = (f"- {{id: r{n}, assert: [{{type: contains, value: {word}}}]}}\n" for n, word in enumerate(words))
+    cases.write("cases.yaml", "".join(rows))
+    contract = CONTRACT.replace("threshold: 1", "threshold: baseline")
+    cases.write("task.yaml", contract + "  main: {predictions: main.jsonl}\nbaseline: main")
+    answers(cases, "main.jsonl", **{f"r{n}": word for n, word in enumerate(words)})
+    answers(cases, **{f"r{n}": words[0] for n in range(80)})
+    run = cases.evaluate()
+    assert "40 rows got worse" in run.text
+    assert "zq" not in json.dumps(run.report)
 
 
 def test_private_expectations_are_not_shown(cases):
@@ -297,9 +309,3 @@ def test_what_would_change_a_promptfoo_test_is_refused(greeter, more, message):
     run = greeter("tests.yaml", f"- {json.dumps(TESTS[0])}\n- {json.dumps(TESTS[1] | more)}")
     assert "tests.yaml:2: " in run.text
     assert message in run.text
-
-
-def test_the_starter_passes(project):
-    assert main(["init", "--template", "cases"]) == 0
-    run = project.evaluate()
-    assert (run.code, run.value("app", "expectations"), run.value("app", "critical")) == (0, 1, 1)

@@ -222,7 +222,7 @@ def test_the_cache_keeps_each_sample_so_that_more_samples_ask_only_for_the_rest(
 
 
 def test_an_interrupted_run_is_resumed_in_its_sample(asking):
-    app = APP.replace("        log.write", "        assert (asked[1], log.tell()) != (2, 5)\n        log.write")
+    app = APP.replace("        log.write", "        assert (rows[0, 1], log.tell()) != (1, 5)\n        log.write")
     contract = SYSTEM.replace('ask"', 'ask", batch_size: 1')
     run, asked = asking(contract, app=app)
     assert (run.code, asked) == (1, 5)

@@ -60,6 +60,11 @@ KINDS = {
     "raw": ({"id": "same", **SCORE}, [{"a": "zqtruth"}, {"a": "zqother"}], {"a": "zqraw"}),
     "ranking": ({"id": "mrr"}, [["zqtruth"], ["zqother"]], ["zqranking"]),
     "sets": ({"id": "micro_f1"}, [["cat", "dog"], ["dog"]], ["dog", "zqsets"]),
+    "expectations": (
+        {"id": "expectations"},
+        [[{"type": "not-contains", "value": "zqexpectations"}]] * 2,
+        "zqexpectations",
+    ),
     "tags": ({"id": "entity_f1"}, [["B-PER", "O"], ["O", "B-PER"]], ["B-ZQTAGS", "O"]),
 }
 

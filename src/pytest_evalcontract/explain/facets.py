@@ -40,6 +40,8 @@ def facets_of(columns: Iterable[pl.Series], label: str | None = None) -> list[Fa
 
 
 def _facet(column: pl.Series, *, may_cut: bool) -> Facet | None:
+    if column.dtype == pl.String and column.str.starts_with("[{").any():
+        return None  # records, such as expectations or messages, are no names and must not be published as such
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration, pl.Null):
         return None
     sample = column.gather_every(max(1, len(column) // _SAMPLE))

@@ -27,6 +27,7 @@ FILES = {
     "other.csv": table("id,label,x,z,site,w", lambda i: (i, int(i > 3), 0, 0, i // 12, 1)),
     "a.csv": table("id,prediction", lambda i: (i, 1 if i < 6 else i % 2)),
     "b.csv": table("id,prediction", lambda i: (i, 1 if i > 19 else i % 2)),
+    "twice.csv": "id,prediction\n" + "".join(f"{i},{i % 2}\n{i},1\n" for i in ROWS),
     "scores.csv": table("id,accuracy,own", lambda i: (i, i % 2, int(i > 2))),
     "few.csv": "id,label,x,z,site,w\n0,0,0,0,0,1\n1,1,1,0,0,1\n",
     "few-a.csv": "id,prediction\n0,1\n1,1\n",
@@ -285,6 +286,10 @@ def metric(name, base, refused, values=None, entry=PREDICTIONS):
         "statistic": "sum",
         "key": "own",
         "judge": JUDGE,
+        "prediction": "id",
+        "label": "z",
+        "pass_at": 2,
+        "pass_all": 2,
         "where": {"site": "0"},
         "by": "site",
         "reduce": "mean",
@@ -294,7 +299,7 @@ def metric(name, base, refused, values=None, entry=PREDICTIONS):
     def around(section):
         return task(metric=section, candidates={"a": entry}, **RUBRICS)
 
-    return Place(name, schema.MetricEntry, around, base, tried | (values or {}), refused)
+    return Place(name, schema.MetricEntry, around, base, tried | (values or {}), f"{refused} pass_at pass_all")
 
 
 BY_ROW = FUNCTION | {"function": "keyed.py:each_right", "per_row": True, "by": "site"}
@@ -310,8 +315,16 @@ METRICS_PLACES = [
     metric(
         "scores",
         {"id": "kept", "direction": "higher", "key": "accuracy"},
-        "of function judge kwargs input columns per_row reduce",
+        "of function judge kwargs input columns per_row reduce prediction label",
         entry=SCORES,
+    ),
+    Place(
+        "samples",
+        schema.MetricEntry,
+        lambda section: task(metric=section, samples=2, candidates={"a": {"predictions": "twice.csv"}}),
+        {"id": "accuracy"},
+        {"pass_at": 2, "pass_all": 2},
+        only="pass_at pass_all",
     ),
 ]
 
@@ -431,6 +444,7 @@ def top(name, base, refused="", inert="", only="", **values):
         "references": ["a"],
         "seeds": [1],
         "stop_early": Beside(evaluating({}, constraints=[FLOOR]), True),
+        "samples": 2,
         "gate": "any",
         "pass_env": ["KEYED_FILE"],
         "assume": Beside(evaluating({}, constraints=[FLOOR | {"op": "<="}]), {"direction_is_meant:accuracy": "Yes."}),
@@ -571,6 +585,7 @@ PLACES = [
         check=SECTION,
         panel=SECTION,
         pairwise=True,
+        context=["prediction"],
         concurrency=Beside(asking("in-pairs"), 1),
         retries=Beside(asking("flaky"), 0),
         timeout_seconds=Beside(asking("slow") | {"retries": 0}, 0.001),

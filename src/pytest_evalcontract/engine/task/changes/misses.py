@@ -118,7 +118,8 @@ class Tally:
         own = {"id": self._data.ids(positions), "value": as_text(pl.Series(self._is_right[rows].mean(axis=1)))}
         if not dataset.has_private_label:
             own |= {name: column for name, column in self._texts(rows).items() if column is not None}
-        listing = Listing(own, self._data.other_columns(positions)).edited(lambda c: redacted(c, [files.entry.env]))
+        others = self._data.other_columns(positions) if dataset.path else []  # a table of scores has one sample's
+        listing = Listing(own, others).edited(lambda c: redacted(c, [files.entry.env]))
         names = self.name, self.quantity.id, _IN_PLACE_OF_A_RIVAL
         if self.name not in files.contract.yardsticks:
             keep_listed(files.contract, files.run, dataset, ".".join(names), positions)
