@@ -261,7 +261,7 @@ def test_the_schema_uses_only_keywords_that_editors_know(cli, kind):
 
 @pytest.mark.parametrize("template", TEMPLATES)
 def test_a_template_fits_the_schema(cli, template):
-    (path,) = (ROOT / "contracts" / template).glob("*.yaml")
+    (path,) = (path for path in (ROOT / "contracts" / template).glob("*.yaml") if path.name != "cases.yaml")
     assert schema_faults(cli, path.stem, path.read_text()) == []
 
 
