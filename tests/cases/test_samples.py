@@ -11,6 +11,7 @@ from sklearn.metrics import f1_score
 from pytest_evalcontract.cli import main
 
 from support.samples import ALLOWANCE, DAMAGES, pass_rate
+from support.system_runs import edit
 
 HUMAN_EVAL = """
 samples: 6
@@ -257,3 +258,61 @@ def test_merge_carries_the_list_over(project):
 def test_few_candidates_at_the_limit_pass(metric):
     """benchmarks/samples.py has all cases, with more trials."""
     assert pass_rate(metric, DAMAGES["some rows break"], ALLOWANCE, 100) <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("metric", "right", "wrong"),
+    [
+        ("{id: m, of: entity_f1}", ["B-PER", "O"], ["O", "O"]),
+        ("{id: m, of: micro_f1, by: site, reduce: gap}", ["a", "b"], ["a"]),
+        ("{id: m, of: ndcg, by: site}", ["d1"], ["d2", "d1"]),
+        ("{id: m, of: rmse}", 1.5, 2.5),
+        ("{id: m, of: agreement, pass_all: 2}", "a", "b"),
+        ("{id: m, function: 'own.py:share', direction: higher, columns: [site]}", "a", "b"),
+    ],
+)
+def test_every_task_compares_samples_with_clusters(project, metric, right, wrong):
+    def write(name, records):
+        project.write(name, "".join(json.dumps(record) + "\n" for record in records))
+
+    write("data.jsonl", ({"id": row, "label": right, "site": row % 2, "user": row // 2} for row in range(40)))
+    for name, errs in ("main", ()), ("pr", range(0, 120, 14)):
+        write(f"{name}.jsonl", ({"id": n % 40, "prediction": wrong if n in errs else right} for n in range(120)))
+    project.write("own.py", "def share(truth, answers, site):\n    return (truth == answers)[site >= 0].mean()")
+    contract = FILES.replace("{id: METRIC}", metric).replace("METRIC", "m").replace(".csv", ".jsonl")
+    contract = contract.replace('">="', '"<="') if "rmse" in metric or "gap" in metric else contract
+    project.write("task.yaml", contract.replace("label: label", "label: label, cluster: user"))
+    check = project.evaluate().candidate("pr")["checks"][-1]
+    assert check["outcome"] in ("failed", "inconclusive"), check["message"]
+    assert "over 20 clusters" in check["comparison"]["method"]
+    assert check["details"]["changes"]["worse"] == 9
+
+
+def test_an_evaluator_gets_all_samples_in_one_file(asking, project):
+    project.write("score.sh", """echo "{\\"lines\\": $(wc -l < "$1")}" """)
+    contract = """
+        samples: 3
+        metric: {id: lines, direction: higher}
+        data: {path: data.csv, id: id, label: label}
+        evaluator: {command: [sh, score.sh, "{predictions}"]}
+        candidates: {pr: {predict: "app.py:ask", isolate: false, shards: 2}}
+        """
+    run, asked = asking(contract)
+    assert (run.value("pr", "lines"), asked) == (12, 12)
+
+
+def test_samples_against_git_under_protection_and_xdist(project):
+    project.csv("data.csv", id=range(4), question=range(4), label=["yes"] * 4)
+    project.write("app.py", APP.replace("LOG", "'/dev/null'"))
+    contract = SYSTEM.replace("threshold: 0.5", "threshold: baseline")
+    project.write("task.yaml", contract + '  main: {predict: "app.py:ask", git: main}\nbaseline: main')
+    project.commit()
+    project.git("switch", "-qc", "change")
+    edit(project, "app.py", "row == 1 and", "row > 0 and")
+    edit(project, "task.yaml", "pass_all: 3", "pass_all: 2")
+    run = project.run("-n1", "--eval-protect=main", process=True)
+    assert "component always: pass_all 3 -> 2" in run.text
+    edit(project, "task.yaml", "pass_all: 2", "pass_all: 3")
+    run = project.run("-n1", "--eval-protect=main", process=True)
+    assert (run.code, run.value("pr", "always"), run.value("main", "always")) == (1, 0, 0.5)
+    assert "right in 2 of 3" in (run.folder / "changes/index.html").read_text()
