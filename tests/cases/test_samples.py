@@ -81,6 +81,7 @@ def test_pass_at_k_is_the_share_of_all_draws_of_k_that_pass(project):
         assert run.value("pr", name) == pytest.approx(expected, abs=1e-15)
     check = run.check("pr", "metric:pass1")
     assert "(8 rows, 6 samples each; 6 right only sometimes)" in check["message"]
+    assert "pr: pass1: 6 of 8 rows are right only sometimes, and 1 never" in (run.folder / "report.md").read_text()
     listed = (run.folder / check["details"]["misses"]["file"]["path"]).read_text()
     assert sorted(line.split(",")[0] for line in listed.splitlines()[1:]) == [f'"HumanEval/{n}"' for n in range(1, 7)]
 

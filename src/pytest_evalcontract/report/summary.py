@@ -102,6 +102,7 @@ def sections(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:
         ],
         "held": list(_held(contract)),
         "did not hold, and does not block": [str(fault) for fault in faults if not fault.counts],
+        "not always right": list(_misses(results)),
         "answers": list(_answers(results)),
         "assumed": _assumptions(contract),
         "notes": [*rules.warnings, *_notes(results)],
@@ -119,6 +120,16 @@ def _answers(results: Sequence[CandidateResult]) -> Iterator[str]:
         said += _calls([check.details.answers for check in result.checks if check.details.answers])
         if said:
             yield f"{result.name}: {'; '.join(said)}"
+
+
+def _misses(results: Sequence[CandidateResult]) -> Iterator[str]:
+    for result in results:
+        for misses in (misses for check in result.checks if (misses := check.details.misses) and misses.listed):
+            counts = f"{misses.never_right:,} of {misses.rows:,} rows failed"
+            if misses.answers > 1:
+                counts = f"{misses.sometimes_right:,} of {misses.rows:,} rows are right only sometimes"
+                counts += f", and {misses.never_right:,} never"
+            yield f"{result.name}: {misses.metric}: {counts}" + (f"; see {misses.file.shown}" if misses.file else "")
 
 
 def _rows_used(rows: RowsUsed) -> str:
