@@ -14,13 +14,12 @@ from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.metrics.metric import Breach
-from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.columns import Array, object_array
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.printed_values import as_text, python_values
 from pytest_evalcontract.tables.rows import Rows, TruthRows
 from pytest_evalcontract.tables.tables import Table
-from pytest_evalcontract.tasks.raw import object_array
 
 from . import promptfoo
 from .answers import Answer, answers_in
