@@ -231,7 +231,7 @@ def test_check_finds_what_pytest_finds(cli, project):
     [
         ("validation.yaml", "validation: []", "the similar `validators` is prose that is never checked; the other"),
         ("validation.yaml", "verdict: x", "did you mean `verdicts`? It is prose that is never checked"),
-        ("task.yaml", "zzz: 1", "`zzz`; choose from baseline, gate, pass_env, assume, protect, metric, "),
+        ("task.yaml", "zzz: 1", "`zzz`; choose from baseline, gate, pass_env, assume, protect, extends, metric, "),
         (
             "task.yaml",
             "objectives: 1",

@@ -184,7 +184,7 @@ def test_identity_follows_the_published_recipe(package):
         ("0.9", "true", ":5: `threshold` must be a number"),
         ("0.9", "1e999", ":5: `threshold` must be a finite number"),
         ("0.9", "baseline", ":5: `threshold: baseline` needs the top-level key `baseline`"),
-        ("0.9", "0.9, confidence: 0.95", ":5: entry 1 of `constraints` has a fixed threshold, which takes no"),
+        ("0.9", "0.9, factor: 0.95", ":5: entry 1 of `constraints` has a fixed threshold, which takes no `factor`"),
         ("0.9", "0.9, threshold: 0.1", ":5: duplicate key `threshold`, first set on line 5"),
         ("0.9", "!!python/object/apply:exit []", ":5: YAML tags such as"),
         ('">="', ">=", ":5: invalid YAML: found character that cannot start any token"),

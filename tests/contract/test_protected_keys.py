@@ -7,7 +7,7 @@ import pytest
 from pytest_evalcontract.contract import meaning
 from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.meaning import changes
-from pytest_evalcontract.contract.task.schema import TaskFile
+from pytest_evalcontract.contract.task.schema import SetData, TaskFile
 from pytest_evalcontract.contract.task.siderius import ConfigFile
 from pytest_evalcontract.contract.validation.schema import ValidationFile
 from pytest_evalcontract.contract.yaml.fields import Node
@@ -80,6 +80,7 @@ def nodes_within(value):
 def loaded(project):
     project.write("rubric.yaml", RUBRIC)
     project.write("other.yaml", RUBRIC.replace("scale_max: 5", "scale_max: 9"))
+    project.write("shared.yaml", "pass_env: [A]")
     project.write("health.yaml", "roster: [{gate_id: more, check: own, disposition: blocking}]")
     return lambda text=CONTRACT: load(project.write("task.yaml", text), WorkingTree(), known_names())
 
@@ -92,8 +93,8 @@ def edited(value):
     return f"{value}-edited" if isinstance(value, str) or not value else None
 
 
-# `rubrics` lists files, and their content is what is protected.
-SCHEMAS = sorted(schemas_within(TaskFile) - {ConfigFile}, key=lambda schema: schema.__name__)
+# `rubrics` lists files, and their content is what is protected. A test set's keys are tried on their own.
+SCHEMAS = sorted(schemas_within(TaskFile) - {ConfigFile, SetData}, key=lambda schema: schema.__name__)
 FIELDS = {f"{schema.__name__}.{key}": (schema, key) for schema in SCHEMAS for key in schema.model_fields}
 RESOLVED = {name for name, (schema, key) in FIELDS.items() if key in meaning.RESOLVED.get(schema, ())}
 RESOLVED.add("MetricEntry.direction")  # a built-in's is known, so writing it out is no change
@@ -105,6 +106,7 @@ RESOLVED |= {"Selection.deterministic_ranking", "Ranking.formula", "Formula.para
 
 # The keys that are protected through what they resolve to, each with an edit that changes that.
 EDITS = {
+    "TaskFile.extends": ("baseline: main", "baseline: main\nextends: shared.yaml"),
     "TaskFile.metric": ("{id: accuracy}", "{id: accuracy, of: f1}"),
     "TaskFile.secondary_metrics": ("id: good", "id: fine"),
     "TaskFile.data": ("truth.csv", "easy.csv"),
@@ -162,6 +164,18 @@ def test_an_edit_to_what_a_key_resolves_to_is_seen(loaded, names):
     # An evaluator and a `metrics` file exclude each other.
     text = CONTRACT.replace("evaluator:", "#") if names == "Candidate.metrics" else CONTRACT
     assert changes(loaded(text), loaded(text.replace(*EDITS[names])))
+
+
+@pytest.mark.parametrize("key", SetData.model_fields)
+def test_an_edit_to_a_test_set_is_seen(loaded, key):
+    text = CONTRACT.replace("path: truth.csv", "test_sets: {a: {path: truth.csv}, b: {path: truth.csv}}")
+    old, new = loaded(text), loaded(text)
+    if key == "share":
+        new = loaded(text.replace("b: {", "b: {share: 2, "))
+    else:
+        vars(new.test_sets["b"].data)[key] = edited(getattr(new.test_sets["b"].data, key))
+    (change,) = changes(old, new)
+    assert change.startswith(f"test set b: {key}")
 
 
 def test_every_resolved_key_is_tried():

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import yaml
+
 from pytest_evalcontract.contract.discovery import root_of
 from pytest_evalcontract.contract.errors import ContractError, Fault, Location, format_path
 from pytest_evalcontract.contract.load import load
@@ -15,6 +17,7 @@ from pytest_evalcontract.engine.evaluation import Evaluation
 from pytest_evalcontract.engine.start import evaluation_of
 from pytest_evalcontract.host.files import WorkingTree
 from pytest_evalcontract.host.run import Run
+from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.protect import pins
 from pytest_evalcontract.protect.finding import contracts_at
 from pytest_evalcontract.report.text import printable
@@ -26,6 +29,7 @@ from pytest_evalcontract.verdict.records import Plan
 
 _TITLES = {
     "gate": "gate",
+    "test_sets": "test sets",
     "components": "components",
     "ranks": "what ranks",
     "blocks": "what blocks",
@@ -35,6 +39,9 @@ _TITLES = {
     "warnings": "notes",
     "needs": "a run still needs",
     "protected": "what it pins or protects",
+    "extends": "what it extends",
+    "replaced": "what is replaced",
+    "resolved": "as it resolves",
 }
 
 
@@ -106,12 +113,17 @@ def _explanation(evaluation: Evaluation) -> dict[str, Any]:
         "warnings": list(rules.warnings),
         "needs": evaluation.needs(),
         "protected": list(_protected(contract)),
+        "test_sets": list(_test_sets(contract)),
+        **_inheritance(contract, evaluation.run.root),
     }
 
 
 def _in_words(explained: dict[str, Any]) -> str:
     lines = [f"{explained['path']}: a valid {explained['kind']} contract"]
     sections = explained | {"components": [_component_in_words(entry) for entry in explained["components"]]}
+    if explained["resolved"]:
+        style: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "allow_unicode": True, "width": 116}
+        sections["resolved"] = yaml.safe_dump(explained["resolved"], **style).splitlines()
     for key, title in _TITLES.items():
         if sections[key]:
             lines += ["", f"{title}:", *("  " + entry.replace("\n", "\n    ") for entry in sections[key])]
@@ -166,6 +178,8 @@ def _ranks(rules: Plan) -> Iterator[str]:
             f"{term.component} ({directions[term.component]} is better), with weight {weight} between {lower} and "
             f"{upper} (else {term.out_of_range}); marginal rate {marginal_rate(rules, term)} of the score a unit"
         )
+    if rules.confidence:
+        yield f"who is behind the winner, with confidence {rules.confidence}"
 
 
 def _recorded(contract: Contract) -> Iterator[str]:
@@ -178,5 +192,27 @@ def _recorded(contract: Contract) -> Iterator[str]:
 
 def _protected(contract: Contract) -> Iterator[str]:
     yield from (f"{pattern}, under --eval-protect" for pattern in contract.spec.protect)
-    if isinstance(contract, TaskContract) and (data := contract.data) and data.sha256:
-        yield f"{data.path or data.public} must have the SHA-256 {data.sha256}"
+    for part in contract.parts:
+        if isinstance(part, TaskContract) and (data := part.data) and data.sha256:
+            yield f"{data.path or data.public} must have the SHA-256 {data.sha256}"
+
+
+def _test_sets(contract: Contract) -> Iterator[str]:
+    if not isinstance(contract, TaskContract):
+        return
+    for part, (name, own) in zip(contract.parts, contract.test_sets.items(), strict=False):
+        facts = [own.data.path or own.data.public, own.data.task, f"share {format_number(own.share)}"]
+        metrics = join_names(quantity.id for quantity in part.quantities.values() if quantity.metric)
+        yield f"{name} ({', '.join(filter(None, facts))})" + (f": {metrics}" if metrics else "")
+
+
+def _inheritance(contract: Contract, root: Path) -> dict[str, Any]:
+    """`resolved` says all that the files say together, with paths that start at the contract."""
+    written = contract.spec.written(exclude={"extends"}) if contract.inherited else None
+    for entry in contract.candidates.values() if written else ():
+        written = redact(written, entry.env)
+    return {
+        "extends": [format_path(file, root) for file in contract.inherited],
+        "replaced": [f"{what}, of {old.shown(root)}, by {new.shown(root)}" for what, old, new in contract.replaced],
+        "resolved": redact(written),
+    }

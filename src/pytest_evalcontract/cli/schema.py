@@ -13,7 +13,7 @@ SCHEMAS: dict[str, type[Node]] = {"task": TaskFile, "validation": ValidationFile
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 _PLAIN_THRESHOLD = {"properties": {"threshold": {"anyOf": [{"type": "number"}, {"const": "baseline"}]}}}
 _NAMES_NEED_REFERENCES = {
-    "if": {"not": {"required": ["references"]}},
+    "if": {"not": {"anyOf": [{"required": ["references"]}, {"required": ["extends"]}]}},
     "then": {"properties": {"evaluation": {"properties": {"constraints": {"items": _PLAIN_THRESHOLD}}}}},
 }
 _CONSTRAINS_OUTPUTS = {
@@ -21,7 +21,11 @@ _CONSTRAINS_OUTPUTS = {
     "properties": {"constraints": {"contains": {"required": ["outputs"]}}},
 }
 _METRIC_UNLESS_OUTPUTS = {
-    "anyOf": [{"required": ["metric"]}, {"required": ["evaluation"], "properties": {"evaluation": _CONSTRAINS_OUTPUTS}}]
+    "anyOf": [
+        {"required": ["metric"]},
+        {"required": ["extends"]},
+        {"required": ["evaluation"], "properties": {"evaluation": _CONSTRAINS_OUTPUTS}},
+    ]
 }
 
 
@@ -29,7 +33,8 @@ def schema(arguments: argparse.Namespace) -> int:
     schema = json.loads(json.dumps(SCHEMAS[arguments.kind].model_json_schema()), object_hook=_with_bounds)
     if arguments.kind == "task":
         schema |= _NAMES_NEED_REFERENCES | _METRIC_UNLESS_OUTPUTS
-        schema["$defs"]["Data"]["properties"]["task"]["enum"] = sorted(named_tasks())
+        for section in ("DataSection", "SetData"):
+            schema["$defs"][section]["properties"]["task"]["enum"] = sorted(named_tasks())
     print(json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}, indent=2))
     return 0
 

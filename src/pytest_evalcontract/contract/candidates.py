@@ -1,7 +1,7 @@
-"""The field of candidates: starred entries expanded, `{seed}` filled in, and who must be eligible."""
+"""The field of candidates: starred entries expanded, `{seed}` and `{set}` filled in, and who must be eligible."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,23 +11,24 @@ from pytest_evalcontract.text.wording import join_names, suggest_name
 
 from .common import BaseCandidate, Candidate, ContractFile
 from .errors import Location
-from .reading import Reading
+from .reading import N, Reading
 from .task.schema import TaskFile
 
 MOST = 10_000
+SET = "{set}"
+RESULTS = ("predictions", "metrics", "scores")
+BESIDE_THE_MODEL = (*RESULTS, "command")
 _SEED = "{seed}"
 _LEAST_SEEDS_FOR_CONFIDENCE = 3
-_STARRED = ("predictions", "metrics", "scores", "checkpoint")
+_STARRED = (*RESULTS, "checkpoint")
 
 
-def expand_stars(
-    entries: Mapping[str, Candidate], root: Path, reading: Reading, seeds: Sequence[int]
-) -> tuple[dict[str, Candidate], dict[str, list[str]]]:
+def expand_stars(file: TaskFile, root: Path, reading: Reading) -> tuple[dict[str, Candidate], dict[str, list[str]]]:
     """The candidates, and the names to which each entry expanded."""
     candidates: dict[str, Candidate] = {}
     names: dict[str, list[str]] = {}
-    for entry, candidate in entries.items():
-        found = _matches(entry, candidate, root, reading, seeds)
+    for entry, candidate in file.candidates.items():
+        found = _matches(entry, candidate, root, reading, file)
         for name in found.keys() & candidates.keys():
             reading.fault(candidate.at, f"two candidates are called `{name}`; rename an entry")
         candidates |= found
@@ -37,9 +38,7 @@ def expand_stars(
     return candidates, names
 
 
-def _matches(
-    entry: str, candidate: Candidate, root: Path, reading: Reading, seeds: Sequence[int]
-) -> dict[str, Candidate]:
+def _matches(entry: str, candidate: Candidate, root: Path, reading: Reading, file: TaskFile) -> dict[str, Candidate]:
     patterns = {key: path for key in _STARRED if "*" in (path := getattr(candidate, key) or "")}
     if not patterns:
         return {entry: candidate}
@@ -49,8 +48,10 @@ def _matches(
         if candidate.git or pattern.count("*") > 1:
             reading.fault(at, f"`{key}` takes one `*` at most, and none beside `git`")
             return {}
-        # A candidate that lacks one seed's file is invalid, and must not simply be left out.
-        spellings = {pattern.replace(_SEED, str(seed)) for seed in seeds} or {pattern}
+        # A candidate that lacks one seed's or one set's file is invalid, and must not simply be left out.
+        spellings = {pattern.replace(_SEED, str(seed)) for seed in file.seeds} or {pattern}
+        if file.data and file.data.test_sets:
+            spellings = {spelling.replace(SET, name) for spelling in spellings for name in file.data.test_sets}
         matched[key] = set().union(*(_starred_parts(spelling, root, reading) for spelling in spellings))
         if not matched[key]:
             reading.fault(at, f"`{pattern}` matches no file")
@@ -104,22 +105,43 @@ def _must_exist(name: str, names: Collection[str], at: Location, reading: Readin
 
 
 def keys_with_seed(entry: Candidate) -> list[str]:
-    filled = with_seed(entry, 0).written()
-    return sorted(key for key, value in entry.written().items() if filled[key] != value)
+    return _changed_keys(entry, with_seed(entry, 0))
+
+
+def keys_with_set(entry: Candidate) -> list[str]:
+    return _changed_keys(entry, with_set(entry, ""))
+
+
+def keys_with_a_model_by_set(entry: Candidate) -> list[str]:
+    return [key for key in keys_with_set(entry) if key not in BESIDE_THE_MODEL]
+
+
+def _changed_keys(entry: Candidate, filled: Candidate) -> list[str]:
+    return sorted(key for key, value in entry if getattr(filled, key) != value)
 
 
 def with_seed(entry: Candidate, seed: int) -> Candidate:
+    return _with(entry, _SEED, seed)
+
+
+def with_set(entry: N, name: str) -> N:
+    return _with(entry, SET, name)
+
+
+def _with(entry: N, blank: str, filling: int | str) -> N:
     filled = {
-        key: map_scalars(getattr(entry, key), partial(_filled, seed=seed, as_integer=key == "kwargs"))
+        key: map_scalars(
+            getattr(entry, key), partial(_filled, blank=blank, filling=filling, keeps_type=key == "kwargs")
+        )
         for key in entry.model_fields_set
     }
     return entry.model_copy(update=filled)
 
 
-def _filled(value: Any, seed: int, *, as_integer: bool) -> Any:
+def _filled(value: Any, blank: str, filling: int | str, *, keeps_type: bool) -> Any:
     if not isinstance(value, str):
         return value
-    return seed if as_integer and value == _SEED else value.replace(_SEED, str(seed))
+    return filling if keeps_type and value == blank else value.replace(blank, str(filling))
 
 
 def check_seeds(file: TaskFile, reading: Reading) -> None:
@@ -127,7 +149,7 @@ def check_seeds(file: TaskFile, reading: Reading) -> None:
         return
     if file.candidates and not any(map(keys_with_seed, file.candidates.values())):
         reading.fault(file.place("seeds"), f'`seeds` has no effect: no candidate\'s entry holds "{_SEED}"')
-    for constraint in file.evaluation.limits if file.evaluation else []:
-        if constraint.confidence and len(file.seeds) < _LEAST_SEEDS_FOR_CONFIDENCE:
+    for rule in (*file.evaluation.limits, file.evaluation.selection) if file.evaluation else ():
+        if rule and rule.confidence and len(file.seeds) < _LEAST_SEEDS_FOR_CONFIDENCE:
             message = f"`confidence` needs {_LEAST_SEEDS_FOR_CONFIDENCE} `seeds` at least, to tell how much they differ"
-            reading.fault(constraint.place("confidence"), message)
+            reading.fault(rule.place("confidence"), message)

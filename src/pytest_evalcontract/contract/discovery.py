@@ -14,7 +14,8 @@ CLIO_FOLDER = ".clio-coder"
 SUFFIXES = (".yaml", ".yml", ".YAML", ".YML")
 _EITHER = "metric|candidates|baseline|gate|pass_env"
 _OUR_KEYS = {
-    "task": f"{_EITHER}|evaluation|evaluator|secondary_metrics|task_health|task_data_path|dataset_profile|task_config",
+    "task": f"{_EITHER}|extends|evaluation|evaluator|secondary_metrics|task_health|task_data_path|dataset_profile"
+    "|task_config",
     "validation": f"{_EITHER}|artifacts|validators|runtime|task|notes|experiment|outcome|thresholds|verdicts|dead_ends"
     "|objective|checks",
 }

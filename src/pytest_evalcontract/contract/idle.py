@@ -33,7 +33,7 @@ def idle_in_task(file: TaskFile, quantities: Mapping[str, Quantity]) -> Iterator
             yield from _idle(quantity.protocol, ["warmup", "repeats", "statistic", "rows"], why)
     for rule in file.evaluation.limits:
         limited = quantities.get(rule.component)
-        if limited and not (rule.confidence or rule.min_rows or limited.timed):
+        if limited and not (rule.confidence or rule.min_rows or (limited.timed and rule.is_paired)):
             why = "the values are compared exactly, so the rule is never inconclusive; add `confidence`, or remove it"
             yield from _idle(rule, ["on_inconclusive"], why)
     yield from _in_limits(file.evaluation.limits)

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .candidates import keys_with_seed
+from .candidates import keys_with_seed, keys_with_set
 from .common import SOURCES, Candidate, ValidationCandidate
 from .errors import format_path
 from .identity import digest
@@ -52,7 +52,7 @@ FREE: Mapping[type[Node], set[str]] = {
 }
 # These are protected through what they resolve to, so that moving a rule to another file or spelling is no change.
 RESOLVED: Mapping[type[Node], set[str]] = {
-    TaskFile: {"metric", "secondary_metrics", "data", "rubrics", "candidates"},
+    TaskFile: {"extends", "metric", "secondary_metrics", "data", "rubrics", "candidates"},
     Component: {"kind", "id", "metric", "measurement", "direction", "protocol"},
     Constraint: {"component", "op"},
     Selection: {"kind"},
@@ -75,7 +75,18 @@ _HEADINGS: Mapping[type[Node], str] = {
     Artifact: "artifact {0.path}",
 }
 _ARGUMENTS = ("kwargs", "parameters")  # the user's code gets these as they are, so null, [] and "1" all mean something
-_UNORDERED = ("cache", "gate", "pass_env", "protect", "private", "scope", "row_kwargs", "references", "each")
+_UNORDERED = (
+    "cache",
+    "gate",
+    "pass_env",
+    "protect",
+    "private",
+    "scope",
+    "row_kwargs",
+    "references",
+    "each",
+    "test_sets",
+)
 
 
 def rules_of(contract: Contract) -> Statements:
@@ -141,6 +152,10 @@ def _resolved(contract: Contract) -> Iterator[tuple[str, Any]]:
         return
     yield "primary metric", contract.primary
     yield "data", contract.data and contract.data.written()
+    for name, own in contract.test_sets.items():
+        yield f"test set {name}", own.data.written() | {"share": own.share}
+    if any(quantity.protocol and quantity.protocol.batch_size for quantity in contract.quantities.values()):
+        yield "the test set that is measured on", next(iter(contract.test_sets), None)
     compared = {rule.component for rule in contract.constraints if rule.is_paired}
     for name, quantity in contract.quantities.items():
         source = quantity.metric or quantity.protocol
@@ -159,7 +174,8 @@ def _standing(contract: Contract, name: str) -> dict[str, Any]:
     entry = contract.candidates[name]
     if isinstance(contract, TaskContract) and isinstance(entry, Candidate):
         seeded = keys_with_seed(entry) if contract.seeds_of(name) else None
-        return {"source": " + ".join(entry.sources) or "checkpoint", "{seed} in": seeded} | _protected(entry, {})
+        varying = {"{seed} in": seeded, "{set} in": keys_with_set(entry) if contract.test_sets else None}
+        return {"source": " + ".join(entry.sources) or "checkpoint"} | varying | _protected(entry, {})
     return {"source": "revision" if entry.git else "working tree"} | _protected(entry, {})
 
 

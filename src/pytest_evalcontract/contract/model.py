@@ -1,11 +1,13 @@
 """The frozen model to which both kinds of contract compile."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from .candidates import keys_with_seed, with_seed
+from .candidates import keys_with_seed, with_seed, with_set
 from .common import BaseCandidate, Candidate, ContractFile, ValidationCandidate
 from .discovery import root_of
 from .errors import Location
@@ -37,6 +39,20 @@ class Quantity:
         return self.measurement == "peak_memory_bytes" or (self.protocol is not None and self.protocol.device == "cuda")
 
 
+class WeightedSet(NamedTuple):
+    share: float
+    spec: TaskFile  # with this set's `data` alone
+    data: Data
+
+
+class Replaced(NamedTuple):
+    """An inherited value or constraint that a file has overridden."""
+
+    what: str
+    old: Location
+    new: Location
+
+
 @dataclass(frozen=True, kw_only=True)
 class Contract:
     path: Path
@@ -52,6 +68,8 @@ class Contract:
     advice: tuple[str, ...]
     assume: Mapping[str, str]  # the reason for each assumption
     references: tuple[str, ...] = ()
+    inherited: tuple[Path, ...] = ()  # those of its files that `extends` brought
+    replaced: tuple[Replaced, ...] = ()
 
     @property
     def yardsticks(self) -> list[str]:
@@ -60,6 +78,10 @@ class Contract:
 
     def role_of(self, yardstick: str | None) -> str:
         return "baseline" if yardstick == self.baseline else "reference"
+
+    @property
+    def parts(self) -> tuple["Contract", ...]:
+        return (self,)
 
     def folder_of(self, at: Location) -> Path:
         """Where a path starts that is written at this place."""
@@ -70,7 +92,7 @@ class Contract:
 class TaskContract(Contract):
     candidates: Mapping[str, Candidate]
     spec: TaskFile
-    data: Data | None
+    data: Data | None  # None under `test_sets`: each of `parts` has its own
     evaluator: Evaluator | None
     roster: tuple[HealthGate, ...]
     symbol_cardinality: int | None
@@ -81,6 +103,46 @@ class TaskContract(Contract):
     terms: tuple[Term, ...]
     rubrics: Mapping[tuple[str, str], Rubric]
     stop_early: bool
+    test_sets: Mapping[str, WeightedSet]
+    set_name: str | None = None  # for a part of a contract with `test_sets`
+    whole: "TaskContract | None" = field(default=None, repr=False, compare=False)  # likewise
+
+    @cached_property
+    def parts(self) -> tuple["TaskContract", ...]:
+        """For each test set, the contract that it would be alone. Without `test_sets`, the contract itself."""
+        return tuple(map(self._part, self.test_sets)) or (self,)
+
+    def _part(self, name: str) -> "TaskContract":
+        quantities = {q.id: q for q in self.quantities.values() if q.metric is None or q.metric.is_taken_in(name)}
+        return replace(
+            self,
+            spec=self.test_sets[name].spec,
+            data=self.test_sets[name].data,
+            candidates={candidate: with_set(entry, name) for candidate, entry in self.candidates.items()},
+            evaluator=self.evaluator and with_set(self.evaluator, name),
+            quantities=quantities,
+            primary=self.primary if self.primary in quantities else None,
+            constraints=tuple(rule.within_a_set() for rule in self.constraints if rule.component in quantities),
+            terms=tuple(term for term in self.terms if term.component in quantities),
+            test_sets={},
+            set_name=name,
+            whole=self,
+        )
+
+    def shares_of(self, quantity: Quantity) -> dict[str, Fraction]:
+        """The sets that a metric is taken in, with shares that add up to one."""
+        metric = quantity.metric
+        own = {
+            name: Fraction(str(s.share)) for name, s in self.test_sets.items() if metric and metric.is_taken_in(name)
+        }
+        total = sum(own.values())
+        return {name: share / total for name, share in own.items()}
+
+    @property
+    def confidence(self) -> float | None:
+        """Of the ranking."""
+        section = self.spec.evaluation
+        return section.selection.confidence if section and section.selection else None
 
     @property
     def needed(self) -> set[str]:
@@ -94,8 +156,8 @@ class TaskContract(Contract):
 
     def entries_of(self, name: str) -> list[Candidate]:
         """The candidate's entry for each of its runs."""
-        entry = self.candidates[name]
-        return [with_seed(entry, seed) for seed in self.seeds_of(name)] or [entry]
+        entries = [part.candidates[name] for part in self.parts]
+        return [with_seed(entry, seed) for entry in entries for seed in self.seeds_of(name)] or entries
 
     def rival_in(self, constraint: Constraint) -> str | None:
         """The candidate that the constraint compares with."""
@@ -105,7 +167,7 @@ class TaskContract(Contract):
 
     @property
     def has_data_file(self) -> bool:
-        return self.data is not None and self.data.has_file
+        return all(part.data is not None and part.data.has_file for part in self.parts)
 
     @property
     def slicing_columns(self) -> list[str]:

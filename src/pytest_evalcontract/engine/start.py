@@ -14,11 +14,17 @@ from .task.trial import rows_of_trial
 
 def evaluation_of(contract: Contract, run: Run) -> Evaluation:
     if isinstance(contract, TaskContract):
-        data = TaskData(contract, run)
-        if run.trial_rows:
-            return TaskEvaluation(contract, run, data.part(partial(rows_of_trial, contract, run)))
-        stops_early = contract.stop_early and not run.replay  # a replay has all rows, and pays for none
-        return (EarlyStopping if stops_early else TaskEvaluation)(contract, run, data)
+        if contract.test_sets:
+            from .task.sets.evaluation import SetsEvaluation
+
+            return SetsEvaluation(contract, run, [_data_of(part, run) for part in contract.parts])
+        stops_early = contract.stop_early and not (run.trial_rows or run.replay)  # a replay pays for no rows
+        return (EarlyStopping if stops_early else TaskEvaluation)(contract, run, _data_of(contract, run))
     from .validation.evaluation import ValidationEvaluation
 
     return ValidationEvaluation(contract, run)
+
+
+def _data_of(contract: TaskContract, run: Run) -> TaskData:
+    data = TaskData(contract, run)
+    return data.part(partial(rows_of_trial, contract, run)) if run.trial_rows else data

@@ -65,3 +65,12 @@ class Quantile(Metric[Rows]):
         if rows.weights is not None:
             raise EvidenceError(f"`statistic: {self.name}` cannot use `data.weight`")
         return float(np.quantile(rows.predicted, QUANTILES[self.name]))
+
+    def bounds(self, rows: Rows, confidence: float) -> tuple[float, float]:
+        """Order statistics, each wrong with a probability of 1 - `confidence` at most, whatever the distribution."""
+        from scipy.special import bdtr  # slow to import
+
+        ordered = np.concatenate([[-np.inf], np.sort(rows.predicted), [np.inf]])
+        at_most = bdtr(np.arange(len(rows) + 1), len(rows), QUANTILES[self.name])  # rows below the true quantile
+        low, high = np.searchsorted(at_most, 1 - confidence, "right"), np.searchsorted(at_most, confidence) + 1
+        return float(ordered[low]), float(ordered[high])

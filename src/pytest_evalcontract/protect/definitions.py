@@ -10,6 +10,7 @@ from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.meaning import rules_of, without_free_keys
 from pytest_evalcontract.contract.model import Contract, Quantity, TaskContract, ValidationContract
 from pytest_evalcontract.contract.reading import resolve_path
+from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.files import sha256
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.verdict.records import Definition, Definitions
@@ -25,18 +26,21 @@ def definitions_of(contract: Contract, run: Run, hooks: Mapping[str, Callable[..
     if isinstance(contract, ValidationContract):
         return _of_experiment(contract, run)
     assert isinstance(contract, TaskContract)
-    data = contract.data
-    names = [name for name in (data.path, data.public) if name] if data else []
-    settings = {key: value for key, value in data.written().items() if key not in _NOT_SCORING} if data else {}
+    names = [name for part in contract.parts if part.data for name in (part.data.path, part.data.public) if name]
+    of_sets = {name: [_scoring(own.data), own.share] for name, own in contract.test_sets.items()}
     evaluator = _of_evaluator(contract, run)
     return Definitions(
         data_files=tuple(run.shown(resolve_path(contract.root, name)) for name in names),
-        data_settings=digest(settings),
+        data_settings=digest(of_sets or _scoring(contract.data)),
         components={
             name: _of_quantity(contract, quantity, run, hooks, evaluator)
             for name, quantity in contract.quantities.items()
         },
     )
+
+
+def _scoring(data: Data | None) -> dict[str, Any]:
+    return {key: value for key, value in data.written().items() if key not in _NOT_SCORING} if data else {}
 
 
 def _of_evaluator(contract: TaskContract, run: Run) -> list[object]:

@@ -94,8 +94,8 @@ class TaskFiles:
 
     def evaluator(self) -> list[Path]:
         """What the evaluator's command names, and all of the project that those files import."""
-        evaluator = self._contract.evaluator
-        return self.code(None, self._command(evaluator.command if evaluator else ()))
+        words = [word for part in self._contract.parts if part.evaluator for word in part.evaluator.command]
+        return self.code(None, self._command(words))
 
     def _with_dependencies(self, found: dict[Path, str]) -> dict[Path, str]:
         """Adds what the files import or name, and so on."""
@@ -110,7 +110,7 @@ class TaskFiles:
 
     def _named(self, hooks: Collection[Path]) -> Iterator[tuple[Iterable[Path], str]]:
         contract, root = self._contract, self._contract.root
-        if data := contract.data:
+        for data in filter(None, (part.data for part in contract.parts)):
             yield [resolve_path(root, name) for name in (data.path, data.public) if name], "the data"
         for q in contract.quantities.values():
             yield self._code(q.metric.function if q.metric else None, root), f"it computes {q.id}"
@@ -121,7 +121,7 @@ class TaskFiles:
         for gate in (gate for gate in contract.roster if gate.function):
             yield self._code(gate.function, contract.folder_of(gate.place("function"))), f"it checks {gate.gate_id}"
             yield self._given(gate.parameters.values()), f"{gate.gate_id} is given it"
-        if evaluator := contract.evaluator:
+        for evaluator in filter(None, (part.evaluator for part in contract.parts)):
             yield self._command([*evaluator.command, *(evaluator.validate_command or ())]), "the evaluator's"
         yield self._loaded(hooks), "it has a hook"
         for name in contract.yardsticks:
@@ -253,7 +253,7 @@ def possible_outputs(contract: Contract) -> set[Path]:
     What the contract declares as data, an input, a reference or a candidate's file is never among them.
     """
     found = set()
-    for argv, cwd in _commands(contract):
+    for argv, cwd in (command for part in contract.parts for command in _commands(part)):
         for before, word in pairwise(argv):
             option, _, name = word.partition("=") if word.startswith("-") else (before, "", word)
             path = resolve_path(cwd, name)
@@ -261,7 +261,7 @@ def possible_outputs(contract: Contract) -> set[Path]:
                 found.add(path)
     if isinstance(contract, ValidationContract):
         found |= {resolve_path(cwd, argv[0]) for argv, cwd in _commands(contract)}
-    return found - set(_declared_inputs(contract))
+    return found - {path for part in contract.parts for path in _declared_inputs(part)}
 
 
 def _commands(contract: Contract) -> Iterator[tuple[Sequence[str], Path]]:

@@ -58,14 +58,15 @@ class _DvcEntry(NamedTuple):
 
 def data_problems(contract: Contract, run: Run) -> list[str]:
     """The run checks `data.sha256` when it reads the data, but a command may read it behind the run's back."""
-    name = pinned_data(contract)
-    if name and resolve_path(contract.root, name).exists():
-        assert isinstance(contract, TaskContract)
-        try:
-            TaskData(contract, run).file(name)
-        except (EvidenceError, OSError) as error:
-            return [str(error)]
-    return []
+    problems = []
+    for part in contract.parts:
+        if (name := pinned_data(part)) and resolve_path(part.root, name).exists():
+            assert isinstance(part, TaskContract)
+            try:
+                TaskData(part, run).file(name)
+            except (EvidenceError, OSError) as error:
+                problems.append(str(error))
+    return problems
 
 
 def unpinned(files: list[Path], contract: Contract) -> list[Path]:
@@ -78,7 +79,7 @@ def unpinned(files: list[Path], contract: Contract) -> list[Path]:
         for entry in (*contract.spec.inputs, *(entry for check in contract.spec.checks for entry in check.inputs)):
             if entry.sha256:
                 files = outside(resolve_path(contract.root, entry.path))
-    elif name := pinned_data(contract):
+    for name in filter(None, map(pinned_data, contract.parts)):
         files = outside(resolve_path(contract.root, name))
     for out in _dvc_entries(contract) if files else ():
         if (rest := outside(out.path)) != files and not (out.path.exists() and _md5(out.path, out) == out.md5):
@@ -102,10 +103,10 @@ def _ways_to_pin(place: Path, contract: Contract) -> Iterator[str]:
     if not isinstance(contract, TaskContract):
         yield "pin it under `inputs`"
         return
-    if contract.data and (name := contract.data.path or contract.data.public):
-        data = resolve_path(contract.root, name)
-        if place.is_relative_to(data) and data.exists():
-            yield f"write `sha256: {sha256(data)}` under `data`"
+    for part in contract.parts:
+        name = part.data and (part.data.path or part.data.public)
+        if name and place.is_relative_to(data := resolve_path(contract.root, name)) and data.exists():
+            yield f"write `sha256: {sha256(data)}` under `{part.set_name or 'data'}`"
     for name in contract.yardsticks:
         files = (file for entry in contract.entries_of(name) for file in entry.named_files)
         if any(place.is_relative_to(resolve_path(contract.root, file)) for file in files):

@@ -46,6 +46,26 @@ class _Findings:
     moved: list[str] = field(default_factory=list)  # each needs a review; their wording is part of its digest
     details: dict[str, list[str]] = field(default_factory=dict)  # shown under a line of `moved`, and in no digest
     remarks: list[Remark] = field(default_factory=list)
+    # What edits to inherited files have moved, and those files. Every contract that extends them has one digest.
+    shared: list[str] = field(default_factory=list)
+    shared_files: set[Path] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class _WithTodays:
+    """A revision, but for some files of the working tree."""
+
+    revision: Revision
+    todays: Collection[Path]
+
+    def read(self, path: Path, most: int) -> bytes:
+        return (WorkingTree() if path in self.todays else self.revision).read(path, most)
+
+    def is_file(self, path: Path) -> bool:
+        return (WorkingTree() if path in self.todays else self.revision).is_file(path)
+
+    def glob(self, folder: Path, pattern: str) -> list[str]:
+        return self.revision.glob(folder, pattern)
 
 
 @dataclass(frozen=True)
@@ -73,6 +93,11 @@ class Protection:
         except (EvidenceError, OSError) as error:
             return [f"--eval-protect cannot compare the rules: {error}"], []
         problems, accepted = self._rule_on(contract.path, findings.moved, findings.details)
+        if findings.shared:
+            files = sorted(findings.shared_files)
+            token, where = self._files.digest_of(files), f" through {join_names(map(self._run.shown, files))}"
+            refused, noted = self._accepted_or_not(token, findings.shared, findings.details, where)
+            problems, accepted = refused + problems, noted + accepted
         return problems, [*map(Note, accepted), *findings.remarks]
 
     def absent(self, folders: Collection[Path]) -> dict[Path, list[str]]:
@@ -109,22 +134,37 @@ class Protection:
             findings.remarks.append(Note(f"--eval-protect has nothing to compare it with: {lack}"))
         else:
             try:
-                old = load(contract.path, self._base, self._known_at_base(contract, known, findings))
+                old = load(contract.path, self._base, known_then := self._known_at_base(contract, known, findings))
                 edits = changes(old, contract)
+                findings.moved += self._own_edits(old, contract, known_then, findings) if edits else []
             except ContractError as error:
                 now = fingerprint(contract)[:DIGEST_DIGITS]
                 edits = [f"the old contract cannot be read ({error.faults[0].message}); the new one is {now}"]
-        findings.moved += edits
+                findings.moved += edits
         # A change that is free, such as a new candidate, must not release a file. One that is reviewed may.
         guarded = self._guarded([contract, old] if old else [contract])
         if not is_new:
             self._compare_files(guarded, contract, findings)
         findings.remarks += self._outside_git([g for g in guarded if g.is_todays or not edits], contract)
         if isinstance(contract, TaskContract):
-            self._compare_rows(old if isinstance(old, TaskContract) else None, contract, findings)
+            earlier = {part.set_name: part for part in old.parts} if isinstance(old, TaskContract) else {}
+            for part in contract.parts:
+                self._compare_rows(earlier.get(part.set_name), part, findings)
         if old:
             findings.remarks += self._later_changes(old, contract, guarded, known)
         return findings
+
+    def _own_edits(self, old: Contract, new: Contract, known: Known, findings: _Findings) -> list[str]:
+        """Those that edits to inherited files do not explain. The others go into `findings.shared`."""
+        inherited = {*old.inherited, *new.inherited}
+        if edited := self._files.within(inherited, new.path):
+            with suppress(ContractError):  # then the edits depend on each other, and are reviewed as one
+                between = load(new.path, _WithTodays(self._base, inherited), known)
+                if moved := changes(old, between):
+                    findings.shared += moved
+                    findings.shared_files.update(edited)
+                    return changes(between, new)
+        return changes(old, new)
 
     def _unread_submodules(self, contract: Contract) -> Iterator[Remark]:
         """A changed submodule whose old commit is not at hand may have held any rules."""
@@ -184,11 +224,12 @@ class Protection:
         for pattern in contract.spec.protect:
             places = pins.on_disk(pattern, contract.root) + pins.among(self._files.deleted, pattern, contract.root)
             guarded.append(_Guarded(pattern, "`protect` lists it", places))
-        if isinstance(contract, TaskContract) and contract.has_data_file:
+        if isinstance(contract, TaskContract) and (with_files := [p for p in contract.parts if p.has_data_file]):
             tested = [TaskFiles(version, top).under_test for version in versions if isinstance(version, TaskContract)]
             free = set.intersection(*tested).union(contract.files)
             apart = free.union(parts, *(path.parents for path in free))
-            named = sorted(files_in_cells(contract, self._run.root, self._files.deleted) - apart)
+            in_cells = {path for own in with_files for path in files_in_cells(own, self._run.root, self._files.deleted)}
+            named = sorted(in_cells - apart)
             guarded.append(_Guarded("what the data names", "a cell holds its path", named))
         return guarded
 
@@ -204,10 +245,15 @@ class Protection:
         for each in guarded:
             if changed := self._files.within(each.places, contract.path):
                 state = "changed" if any(map(Path.exists, each.places)) else "deleted"
-                findings.moved.append(f"{each.name} is {state} ({each.part}; content {self._files.digest_of(changed)})")
+                line = f"{each.name} is {state} ({each.part}; content {self._files.digest_of(changed)})"
+                if all(_is_shared(path, contract) for path in changed):
+                    findings.shared.append(line)
+                    findings.shared_files.update(changed)
+                else:
+                    findings.moved.append(line)
                 names = join_names(map(self._run.shown, changed))
                 details = self._describe_reference(each.places[0], contract)
-                findings.details[findings.moved[-1]] = details or ([names] if names != each.name else [])
+                findings.details[line] = details or ([names] if names != each.name else [])
 
     def _outside_git(self, guarded: list[_Guarded], contract: Contract) -> Iterator[Doubt]:
         groups = [self._files.outside_git(each.places) for each in guarded if not each.may_be_output]
@@ -277,12 +323,17 @@ class Protection:
         if not moved:
             return [], []
         token = digest([format_path(contract, self._repository.root), moved])[:DIGEST_DIGITS]
-        described = ["\n    ".join([change, *(details or {}).get(change, ())]) for change in moved]
+        return self._accepted_or_not(token, moved, details or {})
+
+    def _accepted_or_not(
+        self, token: str, moved: list[str], details: Mapping[str, list[str]], where: str = ""
+    ) -> tuple[list[str], list[str]]:
+        described = ["\n    ".join([change, *details.get(change, ())]) for change in moved]
         lines = "".join(f"\n  {change}" for change in redact(described))
         if token in self._accepted:
-            return [], [f"accepted as {token}, the rules differ from {self._revision}'s:{lines}"]
+            return [], [f"accepted as {token}, the rules differ from {self._revision}'s{where}:{lines}"]
         return [
-            f"the rules differ from {self._revision}'s, so nothing was measured:{lines}\n"
+            f"the rules differ from {self._revision}'s{where}, so nothing was measured:{lines}\n"
             f"  once a reviewer agrees, pass --eval-accept-rules={token}"
         ], []
 
@@ -326,6 +377,13 @@ class Protection:
         top = self._run.temporary() / origin.name
         self._base.export(top)
         return Checkout(top / format_path(self._run.root, origin), top, origin, self._revision, self._base.commit)
+
+
+def _is_shared(path: Path, contract: Contract) -> bool:
+    """Whether it lies with an inherited file, and not with the contract."""
+    folders = {file.parent for file in contract.inherited} - {contract.root}
+    nearest = next((folder for folder in path.parents if folder == contract.root or folder in folders), None)
+    return nearest in folders
 
 
 def _is_timed(contract: Contract) -> bool:

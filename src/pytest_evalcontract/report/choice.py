@@ -34,6 +34,11 @@ def reasons(contract: ContractReport) -> list[str]:
         lines.append(f"{winner.name} leads {second.name} by {lead}: {_against(ours, theirs)}")
         if rules.terms:
             lines.append(_needs(rules, second, gap))
+    if rules.confidence:
+        lines.append(
+            f"a candidate is behind if its paired interval against {winner.name} shows it to be worse, with "
+            f"{rules.confidence:.1%} confidence over all such comparisons"
+        )
     if rules.terms:
         lines += [*_better_on_primary(rules, ranked), *_clipped(rules, winner), *_clipped(rules, second)]
     return lines

@@ -28,8 +28,15 @@ def answer(contract: ContractReport, report: Report) -> str:
     parts = [_of_one(contract, required[0], report) if len(required) == 1 else _of_several(contract, required)]
     if standing.is_ranking(contract):
         crown = "ranked first" if contract.status == "failed" else "winner"
-        parts.append(f"{crown}: {contract.winner}" if contract.winner else "no winner")
+        parts.append(f"{crown}: {contract.winner}{_lead(contract)}" if contract.winner else "no winner")
     return "; ".join(filter(None, parts))
+
+
+def _lead(contract: ContractReport) -> str:
+    others = [c for c in contract.in_rank_order() if c.behind is not None and c.name != contract.winner]
+    if close := [result.name for result in others if not result.behind]:
+        return f", which cannot be told from {join_names(close, 5)}"
+    return ", ahead of every other ranked candidate" if others else ""
 
 
 def _of_one(contract: ContractReport, result: CandidateResult, report: Report) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from . import headline, standing, summary
+from .leaderboard import leaderboards
 from .model import ContractReport, Report
 from .places import TITLE
 from .text import one_line, printable
@@ -60,6 +61,8 @@ def _contract(contract: ContractReport, report: Report, most: int) -> Iterator[s
         yield from _section("why", why, most)
     if standing.has_run(contract):
         yield from _titled(summary.ranking(contract, most))
+        for table in islice(leaderboards(contract, most), most):
+            yield from _titled(table)
     for name, entries in summary.sections(contract):
         yield from _section(name, entries, most)
     for table in islice(summary.tables(contract, most), most):

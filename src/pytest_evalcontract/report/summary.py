@@ -35,22 +35,31 @@ def ranking(contract: ContractReport, most: int) -> TextTable:
         ("candidate", [c.name + (f" ({roles[c.name]})" if c.name in roles else "") for c in results]),
         ("status", [standing.status_words(result) for result in results]),
     ]
-    numbers = [("score", [text or "-" for text in _told_apart([c.score for c in results])])] if rules.terms else []
+    numbers = [("score", [text or "-" for text in told_apart([c.score for c in results])])] if rules.terms else []
     for component in rules.components:
         values = [result.values[component.id].value for result in results]
         if component.id == rules.primary:
-            shown = _told_apart(values)
+            shown = told_apart(values)
         else:
             shown = [None if value is None else format_number(value) for value in values]
         cells = [text or _lacking(contract, result, component.id) for text, result in zip(shown, results, strict=True)]
         numbers.append((component.id + (f" ({unit})" if (unit := short_unit(component)) else ""), cells))
-    header = [name for name, _ in texts + numbers]
-    rows = [list(row) for row in zip(*(cells for _, cells in texts + numbers), strict=True)]
-    numeric, left_out = set(range(len(texts), len(header))), len(contract.candidates) - len(rows)
+    columns = texts + numbers + against_winner(contract, results)
+    header = [name for name, _ in columns]
+    rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
+    numeric, left_out = set(range(len(texts), len(texts + numbers))), len(contract.candidates) - len(rows)
     return TextTable("Ranking" if is_ranking else "Values", header, rows, numeric, left_out, noun="candidates")
 
 
-def _told_apart(values: Sequence[float | None]) -> list[str | None]:
+def against_winner(contract: ContractReport, results: Sequence[CandidateResult]) -> list[tuple[str, list[str]]]:
+    """The column that `selection.confidence` adds, if any."""
+    if not (standing.is_ranking(contract) and any(result.behind is not None for result in results)):
+        return []
+    words = {True: "behind", False: "too close to tell", None: "-"}
+    return [("against the winner", ["winner" if c.name == contract.winner else words[c.behind] for c in results])]
+
+
+def told_apart(values: Sequence[float | None]) -> list[str | None]:
     """With as many digits as keep unequal values from looking equal."""
     ordered = sorted({value for value in values if value is not None})
     texts = {value: format_number(value, *ordered[max(0, at - 1) : at + 2]) for at, value in enumerate(ordered)}

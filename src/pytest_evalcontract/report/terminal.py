@@ -15,6 +15,7 @@ from pytest_evalcontract.host.errors import logged
 from pytest_evalcontract.verdict.decide import blocks
 
 from . import headline, standing, summary
+from .leaderboard import leaderboards
 from .model import ContractReport, Report, contract_report
 from .text import one_line, printable
 
@@ -37,11 +38,12 @@ def lines(report: Report) -> Iterator[tuple[str, str | None]]:
             yield from _section("why", why)
         if standing.has_run(contract):
             yield from ((line, None) for line in table_lines(summary.ranking(contract, _ROWS)))
+            for table in islice(leaderboards(contract, _ROWS), _TABLES):
+                yield from _titled(table)
         for name, entries in summary.sections(contract):
             yield from _section(name, entries)
         for table in islice(summary.tables(contract, _ENTRIES), _TABLES):
-            yield f"  {one_line(table.title)}:", None
-            yield from ((f"  {line}", None) for line in table_lines(table))
+            yield from _titled(table)
         yield "", None
     for path in report.passed_over:
         yield f"passed over, as another tool's file: {one_line(path)}", None
@@ -64,6 +66,11 @@ def _section(name: str, entries: list[str]) -> Iterator[tuple[str, None]]:
         yield from ((f"    {line}", None) for line in printable(entry).split("\n"))
     if len(entries) > _ENTRIES:
         yield f"    and {len(entries) - _ENTRIES:,} more, in report.json", None
+
+
+def _titled(table: summary.TextTable) -> Iterator[tuple[str, None]]:
+    yield f"  {one_line(table.title)}:", None
+    yield from ((f"  {line}", None) for line in table_lines(table))
 
 
 def table_lines(content: summary.TextTable) -> list[str]:

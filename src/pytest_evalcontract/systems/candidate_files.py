@@ -19,7 +19,8 @@ class CandidateFiles:
 
     @property
     def run_name(self) -> str:
-        return self.name if self.seed is None else f"{self.name}[seed={self.seed}]"
+        parts = {"seed": self.seed, "set": self.contract.set_name}
+        return self.name + "".join(f"[{key}={value}]" for key, value in parts.items() if value is not None)
 
     @property
     def is_asked_in_parts(self) -> bool:

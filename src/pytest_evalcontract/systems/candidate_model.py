@@ -2,8 +2,12 @@
 
 import os
 import pickle
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from pytest_evalcontract.contract.candidates import BESIDE_THE_MODEL
+from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.host.user_code import file_of, fixture_of
@@ -14,10 +18,12 @@ from .model_host import ModelHost
 
 
 class CandidateModel:
-    def __init__(self, files: CandidateFiles) -> None:
+    def __init__(self, files: CandidateFiles, kept: Container[str] = ()) -> None:
+        """`kept`: the candidates whose models another test set is about to need."""
         self._files, self._entry, self._run = files, files.entry, files.run
         self._host: ModelHost | None = None
         self._releases = 0
+        self._kept = kept
 
     def built(self) -> ModelHost:
         return self._built(self._releases)
@@ -30,6 +36,8 @@ class CandidateModel:
 
     def release(self) -> None:
         """It is built again if it is needed again."""
+        if self._files.name in self._kept:
+            return
         self._releases += 1
         if self._host:
             self._host.release()
@@ -79,3 +87,27 @@ class CandidateModel:
                 "for `peak_rss_bytes`, and against a candidate that has a worker, it is measured in a worker, but its "
                 f"fixture cannot be pickled ({error}); use `file.py:name`, or give the other one `isolate: false`"
             ) from None
+
+
+class SharedModels:
+    """One model for all the test sets in which a candidate's entry is the same."""
+
+    def __init__(self) -> None:
+        self._models: dict[str, dict[str, CandidateModel]] = {}
+        self._kept: set[str] = set()
+
+    def of(self, files: CandidateFiles) -> CandidateModel:
+        key = digest([files.seed, files.entry.written(exclude={*BESIDE_THE_MODEL})])
+        return self._models.setdefault(files.name, {}).setdefault(key, CandidateModel(files, self._kept))
+
+    def forget(self, name: str) -> None:
+        self._models.pop(name, None)
+
+    @contextmanager
+    def kept(self, name: str) -> Iterator[None]:
+        """Meanwhile, none of the candidate's models is released."""
+        self._kept.add(name)
+        try:
+            yield
+        finally:
+            self._kept.remove(name)

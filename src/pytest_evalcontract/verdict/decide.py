@@ -40,6 +40,7 @@ class CandidateResult(Frozen):
     status: Standing
     rank: int | None = None
     score: float | None = None
+    behind: bool | None = None  # under `selection.confidence`: whether it is shown to be worse than the winner
     reasons: tuple[str, ...] = ()
     verdict: ExperimentVerdict | None = None
     values: dict[str, Value] = {}
@@ -111,14 +112,19 @@ def decide(plan: Plan, records: Iterable[Record]) -> Verdict:
     failures = [*_failures(plan, results), *doubts]
     best = [name for name, rank in order.items() if rank == 1]
     winner = plan.baseline if plan.baseline in best else next(iter(best), None)
+    winner = None if gaps or doubts or plan.problems else winner
+    behind = _behind(plan, [results[name] for name in order], results[winner]) if winner else {}
     return Verdict(
         path=plan.path,
         identity=plan.identity,
         status="failed" if failures else "partial" if gaps else "passed",
-        winner=None if gaps or doubts or plan.problems else winner,
+        winner=winner,
         reasons=tuple(failures or gaps),
         not_run=() if plan.problems else tuple(not_run),
-        candidates=tuple(result.model_copy(update={"rank": order.get(name)}) for name, result in results.items()),
+        candidates=tuple(
+            result.model_copy(update={"rank": order.get(name), "behind": behind.get(name)})
+            for name, result in results.items()
+        ),
     )
 
 
@@ -172,6 +178,18 @@ def _ranks(plan: Plan, results: dict[str, CandidateResult]) -> dict[str, int]:
     sign = -1 if not plan.terms and plan.is_lower_better(plan.primary) else 1
     eligible = (result for result in results.values() if result.status == "eligible")
     return ranks({result.name: sign * result.score for result in eligible if result.score is not None})
+
+
+def _behind(plan: Plan, ranked: list[CandidateResult], winner: CandidateResult) -> dict[str, bool]:
+    """The winner is compared with each of the others, and those comparisons share the error."""
+    spreads = {result.name: spread for result in ranked for check in result.checks if (spread := check.details.spread)}
+    if plan.confidence is None or winner.name not in spreads:
+        return {}
+    from .stats.behind import is_behind  # it imports NumPy, which most verdicts do without
+
+    error = (1 - plan.confidence) / max(1, len(ranked) - 1)
+    gaps = {result.name: abs((winner.score or 0) - (result.score or 0)) for result in ranked}
+    return {name: is_behind(gaps[name], spread, spreads[winner.name], error) for name, spread in spreads.items()}
 
 
 def _mixed_timings(plan: Plan, results: dict[str, CandidateResult], kept: dict[tuple[str, str], Record]) -> list[str]:

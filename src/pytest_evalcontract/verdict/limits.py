@@ -175,6 +175,7 @@ def comparison_of(limit: Limit, value: float | Fraction, support: int | None) ->
 
 def with_bounds(comparison: Comparison, interval: Interval, confidence: float | None, method: str) -> Comparison:
     bounds = {"low": finite_or_none(interval.low), "high": finite_or_none(interval.high)}
+    bounds["difference"] = finite_or_none(interval.estimate) if comparison.difference is None else comparison.difference
     return comparison.model_copy(update={**bounds, "confidence": confidence, "method": method})
 
 

@@ -78,6 +78,8 @@ class Plan(Frozen):
     components: tuple[Component, ...] = ()
     primary: str | None = None
     terms: tuple[Term, ...] = ()
+    confidence: float | None = None  # with which a candidate is said to be behind the winner
+    shares: dict[str, float] = {}  # of the test sets
     checks: tuple[Check, ...] = ()
     problems: tuple[str, ...] = ()  # each fails the contract, whatever the records say
     doubts: tuple[StatedDoubt, ...] = ()  # about the contract as a whole; an open one fails it
@@ -109,7 +111,7 @@ class Comparison(Frozen):
     allowed: float  # after it
     margin: float | None  # negative when the value lies outside
     baseline: float | None = None
-    difference: float | None = None  # value - limit, for a baseline rule
+    difference: float | None = None  # value - limit, for a baseline rule or an interval
     low: float | None = None
     high: float | None = None
     confidence: float | None = None
@@ -123,6 +125,22 @@ class Table(Frozen):
     title: str
     columns: tuple[str, ...]
     rows: tuple[tuple[str | int | float | None, ...], ...]
+
+
+class Spread(Frozen):
+    """How a candidate's score would vary with other rows and seeds. Two of these give a paired interval."""
+
+    why_unbounded: str = ""
+    seeds: tuple[float, ...] = ()  # the score for each, but for a constant
+    folds: tuple[tuple[float, ...], ...] = ()  # for each seed, how it moves without each fold of the rows
+    rows: str = ""  # a digest of which rows the folds hold
+    step: float = 0.0  # the effect of one adverse row
+    units: float | None = None  # how many equal clusters the folds are worth
+    of_clusters: bool = False
+    least_skew: float = 0.0
+    apart: int = 0  # the quantiles and worst groups in it, which have bounds of their own
+    below: float = 0.0  # how far those reach, together
+    above: float = 0.0
 
 
 class Confusion(Frozen):
@@ -193,6 +211,8 @@ class Details(Frozen):
     rows_used: RowsUsed | None = None
     replayed: bool = False  # the predictions are an earlier run's
     seeds: dict[str, float] = {}  # the values of which the mean was taken
+    sets: dict[str, float] = {}  # likewise, by test set
+    spread: Spread | None = None
     settings: dict[str, JsonValue] = {}  # of a built-in metric
     worst_rows: tuple[str, ...] = ()  # of outputs that differ
     provenance: tuple[str, ...] = ()  # what a check's commands of that name printed

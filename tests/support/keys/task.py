@@ -33,6 +33,7 @@ FILES = {
     "few-a.csv": "id,prediction\n0,1\n1,1\n",
     "known.csv": "id,label,x,z,site,w,response,acceptable\n"
     + "".join(f"{i},1,0,0,0,1,{i % 2},{'true' if i % 2 or i == 0 else 'false'}\n" for i in range(6)),
+    "shared.json": '{"secondary_metrics": [{"id": "f1"}]}',
     "m.json": '{"accuracy": 0.5, "own": 0.25}',
     "m2.json": '{"accuracy": 0.75}',
     "a1.json": '{"accuracy": 0.25}',
@@ -228,17 +229,30 @@ def data(name, entry, refused="", inert="", values=None, base=DATA, metric=FUNCT
         "ignore": ["0"],
         "private": ["missing"],
         "runtime_kwargs": "missing",
+        "test_sets": SECTION,
+        "share": 3,
     }
 
     def around(section):
         return task(data=section, candidates={"a": entry}, metric=metric)
 
-    return Place(name, schema.Data, around, base, tried | (values or {}), refused, inert, only)
+    return Place(name, schema.DataSection, around, base, tried | (values or {}), refused, inert, only)
+
+
+def in_a_set(own):
+    sets = {"test_sets": {"a": own, "b": DATA}}
+    return task(data=sets, candidates={"a": {"predictions": "{set}.csv"}}, metric=FUNCTION)
 
 
 FINISHED = {"id": "own", "direction": "higher"}
 DATA_PLACES = [
     data("predictions", PREDICTIONS, inert="features public runtime_kwargs"),
+    replace(data("predictions", None, inert="features public runtime_kwargs"), schema=schema.SetData, around=in_a_set),
+    replace(
+        data("a model", None, values={"runtime_kwargs": "x"}, only="features public runtime_kwargs"),
+        schema=schema.SetData,
+        around=lambda own: in_a_set(own) | {"candidates": {"a": MODEL}},
+    ),
     data("a model", MODEL, values={"runtime_kwargs": "x", "private": ["x"]}),
     data(
         "predict",
@@ -294,16 +308,27 @@ def metric(name, base, refused, values=None, entry=PREDICTIONS):
         "by": "site",
         "reduce": "mean",
         "declaration": Together(declaration="declared.json"),
+        "test_sets": ["a"],
     }
 
     def around(section):
         return task(metric=section, candidates={"a": entry}, **RUBRICS)
 
-    return Place(name, schema.MetricEntry, around, base, tried | (values or {}), f"{refused} pass_at pass_all")
+    return Place(
+        name, schema.MetricEntry, around, base, tried | (values or {}), f"{refused} pass_at pass_all test_sets"
+    )
 
 
 BY_ROW = FUNCTION | {"function": "keyed.py:each_right", "per_row": True, "by": "site"}
 METRICS_PLACES = [
+    Place(
+        "over sets",
+        schema.MetricEntry,
+        lambda entry: in_a_set(DATA) | {"secondary_metrics": [entry]},
+        {"id": "accuracy"},
+        {"test_sets": ["a"]},
+        only="test_sets",
+    ),
     metric(
         "a built-in",
         {"id": "accuracy"},
@@ -384,12 +409,12 @@ def constraint(name, base, refused="", values=None):
 PAIRED = FLOOR | {"threshold": "baseline"}
 UNDECIDED = PAIRED | {"confidence": 0.95, "tolerance": {"absolute": 0.05}}
 CONSTRAINTS = [
-    constraint("a fixed limit", FLOOR, "factor confidence on_inconclusive min_rows"),
-    constraint("a limit of 0", FLOOR | {"threshold": 0}, "factor confidence on_inconclusive min_rows tolerance"),
+    constraint("a fixed limit", FLOOR, "factor on_inconclusive min_rows"),
+    constraint("a limit of 0", FLOOR | {"threshold": 0}, "factor on_inconclusive min_rows tolerance"),
     constraint(
         "pooled slices",
         FLOOR | {"threshold": 0.1, "each": "site", "min_rows": 30},
-        "factor confidence",
+        "factor",
         values={"min_rows": 2},
     ),
     constraint("an exact comparison", PAIRED, "min_rows on_inconclusive"),
@@ -438,6 +463,7 @@ def top(name, base, refused="", inert="", only="", **values):
     sections = ["metric", "data", "task_health", "evaluation", "candidates", "task_data_path"]
     tried = dict.fromkeys(sections, SECTION) | {
         "secondary_metrics": [{"id": "own", "direction": "higher"}],
+        "extends": "shared.json",
         "rubrics": SECTION,
         "evaluator": SECTION,
         "baseline": "a",
@@ -541,13 +567,14 @@ PLACES = [
         kind=Together(FORMULA),
         formula=FORMULA["formula"],
         deterministic_ranking=FORMULA,
+        confidence=0.9,
     ),
     Place(
         "a formula",
         schema.Selection,
         selecting,
         FORMULA,
-        {"kind": Together(kind="primary"), "formula": SECTION, "deterministic_ranking": FORMULA},
+        {"kind": Together(kind="primary"), "formula": SECTION, "deterministic_ranking": FORMULA, "confidence": 0.9},
         "deterministic_ranking",
     ),
     section(

@@ -11,7 +11,7 @@ from pytest_evalcontract.contract.discovery import root_of
 from pytest_evalcontract.contract.doubts import assumption_faults
 from pytest_evalcontract.contract.identity import evaluation_identity
 from pytest_evalcontract.contract.idle import idle_in_task
-from pytest_evalcontract.contract.model import Quantity, TaskContract
+from pytest_evalcontract.contract.model import Quantity, TaskContract, WeightedSet
 from pytest_evalcontract.contract.reading import Reading, resolve_path
 from pytest_evalcontract.contract.yaml.document import Map, as_tree
 
@@ -26,18 +26,19 @@ from .evaluation import (
     quantities_of,
     terms_of,
 )
+from .extends import Inheritance
 from .health import health_faults
-from .includes import with_includes, with_template_defaults, without_custom_fields
-from .schema import MetricEntry, Rubric, TaskFile
-from .siderius import Declaration
+from .includes import with_template_defaults, without_custom_fields
+from .schema import Data, MetricEntry, Rubric, TaskFile
+from .sets import check_sets, files_by_set
 
 _UPSTREAM_DTYPES = ("float32", "int32", "int64")
 
 
 def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract:
     root = root_of(path)
-    declarations: dict[str, Declaration] = {}
-    tree = reading.merged(*(with_includes(tree, root, reading, declarations) for tree in trees))
+    inheritance = Inheritance(root, reading)
+    tree = inheritance.resolved(trees, [path])
     if reading.known.candidates:
         tree = reading.merged(tree, as_tree({"candidates": reading.known.candidates}, tree.at))
     file = reading.required(TaskFile, without_custom_fields(with_template_defaults(tree)))
@@ -52,16 +53,14 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
     if file.evaluation:
         check_constraints(file.evaluation, quantities, file.data, reading)
     terms = terms_of(file.evaluation, quantities, rubrics, reading) if file.evaluation else ()
-    candidates, entries = expand_stars(file.candidates, root, reading, file.seeds)
+    candidates, entries = expand_stars(file, root, reading)
     required = required_names(file, candidates, entries, reading)
-    data = checked_data(file, metrics, reading)
-    _check_sources(file, reading)
-    check_answers(file, reading)
+    test_sets = _test_sets(file, metrics, quantities, reading)
+    data = None if test_sets else _data_of(file, metrics, quantities, reading)
+    check_sets(file, quantities, reading)
     check_references(file, reading)
-    check_parities(file, reading)
     check_seeds(file, reading)
     check_two_arms(file, quantities, reading)
-    reading.faults += idle_in_task(file, quantities)
     # Candidates are left out, as a hook or a `*` may find other ones in the next run.
     reading.faults += assumption_faults(tree, "task", {"COMPONENT": quantities})
     reading.stop_on_faults()
@@ -71,7 +70,7 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
         path=path,
         root=root,
         files=tuple(dict.fromkeys(reading.paths)),
-        identity=evaluation_identity(file.evaluation, metrics, declarations, rubrics),
+        identity=evaluation_identity(file.evaluation, metrics, inheritance.declarations, rubrics),
         candidates=candidates,
         baseline=file.baseline,
         gate=file.gate,
@@ -92,7 +91,34 @@ def compile_task(path: Path, trees: list[Map], reading: Reading) -> TaskContract
         terms=terms,
         rubrics=rubrics,
         stop_early=file.stop_early,
+        test_sets=test_sets,
+        inherited=tuple(dict.fromkeys(inheritance.files)),
+        replaced=tuple(dict.fromkeys(inheritance.replaced)),
     )
+
+
+def _test_sets(
+    file: TaskFile, metrics: Mapping[str, MetricEntry], quantities: Mapping[str, Quantity], reading: Reading
+) -> dict[str, WeightedSet]:
+    test_sets = {}
+    for name, own in files_by_set(file).items():
+        taken = {key: metric for key, metric in metrics.items() if metric.is_taken_in(name)}
+        data = _data_of(own, taken, quantities, reading)
+        assert file.data is not None
+        assert data is not None
+        test_sets[name] = WeightedSet(file.data.test_sets[name].share, own, data)
+    return test_sets
+
+
+def _data_of(
+    file: TaskFile, metrics: Mapping[str, MetricEntry], quantities: Mapping[str, Quantity], reading: Reading
+) -> Data | None:
+    """Of a file with one test set. All that depends on its `data` is checked here."""
+    _check_sources(file, reading)
+    check_answers(file, reading)
+    check_parities(file, reading)
+    reading.faults += idle_in_task(file, quantities)
+    return checked_data(file, metrics, reading)
 
 
 def _rubrics(file: TaskFile, root: Path, reading: Reading) -> dict[tuple[str, str], Rubric]:

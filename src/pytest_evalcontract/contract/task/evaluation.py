@@ -19,7 +19,7 @@ from .schema import (
     UNITS,
     Component,
     Constraint,
-    Data,
+    DataSection,
     EvaluationSection,
     MetricEntry,
     Rubric,
@@ -126,7 +126,7 @@ def _named(
 
 
 def check_constraints(
-    evaluation: EvaluationSection, quantities: Mapping[str, Quantity], data: Data | None, reading: Reading
+    evaluation: EvaluationSection, quantities: Mapping[str, Quantity], data: DataSection | None, reading: Reading
 ) -> None:
     for constraint in evaluation.limits:
         quantity = _named(constraint.component, constraint.place("component"), evaluation, quantities, reading)
@@ -134,6 +134,9 @@ def check_constraints(
             continue
         if constraint.is_paired:
             _check_baseline_rule(constraint, quantity, reading)
+        elif constraint.confidence and quantity.measurement:
+            message = f"`{quantity.id}` is a measurement, which meets a fixed threshold exactly; remove `confidence`"
+            reading.fault(constraint.place("confidence"), message)
         if constraint.each and (fault := _slicing_fault(constraint, quantity, data)):
             reading.fault(constraint.place("each"), fault)
     fixed = [(rule, rule.threshold) for rule in evaluation.limits if not isinstance(rule.threshold, str)]
@@ -144,9 +147,12 @@ def check_constraints(
                 reading.fault(ceiling.at, f"no value can meet both `{floor}` and `{ceiling}`")
 
 
-def _slicing_fault(constraint: Constraint, quantity: Quantity, data: Data | None) -> str | None:
+def _slicing_fault(constraint: Constraint, quantity: Quantity, data: DataSection | None) -> str | None:
     if quantity.metric is None:
         return f"`each` slices the rows of a metric, and `{quantity.id}` is a measurement"
+    if data and data.test_sets:
+        within, sets = constraint.within_a_set(), map(data.of_set, filter(quantity.metric.is_taken_in, data.test_sets))
+        return next(filter(None, (_slicing_fault(within, quantity, own) for own in sets if within.each)), None)
     if quantity.metric.by:
         return f"`{quantity.id}` has `by`, which `each` cannot slice again; use the metric without it"
     if (

@@ -24,21 +24,21 @@ def with_includes(tree: Map, root: Path, reading: Reading, declarations: dict[st
             (_declared(metric, root, reading, declarations), at) for metric, at in secondary.placed()
         )
     health = tree.get("task_health")
-    if isinstance(health, Map) and (name := _file_name(health.get("config"))):
+    if isinstance(health, Map) and (name := file_name(health.get("config"))):
         content = reading.document(resolve_path(root, name), health.places["config"])
         if content is not None:
             tree["task_health"] = merged(health, content, reading.faults)
     return tree
 
 
-def _file_name(value: Any) -> str | None:
+def file_name(value: Any) -> str | None:
     """Whatever the schema takes as text, so that no file that it accepts goes unread."""
     name = value.text if isinstance(value, Spelled) else value
     return name if isinstance(name, str) and name.strip() and "\0" not in name else None
 
 
 def _declared(metric: Any, root: Path, reading: Reading, declarations: dict[str, Declaration]) -> Any:
-    if not isinstance(metric, Map) or not (name := _file_name(metric.get("declaration"))):
+    if not isinstance(metric, Map) or not (name := file_name(metric.get("declaration"))):
         return metric
     at = metric.places["declaration"]
     declaration = reading.node(Declaration, reading.document(resolve_path(root, name), at))

@@ -40,6 +40,9 @@ from .siderius import Code, ConfigFile, SideriusKeys
 
 Prose = Annotated[Text, Field(max_length=1000)]
 Version = Annotated[Text, Matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}", "up to 40 letters, digits, dots, _ or -")]
+Confidence = Annotated[Number, Field(gt=0.5, le=0.999)]
+SetName = Annotated[Text, Matching(r"[A-Za-z0-9][A-Za-z0-9._-]{0,59}", "up to 60 letters, digits, dots, _ or -")]
+EACH_SET = "set"  # as a column of `each`
 LATENCY = "inference_latency_ms"
 CALL_MS = "call_ms"
 PEAK_RSS = "peak_rss_bytes"
@@ -158,6 +161,7 @@ class MetricEntry(Strict):
     where: dict[str, Text] = optional("Score only the rows that match every `COLUMN: VALUE`.", {})
     by: Text | None = optional("A column whose values divide the rows into groups, each with a value.")
     reduce: Literal["worst", "mean", "gap"] = optional("How the groups of `by` give one value.", "worst")
+    test_sets: OneOrMore = optional("The test sets that it is taken in; by default all.", [])
     declaration: Text | None = optional("A SIDERIUS file that gives `id` and `direction`.")
     implementation: Code | None = optional("SIDERIUS's code for the metric, which is never imported.")
     scoreability_contracts: dict[str, Code] = optional("SIDERIUS's checks, which are never imported.", {})
@@ -171,6 +175,9 @@ class MetricEntry(Strict):
     def finished_key(self) -> str:
         """Its entry among finished values."""
         return self.key or str(self.id)
+
+    def is_taken_in(self, test_set: str) -> bool:
+        return not self.test_sets or test_set in self.test_sets
 
     @property
     def draws(self) -> int | None:
@@ -255,6 +262,27 @@ class Data(Strict):
     def has_file(self) -> bool:
         """Without one, the rows are those of the candidates' own tables or logs."""
         return bool(self.path or self.public)
+
+
+class SetData(Data):
+    example = "{path: night.csv, share: 2}"
+
+    share: Positive = optional("Its weight in a metric's mean over the sets.", 1.0)
+
+
+class DataSection(Data):
+    test_sets: Annotated[dict[SetName, SetData], Field(min_length=1, max_length=500)] = optional(
+        "Named test sets, each of which overrides the other keys of `data`.", {}
+    )
+
+    def of_set(self, name: str) -> "DataSection":
+        """As a contract with this set alone would have it."""
+        own = self.test_sets[name]
+        keys = own.model_fields_set - {"share"}
+        merged = self.model_copy(update={key: getattr(own, key) for key in keys} | {"test_sets": {}})
+        merged.model_fields_set.discard("test_sets")
+        merged._at, merged._places = own.at, self._places | {key: own.place(key) for key in keys}
+        return merged
 
 
 class Evaluator(Strict):
@@ -358,8 +386,8 @@ class Constraint(Strict):
     )
     tolerance: Tolerance | None = optional("How far the limit is moved to the lenient side.")
     factor: Positive = optional("Scales the other candidate's value: 0.5 means half of it.", 1.0)
-    confidence: Annotated[Number, Field(gt=0.5, le=0.999)] | None = optional(
-        "Decide on an interval for the paired difference, at this level."
+    confidence: Confidence | None = optional(
+        "Decide on an interval for the value, or for the paired difference, at this level."
     )
     on_inconclusive: Literal["fail", "warn"] = optional("What an undecided rule does.", "fail")
     each: OneOrMore = optional("A column, or a list of columns, in each of whose slices the rule must hold.", [])
@@ -395,6 +423,9 @@ class Constraint(Strict):
             return repr(self.threshold).removesuffix(".0")
         return self.threshold if self.factor == 1 else f"{self.factor!r}*{self.threshold}"
 
+    def within_a_set(self) -> Self:
+        return self.model_copy(update={"each": [column for column in self.each if column != EACH_SET]})
+
     def __str__(self) -> str:
         slices = f" in each {' and '.join(self.each)}" if self.each else ""
         return f"{self.component} {self.op} {self.limit_text}{slices}"
@@ -404,10 +435,7 @@ class Constraint(Strict):
         if self.min_rows and not self.each:
             raise ValueError("has `min_rows`, which needs `each`")
         if not self.is_paired:
-            undecidable = ("on_inconclusive",) if self.min_rows else ()  # a pool of slices may still be too small
-            self.fit(
-                "a fixed threshold", (), ("component", "op", "threshold", "tolerance", "each", "min_rows", *undecidable)
-            )
+            self.fit("a fixed threshold", (), tuple(type(self).model_fields.keys() - {"factor"}))
         return self
 
 
@@ -461,7 +489,7 @@ class Ranking(Node):
             "formula": ("formula",),
             "rubric_balance": ("rubric", "guidance", "deterministic_ranking"),
         }
-        self.fit(f"kind `{self.kind}`", keys[self.kind], ("kind",))
+        self.fit(f"kind `{self.kind}`", keys[self.kind], ("kind", "confidence"))
         return self
 
 
@@ -470,6 +498,7 @@ class Selection(Ranking):
     rubric: RubricName | None = optional("For `rubric_balance`: a rubric, as advice.")
     guidance: Prose | None = optional("For `rubric_balance`: advice in prose.")
     deterministic_ranking: Ranking | None = optional("For `rubric_balance`: a `primary` or `formula` selection.")
+    confidence: Confidence | None = optional("Say which candidates are shown to be behind the winner, at this level.")
 
 
 class EvaluationSection(Strict):
@@ -502,11 +531,12 @@ class TaskFile(ContractFile, SideriusKeys):
 
     without_rule = dict.fromkeys(SideriusKeys.model_fields, SIDERIUS_ONLY)
 
+    extends: OneOrMore = optional("A file, or a list of files, to inherit keys from; this file wins.", [])
     metric: MetricEntry | None = optional("The primary metric.")
     secondary_metrics: list[MetricEntry] | None = optional(
         "More metrics, which block only if a rule or a term names them."
     )
-    data: Data | None = optional("The right answers.")
+    data: DataSection | None = optional("The right answers.")
     task_health: Health | None = optional("Checks that the predictions are valid.")
     evaluation: EvaluationSection | None = optional("At least one of `components`, `constraints` and `selection`.")
     rubrics: list[ConfigFile] | None = optional("A `{config: FILE}` for each rubric file.")

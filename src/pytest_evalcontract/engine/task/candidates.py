@@ -1,20 +1,51 @@
 """What has been gathered about a task's candidates."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
 
+from pytest_evalcontract.contract.doubts import Assumption, Remark
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.host.errors import NotMeasured, describe_error
 from pytest_evalcontract.host.progress import progress
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.metrics.intervals.arms import mean_over_seeds
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
+from pytest_evalcontract.systems.candidate_model import SharedModels
+from pytest_evalcontract.text.wording import join_names
 
 from .baseline import Baseline
 from .data import TaskData
 from .measurements import measure
 from .sources import Sources
 from .values import Measured, metric_value
+
+
+@dataclass(frozen=True)
+class Portion:
+    """What one test set adds to a value."""
+
+    set_name: str | None
+    share: Fraction
+    runs: list[Sources]
+    measured: Measured
+
+
+def in_sets(remarks: Mapping[Any, Iterable[Remark]]) -> list[Remark]:
+    """Each remark once, with the test sets that it is about. Without any, the only key is None."""
+    sets_of: dict[Remark, list[str]] = {}
+    for name, own in remarks.items():
+        for remark in dict.fromkeys(own):
+            sets_of.setdefault(remark, []).append(f"`{name}`")
+    return [
+        replace(remark, message=f"in the set{'s' * (len(names) > 1)} {join_names(names)}, {remark.message}")
+        if None not in remarks
+        else remark
+        for remark, names in sets_of.items()
+        # Seeds may well agree on one small set.
+        if len(names) == len(remarks) or getattr(remark, "assumption", None) is not Assumption.SEEDS_ARE_USED
+    ]
 
 
 class Candidates:
@@ -27,9 +58,11 @@ class Candidates:
         data: TaskData,
         require_valid: Callable[[str | None], str],
         systems_of: "Candidates | None",
+        models: SharedModels,
     ) -> None:
         """`systems_of`: the same candidates on other rows, whose models and answers serve here too."""
         self._contract, self._run, self.data, self._systems_of = contract, run, data, systems_of
+        self.models = models
         self.require_valid = require_valid  # gives a name back, or raises if that candidate cannot be compared with
         self._baseline = Baseline(contract.baseline, self.runs, require_valid)
         self._runs: dict[str, list[Sources]] = {}
@@ -38,11 +71,11 @@ class Candidates:
     def runs(self, name: str) -> list[Sources]:
         """One for each seed, or the only one."""
         if name not in self._runs and self._systems_of:
-            self._runs[name] = [Sources(run.files, self.data, run) for run in self._systems_of.runs(name)]
+            self._runs[name] = [Sources(run.files, self.data, run.model, run) for run in self._systems_of.runs(name)]
         elif name not in self._runs:
             seeds: Sequence[int | None] = self._contract.seeds_of(name) or [None]
             files = (CandidateFiles(name, seed, self._contract, self._run) for seed in seeds)
-            self._runs[name] = [Sources(own, self.data) for own in files]
+            self._runs[name] = [Sources(own, self.data, self.models.of(own)) for own in files]
         return self._runs[name]
 
     def sources(self, name: str) -> Sources:
@@ -61,10 +94,14 @@ class Candidates:
             values[quantity.id] = self._over_seeds(runs, quantity) if is_seeded else self._measure(runs[0], quantity)
         return values[quantity.id]
 
+    def portions(self, name: str, quantity: Quantity) -> list[Portion]:
+        return [Portion(None, Fraction(1), self.runs(name), self.measured(name, quantity))]
+
     def release(self, name: str) -> None:
         self.release_models(name)
         self._values.pop(name, None)
         self._runs.pop(name, None)
+        self.models.forget(name)
 
     def release_models(self, name: str) -> None:
         for sources in self._runs.get(name, ()):

@@ -1,7 +1,7 @@
 """The checks of a task contract: health, then values, then constraints."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from importlib.util import find_spec
 
 from pytest_evalcontract.contract.doubts import Note
@@ -15,10 +15,11 @@ from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.host.user_code import file_of
 from pytest_evalcontract.metrics.health import HEALTH_CHECKS
 from pytest_evalcontract.systems.answers.fingerprint import files_that_differ
+from pytest_evalcontract.systems.candidate_model import SharedModels
 from pytest_evalcontract.tasks.registry import built_in_of, needs_baseline
 from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.numbers import format_number
-from pytest_evalcontract.verdict.records import Component, Term
+from pytest_evalcontract.verdict.records import Component, Plan, Term
 
 from .candidates import Candidates
 from .changes import Explainer
@@ -26,6 +27,7 @@ from .data import TaskData
 from .foreseen import doubts_about_quantity, doubts_about_rule
 from .health import check_evidence, check_gate, check_seeds_differ
 from .privacy import is_private
+from .ranking import check_spread
 from .routing import Offer, Route, route
 from .rules import rules_of
 from .rules.rule import AnyRule, Rule
@@ -38,15 +40,27 @@ class TaskEvaluation(Evaluation):
     kind = "task"
     contract: TaskContract
 
-    def __init__(self, contract: TaskContract, run: Run, data: TaskData, systems_of: Candidates | None = None) -> None:
+    def __init__(
+        self,
+        contract: TaskContract,
+        run: Run,
+        data: TaskData,
+        systems_of: Candidates | None = None,
+        models: SharedModels | None = None,
+    ) -> None:
         super().__init__(contract, run)
-        self.candidates = Candidates(contract, run, data, self.require_valid, systems_of)
+        self.candidates = Candidates(contract, run, data, self.require_valid, systems_of, models or SharedModels())
         self._rules = rules_of(contract, self.candidates)
-        self._explainer = Explainer(run)
+        self.explainer = Explainer(run)
         self._staleness = Staleness(contract, self.candidates.data, run)
 
     def without_private_values(self, message: str) -> str:
         return masked(message, lambda column: is_private(self.candidates.data, column))
+
+    @cached_property
+    def plan(self) -> Plan:
+        shares = {name: own.share for name, own in self.contract.test_sets.items()}
+        return super().plan.model_copy(update={"confidence": self.contract.confidence, "shares": shares})
 
     def ranking(self) -> tuple[tuple[Component, ...], str | None, tuple[Term, ...]]:
         components = tuple(
@@ -55,7 +69,7 @@ class TaskEvaluation(Evaluation):
         )
         return components, self.contract.primary, tuple(Term(**term.model_dump()) for term in self.contract.terms)
 
-    def steps(self, candidate: str) -> Iterator[Step]:
+    def health_steps(self, candidate: str) -> Iterator[Step]:
         entry, seeds = self.contract.candidates[candidate], self.contract.seeds_of(candidate)
         step = partial(Step, cuda=entry.device == "cuda", joins_seeds=self._gathers([candidate]))
         evidence = partial(step, stage="health", at=entry.at, broken="failed", first=True)
@@ -73,10 +87,13 @@ class TaskEvaluation(Evaluation):
         for gate in self.contract.roster:
             action, blocking = partial(self._gate, candidate, gate), gate.disposition == "blocking"
             yield step(f"health:{gate.gate_id}", "health", gate.at, action, needed=blocking)
+
+    def steps(self, candidate: str) -> Iterator[Step]:
+        yield from self.health_steps(candidate)
         needed = self.contract.needed
         for name, quantity in self._quantities_of(candidate).items():
             arms = self._arms_behind(candidate, quantity)
-            yield step(
+            yield Step(
                 _value_check(quantity),
                 "measurement",
                 quantity.at,
@@ -87,12 +104,29 @@ class TaskEvaluation(Evaluation):
                 cuda=quantity.cuda or any(self.contract.candidates[arm].device == "cuda" for arm in arms),
                 joins_seeds=self._gathers(arms),
                 foreseen=tuple(doubts_about_quantity(quantity)),
-                rests_on=tuple(check for arm in arms if arm != candidate for check in self._evidence_checks(arm)),
+                rests_on=tuple(check for arm in arms if arm != candidate for check in self.evidence_checks(arm)),
             )
         if candidate not in self.contract.references:
             yield from (
                 self._step_of(name, rule, candidate) for name, rule in self._rules.items() if rule.rival != candidate
             )
+            yield from self._ranking_steps(candidate)
+
+    def _ranking_steps(self, candidate: str) -> Iterator[Step]:
+        contract, section = self.contract, self.contract.spec.evaluation
+        if not (section and section.selection and contract.confidence):
+            return
+        names = [term.component for term in contract.terms] or [str(contract.primary)]
+        metrics = [quantity for name in names if (quantity := contract.quantities[name]).metric]
+        arms = {arm for quantity in (None, *metrics) for arm in self._arms_behind(candidate, quantity)}
+        yield Step(
+            "spread",
+            "measurement",
+            section.selection.place("confidence"),
+            lambda: check_spread(contract, self.plan, self.candidates, candidate),
+            cuda=any(contract.candidates[arm].device == "cuda" for arm in arms),
+            joins_seeds=self._gathers(list(arms)),
+        )
 
     def _gathers(self, arms: list[str]) -> bool:
         return any(self.contract.seeds_of(arm) or self._is_asked_apart(arm) for arm in arms)
@@ -147,12 +181,12 @@ class TaskEvaluation(Evaluation):
             rests_on=tuple(self._checks_behind(rule.rival, quantity)) if rule.rival else (),
         )
 
-    def _evidence_checks(self, name: str) -> list[tuple[str, str]]:
+    def evidence_checks(self, name: str) -> list[tuple[str, str]]:
         return [(name, f"evidence[seed={seed}]") for seed in self.contract.seeds_of(name)] + [(name, "evidence")]
 
     def _checks_behind(self, rival: str, quantity: Quantity | None) -> list[tuple[str, str]]:
         value = [(rival, _value_check(quantity))] if quantity and quantity.metric else []
-        return self._evidence_checks(rival) + value
+        return self.evidence_checks(rival) + value
 
     def needs(self) -> list[str]:
         contract = self.contract
@@ -193,7 +227,7 @@ class TaskEvaluation(Evaluation):
         yield from (rule.explain() for rule in self._rules.values())
 
     def release(self, candidate: str) -> None:
-        self._explainer.release(candidate)
+        self.explainer.release(candidate)
         self.candidates.release(candidate)
 
     def _named_files(self) -> list[str]:
@@ -230,15 +264,15 @@ class TaskEvaluation(Evaluation):
 
     def _judge(self, rule: AnyRule, candidate: str) -> Finding:
         finding = self._ruling(rule, candidate)
-        return self._explainer.explained(finding, rule, candidate) if isinstance(rule, Rule) else finding
+        return self.explainer.explained(finding, rule, candidate) if isinstance(rule, Rule) else finding
 
     def _ruling(self, rule: AnyRule, candidate: str) -> Finding:
-        notes = list(self._sharing(rule, candidate)) if isinstance(rule, Rule) else []
+        notes = list(self.sharing(rule, candidate)) if isinstance(rule, Rule) else []
         if notes and isinstance(rule, Rule):
-            rule = type(rule)(rule.constraint.model_copy(update={"confidence": None}), rule.contract, rule.candidates)
+            rule = rule.at_confidence(None)
         return rule.judge(candidate).with_remarks(*notes)
 
-    def _sharing(self, rule: Rule, candidate: str) -> Iterator[Note]:
+    def sharing(self, rule: Rule, candidate: str) -> Iterator[Note]:
         """Two arms with the very same answers differ by exactly nothing, which needs no interval."""
         arms = candidate, rule.rival
         is_plain = rule.rival is not None and rule.constraint.factor == 1
@@ -257,9 +291,9 @@ class TaskEvaluation(Evaluation):
         if measured.number is None:
             return Finding("failed", measured.lack(quantity), measured.value, None, measured.details, measured.remarks)
         message = f"{quantity.id} is {format_number(float(measured.number))}{measured.remark(quantity)}"
-        remarks = (*measured.remarks, *(measured.dataset.privacy_notes() if measured.dataset else ()))
+        remarks = (*measured.remarks, *measured.privacy_notes)
         finding = Finding("passed", message, measured.value, details=measured.details, remarks=remarks)
-        return self._explainer.with_misses(finding, self.candidates, name, quantity)
+        return self.explainer.with_misses(finding, self.candidates, name, quantity)
 
 
 def _value_check(quantity: Quantity) -> str:

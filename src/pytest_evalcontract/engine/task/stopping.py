@@ -200,7 +200,7 @@ def _rests_on_rows(contract: TaskContract, step: Step) -> bool:
 def _hindrances(contract: TaskContract) -> Iterator[str]:
     """Why no look can pass, as far as the contract shows."""
     others = [name for name in contract.candidates if name not in contract.yardsticks]
-    if len(others) > 1 or contract.terms:
+    if len(others) > 1 or contract.terms or contract.confidence:
         yield "candidates are ranked on all rows"
     if set(contract.required) - set(others):
         yield "the baseline must pass too"

@@ -20,6 +20,10 @@ from pytest_evalcontract.tables.sampling import RandomOrder
 def rows_of_trial(contract: TaskContract, run: Run, dataset: Dataset) -> Array:
     if isinstance(run.trial_rows, int):
         return RandomOrder(dataset, "trial").first_rows(run.trial_rows)
+    if contract.set_name:
+        raise EvidenceError(
+            "--eval-rows=failed cannot take a mean over `test_sets`, as not all list rows; give a number"
+        )
     lists = []
     for path in sorted(_folder(contract, run).glob("*.json")):
         with suppress(OSError, ValueError, KeyError, TypeError):

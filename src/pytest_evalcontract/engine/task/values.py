@@ -20,6 +20,7 @@ from pytest_evalcontract.metrics.metric import Metric, MetricValue
 from pytest_evalcontract.metrics.row_scores import statistic_of_scores
 from pytest_evalcontract.metrics.samples import OverSamples, are_right_or_wrong, chance_of_passing, scores_of_answers
 from pytest_evalcontract.metrics.scored import Scored
+from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.frames import series_of
 from pytest_evalcontract.tables.rows import Rows
@@ -58,6 +59,16 @@ class Measured:
         return Value(
             value=None if self.number is None else float(self.number), support=self.support, source=self.source
         )
+
+    @property
+    def clusters(self) -> Array | None:
+        """Of its rows."""
+        clusters = self.dataset.clusters if self.dataset else None
+        return None if clusters is None else self.runs[0].rows.own_part(clusters)
+
+    @property
+    def privacy_notes(self) -> list[Note]:
+        return self.dataset.privacy_notes() if self.dataset else []
 
     @property
     def broken_share(self) -> float:

@@ -11,7 +11,7 @@ from pytest_evalcontract.metrics.metric import MetricValue
 from pytest_evalcontract.metrics.scored import Scored, Units
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.verdict.stats.advice import Size
-from pytest_evalcontract.verdict.stats.noise import Noise, Runs
+from pytest_evalcontract.verdict.stats.noise import Jackknife, Noise, Runs
 
 LEAST_CLUSTERS = 10
 
@@ -27,7 +27,7 @@ def mean_over_seeds(values: Sequence[MetricValue]) -> MetricValue:
 @dataclass(frozen=True)
 class Arms:
     ours: Sequence[Scored]  # one for each seed
-    theirs: Sequence[Scored]
+    theirs: Sequence[Scored]  # none against a fixed threshold
     clusters: Array | None = None  # of these rows
     factor: float = 1.0  # by which the baseline's value is scaled
     # At an early look: the most that one of the data's rows or clusters weighs, counted in the heaviest row seen.
@@ -48,7 +48,7 @@ class Arms:
     @property
     def is_plain(self) -> bool:
         """Whether the rows are independent and alike, and each arm ran once."""
-        return self.clusters is None and self.weights is None and len(self.ours) == len(self.theirs) == 1
+        return self.clusters is None and self.weights is None and len(self.ours) == 1 >= len(self.theirs)
 
     @cached_property
     def units(self) -> Units:
@@ -66,17 +66,25 @@ class Arms:
         """Of the difference. An arm whose share is 0 is left out, which gives the noise of the other alone."""
         if (self.has_too_few_clusters and not of_few_clusters) or self.units.count < 2:
             return Noise(np.inf)
-        candidate, baseline, step, worth = self._jackknife
-        candidate, baseline = candidate.times(ours), baseline.times(theirs * self.factor)
-        # A short part can miss the few rows or clusters that hold all the loss.
-        step, adverse = (step, 1) if self.heaviest_unit is None else (step * self.heaviest_unit, 2)
-        return Noise.between(candidate, baseline, step, worth, of_clusters=self.clusters is not None, adverse=adverse)
+        whole = self._jackknife
+        if self.heaviest_unit is not None:  # a short part can miss the few rows or clusters that hold all the loss
+            whole = whole._replace(step=whole.step * self.heaviest_unit, adverse=2)
+        return whole._replace(ours=whole.ours.times(ours), theirs=whole.theirs.times(theirs)).noise()
 
     @cached_property
-    def _jackknife(self) -> tuple[Runs, Runs, float, float]:
-        units = self.units.folded(min(run.most_units for run in (*self.ours, *self.theirs)))
+    def _jackknife(self) -> Jackknife:
+        return self.jackknife(self.units.folded(min(run.most_units for run in (*self.ours, *self.theirs))))
+
+    def jackknife(self, units: Units) -> Jackknife:
         candidate, baseline = (
             Runs(np.array([float(run.value) for run in arm]), np.array([run.deviations(units) for run in arm]))
-            for arm in (self.ours, self.theirs)
+            if arm
+            else Runs(np.zeros(1), np.zeros((1, units.count)))
+            for arm in self.both
         )
-        return candidate, baseline, self.ours[0].one_row_effect(self.theirs[0]), units.worth(self.weights)
+        step = self.ours[0].one_row_effect((self.theirs or self.ours)[0])
+        if not self.theirs and units.count == len(units.codes):
+            # No baseline shows how far apart two answers can be, so the adverse row is like the most extreme one.
+            step = max(step, float(abs(candidate.deviations).max()))
+        worth = units.worth(self.weights)
+        return Jackknife(candidate, baseline.times(self.factor), step, worth, of_clusters=self.clusters is not None)

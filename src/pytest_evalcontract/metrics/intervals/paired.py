@@ -11,12 +11,13 @@ import numpy as np
 from pytest_evalcontract.host.errors import EvidenceError, describe_error
 from pytest_evalcontract.metrics.groups import ByGroup
 from pytest_evalcontract.metrics.metric import MetricValue
+from pytest_evalcontract.metrics.row_scores import Quantile
 from pytest_evalcontract.metrics.scored import Scored, or_nan
 from pytest_evalcontract.verdict.limits import Interval, Limit
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.stats.advice import what_would_decide
 from pytest_evalcontract.verdict.stats.bootstrap import SEED, Draws, Indexes, resampled, rows_by_width
-from pytest_evalcontract.verdict.stats.noise import Noise, Runs
+from pytest_evalcontract.verdict.stats.noise import Jackknife, Noise
 
 from .arms import LEAST_CLUSTERS, Arms, mean_over_seeds
 
@@ -31,36 +32,54 @@ class Paired:
     remedy: Callable[[], str]  # what would decide it, if it is inconclusive
 
 
+class Bounds(NamedTuple):
+    interval: Interval
+    method: str
+    noise: Noise | None = None  # where one describes the interval
+
+
 def paired_interval(arms: Arms, limit: Limit, estimate: float, confidence: float) -> Paired:
-    """Bounds on the candidate's value less the limit's factor times the baseline's."""
+    """Bounds on the candidate's value less the threshold, or less the limit's factor times the baseline's value."""
+    interval, method, noise = interval_of(arms, estimate, confidence)
+
+    def remedy() -> str:
+        size = arms.size
+        if not interval.is_bounded:
+            return why_unbounded(arms) if noise else _why_too_few(arms)
+        if noise:
+            return what_would_decide(limit, estimate, noise, confidence, size)
+        needed = rows_by_width(limit, interval, size.count)
+        return f"about {needed:,} {size.noun} like these would" if needed else "the estimate is at the limit"
+
+    return Paired(interval, method, remedy)
+
+
+def interval_of(arms: Arms, estimate: float, confidence: float) -> Bounds:
     first = arms.ours[0]
     with warnings.catch_warnings(action="ignore"):  # those of the user's function, on samples that lack a class
         check_resampling(arms)
-        if arms.is_plain and first.suits_bootstrap:
-            interval, noise, method = _bootstrap(arms, estimate, confidence)
-        elif isinstance(first, ByGroup) and first.grouping.reduce == "worst":
+        if arms.is_plain and arms.theirs and first.suits_bootstrap:
+            return _bootstrap(arms, estimate, confidence)
+        if arms.is_plain and isinstance(first.metric, Quantile) and not isinstance(first, ByGroup):
+            low, high = (bound - first.value + estimate for bound in first.metric.bounds(first.rows, confidence))
+            return Bounds(Interval.around(estimate, low, high), f"order statistics of {len(first.rows):,} rows")
+        if isinstance(first, ByGroup) and first.grouping.reduce != "mean":
             sign = 1 if first.grouping.direction == "higher" else -1
-            return _group_by_group(arms, limit, worst_group_interval(arms, sign, estimate, confidence))
-        elif isinstance(first, ByGroup) and first.grouping.reduce == "gap":
-            return _group_by_group(arms, limit, gap_interval(arms, estimate, confidence))
-        else:
-            noise = arms.noise()
-            interval, method = noise.interval(estimate, confidence), jackknife_name(arms)
-
-    def remedy() -> str:
-        if not interval.is_bounded:
-            return why_unbounded(arms)
-        return what_would_decide(limit, estimate, noise, confidence, arms.size)
-
-    return Paired(interval, method, remedy)
+            interval = (
+                worst_group_interval(arms, sign, estimate, confidence)
+                if first.grouping.reduce == "worst"
+                else gap_interval(arms, estimate, confidence)
+            )
+            return Bounds(interval, f"{jackknife_name(arms)}, group by group")
+        noise = arms.noise()
+        return Bounds(noise.interval(estimate, confidence), jackknife_name(arms), noise)
 
 
 def seeds_interval(
     ours: Sequence[MetricValue], theirs: Sequence[MetricValue], limit: Limit, estimate: float, confidence: float
 ) -> Paired:
     """For finished values, of which only the spread over seeds is known."""
-    candidate, baseline = (Runs(np.array(values, float), np.zeros((len(values), 1))) for values in (ours, theirs))
-    noise = Noise.between(candidate, baseline.times(limit.constraint.factor), step=0, units=np.inf)
+    noise = Jackknife.of_seeds(np.array(ours, float), limit.constraint.factor * np.array(theirs, float)).noise()
     return Paired(
         noise.interval(estimate, confidence),
         "t interval over seeds; the noise of the rows is not covered",
@@ -69,7 +88,7 @@ def seeds_interval(
 
 
 def check_resampling(arms: Arms) -> None:
-    for run in (arms.ours[0], arms.theirs[0]):
+    for run in (arms.ours[0], *arms.theirs[:1]):
         if run.metric.why_no_interval:
             raise EvidenceError(run.metric.why_no_interval)
         if run.metric.may_depend_on_order:
@@ -78,7 +97,7 @@ def check_resampling(arms: Arms) -> None:
 
 def jackknife_name(arms: Arms) -> str:
     seeds = max(len(arms.ours), len(arms.theirs))
-    name = f"paired jackknife over {arms.size.count:,} {arms.size.noun}"
+    name = f"{'paired ' if arms.theirs else ''}jackknife over {arms.size.count:,} {arms.size.noun}"
     adverse = "one adverse row" if arms.heaviest_unit is None else f"two adverse {arms.size.noun}"
     return f"{name}{f' and {seeds} seeds' if seeds > 1 else ''}, with {adverse}"
 
@@ -89,10 +108,10 @@ def why_unbounded(arms: Arms) -> str:
     if arms.units.count < 2:
         return "one row shows nothing of how the metric varies; add rows"
     with warnings.catch_warnings(action="ignore"):
-        return why_undefined(arms.ours[0], arms.theirs[0])
+        return why_undefined(arms.ours[0], (arms.theirs or arms.ours)[0])
 
 
-def _bootstrap(arms: Arms, estimate: float, confidence: float) -> tuple[Interval, Noise, str]:
+def _bootstrap(arms: Arms, estimate: float, confidence: float) -> Bounds:
     (ours,), (theirs,) = arms.ours, arms.theirs
     our_rows, their_rows = ours.rows.aligned_with(theirs.rows)
     ours, theirs = ours.with_rows(our_rows), theirs.with_rows(their_rows)
@@ -102,19 +121,14 @@ def _bootstrap(arms: Arms, estimate: float, confidence: float) -> tuple[Interval
     else:
         draws = resample(ours, theirs, arms.factor, confidence)
         method = "paired bootstrap of rows with one adverse pseudo-row"
-    return draws.interval(estimate, confidence), draws.noise(len(ours.rows)), method
+    return Bounds(draws.interval(estimate, confidence), method, draws.noise(len(ours.rows)))
 
 
-def _group_by_group(arms: Arms, limit: Limit, interval: Interval) -> Paired:
-    def remedy() -> str:
-        size = arms.size
-        if not interval.is_bounded:
-            name, smallest = min(arms_of_groups(arms).items(), key=lambda entry: entry[1].size.count)
-            return f"in the group `{name}`, {why_unbounded(smallest)}"
-        needed = rows_by_width(limit, interval, size.count)
-        return f"about {needed:,} {size.noun} like these would" if needed else "the estimate is at the limit"
-
-    return Paired(interval, f"{jackknife_name(arms)}, group by group", remedy)
+def _why_too_few(arms: Arms) -> str:
+    if not isinstance(arms.ours[0], ByGroup):
+        return f"{arms.size.count:,} rows are too few to bound this quantile; add rows"
+    name, smallest = min(arms_of_groups(arms).items(), key=lambda entry: entry[1].size.count)
+    return f"in the group `{name}`, {why_unbounded(smallest)}"
 
 
 def resample(ours: Scored, theirs: Scored, factor: float, confidence: float) -> Draws:
@@ -212,21 +226,31 @@ def worst_group_interval(arms: Arms, sign: int, estimate: float, confidence: flo
     The group that looks worst is often only the unluckiest, so no one group is trusted to be it. The candidate's worst
     group is within the allowance if each of its groups is, against either the baseline's same group or its worst.
     """
-    return Interval.around(estimate, *_bounds_of_worst(arms, sign, 1 - confidence))
+    return _around(estimate, arms, *_bounds_of_worst(arms, sign, 1 - confidence))
 
 
 def gap_interval(arms: Arms, estimate: float, confidence: float) -> Interval:
     """A gap is the highest group less the lowest, and each of the two takes half of the error."""
     highest, lowest = (_bounds_of_worst(arms, sign, (1 - confidence) / 2) for sign in (-1, 1))
-    return Interval.around(estimate, highest[0] - lowest[1], highest[1] - lowest[0])
+    return _around(estimate, arms, highest[0] - lowest[1], highest[1] - lowest[0])
+
+
+def _around(estimate: float, arms: Arms, low: float, high: float) -> Interval:
+    """One arm's bounds are of its value, and the estimate is of that less the threshold."""
+    threshold = 0.0 if arms.theirs else float(mean_over_seeds([run.value for run in arms.ours])) - estimate
+    return Interval.around(estimate, low - threshold, high - threshold)
 
 
 def _bounds_of_worst(arms: Arms, sign: int, error: float) -> tuple[float, float]:
     groups = []
     for part in arms_of_groups(arms).values():
-        ours, theirs = (sign * float(mean_over_seeds([run.value for run in arm])) for arm in part.both)
+        ours, theirs = (sign * float(mean_over_seeds([run.value for run in arm] or [0])) for arm in part.both)
         groups.append(_Group(ours, theirs * arms.factor, part.noise(), part.noise(theirs=0), part.noise(ours=0)))
-    low, high = _lower_bound(groups, error), -_lower_bound([group.swapped() for group in groups], error)
+    if arms.theirs:
+        low, high = _lower_bound(groups, error), -_lower_bound([group.swapped() for group in groups], error)
+    else:  # every group must be above a floor, but any one of them can be below it
+        low = min(group.ours - group.of_ours.half_width(1 - error) for group in groups)
+        high = min(group.ours + group.of_ours.half_width(1 - error / len(groups)) for group in groups)
     return (low, high) if sign > 0 else (-high, -low)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from pytest_evalcontract.report import figures, headline, standing, summary, trend
+from pytest_evalcontract.report import figures, headline, leaderboard, standing, summary, trend
 from pytest_evalcontract.report.history import History
 from pytest_evalcontract.report.model import Report
 from pytest_evalcontract.report.text import printable
@@ -41,7 +41,11 @@ def _template(name: str) -> jinja2.Template:
     )
     environment.globals.update(figures=figures, headline=headline, standing=standing, summary=summary)
     environment.globals.update(
-        plots=plots, views=views, describe_answers=describe_answers, describe_counts=describe_counts
+        leaderboard=leaderboard,
+        plots=plots,
+        views=views,
+        describe_answers=describe_answers,
+        describe_counts=describe_counts,
     )
     return environment.get_template(name)
 

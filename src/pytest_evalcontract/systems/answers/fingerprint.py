@@ -112,14 +112,14 @@ def _names_in(entry: Candidate) -> list[str]:
 
 def listed_files(files: CandidateFiles, *, with_newest: bool = False) -> dict[str, str]:
     """The project's files, less contracts, data, reports and candidates' results. `with_newest`: also this run's."""
-    contract, entry, run = files.contract, files.entry, files.run
-    root, data = contract.root, contract.data
+    contract, entry, run = files.contract.whole or files.contract, files.entry, files.run
+    root = contract.root
     if entry.git:
         listed = files_of_revision(root, entry.git)
     else:
         listed = files_of_project(root, sys.maxsize) if with_newest else run.project_files(root)
     names = [name for other in contract.candidates for each in contract.entries_of(other) for name in each.named_files]
-    names += filter(None, (data.path, data.public) if data else ())
+    names += [name for part in contract.parts if part.data for name in (part.data.path, part.data.public) if name]
     reports = {run.report, run.cache, run.replay or run.report, *(p.parent for p in listed if p.name == "report.json")}
     places = {*contract.files, *reports, *(resolve_path(root, name) for name in names)} - {root, *root.parents}
     left_out, inside = tuple(f"{place}/" for place in places), f"{root}/"
@@ -148,7 +148,7 @@ def _files_in_list(files: CandidateFiles, names: list[str]) -> dict[str, str]:
 def _without_judges(files: CandidateFiles) -> dict[str, str]:
     root = files.contract.root
     own = {resolve_path(root, name) for name in _names_in(files.entry)}
-    judges = {format_path(path, root) for path in _judging_files(files.contract) - own}
+    judges = {format_path(path, root) for path in _judging_files(files.contract.whole or files.contract) - own}
     return {name: content for name, content in listed_files(files).items() if name not in judges}
 
 

@@ -29,7 +29,11 @@ def what_would_decide(limit: Limit, estimate: float, noise: Noise, confidence: f
     allowance = float(limit.allowance())
     if_equal = float(limit.distance(limit.baseline or 0))
     aims = [(abs(estimate - allowance), "would, if the estimate stays where it is")]
-    if limit.admits(if_equal) and not _decides(noise, abs(if_equal - allowance), confidence):
+    if (
+        limit.baseline is not None
+        and limit.admits(if_equal)
+        and not _decides(noise, abs(if_equal - allowance), confidence)
+    ):
         aims.insert(0, (abs(if_equal - allowance), "would let an equally good candidate pass 4 times in 5"))
     for gap, promise in aims:
         if needed := _needed(noise, gap, confidence, size):

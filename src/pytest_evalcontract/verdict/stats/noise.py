@@ -5,7 +5,7 @@ This is Obuchowski and Rockette's design, with Hillis's degrees of freedom and o
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -116,6 +116,48 @@ class Noise:
     def _freedom(self) -> float:
         parts = sum(term.variance**2 / (term.seeds - 1) for term in self.seeds) + self.rows**2 / (self.units - 1)
         return min(self.variance**2 / parts, self.units - 1) if parts else self.units - 1
+
+
+class Jackknife(NamedTuple):
+    """Both arms, with the same units of rows left out in turn. Against a fixed threshold, `theirs` is 0 throughout."""
+
+    ours: Runs
+    theirs: Runs
+    step: float  # the effect of one adverse row
+    worth: float  # how many equal clusters the rows are worth
+    of_clusters: bool = False
+    least_skew: float = 0.0
+    adverse: int = 1
+
+    @classmethod
+    def of_seeds(cls, ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> "Jackknife":
+        """For values without rows."""
+        return cls(Runs(ours, np.zeros((len(ours), 1))), Runs(theirs, np.zeros((len(theirs), 1))), 0.0, math.inf)
+
+    @classmethod
+    def of_parts(cls, ours: Runs, theirs: Runs, step: float, parts: Sequence["Jackknife"]) -> "Jackknife":
+        """For a sum. Each part lends it Student's quantile and its skewness, by its share of the variance.
+
+        Welch's degrees of freedom would be far more, and a small part often shows no variance at all.
+        """
+        noises = [part.noise() for part in parts]
+        if not all(noise.is_known for noise in noises):
+            return cls(ours, theirs, math.inf, math.inf)
+        sizes = np.array([noise.variance + noise.step**2 for noise in noises])
+        shares = sizes / sizes.sum() if sizes.any() else np.full(len(parts), 1 / len(parts))
+        worth = 1 + 1 / float(shares @ [1 / (noise.units - 1) for noise in noises])
+        skew = float(shares**1.5 @ [noise.skew for noise in noises])
+        return cls(ours, theirs, step, worth, all(part.of_clusters for part in parts), skew)
+
+    def times(self, factor: float) -> "Jackknife":
+        ours, theirs = self.ours.times(factor), self.theirs.times(factor)
+        return self._replace(ours=ours, theirs=theirs, step=self.step * abs(factor))
+
+    def noise(self) -> Noise:
+        noise = Noise.between(
+            self.ours, self.theirs, self.step, self.worth, of_clusters=self.of_clusters, adverse=self.adverse
+        )
+        return replace(noise, skew=max(noise.skew, self.least_skew))
 
 
 def _t(confidence: float, freedom: float) -> float:

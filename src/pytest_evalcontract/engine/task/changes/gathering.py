@@ -76,7 +76,12 @@ class _Comparison:
         worse, better = int((scores.gains < 0).sum()), int((scores.gains > 0).sum())
         metric = self.rule.quantity.id
         changes = Changes(
-            metric=metric, rival=self.rival, score=scores.meaning, rows=len(scores.gains), worse=worse, better=better
+            metric=f"{metric} in {contract.set_name}" if contract.set_name else metric,
+            rival=self.rival,
+            score=scores.meaning,
+            rows=len(scores.gains),
+            worse=worse,
+            better=better,
         )
         if not worse + better:
             return changes
@@ -181,6 +186,7 @@ def file_name(contract: TaskContract, run: Run, candidate: str, metric: str, riv
     elif metric != contract.primary:
         names.append(metric)
     folders = PurePosixPath(run.shown(contract.path).removesuffix(".yaml")).parts
+    folders += (contract.set_name,) if contract.set_name else ()
     return "/".join([FOLDER, *map(_plain, folders), ".".join(map(_plain, names)) + ".csv"])
 
 

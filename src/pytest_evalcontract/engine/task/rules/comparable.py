@@ -33,8 +33,12 @@ def remarks_on_comparing(constraint: Constraint, quantity: Quantity, candidate: 
         raise EvidenceError(f"it was not scored on the same samples as the baseline; only one has {named}")
     remarks += _other_scales(quantity.metric, candidate, rival)
     if constraint.confidence:
-        remarks += [*_dependent_rows(rival), *_equal_seeds(candidate), *_equal_seeds(rival)]
+        remarks += [*doubts_about_interval(rival), *_equal_seeds(candidate)]
     return remarks
+
+
+def doubts_about_interval(arm: Arm) -> list[Doubt]:
+    return [*_dependent_rows(arm), *_equal_seeds(arm)]
 
 
 def _dependent_rows(arm: Arm) -> Iterator[Doubt]:

@@ -1,16 +1,16 @@
 """A candidate's value against a threshold or another candidate's: exactly or, under `confidence`, by an interval."""
 
 from collections.abc import Iterator
+from functools import partial
 
-from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note
+from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.values import Measured
 from pytest_evalcontract.metrics.groups import ByGroup
 from pytest_evalcontract.metrics.intervals.arms import mean_over_seeds
 from pytest_evalcontract.metrics.intervals.paired import Paired, arms_of_groups, paired_interval, seeds_interval
 from pytest_evalcontract.metrics.intervals.slices import Slice, judge_slices
-from pytest_evalcontract.tasks.registry import built_in_of
-from pytest_evalcontract.verdict.limits import Limit, Ruling, rule_exactly, rule_on_interval
+from pytest_evalcontract.verdict.limits import Limit
 from pytest_evalcontract.verdict.numbers import format_number
 
 from .comparable import arms_of
@@ -27,18 +27,9 @@ class FixedLimit(Rule):
         measured = self.candidates.measured(candidate, self.quantity)
         if measured.number is None:
             return self.without_value(measured)
-        note = measured.remark(self.quantity)
-        value = float(measured.number)
-        finding = Finding.of(rule_exactly(Limit(self.constraint), value, note, measured.support))
-        return finding.with_remarks(*self._other_scale(value))
-
-    def _other_scale(self, value: float) -> Iterator[Doubt]:
-        """`key` lets a share be a percentage, and the threshold may not have been written as one."""
-        metric, threshold = self.quantity.metric, float(self.constraint.threshold)
-        is_share = metric and metric.key and (built_in := built_in_of(metric)) and built_in.range[1] == 1
-        if is_share and self.constraint.is_floor and 0 < threshold <= 1 < value:
-            message = f"the threshold is a share, but the value, {value:g}, is a percentage; write both on one scale"
-            yield Doubt(Assumption.SAME_SCALE, message)
+        limit = Limit(self.constraint)
+        ruling = self.ruling(limit, measured, partial(_interval, limit, measured, None))
+        return Finding.of(ruling).with_remarks(*self.own_doubts(candidate, measured))
 
 
 class PairedValues(Rule):
@@ -51,39 +42,12 @@ class PairedValues(Rule):
             return self.without_value(ours)
         theirs, remarks = self.rivals_value(candidate, ours)
         limit = Limit(self.constraint, theirs.number, theirs.remark(self.quantity) if _by_worst_group(theirs) else "")
-        if self.constraint.confidence is None:
-            ruling = rule_exactly(limit, ours.number, ours.remark(self.quantity), ours.support)
-        else:
-            ruling = self._on_interval(limit, ours, theirs, self.constraint.confidence)
+        ruling = self.ruling(limit, ours, partial(_interval, limit, ours, theirs))
         if ruling.outcome != "failed":
             remarks += self.doubts_about_rival(ours, theirs, ruling.comparison)
             if _by_worst_group(ours) and _by_worst_group(theirs):
                 remarks += self._groups_that_fell(ours, theirs)
         return Finding.of(ruling).with_remarks(*remarks)
-
-    def _on_interval(self, limit: Limit, ours: Measured, theirs: Measured, confidence: float) -> Ruling:
-        assert ours.number is not None
-        result, support = self._interval(limit, ours, theirs, confidence)
-        is_open = limit.outcome(result.interval, final=True) == "inconclusive" or not result.interval.is_bounded
-        return rule_on_interval(
-            limit,
-            ours.number,
-            result.interval,
-            note=ours.remark(self.quantity),
-            support=support,
-            confidence=confidence,
-            method=result.method,
-            remedy=result.remedy() if is_open else "",
-        )
-
-    def _interval(self, limit: Limit, ours: Measured, theirs: Measured, confidence: float) -> tuple[Paired, int]:
-        """And how many rows, or else seeds, it rests on."""
-        estimate = float(limit.distance(ours.number or 0))
-        if not (ours.runs and theirs.runs) and (ours.seed_values or theirs.seed_values):
-            values = [arm.seed_values or (arm.number or 0,) for arm in (ours, theirs)]
-            return seeds_interval(values[0], values[1], limit, estimate, confidence), max(map(len, values))
-        arms = arms_of(self.constraint, ours, theirs, "confidence")
-        return paired_interval(arms, limit, estimate, confidence), len(ours.runs[0].rows)
 
     def _groups_that_fell(self, ours: Measured, theirs: Measured) -> Iterator[Note]:
         """The worst group is compared with the baseline's worst, so a better group can fall unseen."""
@@ -110,6 +74,17 @@ class PairedValues(Rule):
                 f"`{constraint}` compares only the worst groups, but {', '.join(named)}{more}; to hold every group "
                 f"to the rule, put `each: {first.grouping.column}` on a rule of the metric without `by`"
             )
+
+
+def _interval(
+    limit: Limit, ours: Measured, theirs: Measured | None, estimate: float, confidence: float
+) -> tuple[Paired, int]:
+    present = [ours, theirs] if theirs else [ours]
+    if not all(arm.runs for arm in present) and any(arm.seed_values for arm in present):
+        values = [arm.seed_values or (arm.number or 0,) if arm else (0,) for arm in (ours, theirs)]
+        return seeds_interval(values[0], values[1], limit, estimate, confidence), max(map(len, values))
+    arms = arms_of(limit.constraint, ours, theirs, "confidence")
+    return paired_interval(arms, limit, estimate, confidence), len(ours.runs[0].rows)
 
 
 def _by_worst_group(measured: Measured) -> bool:

@@ -19,7 +19,7 @@ from .comparable import arms_of
 from .rule import Rule
 
 _LEAST_ROWS_FOR_CONFIDENCE = 20
-_METHOD = "paired jackknife in each slice with one adverse row; a slice fails under Holm's correction"
+_METHOD = "jackknife in each slice with one adverse row; a slice fails under Holm's correction"
 _WORDS = {"passed": "passed", "failed": "failed", "inconclusive": "undecided", "error": "without a value"}
 
 
@@ -43,7 +43,7 @@ class EachSlice(Rule):
         ours = self.candidates.measured(candidate, self.quantity)
         if ours.number is None:
             return self.without_value(ours)
-        theirs, remarks = self.rivals_value(candidate, ours) if self.rival else (None, [])
+        theirs, remarks = self.rivals_value(candidate, ours) if self.rival else (None, self.own_doubts(candidate, ours))
         arms, dataset = arms_of(self.constraint, ours, theirs, "each"), (theirs or ours).dataset
         assert dataset is not None
         if self.constraint.confidence:
@@ -105,7 +105,8 @@ class EachSlice(Rule):
         comparison = comparison_of(worst.limit, worst.value, len(worst.slice.members))
         if worst.interval is None:
             return comparison
-        return with_bounds(comparison, worst.interval, self.constraint.confidence, _METHOD)
+        method = f"paired {_METHOD}" if self.rival else _METHOD
+        return with_bounds(comparison, worst.interval, self.constraint.confidence, method)
 
     def _table(self, results: Sequence[SliceResult]) -> Table:
         columns = ["slice", "rows", "value", *([str(self.constraint.threshold)] if self.rival else [])]

@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt, Note, Remark
 from pytest_evalcontract.contract.model import Quantity, TaskContract
@@ -12,10 +13,12 @@ from pytest_evalcontract.engine.evaluation import Finding
 from pytest_evalcontract.engine.task.candidates import Candidates
 from pytest_evalcontract.engine.task.values import Measured
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.metrics.intervals.paired import Paired
 from pytest_evalcontract.tasks.registry import built_in_of
+from pytest_evalcontract.verdict.limits import Limit, Ruling, rule_exactly, rule_on_interval
 from pytest_evalcontract.verdict.records import Comparison
 
-from .comparable import remarks_on_comparing
+from .comparable import doubts_about_interval, remarks_on_comparing
 
 _ROUNDING = 1e-9
 
@@ -90,6 +93,9 @@ class Rule(BaseRule[Constraint]):
             parts.append("inconclusive only warns")
         return "; ".join(parts)
 
+    def at_confidence(self, confidence: float | None) -> Self:
+        return type(self)(self.constraint.model_copy(update={"confidence": confidence}), self.contract, self.candidates)
+
     def without_value(self, measured: Measured) -> Finding:
         return Finding("error", f"{self.constraint} does not hold: {measured.lack(self.quantity)}")
 
@@ -101,6 +107,39 @@ class Rule(BaseRule[Constraint]):
             raise EvidenceError(f"no usable {role}: for `{self.rival}`, {theirs.lack(self.quantity)}")
         our_runs, their_runs = self.candidates.runs(candidate), self.candidates.runs(str(self.rival))
         return theirs, remarks_on_comparing(self.constraint, self.quantity, (our_runs, ours), (their_runs, theirs))
+
+    def own_doubts(self, candidate: str, ours: Measured) -> list[Remark]:
+        """About a value that meets a fixed threshold."""
+        doubts: list[Remark] = []
+        if self.constraint.confidence:
+            doubts += doubts_about_interval((self.candidates.runs(candidate), ours))
+        # `key` lets a share be a percentage, and the threshold may not have been written as one.
+        metric, threshold, value = self.quantity.metric, float(self.constraint.threshold), float(ours.number or 0)
+        is_share = metric and metric.key and (built_in := built_in_of(metric)) and built_in.range[1] == 1
+        if is_share and self.constraint.is_floor and 0 < threshold <= 1 < value:
+            message = f"the threshold is a share, but the value, {value:g}, is a percentage; write both on one scale"
+            doubts.append(Doubt(Assumption.SAME_SCALE, message))
+        return doubts
+
+    def ruling(self, limit: Limit, ours: Measured, interval: Callable[[float, float], tuple[Paired, int]]) -> Ruling:
+        """`interval` takes the estimate and the confidence. It also says how many rows, or else seeds, it rests on."""
+        assert ours.number is not None
+        # A value meets a fixed threshold once it is rounded.
+        value, note = ours.number if self.rival else float(ours.number), ours.remark(self.quantity)
+        if (confidence := self.constraint.confidence) is None:
+            return rule_exactly(limit, value, note, ours.support)
+        result, support = interval(float(limit.distance(value)), confidence)
+        is_open = limit.outcome(result.interval, final=True) == "inconclusive" or not result.interval.is_bounded
+        return rule_on_interval(
+            limit,
+            value,
+            result.interval,
+            note=note,
+            support=support,
+            confidence=confidence,
+            method=result.method,
+            remedy=result.remedy() if is_open else "",
+        )
 
     def doubts_about_rival(self, ours: Measured, theirs: Measured, comparison: Comparison | None) -> list[Doubt]:
         """Broken answers score nothing, so those that only the rival has lower the bar."""

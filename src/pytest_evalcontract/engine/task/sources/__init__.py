@@ -34,10 +34,12 @@ _NO_PREDICTIONS = "it needs predictions, and the candidate has no `predictions`,
 class Sources:
     """The sources of one run of one candidate. Nothing is read or run until it is asked for, and then only once."""
 
-    def __init__(self, files: CandidateFiles, data: TaskData, earlier: "Sources | None" = None) -> None:
-        """`earlier`: the same run on other rows, whose model and answers it takes over."""
-        self.files, self.data, self.samples = files, data, files.contract.spec.samples
-        self.model: CandidateModel = earlier.model if earlier else CandidateModel(files)
+    def __init__(
+        self, files: CandidateFiles, data: TaskData, model: CandidateModel, earlier: "Sources | None" = None
+    ) -> None:
+        """`earlier`: the same run on other rows, whose answers it takes over."""
+        self.files, self.data, self.model = files, data, model
+        self.samples = files.contract.spec.samples
         self.judges_usage: dict[str, Usage] = earlier.judges_usage if earlier else {}  # so far, for each metric
         self.predictions: Source | None = (
             Answered(earlier.predictions.store, data)
