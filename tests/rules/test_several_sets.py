@@ -151,6 +151,26 @@ def test_a_column_that_is_private_in_one_set_stays_out_of_the_report(sets):
     assert "SECRET" not in json.dumps(run.report) + run.text
 
 
+def test_sets_that_share_a_file_hide_each_others_labels(sets):
+    sets.write("seen.py", "def predict(rows):\n    assert rows.columns == ['id']\n    return [0] * len(rows)\n")
+    both = {name: {"path": "clean.csv"} | own for name, own in {"parity": {}, "site": {"label": "site"}}.items()}
+    run = evaluated(sets, sets=both, candidates={"pr": {"predict": "seen.py:predict", "isolate": False}})
+    assert run.check("pr", "metric:accuracy")["details"]["sets"] == {"parity": 0.5, "site": 0.2}
+
+
+def test_samples_of_a_row_are_one_piece_of_evidence_and_the_worst_sets_misses_are_listed(sets):
+    rule, selection = FLOOR | {"threshold": 0.6, "confidence": 0.95}, {"kind": "primary", "confidence": 0.95}
+    once = evaluated(sets, rule).check("pr", "accuracy>=0.6")["comparison"]
+    for name in SETS:
+        header, *lines = (sets.path / f"pr-{name}.csv").read_text().splitlines()
+        sets.write(f"pr-{name}.csv", "\n".join([header, *lines * 3]))
+    run = evaluated(sets, rule, samples=3, selection=selection)
+    assert run.check("pr", "accuracy>=0.6")["comparison"]["low"] == pytest.approx(once["low"])
+    assert run.candidate("pr")["behind"] is False
+    sets.write("pr-night.csv", "\n".join([header, *lines * 2, *(f"{row},{row % 2}" for row in IDS["night"])]))
+    assert "see evalcontract-report/changes/task/night/" in sets.evaluate().check("pr", "metric:accuracy")["message"]
+
+
 def test_outputs_are_compared_in_every_set(sets):
     for name, shift in ("main", 0), ("pr", 0.5):
         for own, rows in IDS.items():
@@ -190,7 +210,7 @@ def test_the_worst_group_of_each_set_has_bounds_of_its_own(sets):
     rule = FLOOR | {"threshold": 0.2, "confidence": 0.95}
     check = evaluated(sets, rule, metric={"id": "accuracy", "by": "site"}).check("pr", "accuracy>=0.2")
     assert (check["outcome"], check["comparison"]["value"]) == ("passed", 0.575)
-    assert check["comparison"]["method"] == "2 sets' own intervals, which share the error"
+    assert check["comparison"]["method"] == "2 sets bounded apart, sharing the error"
 
 
 def test_finished_values_take_confidence_only_over_seeds(sets):

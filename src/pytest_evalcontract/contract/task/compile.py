@@ -1,6 +1,6 @@
 """task.yaml to a contract."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -107,7 +107,15 @@ def _test_sets(
         assert file.data is not None
         assert data is not None
         test_sets[name] = WeightedSet(file.data.test_sets[name].share, own, data)
-    return test_sets
+    return {
+        name: own._replace(data=_hiding_all_labels(own.data, test_sets.values())) for name, own in test_sets.items()
+    }
+
+
+def _hiding_all_labels(data: Data, test_sets: Iterable[WeightedSet]) -> Data:
+    """Where sets share a file, one set's truth must not be an input of another."""
+    alike = [own.data for own in test_sets if data.path and own.data.path == data.path]
+    return data.with_labels(label for other in (data, *alike) for label in other.labels)
 
 
 def _data_of(

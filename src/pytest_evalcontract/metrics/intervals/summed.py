@@ -17,6 +17,7 @@ from pytest_evalcontract.metrics.groups import ByGroup
 from pytest_evalcontract.metrics.scored import Units
 from pytest_evalcontract.tables.columns import Array, as_comparable_text
 from pytest_evalcontract.tables.dataset import Dataset
+from pytest_evalcontract.text.wording import format_count
 from pytest_evalcontract.verdict.limits import Interval, Limit
 from pytest_evalcontract.verdict.records import Spread
 from pytest_evalcontract.verdict.stats.advice import Size, what_would_decide
@@ -135,12 +136,14 @@ class Sum:
     def _method(self, pool: "_Pool") -> str:
         if not self.addends:
             return "t interval over seeds; the noise of the rows is not covered"
-        apart = [f"{len(self._apart)} sets' own intervals, which share the error"] if self._apart else []
+        apart = [f"{format_count(len(self._apart), 'set')} bounded apart, sharing the error"] if self._apart else []
         if not (size := pool.size):
             return apart[0]
         paired = "paired " if self.addends[0].arms.theirs else ""
         seeds = max(len(arm) for arm in self.addends[0].arms.both)
-        over = f"{size.count:,} {size.noun} of {len(pool.addends)} sets" + (f" and {seeds} seeds" if seeds > 1 else "")
+        over = f"{size.count:,} {size.noun} of {format_count(len(pool.addends), 'set')}" + (
+            f" and {seeds} seeds" if seeds > 1 else ""
+        )
         return "; ".join([f"{paired}jackknife over {over}, with one adverse row", *apart])
 
 

@@ -41,10 +41,6 @@ class CandidatesOverSets(Candidates):
             return measured
         return replace(measured, note="; ".join(filter(None, (measured.note, f"on rows of the set `{self._first}`"))))
 
-    def release(self, name: str) -> None:
-        for candidates in self.of_set.values():
-            candidates.release(name)
-
 
 def _mean(portions: Sequence[Portion]) -> Measured:
     """A set without a value leaves the mean without one."""

@@ -8,7 +8,7 @@ from itertools import chain
 
 from pytest_evalcontract.contract.candidates import keys_with_a_model_by_set
 from pytest_evalcontract.contract.doubts import Note
-from pytest_evalcontract.contract.model import TaskContract
+from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.engine.evaluation import Finding, Step
 from pytest_evalcontract.engine.task.candidates import in_sets
 from pytest_evalcontract.engine.task.data import TaskData
@@ -68,6 +68,18 @@ class SetsEvaluation(TaskEvaluation):
     def blockers(self) -> Iterator[str]:
         yield "a test set for which it has no valid results"
         yield from super().blockers()
+
+    def release(self, candidate: str) -> None:
+        for part in self._parts.values():
+            part.release(candidate)
+
+    def _value(self, name: str, quantity: Quantity) -> Finding:
+        """The rows that it misses are those of its worst set."""
+        finding = super()._value(name, quantity)
+        if finding.outcome != "passed" or not (values := finding.details.sets):
+            return finding
+        worst = self._parts[(min if quantity.direction == "higher" else max)(values, key=values.__getitem__)]
+        return worst.explainer.with_misses(finding, worst.candidates, name, quantity)
 
     def sharing(self, rule: Rule, candidate: str) -> Iterator[Note]:
         notes = [list(self._parts[name].sharing(rule, candidate)) for name in self.contract.shares_of(rule.quantity)]
