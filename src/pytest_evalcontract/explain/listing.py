@@ -1,8 +1,9 @@
 """The rows that changed, with all that a report may show of them: never a private column."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.rows import JudgedScores, Rows, TruthRows
 from pytest_evalcontract.tables.tables import KEY, fold_case
 from pytest_evalcontract.verdict.changes import Example, Examples
+from pytest_evalcontract.verdict.pictures import Picture
 
 from .cells import as_csv, as_text, format_value
 from .facets import Facet, facets_of
@@ -59,6 +61,9 @@ class ShownData:
     def other_columns(self, positions: Array) -> list[pl.Series]:
         return list(map(as_text, self._read([key for key in self._names if key != self._label], positions)))
 
+    def files(self, position: int) -> list[Path]:
+        return []
+
     def facets(self, positions: Array | None, *, has_classes: bool) -> list[Facet]:
         cluster = self._dataset.spec.cluster and self._dataset.table.find(self._dataset.spec.cluster)
         columns = self._read([key for key in self._names if key != cluster], positions)
@@ -83,9 +88,11 @@ class Listing:
 
     own: Mapping[str, pl.Series]  # by the fields of `Example`
     columns: Sequence[pl.Series]  # the data's
+    pictures: Sequence[Picture] = ()  # of the first rows
 
     def edited(self, edit: Callable[[pl.Series], pl.Series]) -> "Listing":
-        return Listing({name: edit(column) for name, column in self.own.items()}, list(map(edit, self.columns)))
+        own = {name: edit(column) for name, column in self.own.items()}
+        return replace(self, own=own, columns=list(map(edit, self.columns)))
 
     def csv(self) -> str:
         """A column of the data that has the name of one of ours is told apart by a prefix."""
@@ -99,16 +106,17 @@ class Listing:
     def _example(self, row: int) -> Example:
         own = {name: _cut(column[row], _TEXT_LENGTH) for name, column in self.own.items()}
         columns = [(each.name, _cut(each[row], _CELL_LENGTH)) for each in self.columns[:_COLUMNS_SHOWN]]
-        return Example.model_validate(own | {"columns": columns})
+        picture = self.pictures[row] if row < len(self.pictures) else None
+        return Example.model_validate(own | {"columns": columns, "picture": picture})
 
 
 def answers_at(runs: Sequence[Rows], positions: Array) -> pl.Series:
     """The answers to these rows of the data. Where seeds or samples disagree, each different answer is given."""
-    return _joined([own.for_user()[1] for rows in runs for own in _at(rows, positions)])
+    return _joined([own.as_shown()[1] for rows in runs for own in _at(rows, positions)])
 
 
 def truth_at(rows: TruthRows, positions: Array) -> pl.Series:
-    return _joined([_at(rows, positions)[0].for_user()[0]])
+    return _joined([_at(rows, positions)[0].as_shown()[0]])
 
 
 def reasons_at(runs: Sequence[Rows], positions: Array) -> pl.Series | None:

@@ -1,8 +1,9 @@
 """Truth and predictions side by side: what every metric is computed from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from pytest_evalcontract.verdict.changes import NO_CLASS
 
 from .columns import FLAGS, Array, is_integer, name_labels, sort_labels, tally
 from .cores import gather
+from .sketch import Sketch
 
 _NO_PROBABILITIES = "it needs probabilities, and the predictions have none; add `proba_CLASS` columns"
 _MATRIX_CLASSES = 1000
@@ -64,6 +66,14 @@ class Rows:
     def for_user(self) -> tuple[Array, Array]:
         """Copies of `y_true` and `y_pred`, for the user's function. Without a truth, it is given zeros."""
         return np.zeros(len(self), np.uint8), self.predicted.copy()
+
+    def as_shown(self) -> tuple[Array, Array]:
+        """The truth and the answers, as they are written under `changes/`."""
+        return self.for_user()
+
+    def sketch(self, row: int, baseline: Self, files: Sequence[Path]) -> Sketch | None:
+        """How to draw a row's truth and both arms' answers. `files`: that row's `data.files`."""
+        return None
 
     def probabilities_for_user(self) -> Array:
         raise EvidenceError(_NO_PROBABILITIES)

@@ -7,6 +7,7 @@ from pytest_evalcontract.text.wording import join_names
 
 from .frozen import Frozen
 from .numbers import format_number
+from .pictures import Picture
 
 FOLDER = "changes"  # in the report folder
 MARK = "evalcontract.changes/v1"
@@ -101,6 +102,7 @@ class Example(RowLoss):
     baseline_reason: str | None = None
     reason: str | None = None
     columns: tuple[tuple[str, str], ...] = ()
+    picture: Picture | None = None
 
 
 class Examples(Frozen):

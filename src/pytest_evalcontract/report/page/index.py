@@ -11,9 +11,11 @@ from pytest_evalcontract.report.model import ContractReport, Report
 from pytest_evalcontract.report.text import printable
 from pytest_evalcontract.verdict.changes import FOLDER, Example, Misses, RowsFile
 
+from .pictures import picture_element
 from .views import Card, cards_of, format_arrow
 
 _BUDGET = 250_000  # characters of rows on the whole page; escaped and marked up, they stay under 4 MB
+_PICTURE_SHARE = 0.2  # of its characters that a picture costs, since it needs no escaping and little markup
 _MARKUP = 50  # what a cell costs besides its text
 # Words, but single characters in scripts that put no spaces between words.
 _TOKEN = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+|\s+|.", re.DOTALL)
@@ -59,7 +61,8 @@ def _add_rows(article: Element, card: Card, file: RowsFile, examples: Sequence[E
     section = _section(article, f"{card.candidate} against {changes.rival}: {', '.join(card.metrics)}")
     summary, shown = _add(section, "p", style="key"), 0
     for example in examples:
-        room -= len(example.model_dump_json()) + _MARKUP * len(example.columns)
+        room -= len(example.model_dump_json(exclude={"picture"})) + _MARKUP * len(example.columns)
+        room -= round(_PICTURE_SHARE * len(example.picture.model_dump_json())) if example.picture else 0
         if room > 0:
             _add_row(_add(section, "div", style="changed-row"), card, example)
             shown += 1
@@ -92,7 +95,10 @@ def _add_row(row: Element, card: Card, example: Example) -> None:
     title = _add(row, "p", "" if example.id.startswith("row ") else "row ")
     _add(title, "code", example.id).tail = " · "
     _add(title, "span", format_arrow(example), "fall")
-    fields, rival = _add(row, "dl"), card.changes.rival
+    rival = card.changes.rival
+    if example.picture:
+        row.append(picture_element(example.picture, rival, card.candidate))
+    fields = _add(row, "dl")
     if example.truth is not None:
         _add_field(fields, "truth", example.truth)
     if example.baseline_answer is not None:

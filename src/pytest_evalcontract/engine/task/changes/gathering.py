@@ -34,9 +34,11 @@ from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.rows import LabelRows, Rows, TruthRows
 from pytest_evalcontract.tasks.registry import built_in_of
 from pytest_evalcontract.verdict.changes import FOLDER, Changes, ClassLoss, RowLoss, RowsFile, SliceLoss
+from pytest_evalcontract.verdict.pictures import Picture
 
 _ROWS_IN_REPORT = 10
 _ROWS_IN_FILE = 10_000
+_ROWS_DRAWN = 8
 _PLAIN_NAME = re.compile(r"[a-z0-9_][a-z0-9_-]{0,59}")
 
 
@@ -151,7 +153,17 @@ class _Comparison:
         if not self.dataset.has_private_label:
             own |= self._texts(positions)
         present = {name: column for name, column in own.items() if column is not None}
-        return Listing(present, self._data.other_columns(positions))
+        drawn = changed[:_ROWS_DRAWN][self.scores.gains[changed[:_ROWS_DRAWN]] < 0]
+        return Listing(present, self._data.other_columns(positions), list(self._pictures(drawn, positions)))
+
+    def _pictures(self, rows: Array, positions: Array) -> Iterator[Picture]:
+        baseline = self.scores.arms.theirs[0].rows
+        for row, position in zip(() if self.dataset.has_private_label else rows, positions, strict=False):
+            if (sketch := self._rows.sketch(int(row), baseline, self._data.files(int(position)))) is None:
+                return
+            from pytest_evalcontract.explain.pictures import picture_of  # needs the extra `vision`
+
+            yield picture_of(sketch)
 
     def _texts(self, positions: Array) -> dict[str, pl.Series | None]:
         arms, rows = self.scores.arms, self._rows
