@@ -1,7 +1,7 @@
 """What a metric is: a value over rows and, where it has them, the statistics that the value is made from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar, Generic, NamedTuple, Self
@@ -54,6 +54,13 @@ class Breach(NamedTuple):
     in_full: str  # with its value
 
 
+class Category(NamedTuple):
+    """The rows that have one class, where a row can have many."""
+
+    in_truth: Array
+    in_answers: Array
+
+
 class Metric(ABC, Generic[R]):
     can_leave_rows_out = True  # false for a quantile, whose jackknife is wrong
     may_depend_on_order = False  # true for the user's function
@@ -89,6 +96,18 @@ class Metric(ABC, Generic[R]):
 
     def deciding_class(self, rows: R) -> str | None:
         """The class whose value is the metric's, where it takes the worst of them."""
+        return None
+
+    def categories(self, rows: R) -> Mapping[str, Category] | None:
+        """By name, the true classes that `each: category` holds to a rule. None leaves `category` to mean a column."""
+        return None
+
+    def within(self, categories: Collection[str]) -> "Metric[R]":
+        """The same metric, of these of its `categories` alone."""
+        raise NotImplementedError
+
+    def row_scores(self, rows: R) -> Array | None:
+        """Each row's share in the metric, which says which rows got worse. None leaves that to its statistics."""
         return None
 
     def disagreement(self, ours: R, theirs: R, among: Array) -> Disagreement:

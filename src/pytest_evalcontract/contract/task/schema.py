@@ -390,7 +390,9 @@ class Constraint(Strict):
         "Decide on an interval for the value, or for the paired difference, at this level."
     )
     on_inconclusive: Literal["fail", "warn"] = optional("What an undecided rule does.", "fail")
-    each: OneOrMore = optional("A column, or a list of columns, in each of whose slices the rule must hold.", [])
+    each: OneOrMore = optional(
+        "Columns in each of whose slices the rule must hold. For boxes and masks, `category` means each class.", []
+    )
     min_rows: Count | None = optional("Slices with fewer rows are pooled; by default 1, or 20 under `confidence`.")
     _is_early: bool = PrivateAttr(default=False)
 

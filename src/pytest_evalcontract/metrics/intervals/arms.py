@@ -1,6 +1,6 @@
 """Two candidates that were scored on the same rows, and the noise in their difference."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -36,6 +36,10 @@ class Arms:
     def take(self, rows: Array) -> "Arms":
         ours, theirs = ([run.take(rows) for run in arm] for arm in (self.ours, self.theirs))
         return replace(self, ours=ours, theirs=theirs, clusters=None if self.clusters is None else self.clusters[rows])
+
+    def within(self, categories: Collection[str]) -> "Arms":
+        ours, theirs = ([Scored(run.metric.within(categories), run.rows) for run in arm] for arm in self.both)
+        return replace(self, ours=ours, theirs=theirs)
 
     @property
     def both(self) -> tuple[Sequence[Scored], Sequence[Scored]]:

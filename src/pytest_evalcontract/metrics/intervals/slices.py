@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ from pytest_evalcontract.verdict.stats.advice import Size
 from pytest_evalcontract.verdict.stats.noise import Noise, holm
 
 from .arms import LEAST_CLUSTERS, Arms, mean_over_seeds
+
+CATEGORY = "category"  # under `each`, the classes of a metric that offers them
 
 
 class Slice(NamedTuple):
@@ -57,22 +59,38 @@ class SliceResult:
 
 def slices_of(column: str, codes: Array, names: Sequence[str], least_rows: int, clusters: Array | None) -> list[Slice]:
     """The column's slices. Those with too few rows, or with too few of any `clusters`, are pooled into one."""
+    members = {names[codes[own[0]]]: own for own in members_of_each(codes)}
+    return [piece for piece, _ in _pooled(column, members, least_rows, clusters)]
 
-    def is_too_small(members: Array) -> bool:
-        return len(members) < least_rows or (
-            clusters is not None and len(np.unique(clusters[members])) < LEAST_CLUSTERS
-        )
 
-    slices = [
-        Slice(f"{column} = {names[codes[members[0]]]}", members, is_too_small(members))
-        for members in members_of_each(codes)
-    ]
-    small = [piece for piece in slices if piece.is_too_small]
+def slices_of_categories(arms: Arms, least_rows: int, clusters: Array | None) -> Iterator[tuple[Slice, Arms]]:
+    """For a metric that has `categories`: each true class, with the metric of that class alone.
+
+    A class is as large as the rows whose truth has it. It is judged on those, and on any whose answer has it.
+    """
+    runs = [run.metric.categories(run.rows) or {} for arm in arms.both for run in arm]
+    members = {name: category.in_truth for name, category in runs[0].items()}
+    for piece, names in _pooled(CATEGORY, members, least_rows, clusters):
+        answered = [run[name].in_answers for run in runs for name in names]
+        yield piece, arms.take(np.unique(np.concatenate([piece.members, *answered]))).within(names)
+
+
+def _pooled(
+    column: str, members: Mapping[str, Array], least_rows: int, clusters: Array | None
+) -> list[tuple[Slice, list[str]]]:
+    """Each slice, with the values that it stands for."""
+
+    def sliced(name: str, rows: Array) -> Slice:
+        has_few_clusters = clusters is not None and len(np.unique(clusters[rows])) < LEAST_CLUSTERS
+        return Slice(name, rows, len(rows) < least_rows or has_few_clusters)
+
+    slices = [(sliced(f"{column} = {value}", rows), [value]) for value, rows in members.items()]
+    small = [value for piece, (value,) in slices if piece.is_too_small]
     if len(small) < 2:
         return slices
-    pooled = np.sort(np.concatenate([piece.members for piece in small]))
-    pool = Slice(f"{column}: {len(small):,} small slices, pooled", pooled, is_too_small(pooled))
-    return [*(piece for piece in slices if not piece.is_too_small), pool]
+    pooled = np.unique(np.concatenate([members[value] for value in small]))
+    pool = sliced(f"{column}: {len(small):,} small slices, pooled", pooled)
+    return [*((piece, values) for piece, values in slices if not piece.is_too_small), (pool, small)]
 
 
 def judge_slices(constraint: Constraint, parts: Iterable[tuple[Slice, Arms]], tried: int = 0) -> list[SliceResult]:

@@ -1,14 +1,23 @@
 """A rule that must hold in every slice of the rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
 from pytest_evalcontract.engine.evaluation import Finding
+from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.metrics.intervals.arms import LEAST_CLUSTERS, Arms
 from pytest_evalcontract.metrics.intervals.paired import check_resampling
-from pytest_evalcontract.metrics.intervals.slices import Slice, SliceResult, judge_slices, slices_of
+from pytest_evalcontract.metrics.intervals.slices import (
+    CATEGORY,
+    Slice,
+    SliceResult,
+    judge_slices,
+    slices_of,
+    slices_of_categories,
+)
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.verdict.limits import comparison_of, describe_figures, with_bounds
 from pytest_evalcontract.verdict.numbers import finite_or_none, format_block
@@ -48,23 +57,33 @@ class EachSlice(Rule):
         assert dataset is not None
         if self.constraint.confidence:
             check_resampling(arms)
-        slices = [piece for column in self.constraint.each for piece in self._slices(column, dataset, arms)]
-        results = judge_slices(self.constraint, ((piece, arms.take(piece.members)) for piece in slices))
+        columns = [self._slices(column, dataset, arms) for column in self.constraint.each]
+        results = judge_slices(self.constraint, chain.from_iterable(columns))
         results.sort(key=lambda result: (-SEVERITY.index(result.outcome), result.margin))
-        outcome = self._outcome(results, len(arms.ours[0].rows))
+        outcome = self._outcome(results)
         message = self._message(outcome, results, arms)
         details, comparison = Details(tables=(self._table(results),)), self._comparison(results[0])
         if theirs and outcome != "failed":
             remarks += self.doubts_about_rival(ours, theirs, comparison)
         return Finding(outcome, message, comparison=comparison, details=details, remarks=tuple(remarks))
 
-    def _slices(self, column: str, dataset: Dataset, arms: Arms) -> list[Slice]:
+    def _slices(self, column: str, dataset: Dataset, arms: Arms) -> Iterable[tuple[Slice, Arms]]:
+        first, clusters = arms.ours[0], arms.clusters if self.constraint.confidence else None
+        if column.casefold() == CATEGORY and first.metric.categories(first.rows) is not None:
+            if dataset.table.find(CATEGORY):
+                raise EvidenceError(
+                    f"`each: {column}` means the classes of `{self.quantity.id}`, but {dataset.table.name} also has a "
+                    "column of that name; rename the column"
+                )
+            slices = slices_of_categories(arms, self.least_rows, clusters)
+            return _numbered(slices) if dataset.has_private_label else slices
         codes, names = dataset.groups(column, may_be_empty=True)
-        clusters = arms.clusters if self.constraint.confidence else None
-        return slices_of(column, arms.ours[0].rows.own_part(codes), names, self.least_rows, clusters)
+        pieces = slices_of(column, first.rows.own_part(codes), names, self.least_rows, clusters)
+        return ((piece, arms.take(piece.members)) for piece in pieces)
 
-    def _outcome(self, results: Sequence[SliceResult], rows: int) -> Outcome:
+    def _outcome(self, results: Sequence[SliceResult]) -> Outcome:
         """Where all rows together are too few to decide, their estimate must not be a way round the rule."""
+        rows = np.count_nonzero(np.bincount(np.concatenate([result.slice.members for result in results])))
         whole = [result for result in results if result.slice.is_too_small and len(result.slice.members) == rows]
         is_last_word = results[0].outcome == "inconclusive" and not self.constraint.is_early
         if is_last_word and any(not result.is_allowed for result in whole):
@@ -121,3 +140,9 @@ class EachSlice(Rule):
                 cells += map(finite_or_none, bounds)
             rows.append((*cells, _WORDS[result.outcome]))
         return Table(title=f"{self.constraint}", columns=tuple(columns), rows=tuple(rows))
+
+
+def _numbered(slices: Iterable[tuple[Slice, Arms]]) -> Iterable[tuple[Slice, Arms]]:
+    for number, (piece, arms) in enumerate(slices, 1):
+        is_one_class = piece.name.startswith(f"{CATEGORY} = ")
+        yield piece._replace(name=f"{CATEGORY} = (private value {number})") if is_one_class else piece, arms
