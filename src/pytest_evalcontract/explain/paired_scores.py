@@ -128,7 +128,8 @@ def _of_samples(arms: Arms, direction: Direction, *, takes_labels: bool) -> Pair
 
 def _influences(sums: Sequence[RowSums], runs: Sequence[Scored]) -> list[Array]:
     """All runs are linearised at one point. At its own, each would give an unchanged answer another score."""
-    columns = [np.concatenate(parts) for parts in zip(*(each.columns for each in sums), strict=True)]
+    # Last columns that only some runs have, as for a class that only they predict, are left out.
+    columns = [np.concatenate(parts) for parts in zip(*(each.columns for each in sums), strict=False)]
     weights = None if sums[0].weights is None else np.tile(sums[0].weights, len(sums))
     scores = np.split(replace(sums[0], columns=columns, weights=weights).influence(), len(sums))
     first = runs[0].rows

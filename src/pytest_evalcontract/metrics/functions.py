@@ -37,12 +37,15 @@ class UserFunction(Metric[Rows]):
                 "under `per_row`"
             )
         value = self._call(rows, {} if rows.weights is None else {"sample_weight": rows.weights.copy()})
+        is_by_row = getattr(value, "ndim", 1) > 0 and hasattr(value, "__len__") and len(value) == len(rows)
+        hint = "; if it gives one for each row, set `per_row: true`, or `finish` for several" if is_by_row else ""
+        return self.one_number(value, "function", hint)
+
+    def one_number(self, value: Any, source: str, hint: str = "") -> float:
         if math.prod(getattr(value, "shape", (0,))) == 1:
             value = value.item()
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
-            is_per_row = hasattr(value, "__len__") and len(value) == len(rows)
-            hint = "; if it gives one for each row, set `per_row: true`" if is_per_row else ""
-            raise EvidenceError(f"its function gave {self._shown(value)}, which is not one number{hint}")
+            raise EvidenceError(f"its {source} gave {self._shown(value)}, which is not one number{hint}")
         return float(value)
 
     def row_scores(self, rows: Rows) -> Rows:
@@ -53,11 +56,24 @@ class UserFunction(Metric[Rows]):
             raise EvidenceError(
                 f"its function gave {self._shown(given)}; `per_row` needs {len(rows):,} numbers, one a row"
             )
-        if not (is_finite := np.isfinite(scores) & ~np.ma.getmaskarray(given)).all():
-            place = int(is_finite.argmin())
-            row = place if rows.positions is None else rows.positions[place]
-            raise EvidenceError(f"its function gave no finite number for row {row + 1:,} of the data")
+        _require_finite(np.isfinite(scores) & ~np.ma.getmaskarray(given), rows)
         return rows.with_scores(scores.astype(float))
+
+    def row_statistics(self, rows: Rows) -> Array:
+        """For `finish`, as rows x statistics. The weights are applied afterwards."""
+        given = self._call(rows, {})
+        statistics = np.ma.empty(0)
+        with suppress(ValueError):  # rows of unequal length
+            statistics = np.ma.asarray(given)
+        is_table = statistics.ndim in (1, 2) and len(statistics) == len(rows) and statistics.size > 0
+        if not is_table or statistics.dtype.kind not in "biuf":
+            raise EvidenceError(
+                f"its function gave {self._shown(given)}; `finish` needs {len(rows):,} equally long rows of numbers, "
+                "such as `np.column_stack([hits, misses])` makes"
+            )
+        table: Array = statistics.astype(float).filled(np.nan).reshape(len(rows), -1)
+        _require_finite(np.isfinite(table).all(axis=1), rows)
+        return table
 
     def disagreement(self, ours: Rows, theirs: Rows, among: Array) -> Disagreement:
         if self.entry.input == "labels" and isinstance(ours, LabelRows) and (mistake := rare_mistake(ours, among)):
@@ -105,3 +121,10 @@ class UserFunction(Metric[Rows]):
         with suppress(TypeError, ValueError):
             return list(inspect.signature(self.function).parameters)
         return []
+
+
+def _require_finite(is_finite: Array, rows: Rows) -> None:
+    if not is_finite.all():
+        place = int(is_finite.argmin())
+        row = place if rows.positions is None else rows.positions[place]
+        raise EvidenceError(f"its function gave no finite number for row {row + 1:,} of the data")

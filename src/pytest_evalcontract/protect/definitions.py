@@ -63,7 +63,9 @@ def _of_quantity(
     if reference or modules:
         arguments = metric.kwargs.values() if metric else ()
         given = [resolve_path(contract.root, text) for text in arguments if isinstance(text, str) and "\0" not in text]
-        parts.append(_contents([*TaskFiles(contract, run.root).code(reference, modules), *given]))
+        files = TaskFiles(contract, run.root)
+        finish = files.code(metric.finish, ()) if metric and metric.finish else []
+        parts.append(_contents([*files.code(reference, modules), *finish, *given]))
     runs_on_the_data = protocol is not None and not (protocol.inputs or protocol.input_shape)
     return Definition(digest=digest(parts), uses_data=metric is not None or runs_on_the_data)
 

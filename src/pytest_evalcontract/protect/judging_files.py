@@ -113,7 +113,8 @@ class TaskFiles:
         for data in filter(None, (part.data for part in contract.parts)):
             yield [resolve_path(root, name) for name in (data.path, data.public) if name], "the data"
         for q in contract.quantities.values():
-            yield self._code(q.metric.function if q.metric else None, root), f"it computes {q.id}"
+            for reference in q.metric.code if q.metric else ():
+                yield self._code(reference, root), f"it computes {q.id}"
             yield self._code(q.protocol.inputs if q.protocol else None, root), f"it gives the inputs of {q.id}"
             yield self._given(q.metric.kwargs.values() if q.metric else ()), f"{q.id} is given it"
             if q.metric and q.metric.judge and q.metric.judge.check:

@@ -151,6 +151,9 @@ class MetricEntry(Strict):
     input: Literal["labels", "probabilities", "positive_probability"] = optional("What `y_pred` holds.", "labels")
     columns: Annotated[list[Text], Distinct] = optional("Columns of the data for `function`.", [])
     per_row: Flag = optional("Whether `function` returns one number for each row.", False)
+    finish: Reference | None = optional(
+        "Gives the value as `finish(totals)`, from the sums of the statistics that `function` returns for each row."
+    )
     statistic: Literal["mean", "sum", "median", "p95", "p99"] = optional(
         "How numbers for each row give one value.", "mean"
     )
@@ -185,6 +188,11 @@ class MetricEntry(Strict):
         return self.pass_at or self.pass_all
 
     @property
+    def code(self) -> list[str]:
+        """The references to the user's code that computes it."""
+        return [reference for reference in (self.function, self.finish) if reference]
+
+    @property
     def is_call_time(self) -> bool:
         return self.key is not None and self.key.casefold() == CALL_MS
 
@@ -200,8 +208,10 @@ class MetricEntry(Strict):
     @model_validator(mode="after")
     def _has_no_idle_key(self) -> Self:
         given = self.model_fields_set
-        if idle := sorted(given & {"columns", "per_row"}) if not self.function else None:
+        if idle := sorted(given & {"columns", "per_row", "finish"}) if not self.function else None:
             raise ValueError(f"has `{idle[0]}`, which needs `function`")
+        if idle := sorted(given & {"per_row", "statistic"}) if self.finish else None:
+            raise ValueError(f"has `{idle[0]}`, but `finish` already makes the value of the rows' numbers; keep one")
         if "reduce" in given and not self.by:
             raise ValueError("has `reduce`, which needs `by`")
         if self.reduce == "gap" and self.direction == "higher":

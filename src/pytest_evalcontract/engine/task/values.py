@@ -13,6 +13,7 @@ from pytest_evalcontract.contract.model import Quantity
 from pytest_evalcontract.contract.task.schema import Data, MetricEntry
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.importers.reported import ReportedValues
+from pytest_evalcontract.metrics.additive import additive_metric
 from pytest_evalcontract.metrics.definition import BuiltIn
 from pytest_evalcontract.metrics.functions import UserFunction
 from pytest_evalcontract.metrics.groups import ByGroup, Grouping
@@ -184,6 +185,9 @@ def _scoring(sources: Sources, baseline: Baseline, entry: MetricEntry, route: Ro
     source, remarks = entry.function or f"hook {entry.name}", tuple(function.remarks(rows))
     if entry.per_row:
         return _Scoring(of_scores, function.row_scores(rows), source, remarks=remarks)
+    if entry.finish:
+        finish = run.judging_code(entry.finish, sources.contract.root)
+        return _Scoring(additive_metric(function, finish), rows, source, remarks=remarks, scores_each_answer=False)
     return _Scoring(function, rows, source, remarks=remarks, scores_each_answer=False)
 
 
