@@ -1,5 +1,6 @@
 """What holds of every registered metric. A metric without an entry in `support.references` fails here."""
 
+import itertools
 import json
 from functools import partial
 
@@ -8,13 +9,18 @@ import pytest
 
 from pytest_evalcontract.tasks.registry import built_ins
 
+from support.masks import save_mask
 from support.references import REFERENCES
 
 WITHOUT_INTERVAL = ("ece", "recall_at_precision")
 
 
 def write_records(project, name, order, **columns):
+    files = (project.path / f"{name}-{number}.npy" for number in itertools.count())
+
     def plain(value):
+        if getattr(value, "ndim", 0) == 2:
+            return save_mask(next(files), value).name
         return value.tolist() if hasattr(value, "tolist") else value
 
     records = ({"id": int(row)} | {key: plain(column[row]) for key, column in columns.items()} for row in order)

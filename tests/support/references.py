@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import metrics as sk
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from support import rankings, text_references
+from support import masks, rankings, text_references
 
 ROWS = 60
 
@@ -165,6 +165,8 @@ REFERENCES = {
     "micro_f1": [Reference(label_sets, of_sets(sk.f1_score, average="micro"))],
     "jaccard": [Reference(label_sets, of_sets(sk.jaccard_score, average="samples", zero_division=1))],
     "entity_f1": [Reference(tag_sequences(*form), entity_f1) for form in (("BIES", range(9)), ("BI", [6]))],
+    "dice": [Reference(masks.sample, of_predictions(masks.dice))],
+    "mean_iou": [Reference(masks.sample, of_predictions(masks.mean_iou))],
     "mae": [Reference(numbers, of_predictions(sk.mean_absolute_error))],
     "mse": [Reference(numbers, of_predictions(sk.mean_squared_error))],
     "rmse": [Reference(numbers, of_predictions(sk.root_mean_squared_error))],

@@ -10,6 +10,7 @@ import numpy as np
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.dataset import Dataset, read_data
+from pytest_evalcontract.tables.folders import read_folder_of_samples
 from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.readers import read_table
 from pytest_evalcontract.tables.rows import Rows
@@ -20,7 +21,7 @@ from pytest_evalcontract.text.wording import join_names
 
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid))|.*[a-z](Id|ID)")
 _LABELS = ("label", "target", "class", "truth", "ground_truth", "y_true")
-_ANSWERS = ("answer", "answers", "reference", "references", "transcript")  # what the truth of free text is called
+_ANSWERS = ("answer", "answers", "reference", "references", "transcript", "mask")  # names of truths that are no label
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def survey(
     expected = [name for name in (id_column, label, "id", VALUE, *_LABELS) if name]
     tables = [_in_own_format(path, expected, None) or _table(path, expected) for path in predictions]
     own = _in_own_format(data, expected, label or _LABELS[0])
-    table = own or _table(data, [*expected, *tables[0].columns.values()])
+    table = own or read_folder_of_samples(data, str(data)) or _table(data, [*expected, *tables[0].columns.values()])
     names = [name for name in table.columns.values() if name != KEY]
     shared = [name for name in names if all(other.find(name) for other in tables)]
     id_column = id_column or _id(table, tables, [name for name in shared if name != label])
@@ -99,7 +100,7 @@ def _id(table: Table, predictions: Sequence[Table], shared: Sequence[str]) -> st
     if KEY in table.columns:
         return "id"
     names = list(table.columns.values())
-    keyed = all(KEY in other.columns for other in predictions)
+    keyed = all(KEY in other.columns or other.file_columns for other in predictions)
     usable = [name for name in (names if keyed else shared) if name.lower() not in (*_LABELS, VALUE)]
     if likely := [name for name in usable if _ID.fullmatch(name)]:
         return _only(likely, names, table, "id")

@@ -41,9 +41,10 @@ def init(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _starter(arguments: argparse.Namespace) -> tuple[dict[str, str], list[str]]:
-    """A template as it is, or fitted to the user's data: each file's text by its name, and what to tell the user."""
+def _starter(arguments: argparse.Namespace) -> tuple[Mapping[str, str | bytes], list[str]]:
+    """A template as it is, or fitted to the user's data: each file by its name, and what to tell the user."""
     folder, template, data, predictions = arguments.folder, arguments.template, arguments.data, arguments.predictions
+    files: Mapping[str, str | bytes]
     if data and predictions:
         if template not in (None, *recognisers()):
             *others, last = sorted(recognisers())
@@ -52,25 +53,25 @@ def _starter(arguments: argparse.Namespace) -> tuple[dict[str, str], list[str]]:
     elif data or predictions or arguments.id or arguments.label:
         raise EvidenceError("to fit the starter to your files, give both --data and --predictions")
     else:
-        paths = [path for path in sorted((_FOLDER / (template or _DEFAULT)).iterdir()) if path.is_file()]
-        notes = []
+        home, notes = _FOLDER / (template or _DEFAULT), []
+        paths = [*home.glob("*"), *home.glob("*/*.png")]
+        files = {path.relative_to(home).as_posix(): path.read_bytes() for path in sorted(paths) if path.is_file()}
         if template == "judge":
-            paths.append(_FOLDER / "rubrics/correctness.yaml")
+            files = {**files, "correctness.yaml": (_FOLDER / "rubrics/correctness.yaml").read_bytes()}
             notes.append(_JUDGE)
-        files = {path.name: path.read_text("utf-8") for path in paths}
     return files, [*notes, "Run: pytest --eval-contract" + ("" if folder == Path() else f" {quote(str(folder))}")]
 
 
-def _write(folder: Path, files: Mapping[str, str]) -> None:
+def _write(folder: Path, files: Mapping[str, str | bytes]) -> None:
     if taken := [str(folder / name) for name in files if os.path.lexists(folder / name)]:
         raise EvidenceError(f"nothing was written, as it would overwrite {join_names(taken)}; name another folder")
     made = []
     try:
         for name, text in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with (folder / name).open("x", encoding="utf-8") as file:
+            with (folder / name).open("xb") as file:
                 made.append(folder / name)
-                file.write(text)
+                file.write(text.encode() if isinstance(text, str) else text)
     except OSError as error:
         for path in made:
             with suppress(OSError):

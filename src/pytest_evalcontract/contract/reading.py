@@ -51,6 +51,7 @@ class KnownTask:
     metrics: Set[str]  # the ids of the built-ins that score it
     takes_classes: bool
     with_defaults: Callable[[Data], Data]
+    takes_positive: bool = True
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -60,9 +59,6 @@ class ShownData:
 
     def other_columns(self, positions: Array) -> list[pl.Series]:
         return list(map(as_text, self._read([key for key in self._names if key != self._label], positions)))
-
-    def files(self, position: int) -> list[Path]:
-        return []
 
     def facets(self, positions: Array | None, *, has_classes: bool) -> list[Facet]:
         cluster = self._dataset.spec.cluster and self._dataset.table.find(self._dataset.spec.cluster)

@@ -1,4 +1,4 @@
-"""The user's metric in two parts: statistics for each row that add up, and `finish`, which makes a value of the sums."""
+"""The user's metric in two parts: statistics that add up over rows, and `finish`, which makes a value of the sums."""
 
 import math
 from collections.abc import Callable

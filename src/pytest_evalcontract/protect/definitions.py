@@ -13,6 +13,7 @@ from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.files import sha256
 from pytest_evalcontract.host.run import Run
+from pytest_evalcontract.tables.sample_files import name_of_files
 from pytest_evalcontract.verdict.records import Definition, Definitions
 
 from .judging_files import TaskFiles, judging_files, possible_outputs
@@ -29,8 +30,10 @@ def definitions_of(contract: Contract, run: Run, hooks: Mapping[str, Callable[..
     names = [name for part in contract.parts if part.data for name in (part.data.path, part.data.public) if name]
     of_sets = {name: [_scoring(own.data), own.share] for name, own in contract.test_sets.items()}
     evaluator = _of_evaluator(contract, run)
+    tables = [run.shown(resolve_path(contract.root, name)) for name in names]
+    names_files = any(part.data and part.data.files for part in contract.parts)
     return Definitions(
-        data_files=tuple(run.shown(resolve_path(contract.root, name)) for name in names),
+        data_files=(*tables, *map(name_of_files, tables if names_files else ())),
         data_settings=digest(of_sets or _scoring(contract.data)),
         components={
             name: _of_quantity(contract, quantity, run, hooks, evaluator)

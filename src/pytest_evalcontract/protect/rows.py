@@ -16,9 +16,13 @@ from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.tables.columns import as_comparable_text
 from pytest_evalcontract.tables.dataset import read_data
+from pytest_evalcontract.tables.folders import FolderTable
 from pytest_evalcontract.tables.readers import read_table
-from pytest_evalcontract.tables.tables import KEY, reporting_damage
+from pytest_evalcontract.tables.sample_files import SampleFiles, places_of
+from pytest_evalcontract.tables.tables import KEY, Table, reporting_damage
+from pytest_evalcontract.tasks.registry import kind_named
 
 from .file_changes import DIGEST_DIGITS
 
@@ -33,10 +37,18 @@ def files_in_cells(contract: TaskContract, root: Path, deleted: Collection[Path]
     """
     found: set[Path] = set()
     data = contract.data or Data()
-    for name in filter(None, (data.path, data.public)):
+    kind = kind_named(data.task)
+    tables = [(data.path, kind.read_truth if data.files else read_data), (data.public, read_data)]
+    if kind.answers_are_files:
+        rivals = (entry for name in contract.yardsticks for entry in contract.entries_of(name) if not entry.git)
+        tables += [(entry.predictions, read_data) for entry in rivals]
+    for name, read in ((name, read) for name, read in tables if name):
         place = resolve_path(contract.root, name)
         try:
-            table = read_data(place, name, data)
+            table = read(place, name, data)
+            if isinstance(table, FolderTable):  # which is guarded as a whole
+                continue
+            found |= _listed_files(table, data, place)
             kinds = table.frame.collect_schema()
             columns = table.read([key for key, kind in kinds.items() if _holds_text(kind)])
         except EvidenceError:
@@ -48,6 +60,13 @@ def files_in_cells(contract: TaskContract, root: Path, deleted: Collection[Path]
         folders = {resolve_path(home, cell) for cell in cells if "/" in cell for home in homes}
         found |= {path for path in folders if root in path.parents and os.path.isdir(path)}  # noqa: PTH112
     return found
+
+
+def _listed_files(table: Table, data: Data, place: Path) -> set[Path]:
+    """Those of `data.files`, which may be folders."""
+    columns = (as_comparable_text(table.column(key)) for key in SampleFiles(table, data, place).listed)
+    paths = (path for cells in columns for path in places_of(cells.filter(cells != ""), place))
+    return set(map(Path, filter(os.path.exists, paths)))
 
 
 def _first_parts(homes: Collection[Path], deleted: Collection[Path]) -> list[str]:
@@ -79,6 +98,7 @@ def _texts(column: pl.Series) -> Iterator[pl.Series]:
     elif column.dtype in _TEXT:
         texts = column.cast(pl.String)
         yield texts
+        yield texts.filter(texts.str.contains(r"^\s|\s$")).str.strip_chars()
         quoted = texts.filter(texts.str.contains(r"^[\[{]")).str.extract_all(_QUOTED).explode()
         yield quoted.str.json_path_match("$").fill_null(quoted.str.strip_chars("'"))
 

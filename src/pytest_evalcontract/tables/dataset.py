@@ -32,10 +32,12 @@ from .columns import (
     respelled,
     sort_labels,
 )
+from .folders import read_folder_of_samples
 from .join import Index, find_id_columns, read_row_ids
 from .readers import read_table
 from .readers.reader import OwnFormat
 from .rows import R, Rows
+from .sample_files import SampleFiles
 from .tables import KEY, Table, fold_case
 
 EMPTY = "(empty)"  # the name of the slice whose rows have no value
@@ -47,7 +49,8 @@ _LEAST_DISTINCT = 10
 
 def read_data(path: Path, name: str, data: Data, own_format: OwnFormat | None = None) -> Table:
     expected = [column for column in (*data.id_columns, *data.labels, *(data.features or ())) if column]
-    return read_table(path, name, expected, own_format)
+    samples = None if own_format else read_folder_of_samples(path, name)
+    return samples or read_table(path, name, expected, own_format)
 
 
 class Dataset:
@@ -66,6 +69,7 @@ class Dataset:
         known = {*map(fold_case, table.columns.values()), *stand_ins}
         self.unknown_private = [name for name in spec.private if fold_case(name) not in known]
         self.index = None if ids is None else Index(table, ids)
+        self.files = SampleFiles(table, spec, path, self.label_column)
 
     def is_private(self, column: str) -> bool:
         """A misspelt name could mean any column, so it makes all of them private."""

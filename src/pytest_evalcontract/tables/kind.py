@@ -27,7 +27,8 @@ class Predicted:
     table: Table
     values: pl.Series | None
     probabilities: Sequence[tuple[str, pl.Series]]  # each column, after the class that its name gives
-    order: Array | None = None  # for each row of the data, its row in the file; None if they are in one order
+    order: Array | None  # for each row of the data, its row in the file; None if they are in one order
+    path: Path
 
     def need_values(self) -> pl.Series:
         if self.values is None:
@@ -44,6 +45,8 @@ class Kind(ABC):
     name: ClassVar[str]  # as `data.task` spells it
     needs_label: ClassVar[bool] = True
     takes_classes: ClassVar[bool] = False  # whether `data.classes` and `data.positive` mean something to it
+    takes_positive: ClassVar[bool] = True  # false where `data.positive` is refused
+    answers_are_files: ClassVar[bool] = False  # whether a prediction is a file's path, or an array for `answer_as_file`
     is_continuous: ClassVar[bool] = False  # whether a whole number that a system gives is an amount, and no label
     keeps_outputs_whole: ClassVar[bool] = False  # whether a list or record that a system gives is one prediction
     is_ordered: ClassVar[bool] = False  # whether the order within such a prediction counts
@@ -67,6 +70,11 @@ class Kind(ABC):
     @classmethod
     def read_truth(cls, path: Path, name: str, spec: Data) -> Table:
         return read_data(path, name, spec)
+
+    @classmethod
+    def answer_as_file(cls, answer: Array, name: str, stem: Path, spec: Data) -> Path:
+        """Writes the array that a system gave for one row, where `answers_are_files`. `name` is for messages."""
+        raise NotImplementedError
 
     def read_predictions(self, path: Path, name: str) -> tuple[Table, tuple[Note, ...]]:
         """A table with one row for each of the data's, and any notes on making it so."""

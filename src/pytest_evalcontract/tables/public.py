@@ -17,6 +17,7 @@ from .columns import Array, infer_type, read_ids, read_numbers, refuse_rows
 from .join import find_id_columns, read_row_ids
 from .printed_values import parse_number_lists, with_objects
 from .readers.reader import Writer
+from .sample_files import SampleFiles
 from .tables import KEY, Table
 
 _MISSING = ["", "NA", "N/A", "NULL", "null"]
@@ -30,8 +31,9 @@ def hidden_columns(data: Data) -> set[str]:
 class PublicRows:
     """The data without its label, its private columns and its per-sample arguments."""
 
-    def __init__(self, table: Table, data: Data) -> None:
+    def __init__(self, table: Table, data: Data, files: SampleFiles | None = None) -> None:
         self._table, self._data = table, data
+        self.files = files or SampleFiles(table, data, None)
         hidden = hidden_columns(data)
         self._ids = find_id_columns(table, data.id_columns)
         spelled = {name.casefold(): name for name in (*data.id_columns, *(data.features or ())) if name}
@@ -90,6 +92,11 @@ class PublicRows:
     def nested(self) -> list[str]:
         """The columns of `frame` that hold the file's lists and records as text."""
         return [name for key, name in self._names.items() if key in self._table.nested and key not in self._ids]
+
+    @property
+    def file_columns(self) -> list[str]:
+        """The frame's names for those columns of files that are not hidden."""
+        return [key for key in self.files.columns if key in self._names]
 
     def shows_as_much_as(self, earlier: "PublicRows") -> bool:
         """Whether it has the earlier rows with all that they held. A column may have been added."""

@@ -52,6 +52,7 @@ class Table:
     doubt: str = ""  # the end of a message about its columns or rows, if its header may be none
     omits_empty_rows: bool = False  # whether its format has no way to write a row with an empty answer
     nested: frozenset[str] = frozenset()  # the frame's columns of text that hold the file's lists and records, as JSON
+    file_columns: Sequence[str] = ()  # the frame's names for those that hold paths, whatever `data.files` says
 
     on_repeats: ClassVar[str] = ""  # the end of a message about a repeated id
 

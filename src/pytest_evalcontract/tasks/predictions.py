@@ -44,7 +44,7 @@ def _rows_of(table: Table, columns: _Columns, kind: Kind, *, is_the_data: bool) 
     order = match_rows(table, kind.dataset, [frame.drop_in_place(key) for key in columns.ids], height, columns.value)
     cleaned = {key: kind.dataset.without_unlabelled(frame[key], order) for key in frame.columns}
     probabilities = [(table.columns[key][len(PROBABILITY) :], cleaned[key]) for key in columns.probabilities]
-    rows = kind.rows(Predicted(table, cleaned[columns.value] if columns.value else None, probabilities, order))
+    rows = kind.rows(Predicted(table, cleaned[columns.value] if columns.value else None, probabilities, order, path))
     if order is not None:
         rows = rows.with_predictions_from(order)
     _refuse_doubtful_column(table, kind, columns, rows, is_the_data=is_the_data)

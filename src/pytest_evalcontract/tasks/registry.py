@@ -10,12 +10,13 @@ from pytest_evalcontract.metrics.health import HEALTH_CHECKS
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.kind import Kind
 
-from . import agreement, classification, expectations, ranking, raw, regression, sets, tags, text
+from . import agreement, classification, expectations, masks, ranking, raw, regression, sets, tags, text
 from .task import Recogniser, Task
 
 # Where several fit a contract's metrics or a newcomer's files, the first is taken. So the particular ones come first.
 TASKS: tuple[Task, ...] = (
     expectations.TASK,
+    masks.TASK,
     tags.TASK,
     sets.TASK,
     ranking.TASK,
@@ -33,6 +34,12 @@ AS_REPLIES: type[Kind] = expectations.Replies  # for the column that a judge nam
 def named_tasks() -> dict[str, Task]:
     """By the names that `data.task` takes."""
     return {task.kind.name: task for task in TASKS if task.kind}
+
+
+def kind_named(task: str | None) -> type[Kind]:
+    """What can be told without reading the data."""
+    named = named_tasks().get(task or "")
+    return named.kind if named and named.kind else WITHOUT_TRUTH
 
 
 def built_ins() -> dict[str, BuiltIn]:
@@ -64,7 +71,10 @@ def known_names(candidates: Mapping[str, Any] | None = None) -> Known:
     """What the contract loader is handed. `candidates`: those that hooks supply."""
     tasks = {
         task.kind.name: KnownTask(
-            {metric.id for metric in (*task.metrics, *task.borrowed)}, task.kind.takes_classes, task.kind.with_defaults
+            {metric.id for metric in (*task.metrics, *task.borrowed)},
+            task.kind.takes_classes,
+            task.kind.with_defaults,
+            task.kind.takes_positive,
         )
         for task in TASKS
         if task.kind

@@ -18,22 +18,28 @@ def checked_data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Re
     data = data.with_labels(metric.label for metric in metrics.values() if metric.label)
     _check_path(data, file, reading)
     _check_columns(data, reading)
-    _check_labels(data, reading)
+    # Finished values need not be of this truth. Only the run knows which metrics they give.
+    has_finished = file.evaluator or any(entry.metrics or entry.scores for entry in file.candidates.values())
+    scoring = [metric for metric in metrics.values() if known.scores_the_truth(metric)]
+    data = data.with_columns_of_folder() if scoring and not has_finished else data
     for metric in metrics.values():
         if data.weight and metric.statistic not in ("mean", "sum"):
             reading.fault(metric.at, f"`statistic: {metric.statistic}` cannot use `data.weight`")
     if data.task and data.task not in known.tasks:
         reading.fault(data.place("task"), f"unknown task `{data.task[:80]}`{suggest_name(data.task, known.tasks)}")
         return data
-    scoring = [metric for metric in metrics.values() if known.scores_the_truth(metric)]
     task = task_of(data, [metric.name for metric in scoring if data.is_own_label(metric.label)], known)
     data = data.model_copy(update={"task": task})
     data = known.tasks[task].with_defaults(data) if task else data
-    # Finished values need not be of this truth. Only the run knows which metrics they give.
-    if not (file.evaluator or any(entry.metrics or entry.scores for entry in file.candidates.values())):
-        for own in (data, *(data_of_label(data, name, scoring, known) for name in data.labels if name != data.label)):
-            if own.task:
-                _check_metrics_fit(own.task, metrics_of(own, data, scoring), reading)
+    _check_labels(data, reading)
+    if task and data.positive and not known.tasks[task].takes_positive:
+        reading.fault(data.place("positive"), f"`positive` has no effect on {task}; `each: category` holds each class")
+    for own in (data, *(data_of_label(data, name, scoring, known) for name in data.labels if name != data.label)):
+        if own.task and not has_finished:
+            _check_metrics_fit(own.task, metrics_of(own, data, scoring), reading)
+        if own.task:  # a metric's own label may be a column of files too
+            files = dict.fromkeys((*data.files, *known.tasks[own.task].with_defaults(own).files))
+            data = data.model_copy(update={"files": list(files)}) if len(files) > len(data.files) else data
     return data
 
 

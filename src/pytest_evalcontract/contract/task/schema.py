@@ -1,6 +1,7 @@
 """The shape of task.yaml and of the files that it names: SIDERIUS's format, and our keys."""
 
 from collections.abc import Iterable
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag, field_validator, model_validator
@@ -230,11 +231,16 @@ class MetricEntry(Strict):
 class Data(Strict):
     example = "{path: validation.csv, id: sample_id, label: label}"
 
-    path: Text | None = optional("The file that holds the truth.")
+    path: Text | None = optional("The file that holds the truth, or a folder of shards, of class folders or of masks.")
     sha256: Sha256 | None = optional("The digest that the file or folder at `path` must have.")
-    public: Text | None = optional("A file to give to a system in place of the data.")
+    public: Text | None = optional(
+        "A file, or a folder of files named by id, to give to a system in place of the data."
+    )
     id: TextOrList | None = optional("The column or columns that join predictions to the truth; by default, position.")
     label: Text | None = optional("The column of true values.")
+    files: Annotated[list[Text], Distinct] = optional(
+        "Columns of paths, which start at the folder that holds the data. A system gets them as absolute paths.", []
+    )
     features: Annotated[list[Text], Field(min_length=1), Distinct] | None = optional(
         "The columns that a model is run on; by default all but the id and hidden ones."
     )
@@ -245,7 +251,7 @@ class Data(Strict):
     task: Text | None = optional("How labels and answers are read; by default, as the metrics imply.")
     weight: Text | None = optional("A column of weights, which are finite and not negative.")
     cluster: Text | None = optional("A column that says which rows belong together, for `confidence`.")
-    ignore: list[Marker] = optional("Labels that mark a row or a token as unlabelled, such as `[-100]`.", [])
+    ignore: list[Marker] = optional("Labels that mark a row, token or pixel as unlabelled, such as `[-100]`.", [])
     private: list[Text] = optional("Columns to hide from systems and to keep out of the report.", [])
     runtime_kwargs: Text = optional("The column of per-sample arguments.", "runtime_kwargs")
     _other_labels: tuple[str, ...] = PrivateAttr(default=())
@@ -272,6 +278,12 @@ class Data(Strict):
     def has_file(self) -> bool:
         """Without one, the rows are those of the candidates' own tables or logs."""
         return bool(self.path or self.public)
+
+    def with_columns_of_folder(self) -> Self:
+        """A `path` without a suffix and without `label` is a folder of samples, which has `id` and `label`."""
+        if self.labels or not self.path or PurePath(self.path).suffix:
+            return self
+        return self.model_copy(update={"id": self.id or "id", "label": "label"})
 
 
 class SetData(Data):

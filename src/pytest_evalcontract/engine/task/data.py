@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pytest_evalcontract.contract.model import Contract, TaskContract
+from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.task.data import data_of_label
 from pytest_evalcontract.contract.task.schema import Data, MetricEntry
 from pytest_evalcontract.host.checkouts import Tree
@@ -20,6 +21,7 @@ from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.public import PublicRows, hidden_columns
 from pytest_evalcontract.tables.readers import must_be_a_table
+from pytest_evalcontract.tables.sample_files import SampleFiles, name_of_files
 from pytest_evalcontract.tables.score_tables import read_score_table
 from pytest_evalcontract.tables.tables import VALUE, Table, fold_case
 from pytest_evalcontract.tasks import registry
@@ -130,7 +132,55 @@ class TaskData:
         if dataset.unknown_private and self.spec.path and self.spec.public:
             with suppress(EvidenceError):  # public input need not be a table
                 dataset.find_private_in(read_data(self.input_path(), self.input_name, self.spec))
+        self._record_files(dataset.files, name)
+        for column in (column for column in self.spec.files if not dataset.table.find(column)):
+            (self._public_table() if self.spec.public else dataset.table).need(column)
+        if self.spec.path and self.spec.public and self.spec.files:
+            self._public_files()
         return dataset
+
+    def files_of_row(self, position: int) -> list[Path]:
+        """What a system is given as files for this row of the data."""
+        dataset = self.dataset()
+        with suppress(EvidenceError):  # public input need not be a table
+            public = self.public()
+            if public.file_columns and dataset.index and public.ids is not None:
+                order = dataset.index.rows_in(dataset.table, public.ids)
+                position = position if order is None else int(order[position])
+            return [Path(public.files.paths(key)[position]) for key in public.file_columns]
+        return []
+
+    @cached_outcome
+    def _sample_files(self, with_hidden: bool) -> frozenset[Path]:
+        if not (self.spec.has_file and (self.spec.files or self.input_path().is_dir())):
+            return frozenset()
+        public = self.public()
+        columns = [public.files.paths(key) for key in public.file_columns]
+        if with_hidden:
+            files = self.dataset().files
+            columns += map(files.paths, files.columns)
+        return frozenset(Path(path) for column in columns for path in column)
+
+    def sample_files(self, *, with_hidden: bool) -> frozenset[Path]:
+        """All that are a row's: those that a system is given, and perhaps the others."""
+        return self._sample_files(with_hidden)
+
+    def _record_files(self, files: SampleFiles, name: str) -> None:
+        """Checks them, and gives the report one digest of them all."""
+        if self.spec.files:
+            shown = self._run.shown(resolve_path(self._contract.root, name))
+            self._run.digests.known(name_of_files(shown), files.digest(files.listed))
+
+    @cached_outcome
+    def _public_table(self) -> Table:
+        return read_data(self.input_path(), self.input_name, self.spec) if self.spec.public else self.dataset().table
+
+    @cached_outcome
+    def _public_files(self) -> SampleFiles:
+        table = self._public_table()
+        files = SampleFiles(table, self.spec, self.input_path())
+        self._record_files(files, self.input_name)
+        return files
 
     def _of_score_tables(self) -> Dataset:
         """The baseline's `scores` say which rows there are. Without one, a reference's or the longest do."""
@@ -174,13 +224,15 @@ class TaskData:
                 raise EvidenceError(f"`{self._to_hide[0]}` cannot be kept from the system: {error}") from None
             return True
         self._require_hidden(table)
+        if any(map(table.find, self.spec.files)):
+            return False
         return not any(name.casefold() in hidden_columns(self.spec) for name in table.columns.values())
 
     @cached_outcome
     def public(self) -> PublicRows:
-        table = read_data(self.input_path(), self.input_name, self.spec) if self.spec.public else self.dataset().table
+        table = self._public_table()
         self._require_hidden(table)
-        return PublicRows(table, self.spec)
+        return PublicRows(table, self.spec, self._public_files() if self.spec.public else self.dataset().files)
 
     @property
     def _to_hide(self) -> list[str]:

@@ -21,8 +21,7 @@ class KindChoice:
         self._is_the_contracts = spec.label == (contract.data or spec).label
         self._metrics = metrics_of(spec, contract.data or spec, contract.metrics)
         self._task = registry.named_tasks().get(self.spec.task or "")
-        # What can be told without reading the data.
-        self.declared = self._task.kind if self._task and self._task.kind else registry.WITHOUT_TRUTH
+        self.declared = registry.kind_named(self.spec.task)
 
     @cached_outcome
     def named(self, kind: type[Kind]) -> Kind:

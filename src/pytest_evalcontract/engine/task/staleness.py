@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
+from pytest_evalcontract.contract.errors import format_path
+from pytest_evalcontract.contract.identity import digest as digest_of
 from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.host.checkouts import Tree
@@ -15,6 +17,7 @@ from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.tables.dataset import read_data
 from pytest_evalcontract.tables.public import PublicRows
+from pytest_evalcontract.text.wording import join_names
 
 from .data import TaskData
 
@@ -29,14 +32,19 @@ class Staleness:
         entry = files.entry
         for name in filter(None, (entry.predictions, entry.metrics, entry.scores)):
             if commit := self._written_in(name, entry.git):
-                changed = self._changed_data(commit, has_seen_labels=name != entry.predictions)
+                has_seen_labels = name != entry.predictions
+                changed = self._changed_data(commit, has_seen_labels=has_seen_labels)
                 if entry.checkpoint and not entry.git and self._has_changed(entry.checkpoint, commit):
                     changed.append(entry.checkpoint)
-                yield from (self._doubt(name, source, commit) for source in changed)
+                yield from (self._doubt(name, [source], commit) for source in changed)
+                if not changed and (samples := self._changed_samples(commit, has_seen_labels=has_seen_labels)):
+                    yield self._doubt(name, samples, commit)
 
-    def _doubt(self, name: str, source: str, commit: str) -> Doubt:
-        digest = self._run.hashed(Tree(self._contract.root), source)[1].result()
-        message = f"{source} changed after {name} did (commit {commit[:12]}), so those results may be of the old one"
+    def _doubt(self, name: str, sources: list[str], commit: str) -> Doubt:
+        digests = [self._run.hashed(Tree(self._contract.root), source)[1].result() for source in sources]
+        digest = digests[0] if len(digests) == 1 else digest_of(digests)
+        changed = join_names(sources, 3)
+        message = f"{changed} changed after {name} did (commit {commit[:12]}), so those results may be of the old one"
         return Doubt(Assumption.RESULTS_ARE_CURRENT, f"{message}; make them again", digest[:_DIGEST_DIGITS])
 
     def _written_in(self, name: str, revision: str | None) -> str | None:
@@ -56,6 +64,17 @@ class Staleness:
             return [name for name in names if self._has_changed(name, commit)]
         name = self._data.input_name
         return [name] if spec.has_file and self._has_changed(name, commit) and self._inputs_differ(commit) else []
+
+    def _changed_samples(self, commit: str, *, has_seen_labels: bool) -> list[str]:
+        """Of the files that the data's cells name, or that its folder holds."""
+        if not self._changed_content(commit):
+            return []
+        try:
+            samples = self._data.sample_files(with_hidden=has_seen_labels)
+        except EvidenceError:  # the evidence's own check says so
+            return []
+        changed = (path for path in self._changed_content(commit) if not samples.isdisjoint((path, *path.parents)))
+        return sorted(format_path(path, self._contract.root) for path in changed if path.exists())
 
     def _has_changed(self, name: str, commit: str) -> bool:
         return _any_under(resolve_path(self._contract.root, name), self._changed_content(commit))

@@ -81,6 +81,10 @@ def writer_like(path: Path) -> Writer:
     return reader.writer if reader and reader.writer else delimited.WRITER
 
 
+def is_table_format(path: Path) -> bool:
+    return _reader_of(path) is not None
+
+
 def must_be_a_table(path: Path) -> bool:
     return any(_suffix_of(path) in reader.tables_only for reader in READERS)
 

@@ -159,7 +159,9 @@ class _Comparison:
     def _pictures(self, rows: Array, positions: Array) -> Iterator[Picture]:
         baseline = self.scores.arms.theirs[0].rows
         for row, position in zip(() if self.dataset.has_private_label else rows, positions, strict=False):
-            if (sketch := self._rows.sketch(int(row), baseline, self._data.files(int(position)))) is None:
+            if (
+                sketch := self._rows.sketch(int(row), baseline, self.rule.candidates.data.files_of_row(int(position)))
+            ) is None:
                 return
             from pytest_evalcontract.explain.pictures import picture_of  # needs the extra `vision`
 

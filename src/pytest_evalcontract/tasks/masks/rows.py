@@ -1,0 +1,61 @@
+"""What is kept of each pair of masks: its files, and its pixels counted by class."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+import numpy as np
+
+from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.rows import TruthRows
+from pytest_evalcontract.tables.sketch import Sketch
+
+from .drawing import sketch_of
+from .files import read_mask
+
+_CLASSES_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MaskRows(TruthRows):
+    """`truth` holds paths. `predicted` holds digests of pixels, so that equal masks are equal answers."""
+
+    answer_files: Array
+    # Pixels, as rows x classes: in the truth, in the answer, and in both.
+    actual: Array
+    marked: Array
+    hits: Array
+    classes: tuple[int, ...]  # those of the data's masks, and then any other that was predicted
+    of_data: int
+    names: Sequence[str] = ()  # `data.classes`
+    markers: Collection[int] = ()  # `data.ignore`
+
+    PREDICTED: ClassVar[tuple[str, ...]] = ("predicted", "answer_files", "marked", "hits")
+    GIVEN: ClassVar[tuple[str, ...]] = (*TruthRows.GIVEN, "actual")
+
+    def name_of(self, number: int) -> str:
+        return self.names[number] if self.names else str(number)
+
+    def for_user(self) -> tuple[Array, Array]:
+        return self.truth.copy(), self.answer_files.copy()
+
+    def as_shown(self) -> tuple[Array, Array]:
+        truth, answers = (np.array(list(map(self._in_words, side)), object) for side in (self.actual, self.marked))
+        return truth, answers
+
+    def has_predictions_of(self, other: Self) -> bool:
+        return np.array_equal(self.predicted, other.predicted)
+
+    def copies_the_truth(self) -> bool:
+        return np.array_equal(self.hits, self.actual)
+
+    def sketch(self, row: int, baseline: Self, files: Sequence[Path]) -> Sketch:
+        paths = map(Path, (self.truth[row], baseline.answer_files[row], self.answer_files[row]))
+        truth, theirs, ours = (read_mask(path, path.name, self.markers) for path in paths)
+        return sketch_of(truth, theirs, ours, next(iter(files), None), self.name_of, self.markers)
+
+    def _in_words(self, pixels: Array) -> str:
+        places = [place for place in pixels.argsort()[::-1] if pixels[place] and self.classes[place]]
+        parts = [f"{pixels[place]:,} pixels of class {self.name_of(self.classes[place])}" for place in places]
+        return "; ".join(parts[:_CLASSES_SHOWN] + ["..."] * (len(parts) > _CLASSES_SHOWN)) or "background only"
