@@ -15,6 +15,7 @@ from pytest_evalcontract.tasks.registry import named_tasks
 from support import ROOT
 from support.github import Job, serving_api, uploaded_by_default
 from support.judge_server import JudgeServer, failed, scored
+from support.masks import save_mask
 
 PAGE = "--eval-html=evalcontract-report/report.html"
 MARKER = re.compile(r"zq[a-z_]+|87,?654", re.IGNORECASE)
@@ -66,6 +67,7 @@ KINDS = {
         "zqexpectations",
     ),
     "tags": ({"id": "entity_f1"}, [["B-PER", "O"], ["O", "B-PER"]], ["B-ZQTAGS", "O"]),
+    "masks": ({"id": "dice"}, ["zqtruth.png", "zqother.png"], "zqmasks.png"),
 }
 
 
@@ -110,6 +112,9 @@ def write_every_kind(project, server, tolerance):
     for kind, (metric, truth, wrong) in KINDS.items():
         health = {"roster": COLLAPSE} if kind in ("classification", "text") else None
         write_task(project, kind, metric, truth, wrong, tolerance=tolerance, data={"task": kind}, task_health=health)
+    for name in "zqtruth", "zqother", "zqmasks", "true/zqtruth":
+        save_mask(project.path / f"masks/{name}.png", [[1, int(name == "zqmasks")]])
+    write_lines(project, "masks/data.jsonl", label=["true/zqtruth.png"] * 4)
     write_task(project, "outputs", *KINDS["regression"], tolerance=tolerance, rule={"outputs": "baseline"},
                data={"task": "regression"})  # fmt: skip
     write_judged(project, "judge", server, "zqjudged", tolerance=tolerance)

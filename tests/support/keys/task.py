@@ -220,6 +220,7 @@ def data(name, entry, refused="", inert="", values=None, base=DATA, metric=FUNCT
         "public": "other.csv",
         "id": "site",
         "label": "z",
+        "files": ["site"],
         "features": ["z"],
         "classes": ["1", "0", "2"],
         "positive": "missing",
@@ -272,14 +273,14 @@ DATA_PLACES = [
     data(
         "finished values",
         METRICS,
-        inert="id label classes positive task features runtime_kwargs ignore private public cluster",
+        inert="id label files classes positive task features runtime_kwargs ignore private public cluster",
         values={"path": "missing.csv"},
         metric=FINISHED,
     ),
     data(
         "scores without a file",
         SCORES,
-        refused="sha256 label features classes positive task ignore runtime_kwargs",
+        refused="sha256 label files features classes positive task ignore runtime_kwargs",
         values={"path": "missing.csv", "public": "missing.csv", "id": "own", "weight": "accuracy", "cluster": "own"},
         metric=FINISHED,
         base={"id": "id"},
@@ -297,6 +298,7 @@ def metric(name, base, refused, values=None, entry=PREDICTIONS):
         "input": "probabilities",
         "columns": ["w"],
         "per_row": True,
+        "finish": "keyed.py:missing",
         "statistic": "sum",
         "key": "own",
         "judge": JUDGE,
@@ -332,15 +334,17 @@ METRICS_PLACES = [
     metric(
         "a built-in",
         {"id": "accuracy"},
-        "kwargs input columns per_row reduce",
+        "kwargs input columns per_row finish reduce",
         {"key": Together(id="own", direction="higher", key="own"), "function": Together(FUNCTION)},
     ),
     metric("a function", FUNCTION, "of key judge statistic reduce"),
-    metric("a function by row and group", BY_ROW, "of key judge", {"per_row": False, "by": "z", "where": {"z": "1"}}),
+    metric(
+        "a function by row and group", BY_ROW, "of key judge finish", {"per_row": False, "by": "z", "where": {"z": "1"}}
+    ),
     metric(
         "scores",
         {"id": "kept", "direction": "higher", "key": "accuracy"},
-        "of function judge kwargs input columns per_row reduce prediction label",
+        "of function judge kwargs input columns per_row finish reduce prediction label",
         entry=SCORES,
     ),
     Place(

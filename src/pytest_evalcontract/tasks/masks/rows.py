@@ -41,7 +41,8 @@ class MaskRows(TruthRows):
         return self.truth.copy(), self.answer_files.copy()
 
     def as_shown(self) -> tuple[Array, Array]:
-        truth, answers = (np.array(list(map(self._in_words, side)), object) for side in (self.actual, self.marked))
+        sides = (self.truth, self.actual), (self.answer_files, self.marked)
+        truth, answers = (np.array(list(map(self._in_words, *side)), object) for side in sides)
         return truth, answers
 
     def has_predictions_of(self, other: Self) -> bool:
@@ -55,7 +56,8 @@ class MaskRows(TruthRows):
         truth, theirs, ours = (read_mask(path, path.name, self.markers) for path in paths)
         return sketch_of(truth, theirs, ours, next(iter(files), None), self.name_of, self.markers)
 
-    def _in_words(self, pixels: Array) -> str:
+    def _in_words(self, file: str, pixels: Array) -> str:
         places = [place for place in pixels.argsort()[::-1] if pixels[place] and self.classes[place]]
         parts = [f"{pixels[place]:,} pixels of class {self.name_of(self.classes[place])}" for place in places]
-        return "; ".join(parts[:_CLASSES_SHOWN] + ["..."] * (len(parts) > _CLASSES_SHOWN)) or "background only"
+        parts = parts if len(parts) <= _CLASSES_SHOWN else [*parts[:_CLASSES_SHOWN], "..."]
+        return f"{Path(file).name}: {'; '.join(parts) or 'background only'}"
