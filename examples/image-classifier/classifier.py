@@ -19,7 +19,7 @@ def build():
 
 
 def predict(model, rows, side=224, brightest=255):
-    images = np.stack([Image.open(row["file"]).convert("RGB").resize((side, side)) for row in rows])
+    images = np.stack([Image.open(path).convert("RGB").resize((side, side)) for path in rows["file"]])
     pixels = torch.from_numpy((images / brightest - MEAN) / SPREAD).float().permute(0, 3, 1, 2)
     with torch.no_grad():
         logits = model(pixels).logits

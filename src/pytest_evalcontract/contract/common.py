@@ -110,7 +110,7 @@ class Candidate(BaseCandidate):
     model: Reference | None = optional("The builder: a function or class that returns the model.")
     checkpoint: Text | None = optional("The weights to load, or an ONNX file to run.")
     predict: Reference | None = optional("A function that makes the predictions, with or without a `model`.")
-    command: Argv | None = optional("A program that writes predictions to `{output}`.")
+    command: Argv | None = optional("A program that writes predictions to `{output}`, or files to `{output_dir}`.")
     kwargs: Keywords = optional("Keyword arguments for the builder, or else for `predict`.", {})
     row_kwargs: list[Text] = optional("The per-sample arguments that it takes.", [])
     batch_size: Count | None = optional(
@@ -135,6 +135,9 @@ class Candidate(BaseCandidate):
     def named_files(self) -> list[str]:
         """Its results and its weights."""
         return [name for name in (self.predictions, self.metrics, self.scores, self.checkpoint) if name]
+
+    def writes_to(self, placeholder: str) -> bool:
+        return any(f"{{{placeholder}}}" in part for part in self.command or ())
 
     @property
     def names_predictions(self) -> bool:
@@ -212,8 +215,11 @@ class Candidate(BaseCandidate):
             raise ValueError("has `row_kwargs`, which need `predict` or `command`")
         if twice := sorted(set(self.row_kwargs) & set(self.kwargs)):
             raise ValueError(f"gives `{twice[0]}` both per row and in `kwargs`; keep one")
-        if self.command and not any("{output}" in part for part in self.command):
-            raise ValueError('has a `command` without "{output}", the file to which it must write its predictions')
+        if self.command and not (self.writes_to("output") or self.writes_to("output_dir")):
+            raise ValueError(
+                'has a `command` without "{output}", the file to which it must write its predictions, '
+                'or "{output_dir}", the folder for answers that are files'
+            )
         if self.env and not (self.command or self.setup or self.runs_in_worker):
             raise ValueError("has `env`, which only `command`, `setup` and a worker receive")
         return self

@@ -13,8 +13,15 @@ from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import Rows
 
 from .functions import UserFunction
+from .metric import Statistics
 from .scored import or_nan
 from .sums import FromSums, RowSums
+
+
+class _Additive(FromSums[Rows]):
+    def has_bounded_rows(self, statistics: Statistics) -> bool:
+        """Nothing says how large an unseen row's statistics are, or that `finish` is no plain sum."""
+        return False
 
 
 def additive_metric(function: UserFunction, finish: Callable[[Array], Any]) -> FromSums[Rows]:
@@ -36,4 +43,4 @@ def additive_metric(function: UserFunction, finish: Callable[[Array], Any]) -> F
         # Any row's counts could have been as bad as the worst row's. Other numbers have no known scale.
         return replace(found, span=max(1.0, float(np.ptp(found.influence())))) if are_counts else found
 
-    return FromSums(sums, is_costly=True)
+    return _Additive(sums, is_costly=True)

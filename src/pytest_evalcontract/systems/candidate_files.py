@@ -1,6 +1,7 @@
 """A candidate's files, in the working tree or in the checkout of its revision."""
 
 from pathlib import Path
+from typing import Protocol
 
 from pytest_evalcontract.contract.candidates import with_seed
 from pytest_evalcontract.contract.model import TaskContract
@@ -8,13 +9,21 @@ from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.host.run import Run
+from pytest_evalcontract.tables.sample_files import FileSet
 
 from .checkpoints import side_files
 
 
+class Samples(Protocol):
+    """The files of the data's rows. Each belongs to its row's question, and not to the system."""
+
+    def given_files(self) -> FileSet: ...
+    def all_files(self) -> FileSet: ...
+
+
 class CandidateFiles:
-    def __init__(self, name: str, seed: int | None, contract: TaskContract, run: Run) -> None:
-        self.name, self.seed, self.contract, self.run = name, seed, contract, run
+    def __init__(self, name: str, seed: int | None, contract: TaskContract, run: Run, samples: Samples) -> None:
+        self.name, self.seed, self.contract, self.run, self.samples = name, seed, contract, run, samples
         self.entry = contract.candidates[name] if seed is None else with_seed(contract.candidates[name], seed)
 
     @property

@@ -31,7 +31,7 @@ def _cutter(public: PublicRows, candidate: Candidate, size: int) -> Callable[[in
 
     def cut(start: int) -> Batch:
         own = {name: values[start : start + size] for name, values in arguments.items()}
-        return Batch(public.frame.slice(start, size), own, nested=public.nested)
+        return Batch(public.given.slice(start, size), own, nested=public.nested)
 
     return cut
 

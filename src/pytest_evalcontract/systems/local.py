@@ -31,7 +31,7 @@ from .measuring.usage import ThreadUsage, peak_resident_bytes
 from .model_host import Built, Call, ModelHost, Opened, Wanted, retried
 from .onnx_models import OnnxModel, predictions_in
 from .parity.returned import named_outputs
-from .results import Output, classifier_output, first_output, index_of, output_of
+from .results import Output, classifier_output, first_output, index_of, output_of, plain_value
 
 COPY_LIMIT = 2**29
 _CALLS_FOR_MEMORY = 3  # libraries take workspaces and compile in the first calls
@@ -201,14 +201,15 @@ class LocalHost(ModelHost):
         result = list(result) if isinstance(result, Iterator) else result  # it may be read twice
         return Call(
             number,
-            predictions=self._output(batch, result) if wanted.predictions else None,
+            predictions=self._output(batch, result, arrays=wanted.arrays) if wanted.predictions else None,
             outputs=self._all_outputs(batch, result) if wanted.outputs else None,
         )
 
-    def _output(self, batch: Batch, result: Any) -> Output:
+    def _output(self, batch: Batch, result: Any, *, arrays: bool = False) -> Output:
         model = self._running
         if self._function is not None:
-            return output_of(result, forward=False)
+            are_arrays = arrays and isinstance(result, list | tuple)
+            return Output(list(map(plain_value, result))) if are_arrays else output_of(result, forward=False)
         if isinstance(model, OnnxModel):
             return predictions_in(result)
         if _is_classifier(model):

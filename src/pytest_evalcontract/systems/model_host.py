@@ -30,6 +30,7 @@ class Wanted(NamedTuple):
 
     predictions: bool
     outputs: bool
+    arrays: bool = False  # whether each item of a list may be a large array, which must stay one
 
 
 class Call(NamedTuple):

@@ -72,7 +72,7 @@ class Kind(ABC):
         return read_data(path, name, spec)
 
     @classmethod
-    def answer_as_file(cls, answer: Array, name: str, stem: Path, spec: Data) -> Path:
+    def answer_as_file(cls, answer: object, name: str, stem: Path, spec: Data) -> Path:
         """Writes the array that a system gave for one row, where `answers_are_files`. `name` is for messages."""
         raise NotImplementedError
 

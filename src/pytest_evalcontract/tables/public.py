@@ -98,6 +98,30 @@ class PublicRows:
         """The frame's names for those columns of files that are not hidden."""
         return [key for key in self.files.columns if key in self._names]
 
+    @cached_property
+    def given(self) -> pl.DataFrame:
+        """As a system gets them, with absolute paths."""
+        return self._with_paths(self.frame)
+
+    def _with_paths(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.with_columns(self.files.paths(key).alias(self._names[key]) for key in self._files_in(frame))
+
+    def with_contents_of_files(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """All rows, with what their files hold in place of where they lie."""
+        return frame.with_columns(self.files.contents(key).alias(self._names[key]) for key in self._files_in(frame))
+
+    def _files_in(self, frame: pl.DataFrame) -> list[str]:
+        return [key for key in self.file_columns if self._names[key] in frame]
+
+    def with_ids_as_written(self, answers: pl.DataFrame) -> pl.DataFrame:
+        """A system that was given absolute paths as ids may answer with those."""
+        for key in set(self._files_in(answers)).intersection(self._ids):
+            paths, name = self.files.paths(key), self._names[key]
+            answers = answers.with_columns(
+                answers[name].cast(pl.String).replace(paths, self.frame[name].cast(pl.String))
+            )
+        return answers
+
     def shows_as_much_as(self, earlier: "PublicRows") -> bool:
         """Whether it has the earlier rows with all that they held. A column may have been added."""
         if len(self) != len(earlier) or not set(earlier.frame.columns) <= set(self.frame.columns):
@@ -147,7 +171,7 @@ class PublicRows:
 
     def as_given(self, candidate: Candidate, writer: Writer | None = None) -> pl.DataFrame:
         """The rows with the per-sample arguments that it takes: for a `command`, as that writer is to write them."""
-        frame = self._as_written() if writer and not writer.holds_objects else self.frame
+        frame = self._as_written() if writer and not writer.holds_objects else self.given
         frame = with_objects(frame, self.nested) if writer and writer.holds_objects else frame
         if not (taken := self.row_kwargs(candidate)):
             return frame
@@ -164,14 +188,14 @@ class PublicRows:
     def _as_written(self) -> pl.DataFrame:
         """The rows with a delimited file's numbers spelled as they are there: `1.10` may be a version."""
         if self._table.separator is None:
-            return self.frame
+            return self.given
         texts = (
             self._raw[key].str.strip_chars().replace("", None).alias(name)
             for key, name in self._names.items()
-            if self.frame[name].dtype.is_numeric()
+            if self.given[name].dtype.is_numeric()
         )
         # A decimal comma still becomes a point, which every program reads.
-        return self.frame.with_columns(text for text in texts if not text.str.contains(",", literal=True).any())
+        return self.given.with_columns(text for text in texts if not text.str.contains(",", literal=True).any())
 
     @cached_property
     def features(self) -> tuple[pl.DataFrame, str | None]:
@@ -181,7 +205,7 @@ class PublicRows:
         if not keys or not set(keys) <= self._names.keys():
             raise EvidenceError(f"{self._table.name} has no public feature columns to run the model on")
         columns = [_as_feature(self._table, self._raw[key]) for key in keys]
-        frame = pl.DataFrame([column.alias(self._names[column.name]) for column in columns])
+        frame = self._with_paths(pl.DataFrame([column.alias(self._names[column.name]) for column in columns]))
         try:
             for column in sorted(columns, key=lambda column: column.dtype.is_numeric()):  # text is the graver fault
                 _require_numbers(self._table, column)
@@ -209,6 +233,10 @@ class _SomeRows(PublicRows):
     @cached_property
     def frame(self) -> pl.DataFrame:
         return self._every.frame[self._rows]
+
+    @cached_property
+    def given(self) -> pl.DataFrame:
+        return self._every.given[self._rows]
 
     @cached_property
     def arguments(self) -> list[dict[str, Any]]:

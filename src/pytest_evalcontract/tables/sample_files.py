@@ -1,7 +1,7 @@
 """The files that the cells of `data.files` name."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -36,6 +36,22 @@ def absolute_paths(table: Table, cells: pl.Series, beside: Path) -> pl.Series:
 def name_of_files(table: str) -> str:
     """What the report calls all the files that a table names."""
     return f"the files of {table}"
+
+
+class FileSet:
+    """Files, and folders that stand for all that they hold."""
+
+    def __init__(self, paths: Iterable[str] = ()) -> None:
+        self._paths = set(paths)
+
+    def __bool__(self) -> bool:
+        return bool(self._paths)
+
+    def __contains__(self, path: Path) -> bool:
+        text = str(path) if self._paths else ""
+        while text and text not in self._paths:
+            text = text.rpartition("/")[0]
+        return bool(text)
 
 
 class SampleFiles:

@@ -74,7 +74,7 @@ class Candidates:
             self._runs[name] = [Sources(run.files, self.data, run.model, run) for run in self._systems_of.runs(name)]
         elif name not in self._runs:
             seeds: Sequence[int | None] = self._contract.seeds_of(name) or [None]
-            files = (CandidateFiles(name, seed, self._contract, self._run) for seed in seeds)
+            files = (CandidateFiles(name, seed, self._contract, self._run, self.data) for seed in seeds)
             self._runs[name] = [Sources(own, self.data, self.models.of(own)) for own in files]
         return self._runs[name]
 

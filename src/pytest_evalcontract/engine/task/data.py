@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pytest_evalcontract.contract.identity import digest as digest_of
 from pytest_evalcontract.contract.model import Contract, TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.contract.task.data import data_of_label
@@ -21,7 +22,7 @@ from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind
 from pytest_evalcontract.tables.public import PublicRows, hidden_columns
 from pytest_evalcontract.tables.readers import must_be_a_table
-from pytest_evalcontract.tables.sample_files import SampleFiles, name_of_files
+from pytest_evalcontract.tables.sample_files import FileSet, SampleFiles, name_of_files
 from pytest_evalcontract.tables.score_tables import read_score_table
 from pytest_evalcontract.tables.tables import VALUE, Table, fold_case
 from pytest_evalcontract.tasks import registry
@@ -97,7 +98,13 @@ class TaskData:
         return self.file(self.input_name)
 
     def input_sha256(self) -> str:
-        return self._run.hashed(self._today, self.input_name)[1].result()
+        """With the files that its cells name."""
+        own = self._run.hashed(self._today, self.input_name)[1].result()
+        if not (self.spec.files and self.given_files()):
+            return own
+        public = self.public()
+        listed = [key for key in public.file_columns if key in public.files.listed]
+        return digest_of([own, public.files.digest(listed)]) if listed else own
 
     def part(self, choose: Callable[[Dataset], Array]) -> "TaskData":
         return _PartOfData(self, choose)
@@ -135,35 +142,40 @@ class TaskData:
         self._record_files(dataset.files, name)
         for column in (column for column in self.spec.files if not dataset.table.find(column)):
             (self._public_table() if self.spec.public else dataset.table).need(column)
-        if self.spec.path and self.spec.public and self.spec.files:
+        if self._has_public_files():
             self._public_files()
         return dataset
 
     def files_of_row(self, position: int) -> list[Path]:
         """What a system is given as files for this row of the data."""
-        dataset = self.dataset()
-        with suppress(EvidenceError):  # public input need not be a table
-            public = self.public()
-            if public.file_columns and dataset.index and public.ids is not None:
-                order = dataset.index.rows_in(dataset.table, public.ids)
-                position = position if order is None else int(order[position])
-            return [Path(public.files.paths(key)[position]) for key in public.file_columns]
-        return []
+        if not self.given_files():
+            return []
+        public, order = self.public(), self.rows_in_public_order()
+        place = position if order is None else int(np.flatnonzero(order == position)[0])
+        return [Path(public.files.paths(key)[place]) for key in public.file_columns]
 
     @cached_outcome
-    def _sample_files(self, with_hidden: bool) -> frozenset[Path]:
-        if not (self.spec.has_file and (self.spec.files or self.input_path().is_dir())):
-            return frozenset()
+    def given_files(self) -> FileSet:
+        """The rows' files that a system is given."""
+        if not (self.spec.has_file and (self.spec.files or self.input_path().is_dir())) or self.is_ready_made():
+            return FileSet()
         public = self.public()
-        columns = [public.files.paths(key) for key in public.file_columns]
-        if with_hidden:
-            files = self.dataset().files
-            columns += map(files.paths, files.columns)
-        return frozenset(Path(path) for column in columns for path in column)
+        return FileSet(path for key in public.file_columns for path in public.files.paths(key))
 
-    def sample_files(self, *, with_hidden: bool) -> frozenset[Path]:
-        """All that are a row's: those that a system is given, and perhaps the others."""
-        return self._sample_files(with_hidden)
+    @cached_outcome
+    def all_files(self) -> FileSet:
+        """With those that are hidden, such as true masks."""
+        if not self.spec.files:
+            return self.given_files()
+        tables = [self.dataset().files, *([self._public_files()] if self._has_public_files() else [])]
+        return FileSet(path for files in tables for key in files.columns for path in files.paths(key))
+
+    def _has_public_files(self) -> bool:
+        if not (self.spec.files and self.spec.path and self.spec.public):
+            return False
+        with suppress(EvidenceError):  # public input need not be a table
+            return any(map(self._public_table().find, self.spec.files))
+        return False
 
     def _record_files(self, files: SampleFiles, name: str) -> None:
         """Checks them, and gives the report one digest of them all."""

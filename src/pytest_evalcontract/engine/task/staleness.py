@@ -70,10 +70,10 @@ class Staleness:
         if not self._changed_content(commit):
             return []
         try:
-            samples = self._data.sample_files(with_hidden=has_seen_labels)
+            samples = self._data.all_files() if has_seen_labels else self._data.given_files()
         except EvidenceError:  # the evidence's own check says so
             return []
-        changed = (path for path in self._changed_content(commit) if not samples.isdisjoint((path, *path.parents)))
+        changed = (path for path in self._changed_content(commit) if path in samples)
         return sorted(format_path(path, self._contract.root) for path in changed if path.exists())
 
     def _has_changed(self, name: str, commit: str) -> bool:

@@ -186,6 +186,8 @@ class Look(TaskEvaluation):
         every = np.intersect1d(dataset.scored_rows, np.flatnonzero(dataset.meets(metric.where)))
         clusters = None if dataset.clusters is None else dataset.clusters[positions]
         for column in rule.constraint.each:
+            if not dataset.table.find(column):  # the classes in boxes or masks, of which unread rows may have more
+                return False
             codes, names = dataset.groups(column, may_be_empty=True)
             seen = slices_of(column, codes[positions], names, rule.least_rows, clusters)
             if len(seen) < len(np.unique(codes[every])):

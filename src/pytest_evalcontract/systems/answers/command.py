@@ -15,11 +15,13 @@ from pytest_evalcontract.systems.outputs import stacked
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.public import PublicRows
 from pytest_evalcontract.tables.readers import read_table, suffix_by_content, writer_like
-from pytest_evalcontract.tables.tables import KEY, VALUE
+from pytest_evalcontract.tables.tables import KEY, VALUE, fold_case
 
+from .answer_files import AnswerFiles
 from .system import Account, Questions, Reply, System, in_asked_order, in_order_of_rows, saved_table
 
 _SEPARATOR = "separator"
+_FOLDER = "output_dir"
 
 
 class Command(System):
@@ -45,6 +47,7 @@ class Command(System):
             writer.write(data.public().take(rows).as_given(self.entry, writer), given)
         path, account.retries = with_retries(lambda: self._run(given), self.entry.retries, lambda _: True)
         account.calls, account.doubts = 1, doubts_about_command(self.entry)
+        path = self._with_files_taken(path, given.with_name(_FOLDER), data, rows, account)
         if not (self.files.contract.evaluator or data.is_ready_made()) and data.public().hides_ids:
             path = _with_ids(path, data.public().take(rows))
         if self.shown(data) is None:
@@ -62,24 +65,51 @@ class Command(System):
     def _run(self, given: Path) -> Path:
         entry, tree, output = self.entry, self.files.tree(), given.with_stem("output")
         output.unlink(missing_ok=True)
-        argv = commands.fill_paths(entry.command or (), input=given, output=output)
+        shutil.rmtree(folder := given.with_name(_FOLDER), ignore_errors=True)
+        folder.mkdir()
+        argv = commands.fill_paths(entry.command or (), input=given, output=output, output_dir=folder)
         env = tree.env(self.files.contract.pass_env, entry.env)
         finished = commands.run(argv, tree.root, env, entry.timeout_seconds, on_rows=True)
-        if not output.is_file():
-            tail = unpublished(finished.tail)
-            raise EvidenceError(f"its command exited with 0 but wrote nothing to {{output}}{tail}")
-        return output.rename(output.with_suffix(suffix_by_content(output)))
+        place = "output" if entry.writes_to("output") else _FOLDER
+        if not (any(folder.glob("*")) if place == _FOLDER else output.is_file()):
+            raise EvidenceError(
+                f"its command exited with 0 but wrote nothing to {{{place}}}{unpublished(finished.tail)}"
+            )
+        return folder if place == _FOLDER else output.rename(output.with_suffix(suffix_by_content(output)))
+
+    def _with_files_taken(
+        self, path: Path, folder: Path, data: Questions, rows: Array | None, account: Account
+    ) -> Path:
+        """What it wrote, as a table in which no path depends on this run's folders."""
+        run, is_evaluated = self.files.run, bool(self.files.contract.evaluator)
+        answer_files = AnswerFiles(run.temporary(), account.files)
+        if path == folder:
+            table = answer_files.take_folder(folder, None if is_evaluated else data.public().take(rows))
+            return saved_table(table, folder.with_name("output"), None)
+        starts = [folder] * self.entry.writes_to(_FOLDER) + [self.files.tree().root] * data.kind.answers_are_files
+        has_paths_as_ids = not {*map(fold_case, data.spec.id_columns)}.isdisjoint(map(fold_case, data.spec.files))
+        if is_evaluated or not (starts or has_paths_as_ids):
+            return path
+        table, separator = _read(path, data.spec.id_columns)
+        table = data.public().with_ids_as_written(table) if has_paths_as_ids else table
+        return saved_table(answer_files.take_named(table, data.spec.id_columns, starts), path, separator)
+
+
+def _read(path: Path, ids: Sequence[str]) -> tuple[pl.DataFrame, str | None]:
+    """A command's table, and its separator. The keys of a JSON object stand for the id."""
+    source = read_table(path, f"its {path.name}", [VALUE])
+    names = dict(source.columns)
+    if KEY in names and ids:
+        names[KEY] = ids[0]
+    return source.read(list(source.columns)).rename(names), source.separator
 
 
 def _as_rows(path: Path, public: PublicRows, rows: Array | None, account: Account) -> Reply:
     """If it was asked about all rows, a file that is no table of them is still read as any predictions are."""
     asked, places = public.take(rows), np.arange(len(public)) if rows is None else rows
     try:
-        source = read_table(path, f"its {path.name}", [VALUE])
-        names = dict(source.columns)
-        if KEY in names and public.id_columns:
-            names[KEY] = public.id_columns[0].name
-        table = in_asked_order(source.read(list(source.columns)).rename(names), asked)
+        written, separator = _read(path, [column.name for column in public.id_columns])
+        table = in_asked_order(written, asked)
         if table is None:
             raise EvidenceError(
                 f"its {path.name} does not hold one answer for each of the {len(asked):,} rows of {{input}}"
@@ -88,7 +118,7 @@ def _as_rows(path: Path, public: PublicRows, rows: Array | None, account: Accoun
         if rows is not None:
             raise
         return Reply(places, None, is_by_row=False, file=path)
-    account.settings[_SEPARATOR] = source.separator
+    account.settings[_SEPARATOR] = separator
     return Reply(places, table, is_by_row=True, file=path if rows is None else None)
 
 

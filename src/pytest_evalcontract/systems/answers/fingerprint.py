@@ -123,10 +123,11 @@ def listed_files(files: CandidateFiles, *, with_newest: bool = False) -> dict[st
     reports = {run.report, run.cache, run.replay or run.report, *(p.parent for p in listed if p.name == "report.json")}
     places = {*contract.files, *reports, *(resolve_path(root, name) for name in names)} - {root, *root.parents}
     left_out, inside = tuple(f"{place}/" for place in places), f"{root}/"
+    samples = files.samples.all_files()
     return {
         str(path).removeprefix(inside) if str(path).startswith(inside) else format_path(path, root): content
         for path, content in listed.items()
-        if not (f"{path}/".startswith(left_out) or _is_contract(path))
+        if not (f"{path}/".startswith(left_out) or path in samples or _is_contract(path))
     }
 
 
@@ -158,7 +159,7 @@ def _is_contract(path: Path) -> bool:
 
 def _judging_files(contract: TaskContract) -> set[Path]:
     root, evaluator = contract.root, contract.evaluator
-    names = list(filter(None, (file_of(metric.function) for metric in contract.metrics)))
+    names = list(filter(None, (file_of(reference) for metric in contract.metrics for reference in metric.code)))
     names += [metric.judge.check.path for metric in contract.metrics if metric.judge and metric.judge.check]
     names += [*evaluator.command, *(evaluator.validate_command or ())] if evaluator else []
     found = {resolve_path(root, name) for name in names}

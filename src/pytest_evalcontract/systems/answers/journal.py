@@ -84,14 +84,7 @@ class Journal:
         return next((path for path, _ in self._sound(f"whole-{question}-")), None)
 
     def has_its_files(self) -> bool:
-        """Each copy's folder is named for its content."""
-        try:
-            return all(
-                int(name.partition("/")[0]) == number_of(self.folder / FILES / name)
-                for name in self.about.files.values()
-            )
-        except OSError:
-            return False
+        return all(is_sound(self.folder / FILES / name) for name in self.about.files.values())
 
     def mark_as_used(self) -> None:
         with suppress(OSError):
@@ -108,6 +101,14 @@ class Journal:
 def number_of(file: Path) -> int:
     with file.open("rb") as stream:
         return int(hashlib.file_digest(stream, "sha256").hexdigest()[:24], 16)
+
+
+def is_sound(copy: Path) -> bool:
+    """Each copy's folder is named for its content."""
+    try:
+        return copy.parent.name == str(number_of(copy))
+    except OSError:
+        return False
 
 
 def write_about(folder: Path, about: About) -> None:

@@ -20,9 +20,11 @@ from pytest_evalcontract.tables.public import PublicRows
 from pytest_evalcontract.tables.tables import VALUE
 from pytest_evalcontract.text.wording import join_names
 
+from .answer_files import AnswerFiles
 from .system import Account, Questions, Reply, System, in_asked_order, in_order_of_rows
 
 _USUAL_BATCH = 256
+_BATCH_OF_ARRAYS = 16  # as all masks at once could fill the memory
 
 
 class Model(System):
@@ -43,17 +45,20 @@ class Model(System):
         entry, wanted, host, public = self.entry, self._wanted(), self._model.built(), data.public()
         rows = np.arange(len(public)) if rows is None else rows
         takes_all = entry.predict and wanted.predictions and not self.files.is_asked_in_parts
-        size = entry.batch_size or (1 if entry.concurrency else len(rows) if takes_all else _USUAL_BATCH)
+        usual = _BATCH_OF_ARRAYS if wanted.arrays else len(rows) if takes_all else _USUAL_BATCH
+        size = entry.batch_size or (1 if entry.concurrency else usual)
         parts = [rows[start : start + size] for start in range(0, len(rows), size)]
         account.doubts, account.seen, account.started_ns = host.build().doubts, host.seen, host.started_ns
         outputs = _OutputsFile(self.files.run.temporary() if wanted.outputs else None, account, data, size)
+        answer_files = AnswerFiles(self.files.run.temporary(), account.files) if wanted.arrays else None
         try:
             account.settings = {"batch_size": size, "device": host.open(entry.device).device}
             account.settings |= {"concurrency": entry.concurrency} if entry.concurrency else {}
             for call in self._calls(host, public, parts, wanted):
                 account.calls, account.retries = account.calls + 1, account.retries + call.retries
                 outputs.add(call)
-                yield self._reply(call, parts[call.batch], data)
+                rows = parts[call.batch]
+                yield self._reply(self._as_files(call, rows, data, answer_files), rows, data)
         finally:
             host.close()
 
@@ -79,6 +84,17 @@ class Model(System):
             if failed := next((call for call in ended if call.failure is not None), None):
                 raise EvidenceError(f"the call for {_name_rows(public, parts[failed.batch])} failed: {failed.failure}")
 
+    def _as_files(self, call: Call, rows: Array, data: Questions, answer_files: AnswerFiles | None) -> Call:
+        if answer_files is None or call.predictions is None:
+            return call
+        tree, name = self.files.tree(), f"an answer to {_name_rows(data.public(), rows)}"
+
+        def write(answer: object, stem: Path) -> Path:
+            return data.kind.answer_as_file(answer, name, stem, data.spec)
+
+        starts = tree.place(Path.cwd()), tree.root
+        return call._replace(predictions=answer_files.take_from(call.predictions, len(rows), starts, write))
+
     def _reply(self, call: Call, rows: Array, data: Questions) -> Reply:
         ms = np.full(len(rows), call.ms) if self.entry.concurrency else None
         if (output := call.predictions) is None:
@@ -89,7 +105,7 @@ class Model(System):
             output = in_columns(output, asked, kinds)
         elif kinds[VALUE].keeps_outputs_whole and not is_free:
             output = kept_whole(output, asked, kinds[VALUE])
-        table = table_of(output, asked)
+        table = data.public().with_ids_as_written(table_of(output, asked))
         is_anything = is_document(table) and (is_free or len(asked.id_columns) != 1)
         ordered = None if is_anything else in_asked_order(table, asked)
         return Reply(rows, table if ordered is None else ordered, ordered is not None, ms)

@@ -40,6 +40,14 @@ def keep_files(texts: set[str], tree: Tree, started_ns: int, folder: Path) -> di
     return kept
 
 
+def copied(kept: Path, folder: Path) -> str:
+    """Of a file whose folder is named for its content. Gives its name in the new folder."""
+    name = f"{kept.parent.name}/{kept.name}"
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(kept, folder / name)
+    return name
+
+
 def with_kept_files(answers: Path, copies: Mapping[str, str], folder: Path) -> Path:
     """The answers, written into the folder with each path replaced by its copy's."""
     target = folder / answers.name

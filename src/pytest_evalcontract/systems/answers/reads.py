@@ -53,10 +53,10 @@ class Reads:
         return format_path(path, self._files.tree().root) if path.is_relative_to(self._top()) else str(path)
 
     def _is_an_input(self, path: Path) -> bool:
-        """The checkpoint is part of the fingerprint already."""
+        """The checkpoint is part of the fingerprint already, and a row's file of that row's key."""
         files = self._files
         checkpoint = resolve_path(files.tree().root, files.entry.checkpoint) if files.entry.checkpoint else None
-        if checkpoint and path.is_relative_to(checkpoint):
+        if (checkpoint and path.is_relative_to(checkpoint)) or path in files.samples.given_files():
             return False
         is_scratch = path.parent == Path(tempfile.gettempdir()) or path.is_relative_to(files.run.scratch)
         return path.is_relative_to(self._top()) or not is_scratch

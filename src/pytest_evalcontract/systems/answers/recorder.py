@@ -13,7 +13,7 @@ from pytest_evalcontract.systems.outputs import stacked
 
 from . import journal
 from .journal import MS, About
-from .named_files import texts_in, texts_of
+from .named_files import copied, texts_in, texts_of
 from .reads import Reads
 from .system import Account, Reply
 
@@ -76,8 +76,10 @@ class Recorder:
 
     def _describe(self, texts: Callable[[], set[str]]) -> None:
         account, files = self._account, dict(self.about.files)
+        new, folder = texts() - files.keys() if self._keep or account.files else set(), self.folder / journal.FILES
+        files |= {text: copied(account.files[text], folder) for text in new if text in account.files}
         if self._keep:
-            files |= self._keep(texts() - files.keys(), self.folder / journal.FILES)
+            files |= self._keep(new - files.keys(), folder)
         known = {
             "settings": dict(account.settings),
             "doubts": {doubt.message: doubt.assumption.word for doubt in account.doubts},

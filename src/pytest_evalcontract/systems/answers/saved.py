@@ -22,7 +22,8 @@ from pytest_evalcontract.text.wording import join_names
 from pytest_evalcontract.verdict.records import AnswerCounts, Frozen
 
 from .fingerprint import Fingerprint, fingerprint_of
-from .journal import FILES, KeptFiles
+from .journal import FILES, KeptFiles, is_sound
+from .named_files import copied
 from .store import Answers, AnswerStore, copies_of
 from .system import Questions, System
 
@@ -84,6 +85,8 @@ def saved_answers(store: AnswerStore, rows: Array | None) -> Stored:
     for name, expected in manifest.digests.items():
         if not (folder / name).is_file() or sha256(folder / name) != expected:
             raise EvidenceError(f"the saved {name} is missing, or has changed since it was hashed")
+    for name in (name for name in manifest.files.values() if run.replay and not is_sound(folder / FILES / name)):
+        raise EvidenceError(f"the saved {FILES}/{name} is missing, or has changed since it was hashed")
     changes = _changes_since(manifest.fingerprint, system) if run.replay else []
     doubts = [Doubt(Assumption[word.upper()], message) for message, word in manifest.doubts.items()]
     return Stored(folder, manifest, (*changes, *doubts))
@@ -157,11 +160,12 @@ def _save(folder: Path, store: AnswerStore, rows: Array | None) -> dict[str, Any
         return None if path is None else sha256(Path(shutil.move(path, folder / name)))
 
     account, file = answers.account, answers.predictions and f"predictions{answers.predictions.suffix}"
+    named = copies_of(answers.journals) | account.files
     reads = {name: content for journal in answers.journals for name, content in journal.about.reads.items()}
     return {
         "file": file,
         "sha256": saved_as(answers.predictions, str(file)),
-        "files": {text: _copied(copy, folder) for text, copy in copies_of(answers.journals).items()},
+        "files": {text: copied(copy, folder / FILES) for text, copy in named.items()},
         "call_times_sha256": saved_as(_call_times(answers, system, data), CALL_TIMES),
         "outputs_sha256": saved_as(account.outputs, OUTPUTS),
         "why_no_outputs": account.why_no_outputs,
@@ -173,13 +177,6 @@ def _save(folder: Path, store: AnswerStore, rows: Array | None) -> dict[str, Any
         "fingerprint": store.fingerprint.model_copy(update={"reads": reads}),
         "counts": store.counts(answers),
     }
-
-
-def _copied(kept: Path, folder: Path) -> str:
-    name = f"{kept.parent.name}/{kept.name}"
-    (folder / FILES / name).parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(kept, folder / FILES / name)
-    return name
 
 
 def _call_times(answers: Answers, system: System, data: Questions) -> Path | None:

@@ -239,6 +239,7 @@ class AnswerStore:
         """For each row, a digest of all that the system is shown. Equal rows are told apart by their turn."""
         if (shown := self.system.shown(self.data)) is None:
             return None
+        shown = self.data.public().with_contents_of_files(shown)
         seed = int(digest(repr(shown.schema))[:15], 16)
         rows = shown.to_struct()
         keys = pl.DataFrame({name: rows.hash(seed + place) for place, name in enumerate(KEYS)})

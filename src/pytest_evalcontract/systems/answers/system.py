@@ -60,6 +60,7 @@ class Account:
     started_ns: int = 0  # when it began to read files
     outputs: Path | None = None  # every score that the calls returned, where an `outputs` rule needs them
     why_no_outputs: str | None = None
+    files: dict[str, Path] = field(default_factory=dict)  # answers that are files, by the texts that stand for them
 
 
 class System(ABC):

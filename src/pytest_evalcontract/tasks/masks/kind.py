@@ -60,8 +60,12 @@ class Masks(Kind):
         return folder or super().read_truth(path, name, spec)
 
     @classmethod
-    def answer_as_file(cls, answer: Array, name: str, stem: Path, spec: Data) -> Path:
-        return write_mask(as_classes(answer, name, _markers_of(spec)), stem)
+    def answer_as_file(cls, answer: object, name: str, stem: Path, spec: Data) -> Path:
+        try:
+            values = np.asarray(answer)
+        except ValueError:
+            raise EvidenceError(f"{name} has rows of unequal length, so it is no mask") from None
+        return write_mask(as_classes(values, name, _markers_of(spec)), stem)
 
     def read_predictions(self, path: Path, name: str) -> tuple[Table, tuple[Note, ...]]:
         ids, index = self.dataset.spec.id_columns, self.dataset.index
@@ -79,7 +83,7 @@ class Masks(Kind):
         cells, size = predicted.need_values(), self.dataset.size
         files = absolute_paths(predicted.table, cells, predicted.path)
         places = np.arange(size) if predicted.order is None else predicted.order
-        scored = np.arange(size) if self.dataset.labelled is None else self.dataset.labelled
+        scored = self.dataset.scored_rows if self.dataset.chosen is None else self.dataset.chosen
         pairs = [_Pair("", "", Overlap())] * size
         with progress(f"{predicted.table.name}: reading masks", len(scored)) as advance:
             for row, place in zip(scored.tolist(), places[scored].tolist(), strict=True):
@@ -181,7 +185,8 @@ def _markers_of(spec: Data) -> set[int]:
 def _named(table: Table, cells: pl.Series, row: int) -> str:
     if isinstance(table, FolderTable):
         return table.at(row)
-    return f"{quoted(cells[row], table.columns[cells.name], ID)} ({table.at(row)})"
+    cell = Path(cells[row].strip())
+    return f"{quoted(cell.name if cell.is_absolute() else cell, table.columns[cells.name], ID)} ({table.at(row)})"
 
 
 def _by_class(counts: Sequence[Mapping[int, int]], classes: Sequence[int]) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.metrics.definition import SHARE, built_in
-from pytest_evalcontract.metrics.metric import Category, Metric, MetricValue
+from pytest_evalcontract.metrics.metric import Category, Metric, MetricValue, Statistics
 from pytest_evalcontract.metrics.sums import RowSums, mean_of
 from pytest_evalcontract.tables.columns import Array
 
@@ -51,6 +51,9 @@ class _OfClasses(Metric[MaskRows]):
 
 
 class _Dice(_OfClasses):
+    def has_bounded_rows(self, statistics: Statistics) -> bool:
+        return True
+
     def sums(self, rows: MaskRows, places: Array) -> RowSums:
         sizes = rows.actual[:, places].astype(float) + rows.marked[:, places]
         present = np.count_nonzero(sizes, axis=1)

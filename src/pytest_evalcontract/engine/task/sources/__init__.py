@@ -185,7 +185,11 @@ class Sources:
     def _wanted(self) -> Wanted:
         name, contract = self.files.name, self.files.contract
         is_compared = any(name not in contract.references or name == rule.outputs for rule in contract.parities)
-        return Wanted(predictions=not self.needs_only_outputs(), outputs=is_compared and not self.files.run.trial_rows)
+        return Wanted(
+            predictions=not self.needs_only_outputs(),
+            outputs=is_compared and not self.files.run.trial_rows,
+            arrays=self.data.kind.answers_are_files,
+        )
 
     def _source_of_finished_values(self) -> Source | None:
         if name := self.files.entry.metrics:

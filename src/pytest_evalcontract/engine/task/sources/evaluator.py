@@ -4,6 +4,7 @@ from pytest_evalcontract.contract.task.schema import Evaluator
 from pytest_evalcontract.host import commands
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import watch
+from pytest_evalcontract.systems.answers.answer_files import as_folder
 
 from .source import Delivery, Source
 
@@ -18,6 +19,8 @@ class EvaluatorRun(Source):
     def deliver(self) -> Delivery:
         evaluator, contract = self._evaluator, self.files.contract
         paths = {"predictions": self._predictions.delivery().path}
+        if self.files.entry.writes_to("output_dir") and not self.files.entry.writes_to("output"):
+            paths["predictions"] = as_folder(paths["predictions"], self.files.run.temporary())
         if contract.has_data_file:
             paths["input"] = self.data.input_path()
         env, has_changed = commands.environment(contract.pass_env), watch(paths["predictions"])

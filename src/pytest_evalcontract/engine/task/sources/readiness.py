@@ -8,6 +8,7 @@ from pytest_evalcontract.engine.task.routing import REFUSALS, Route
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError, describe_error
 from pytest_evalcontract.metrics.health import HEALTH_CHECKS
+from pytest_evalcontract.metrics.intervals.slices import CATEGORY
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.text.wording import suggest_name
 
@@ -60,10 +61,11 @@ def _check_metric(metric: MetricEntry, route: Route, files: CandidateFiles, data
     if not route.is_computed:
         return
     rules = [rule for rule in files.contract.constraints if files.contract.quantities[rule.component].metric is metric]
-    for column in filter(None, (*metric.where, metric.by, *metric.columns, *(c for rule in rules for c in rule.each))):
+    each = (column for rule in rules for column in rule.each if column.casefold() != CATEGORY)  # may mean classes
+    for column in filter(None, (*metric.where, metric.by, *metric.columns, *each)):
         data.dataset().table.need(column)
-    if metric.function:
-        files.run.judging_code(metric.function, files.contract.root)
+    for reference in metric.code:
+        files.run.judging_code(reference, files.contract.root)
     if metric.judge:
         from pytest_evalcontract.judges.calls import api_key  # slow to import
 
