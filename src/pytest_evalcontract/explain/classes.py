@@ -4,6 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pytest_evalcontract.contract.yaml.fields import Direction
+from pytest_evalcontract.metrics.intervals.arms import Arms
+from pytest_evalcontract.metrics.intervals.slices import CATEGORY, slices_of_categories
+from pytest_evalcontract.metrics.scored import or_nan
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import LabelRows
 from pytest_evalcontract.verdict.changes import NO_CLASS, ClassLoss
@@ -38,6 +42,19 @@ def classes_that_lost(ours: Sequence[LabelRows], theirs: Sequence[LabelRows], is
         for label in chosen
         if losses[label] >= _LEAST_SHARE * losses.max()
     )
+
+
+def categories_that_lost(arms: Arms, direction: Direction, metric: str) -> tuple[ClassLoss, ...]:
+    """Where a row has many classes, as one of boxes or masks does: by the metric of each class alone."""
+    losses = {}
+    for piece, part in slices_of_categories(arms, least_rows=1, clusters=None):
+        value, baseline = (float(np.mean([or_nan(lambda run=run: run.value) for run in arm])) for arm in part.both)
+        fall, rows = round(baseline - value if direction == "higher" else value - baseline, 12), len(piece.members)
+        if fall > 0:
+            name = shorten(piece.name.removeprefix(f"{CATEGORY} = "))
+            losses[ClassLoss(name=name, rows=rows, baseline=baseline, value=value, measure=metric)] = fall * rows**0.5
+    chosen = sorted(losses, key=losses.__getitem__, reverse=True)[:_CLASSES]
+    return tuple(loss for loss in chosen if losses[loss] >= _LEAST_SHARE * losses[chosen[0]])
 
 
 def _wrong_answers(runs: Sequence[LabelRows], members: Array) -> tuple[tuple[str, int], ...]:

@@ -3,9 +3,9 @@
 import base64
 import io
 import warnings
-import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +23,8 @@ _MOST_PIXELS = 2**26  # of an image that is opened
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM")  # others would have Pillow start a program
 _FILL = 90  # the opacity within a region, of 255
 _WINDOW = (0.5, 99.5)  # the percentiles that become black and white, where an image has no scale of its own
-_COLOURS = (
-    *("#ff5c5c", "#3ddc84", "#4da3ff", "#ffd23f", "#d77bff", "#2ee6d6"),
+_COLOURS = (  # the most unlike first
+    *("#4da3ff", "#ffd23f", "#ff5c5c", "#3ddc84", "#d77bff", "#2ee6d6"),
     *("#ff9f40", "#ff7ac2", "#b6e62e", "#9d9bff", "#d9b38c", "#ffffff"),
 )
 Size = tuple[int, int]
@@ -34,9 +34,8 @@ def picture_of(sketch: Sketch) -> Picture:
     scale = _SIDE / max(sketch.width, sketch.height)
     size = max(1, round(sketch.width * scale)), max(1, round(sketch.height * scale))
     sides = sketch.truth, sketch.baseline_answer, sketch.answer
-    colours = _colours(
-        name for marks in sides for name in (*marks.regions, *(box.name for box in marks.boxes[:_MOST_BOXES]))
-    )
+    names = (name for marks in sides for name in (*marks.regions, *(box.name for box in marks.boxes[:_MOST_BOXES])))
+    colours = dict(zip(dict.fromkeys(names), cycle(_COLOURS)))
     truth, baseline_answer, answer = (_panel(marks, colours, size, scale) for marks in sides)
     image = _from_file(sketch.image, size) if isinstance(sketch.image, Path) else _from_array(sketch.image, size)
     return Picture(
@@ -49,16 +48,6 @@ def picture_of(sketch: Sketch) -> Picture:
         legend=tuple((shorten(name), colour) for name, colour in colours.items()),
         caption=sketch.caption,
     )
-
-
-def _colours(names: Iterable[str]) -> dict[str, str]:
-    """A class keeps its colour from picture to picture, unless another in the same picture has taken it."""
-    colours: dict[str, str] = {}
-    for name in dict.fromkeys(names):
-        first = zlib.crc32(name.encode(errors="replace")) % len(_COLOURS)
-        choices = _COLOURS[first:] + _COLOURS[:first]
-        colours[name] = next((colour for colour in choices if colour not in colours.values()), choices[0])
-    return colours
 
 
 def _panel(marks: Marks, colours: Mapping[str, str], size: Size, scale: float) -> Panel:

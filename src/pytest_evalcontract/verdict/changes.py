@@ -34,7 +34,8 @@ class ClassLoss(Frozen):
     rows: int
     baseline: float
     value: float
-    became: tuple[tuple[str, int], ...]  # the answers of the rows that turned wrong, each with their number
+    became: tuple[tuple[str, int], ...] = ()  # the answers of the rows that turned wrong, each with their number
+    measure: str = ""  # for boxes and masks, the metric that the two numbers are instead
 
 
 class RowLoss(Frozen):
@@ -119,7 +120,8 @@ def describe_changes(changes: Changes) -> Iterator[tuple[str, str]]:
         measure = f"; {loss.measure}" if loss.measure else ""
         yield "also in" if number else "mostly in", f"{loss.name}: {format_fall(loss)} ({loss.rows:,} rows{measure})"
     for lost in changes.classes[:_LINES_OF_CLASSES]:
-        yield "class", f"{lost.name}: {format_fall(lost)} right (of {lost.rows:,}); became {describe_answers(lost)}"
+        of_labels = f"right (of {lost.rows:,}); became {describe_answers(lost)}"
+        yield "class", f"{lost.name}: {format_fall(lost)} {f'(in {lost.rows:,} rows)' if lost.measure else of_labels}"
     if changes.worst:
         named = ", ".join(row.id for row in changes.worst[:_ROWS_NAMED])
         more = " ..." if changes.worse > _ROWS_NAMED else ";"

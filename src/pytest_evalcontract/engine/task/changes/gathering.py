@@ -20,7 +20,7 @@ from pytest_evalcontract.engine.task.rules.rule import Rule
 from pytest_evalcontract.engine.task.sources import Sources
 from pytest_evalcontract.engine.task.trial import keep_listed
 from pytest_evalcontract.explain.cells import as_text, shorten
-from pytest_evalcontract.explain.classes import classes_that_lost
+from pytest_evalcontract.explain.classes import categories_that_lost, classes_that_lost
 from pytest_evalcontract.explain.listing import Listing, ShownData, answers_at, reasons_at, truth_at
 from pytest_evalcontract.explain.paired_scores import PairedScores, score_rows
 from pytest_evalcontract.explain.search import find_slices
@@ -135,9 +135,13 @@ class _Comparison:
         return tuple(losses), tried
 
     def _classes(self) -> tuple[ClassLoss, ...]:
+        if self.dataset.has_private_label:
+            return ()
+        if self.scores.arms.ours[0].metric.categories(self._rows):
+            return categories_that_lost(self.scores.arms, self.scores.direction, self.rule.quantity.id)
         ours, theirs = ([run.rows for run in arm if isinstance(run.rows, LabelRows)] for arm in self.scores.arms.both)
         is_worse = self.scores.gains < 0
-        return classes_that_lost(ours, theirs, is_worse) if ours and not self.dataset.has_private_label else ()
+        return classes_that_lost(ours, theirs, is_worse) if ours else ()
 
     def _positions(self, rows: Array) -> Array:
         return rows if self._rows.positions is None else self._rows.positions[rows]
