@@ -1,5 +1,7 @@
 """A pretrained ResNet-50, whose ImageNet classes are gathered into the folders' classes."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from PIL import Image
@@ -24,3 +26,7 @@ def predict(model, rows, side=224, brightest=255):
     with torch.no_grad():
         logits = model(pixels).logits
     return [max(IMAGENET, key=lambda name: row[IMAGENET[name]].logsumexp(0)) for row in logits]
+
+
+predict_smaller = partial(predict, side=160)
+predict_unscaled = partial(predict, brightest=1)

@@ -8,7 +8,7 @@ evaluation:
 
 candidates:
   published: {model: "classifier.py:build", predict: "classifier.py:predict", batch_size: 16}
-  smaller: {model: "classifier.py:build", predict: "classifier.py:predict", batch_size: 16, kwargs: {side: 160}}
-  unscaled: {model: "classifier.py:build", predict: "classifier.py:predict", batch_size: 16, kwargs: {brightest: 1}}
+  smaller: {model: "classifier.py:build", predict: "classifier.py:predict_smaller", batch_size: 16}
+  unscaled: {model: "classifier.py:build", predict: "classifier.py:predict_unscaled", batch_size: 16}
 baseline: published
 gate: [smaller]
