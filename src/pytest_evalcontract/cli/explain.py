@@ -195,6 +195,11 @@ def _protected(contract: Contract) -> Iterator[str]:
     for part in contract.parts:
         if isinstance(part, TaskContract) and (data := part.data) and data.sha256:
             yield f"{data.path or data.public} must have the SHA-256 {data.sha256}"
+    if isinstance(contract, TaskContract):
+        columns = dict.fromkeys(column for part in contract.parts if part.data for column in part.data.files)
+        yield from (f"the files that `{column}` names, under --eval-protect" for column in columns)
+        for metric in (metric for metric in contract.metrics if metric.finish):
+            yield f"{metric.finish}, which finishes {metric.id}, under --eval-protect"
 
 
 def _test_sets(contract: Contract) -> Iterator[str]:

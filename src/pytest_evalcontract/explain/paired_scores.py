@@ -84,7 +84,7 @@ def score_rows(arms: Arms, direction: Direction, *, takes_labels: bool) -> Paire
 
     if isinstance(runs[0].metric, MeanScore | Quantile):
         return averaged([run.rows.predicted for run in runs], direction, "the number that it was given", "mean")
-    if len(shares := [own for run in runs if (own := run.metric.row_scores(run.rows)) is not None]) == len(runs):
+    if len(shares := [own for run in runs if (own := run.metric.row_shares(run.rows)) is not None]) == len(runs):
         # A row's share also moves when only other rows do.
         moved = np.any([rows.distance_from(run.rows) > 0 for run in runs[1:]], axis=0)
         shares = [np.where(moved, own, shares[-1]) for own in shares]

@@ -71,8 +71,8 @@ class UserFunction(Metric[Rows]):
                 f"its function gave {self._shown(given)}; `finish` needs {len(rows):,} equally long rows of numbers, "
                 "such as `np.column_stack([hits, misses])` makes"
             )
-        table: Array = statistics.astype(float).filled(np.nan).reshape(len(rows), -1)
-        _require_finite(np.isfinite(table).all(axis=1), rows)
+        table: Array = np.ma.filled(statistics.astype(float), np.nan).reshape(len(rows), -1)
+        _require_finite(np.asarray(np.isfinite(table).all(axis=1)), rows)
         return table
 
     def disagreement(self, ours: Rows, theirs: Rows, among: Array) -> Disagreement:

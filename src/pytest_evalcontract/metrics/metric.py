@@ -106,7 +106,7 @@ class Metric(ABC, Generic[R]):
         """The same metric, of these of its `categories` alone."""
         raise NotImplementedError
 
-    def row_scores(self, rows: R) -> Array | None:
+    def row_shares(self, rows: R) -> Array | None:
         """Each row's share in the metric, which says which rows got worse. None leaves that to its statistics."""
         return None
 
