@@ -36,7 +36,10 @@ def rates(allowance=0.03):
     for label, design in DESIGNS.items():
         for name in ("dice", "mean_iou", "finish"):
             false, power = (pass_rate(name, design, allowance, TRIALS, at_limit=at) for at in (True, False))
-            yield report(f"{name}, {label}: {false:.1%} pass at the limit; {power:.0%} if equal", false <= 0.065)
+            # No interval can allow for patients of a kind that the test set lacks, as a third of these sets do.
+            is_blind = design.damage == "patients"
+            line = f"{name}, {label}: {false:.1%} pass at the limit{' (no target)' * is_blind}; {power:.0%} if equal"
+            yield report(line, is_blind or false <= 0.065)
 
 
 def write_masks(here, count):

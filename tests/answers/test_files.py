@@ -40,6 +40,14 @@ def paths(rows):
         np.save(f"out/{place}.npy", segment(row["image"]))
     return [Path(f"out/{place}.npy") for place in range(len(rows))]
 
+def with_a_class(rows):
+    return {"prediction": rows["id"], "outline": np.stack(arrays(rows))}
+
+DRAWS = iter(range(3, 99))
+
+def unsteady(rows):
+    return [np.where(array == 2, next(DRAWS), array) for array in arrays(rows)]
+
 def shares(rows):
     return [array / 3 for array in arrays(rows)]
 
@@ -150,6 +158,23 @@ def test_a_revision_gets_todays_images_and_is_scored_on_its_own_masks(project, a
 def test_what_is_no_mask_is_refused(project, asked, entry, message):
     run = evaluate(project, entry)
     assert (run.statuses["pr"], message in run.text) == ("invalid", True), run.text
+
+
+def test_one_call_gives_a_class_and_a_mask(project, asked):
+    metric = {"id": "dice", "label": "mask", "prediction": "outline"}
+    entry = {"predict": "own.py:with_a_class", "isolate": False}
+    table = (project.path / "test.csv").read_text().splitlines()
+    project.write(
+        "test.csv", "".join(f"{line},{kind}\n" for line, kind in zip(table, ["kind", "m0", "m1", "m1"], strict=True))
+    )
+    data = {"path": "test.csv", "id": "id", "label": "kind", "files": ["image"], "classes": ["m0", "m1", "m2"]}
+    run = evaluate(project, entry, data=data, metric=metric, secondary_metrics=[{"id": "accuracy"}])
+    assert (run.value("pr", "dice"), run.value("pr", "accuracy")) == (1, pytest.approx(2 / 3)), run.text
+
+
+def test_samples_may_predict_other_classes(project, asked):
+    run = evaluate(project, {"predict": "own.py:unsteady", "isolate": False}, samples=2)
+    assert (run.value("pr", "dice"), run.value("pr", "mean_iou")) == pytest.approx((1 / 3, 2 / 9)), run.text
 
 
 def test_a_trial_reads_only_its_own_rows(project, asked):

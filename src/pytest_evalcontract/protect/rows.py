@@ -37,9 +37,8 @@ def files_in_cells(contract: TaskContract, root: Path, deleted: Collection[Path]
     """
     found: set[Path] = set()
     data = contract.data or Data()
-    kind = kind_named(data.task)
-    tables = [(data.path, kind.read_truth if data.files else read_data), (data.public, read_data)]
-    if kind.answers_are_files:
+    tables = [(data.path, kind_named(data.task).read_truth if data.files else read_data), (data.public, read_data)]
+    if data.files:  # answers may then be files too
         rivals = (entry for name in contract.yardsticks for entry in contract.entries_of(name) if not entry.git)
         tables += [(entry.predictions, read_data) for entry in rivals]
     for name, read in ((name, read) for name, read in tables if name):

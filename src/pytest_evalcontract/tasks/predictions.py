@@ -31,13 +31,12 @@ def read_predictions(path: Path, name: str, kind: Kind, column: str | None = Non
     table, absent = kind.read_predictions(path, name)
     is_named = column is not None and fold_case(column) != VALUE
     columns = _named_column(table, kind, str(column)) if is_named else _choose_columns(table, kind)
-    is_the_data = path == kind.dataset.path
     tables = split_samples(table, columns.ids, samples)
-    rows = pooled([_rows_of(each, columns, kind, is_the_data=is_the_data) for each in tables])
+    rows = pooled([_rows_of(each, columns, kind, path) for each in tables])
     return replace(rows, remarks=(*absent, *rows.remarks)) if absent else rows
 
 
-def _rows_of(table: Table, columns: _Columns, kind: Kind, *, is_the_data: bool) -> Rows:
+def _rows_of(table: Table, columns: _Columns, kind: Kind, path: Path) -> Rows:
     frame = table.read([key for key in (*columns.ids, columns.value, *columns.probabilities) if key])
     if not (height := frame.height):
         raise EvidenceError(f"{table.name} has no predictions: a header at most, and no rows")
@@ -47,7 +46,7 @@ def _rows_of(table: Table, columns: _Columns, kind: Kind, *, is_the_data: bool) 
     rows = kind.rows(Predicted(table, cleaned[columns.value] if columns.value else None, probabilities, order, path))
     if order is not None:
         rows = rows.with_predictions_from(order)
-    _refuse_doubtful_column(table, kind, columns, rows, is_the_data=is_the_data)
+    _refuse_doubtful_column(table, kind, columns, rows, is_the_data=path == kind.dataset.path)
     return kind.dataset.scored(rows)
 
 

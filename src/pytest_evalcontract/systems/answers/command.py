@@ -82,17 +82,18 @@ class Command(System):
     ) -> Path:
         """What it wrote, as a table in which no path depends on this run's folders."""
         run, is_evaluated = self.files.run, bool(self.files.contract.evaluator)
-        answer_files = AnswerFiles(run.temporary(), account.files)
+        are_files = any(kind.answers_are_files for kind in data.kinds_of_answers().values())
+        starts = [folder] * self.entry.writes_to(_FOLDER) + [self.files.tree().root] * are_files
+        answer_files = AnswerFiles(run.temporary(), starts, account.files)
         if path == folder:
             table = answer_files.take_folder(folder, None if is_evaluated else data.public().take(rows))
             return saved_table(table, folder.with_name("output"), None)
-        starts = [folder] * self.entry.writes_to(_FOLDER) + [self.files.tree().root] * data.kind.answers_are_files
         has_paths_as_ids = not {*map(fold_case, data.spec.id_columns)}.isdisjoint(map(fold_case, data.spec.files))
         if is_evaluated or not (starts or has_paths_as_ids):
             return path
         table, separator = _read(path, data.spec.id_columns)
         table = data.public().with_ids_as_written(table) if has_paths_as_ids else table
-        return saved_table(answer_files.take_named(table, data.spec.id_columns, starts), path, separator)
+        return saved_table(answer_files.take_named(table, data.spec.id_columns), path, separator)
 
 
 def _read(path: Path, ids: Sequence[str]) -> tuple[pl.DataFrame, str | None]:

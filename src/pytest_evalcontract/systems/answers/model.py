@@ -1,6 +1,7 @@
 """A `predict` function or, without one, a model on the data's features. One pass gives all that is wanted."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,8 @@ class Model(System):
         parts = [rows[start : start + size] for start in range(0, len(rows), size)]
         account.doubts, account.seen, account.started_ns = host.build().doubts, host.seen, host.started_ns
         outputs = _OutputsFile(self.files.run.temporary() if wanted.outputs else None, account, data, size)
-        answer_files = AnswerFiles(self.files.run.temporary(), account.files) if wanted.arrays else None
+        starts = self.files.tree().place(Path.cwd()), self.files.tree().root
+        answer_files = AnswerFiles(self.files.run.temporary(), starts, account.files) if wanted.arrays else None
         try:
             account.settings = {"batch_size": size, "device": host.open(entry.device).device}
             account.settings |= {"concurrency": entry.concurrency} if entry.concurrency else {}
@@ -87,13 +89,10 @@ class Model(System):
     def _as_files(self, call: Call, rows: Array, data: Questions, answer_files: AnswerFiles | None) -> Call:
         if answer_files is None or call.predictions is None:
             return call
-        tree, name = self.files.tree(), f"an answer to {_name_rows(data.public(), rows)}"
-
-        def write(answer: object, stem: Path) -> Path:
-            return data.kind.answer_as_file(answer, name, stem, data.spec)
-
-        starts = tree.place(Path.cwd()), tree.root
-        return call._replace(predictions=answer_files.take_from(call.predictions, len(rows), starts, write))
+        name = f"an answer to {_name_rows(data.public(), rows)}"
+        kinds = {column: kind for column, kind in data.kinds_of_answers().items() if kind.answers_are_files}
+        writers = {column: partial(kind.answer_as_file, name=name, spec=data.spec) for column, kind in kinds.items()}
+        return call._replace(predictions=answer_files.take_from(call.predictions, len(rows), writers))
 
     def _reply(self, call: Call, rows: Array, data: Questions) -> Reply:
         ms = np.full(len(rows), call.ms) if self.entry.concurrency else None

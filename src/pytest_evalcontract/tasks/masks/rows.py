@@ -1,7 +1,7 @@
 """What is kept of each pair of masks: its files, and its pixels counted by class."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -44,6 +44,22 @@ class MaskRows(TruthRows):
         sides = (self.truth, self.actual), (self.answer_files, self.marked)
         truth, answers = (np.array(list(map(self._in_words, *side)), object) for side in sides)
         return truth, answers
+
+    def aligned_with(self, other: Self) -> tuple[Self, Self]:
+        """Each may have predicted classes of its own."""
+        classes = tuple(dict.fromkeys((*self.classes, *other.classes)))
+        return self._with_classes(classes), other._with_classes(classes)
+
+    def _with_classes(self, classes: tuple[int, ...]) -> Self:
+        def widened(pixels: Array) -> Array:
+            table = np.zeros((len(self), len(classes)), pixels.dtype)
+            table[:, list(map(classes.index, self.classes))] = pixels
+            return table
+
+        if classes == self.classes:
+            return self
+        actual, marked, hits = map(widened, (self.actual, self.marked, self.hits))
+        return replace(self, classes=classes, actual=actual, marked=marked, hits=hits)
 
     def has_predictions_of(self, other: Self) -> bool:
         return np.array_equal(self.predicted, other.predicted)

@@ -188,7 +188,7 @@ class Sources:
         return Wanted(
             predictions=not self.needs_only_outputs(),
             outputs=is_compared and not self.files.run.trial_rows,
-            arrays=self.data.kind.answers_are_files,
+            arrays=any(kind.answers_are_files for kind in self.data.kinds_of_answers().values()),
         )
 
     def _source_of_finished_values(self) -> Source | None:
