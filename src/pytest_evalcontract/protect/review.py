@@ -15,6 +15,7 @@ from pytest_evalcontract.contract.load import load
 from pytest_evalcontract.contract.meaning import changes, differences, fingerprint
 from pytest_evalcontract.contract.model import Contract, TaskContract
 from pytest_evalcontract.contract.reading import Known, resolve_path
+from pytest_evalcontract.engine.task.data import TaskData
 from pytest_evalcontract.host.checkouts import Checkout
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.host.files import WorkingTree
@@ -24,6 +25,7 @@ from pytest_evalcontract.host.secrets import redact
 from pytest_evalcontract.text.wording import join_names
 
 from . import pins
+from .data_changes import describe_rows, task_of
 from .file_changes import DIGEST_DIGITS, FileChanges, describe_change, user_of
 from .judging_files import (
     CANDIDATES_HOOK,
@@ -252,7 +254,7 @@ class Protection:
                 else:
                     findings.moved.append(line)
                 names = join_names(map(self._run.shown, changed))
-                details = self._describe_reference(each.places[0], contract)
+                details = self._describe(each.places[0], contract)
                 findings.details[line] = details or ([names] if names != each.name else [])
 
     def _outside_git(self, guarded: list[_Guarded], contract: Contract) -> Iterator[Doubt]:
@@ -297,14 +299,20 @@ class Protection:
             cause = f"{self._revision} has changed the rules since this branch left it ({join_names(redact(lacking))})"
             yield Doubt(Assumption.RULES_ARE_CURRENT, f"{cause}; merge {self._revision} into the branch")
 
-    def _describe_reference(self, path: Path, contract: Contract) -> list[str]:
-        if (user := user_of(path, contract)) is None or not path.exists():
+    def _describe(self, path: Path, contract: Contract) -> list[str]:
+        """How a reference or the data differs from the merge base's."""
+        user, task = user_of(path, contract), task_of(path, contract)
+        if not ((user or task) and path.exists()):
             return []
         try:
             old = self._checkout.top / format_path(path, self._repository.root)
         except (EvidenceError, OSError) as error:
             return [f"the old version cannot be read: {error}"]
-        return describe_change(user, path, old) if old.exists() else ["it is new"]
+        if not old.exists():
+            return ["it is new"]
+        if task:
+            return describe_rows(TaskData(task, self._run), path, old)
+        return describe_change(user, path, old) if user else []
 
     def _absence(self, contract: Path) -> list[str]:
         """What the change did to a contract that was not collected. Nothing, if it never was: a template, say."""
