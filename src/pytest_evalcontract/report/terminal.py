@@ -1,7 +1,8 @@
 """The report in a terminal or a CI log: its lines, and the commands by which GitHub marks a failure's line."""
 
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -22,20 +23,21 @@ from .text import one_line, printable
 _ROWS = 30
 _ENTRIES = 12
 _TABLES = 6
+_BRIEF = 160  # characters
+_LEAD = re.compile(r"^(?:[^:\n]*:\d+: )?.*?: ")  # a place and a candidate, which each section words otherwise
 _UNWRAPPED = 100_000  # a log can scroll; a folded number cannot be read
 COLOURS = {"passed": "green", "failed": "red", "partial": "yellow"}
 _MOST_MARKS = 10  # GitHub shows no more errors of one step
 
 
-def lines(report: Report) -> Iterator[tuple[str, str | None]]:
-    """Each line, and its colour."""
-    for published in report.contracts:
-        yield one_line(headline.title(published, report)), COLOURS[published.status]
-        contract = _with_errors_in_full(published)
+def lines(report: Report, printed: Sequence[str] = ()) -> Iterator[tuple[str, str | None]]:
+    """Each line, and its colour. `printed`: the failures that the log holds already."""
+    for contract in map(with_errors_in_full, report.contracts):
+        yield one_line(headline.title(contract, report)), COLOURS[contract.status]
         if gate := headline.gate(contract):
             yield f"  gate: {one_line(gate)}", None
         if why := summary.why(contract):
-            yield from _section("why", why)
+            yield from _section("why", [unless_printed(reason, printed) for reason in why])
         if standing.has_run(contract):
             yield from ((line, None) for line in table_lines(summary.ranking(contract, _ROWS)))
             for table in islice(leaderboards(contract, _ROWS), _TABLES):
@@ -53,7 +55,18 @@ def lines(report: Report) -> Iterator[tuple[str, str | None]]:
         yield one_line("scheduler: " + ", ".join(f"{key} {value}" for key, value in scheduler.items())), None
 
 
-def _with_errors_in_full(contract: ContractReport) -> ContractReport:
+def unless_printed(reason: str, printed: Sequence[str]) -> str:
+    """Only the start of a reason that the log holds already."""
+    body, brief = _LEAD.sub("", printable(reason)), in_brief(reason)
+    return f"{brief} (in full above)" if brief != reason and any(body in text for text in printed) else reason
+
+
+def in_brief(message: str) -> str:
+    line = headline.first_line(message)
+    return line if len(line) <= _BRIEF else line[:_BRIEF] + "..."
+
+
+def with_errors_in_full(contract: ContractReport) -> ContractReport:
     if not any(record.withheld.message for record in contract.records):
         return contract
     records = (r.model_copy(update={"message": logged(r.withheld.message or r.message)}) for r in contract.records)

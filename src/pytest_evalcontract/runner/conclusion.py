@@ -1,7 +1,7 @@
 """The end of a run: the verdict, the reports, and a failure that no deselection or marker can hide."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -95,10 +95,10 @@ class Conclusion:
         if self.error:
             self._log("evalcontract", "report", printable(self.error))
 
-    def summarize(self, reporter: pytest.TerminalReporter) -> None:
+    def summarize(self, reporter: pytest.TerminalReporter, printed: Sequence[str] = ()) -> None:
         run = self._catalog.run
         reporter.write_sep("=", "evaluation contracts")
-        for line, colour in terminal.lines(self.report):
+        for line, colour in terminal.lines(self.report, printed):
             reporter.write_line(line, **({colour: True, "bold": True} if colour else {}))
         if os.environ.get("GITHUB_ACTIONS") == "true":
             for line in terminal.annotations(self.report, run.root, Path(os.environ.get("GITHUB_WORKSPACE", run.root))):

@@ -1,6 +1,6 @@
 """A contract as pytest's nodes: a file, its candidates, their checks, and the gate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.report.terminal import unless_printed
 from pytest_evalcontract.report.text import one_line, printable
 from pytest_evalcontract.verdict.decide import Verdict, blocks, decide
 from pytest_evalcontract.verdict.records import Check, Record
@@ -34,8 +35,9 @@ def _timed(request: pytest.FixtureRequest, benchmark: Any) -> None:
     """Likewise, for an item that has a row in pytest-benchmark's table."""
 
 
-def gate_message(verdict: Verdict) -> str:
-    lines = [f"{verdict.path}: {verdict.status}", *verdict.reasons[:10]]
+def gate_message(verdict: Verdict, printed: Sequence[str] = ()) -> str:
+    """`printed`: the failures that the log holds already."""
+    lines = [f"{verdict.path}: {verdict.status}", *(unless_printed(reason, printed) for reason in verdict.reasons[:10])]
     if verdict.status == "partial":
         lines += [f"not run: {check}" for check in verdict.not_run[:10]]
         lines.append("run them, or pass --eval-allow-incomplete and join the jobs with `evalcontract merge`")

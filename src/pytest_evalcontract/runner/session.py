@@ -22,7 +22,7 @@ from pytest_evalcontract.systems.answers.store import has_answers_of
 from pytest_evalcontract.text.wording import join_names, missing_extra
 from pytest_evalcontract.verdict.records import Outcome, Record
 
-from . import benchmarks, distributed, settings
+from . import benchmarks, distributed, failures, settings
 from .catalog import Catalog
 from .conclusion import Conclusion, provenance_of
 from .nodes import CheckItem, ContractFile, ContractItem, GateItem
@@ -40,6 +40,7 @@ class ContractSession:
         self.conclusion: Conclusion | None = None
         self.files: dict[str, str] = {}
         self.outputs: dict[str, str] = {}
+        self.printed: list[str] = []
         self.page = settings.path_option(config, "eval_html")
         self.items: dict[str, CheckItem] = {}
         self.waiting: Counter[tuple[str, str]] = Counter()
@@ -264,12 +265,18 @@ class ContractSession:
         elif session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
 
+    @pytest.hookimpl(specname="pytest_terminal_summary", wrapper=True, tryfirst=True)
+    def pytest_before_the_failures(self, terminalreporter: pytest.TerminalReporter) -> Generator[None, None, None]:
+        if self.conclusion:
+            self.printed = failures.prepare(terminalreporter, self.conclusion.report)
+        return (yield)
+
     @pytest.hookimpl(trylast=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter, exitstatus: int) -> None:
         if self.conclusion and exitstatus == pytest.ExitCode.INTERRUPTED and has_answers_of(self.run):
             terminalreporter.write_line("evalcontract: the answers so far are kept; continue with --eval-resume")
         if self.conclusion:
-            self.conclusion.summarize(terminalreporter)
+            self.conclusion.summarize(terminalreporter, self.printed)
 
 
 def _runs_alone(item: pytest.Item) -> bool:
