@@ -317,3 +317,49 @@ def test_samples_against_git_under_protection_and_xdist(project):
     run = project.run("-n1", "--eval-protect=main", process=True)
     assert (run.code, run.value("pr", "always"), run.value("main", "always")) == (1, 0, 0.5)
     assert "right in 2 of 3" in (run.folder / "changes/index.html").read_text()
+
+
+@pytest.mark.parametrize(("statistic", "outcome"), [("mean", "inconclusive"), ("median", "error")])
+def test_samples_do_not_decide_a_fixed_threshold_that_the_rows_leave_open(project, statistic, outcome):
+    project.csv("pr.csv", id=[*range(20)] * 50, score=[int(row < 12) for row in range(20)] * 50)
+    project.write(
+        "task.yaml",
+        f"""
+        samples: 50
+        metric: {{id: score, direction: higher, statistic: {statistic}}}
+        data: {{id: id}}
+        evaluation: {{constraints: [{{component: score, op: ">=", threshold: 0.5, confidence: 0.95}}]}}
+        candidates: {{pr: {{scores: pr.csv}}}}
+        """,
+    )
+    assert project.evaluate().candidate("pr")["checks"][-1]["outcome"] == outcome
+
+
+def test_test_sets_take_samples_and_a_metrics_own_columns(project):
+    for name, word in ("easy", "yes"), ("hard", "no"):
+        rows = (f"- {{id: {n}, q: x, want: [{{type: equals, value: '{word}'}}]}}\n" for n in range(12))
+        project.write(f"{name}.yaml", "".join(rows))
+    project.write(
+        "app.py",
+        """
+        words = iter(["yes", "yes", "yes", "no"])
+
+        def ask(rows):
+            assert rows.columns == ["id", "q"]
+            return [{"said": next(words)}] * len(rows)
+        """,
+    )
+    project.write(
+        "task.yaml",
+        """
+        samples: 2
+        metric: {id: expectations, prediction: said, label: want}
+        data: {id: id, test_sets: {easy: {path: easy.yaml}, hard: {path: hard.yaml}}}
+        evaluation: {constraints: [{component: expectations, op: ">=", threshold: 1, confidence: 0.9}]}
+        candidates: {pr: {predict: "app.py:ask", isolate: false}}
+        """,
+    )
+    run = project.evaluate()
+    assert (run.code, run.value("pr", "expectations")) == (1, 0.75), run.text
+    assert "0 in 1 of 2 answers: equals (hard.yaml:1)" in run.text
+    assert "12 of 12 rows are right only sometimes, and 0 never in the set `hard`" in run.text

@@ -138,6 +138,7 @@ def _misses(results: Sequence[CandidateResult]) -> Iterator[str]:
             if misses.answers > 1:
                 counts = f"{misses.sometimes_right:,} of {misses.rows:,} rows are right only sometimes"
                 counts += f", and {misses.never_right:,} never"
+            counts += f" in the set `{misses.test_set}`" if misses.test_set else ""
             yield f"{result.name}: {misses.metric}: {counts}" + (f"; see {misses.file.shown}" if misses.file else "")
 
 

@@ -83,6 +83,7 @@ class Misses(Frozen):
     """The rows of one candidate that are not always right."""
 
     metric: str
+    test_set: str | None = None
     rows: int
     answers: int  # to each row, over all samples and seeds
     never_right: int

@@ -12,6 +12,7 @@ from pytest_evalcontract.host.errors import EvidenceError, describe_error
 from pytest_evalcontract.metrics.groups import ByGroup
 from pytest_evalcontract.metrics.metric import MetricValue
 from pytest_evalcontract.metrics.row_scores import Quantile
+from pytest_evalcontract.metrics.samples import OverSamples
 from pytest_evalcontract.metrics.scored import Scored, or_nan
 from pytest_evalcontract.verdict.limits import Interval, Limit
 from pytest_evalcontract.verdict.numbers import format_number
@@ -60,7 +61,7 @@ def interval_of(arms: Arms, estimate: float, confidence: float) -> Bounds:
         check_resampling(arms)
         if arms.is_plain and arms.theirs and first.suits_bootstrap:
             return _bootstrap(arms, estimate, confidence)
-        if arms.is_plain and isinstance(first.metric, Quantile) and not isinstance(first, ByGroup):
+        if arms.is_plain and isinstance(first.metric, Quantile) and not isinstance(first, ByGroup | OverSamples):
             low, high = (bound - first.value + estimate for bound in first.metric.bounds(first.rows, confidence))
             return Bounds(Interval.around(estimate, low, high), f"order statistics of {len(first.rows):,} rows")
         if isinstance(first, ByGroup) and first.grouping.reduce != "mean":

@@ -81,13 +81,17 @@ def _read_document(file: TableFile) -> Table:
 def table_of_records(name: str, records: list[Any], lines: pl.Series | None = None) -> Table:
     frame = frame_of(records)
     # Only a column in which some text starts as JSON does is looked up in the records.
-    texts = [column for column in frame if column.dtype == pl.String and column.str.contains(r"^[\[{]").any()]
+    texts = [column for column in frame if column.dtype == pl.String and _may_hold_json(column)]
     nested = (
         column.name
         for column in texts
         if any(isinstance(record, dict) and isinstance(record.get(column.name), list | dict) for record in records)
     )
     return replace(Table.of(name, frame.lazy(), lines), nested=frozenset(nested))
+
+
+def _may_hold_json(texts: pl.Series) -> bool:
+    return texts.alias("texts").str.contains(r"^[\[{]").any()  # polars takes a name such as `^a$` for a pattern
 
 
 def _write_lines(frame: pl.DataFrame, path: Path) -> None:

@@ -41,7 +41,7 @@ class Tally:
 
     @cached_property
     def _samples(self) -> int:
-        return self.candidates.sources(self.name).files.contract.spec.samples
+        return self.candidates.sources(self.name).samples
 
     @cached_property
     def has_cases(self) -> bool:
@@ -77,6 +77,7 @@ class Tally:
         listed = missed[right[missed].argsort(kind="stable")][:_ROWS_IN_FILE]
         return Misses(
             metric=self.quantity.id,
+            test_set=self.candidates.sources(self.name).contract.set_name,
             rows=len(right),
             answers=answers,
             never_right=int((right == 0).sum()),

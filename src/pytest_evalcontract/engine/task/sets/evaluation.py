@@ -97,6 +97,13 @@ class SetsEvaluation(TaskEvaluation):
         message = finding.message if finding.outcome == "passed" else f"in the set `{name}`, {finding.message}"
         return replace(finding, message=message, remarks=tuple(in_sets({name: finding.remarks})))
 
+    def _value(self, name: str, quantity: Quantity) -> Finding:
+        """Each set's rows that are not always right get a file. The record counts those of the set with the most."""
+        finding = super()._value(name, quantity)
+        parts = [self._parts[own] for own in self.contract.shares_of(quantity) if finding.outcome == "passed"]
+        findings = [part.explainer.with_misses(finding, part.candidates, name, quantity) for part in parts]
+        return max(findings, key=lambda own: own.details.misses.listed if own.details.misses else 0, default=finding)
+
     def _judge(self, rule: AnyRule, candidate: str) -> Finding:
         if not isinstance(rule, RuleOverSets):
             return rule.judge(candidate)
