@@ -87,8 +87,18 @@ def test_a_task_or_metric_that_does_not_fit_is_refused_at_load(project, metrics,
 
 def test_the_schema_offers_every_task(capsys):
     assert main(["schema", "task"]) == 0
-    choices = json.loads(capsys.readouterr().out)["$defs"]["Data"]["properties"]["task"]["enum"]
-    assert choices == ["classification", "masks", "ranking", "raw", "regression", "sets", "tags", "text"]
+    choices = json.loads(capsys.readouterr().out)["$defs"]["DataSection"]["properties"]["task"]["enum"]
+    assert choices == [
+        "classification",
+        "expectations",
+        "masks",
+        "ranking",
+        "raw",
+        "regression",
+        "sets",
+        "tags",
+        "text",
+    ]
 
 
 def test_each_id_belongs_to_one_task_and_is_described():

@@ -59,7 +59,8 @@ def read(project, name):
 
 
 def everything(run):
-    return run.text + "".join(path.read_text() for path in run.folder.rglob("*.*") if "judge-cache" not in path.parts)
+    files = (path for path in run.folder.rglob("*") if path.is_file() and "judge-cache" not in path.parts)
+    return run.text + "".join(path.read_text() for path in files)
 
 
 def test_the_manuals_example_names_a_planted_pair_everywhere(project):
