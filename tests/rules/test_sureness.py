@@ -33,7 +33,7 @@ def outcomes(run):
 
 
 def behind(run):
-    return {result["name"]: result["behind"] for result in run.contract["candidates"]}
+    return {result["name"]: result.get("behind") for result in run.contract["candidates"]}
 
 
 def test_a_floor_passes_only_where_the_exact_binomial_test_would(project):

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from pytest_evalcontract.text.wording import join_names
 
@@ -46,6 +46,10 @@ class CandidateResult(Frozen):
     values: dict[str, Value] = {}
     terms: tuple[TermScore, ...] = ()
     checks: tuple[CheckResult, ...] = ()
+
+    @model_serializer(mode="wrap")
+    def _behind_only_if_known(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in dump(self).items() if key != "behind" or value is not None}
 
 
 class Verdict(Frozen):

@@ -12,10 +12,10 @@ _OF_ROWS_ALONE = {"id", "weight", "cluster", "private"}  # what `data` can say w
 
 def checked_data(file: TaskFile, metrics: Mapping[str, MetricEntry], reading: Reading) -> Data | None:
     """With its task, and that task's defaults."""
-    data, known = file.data, reading.known
-    if data is None:
+    if file.data is None:
         return None
-    data = data.with_labels(metric.label for metric in metrics.values() if metric.label)
+    known = reading.known
+    data: Data = file.data.with_labels(metric.label for metric in metrics.values() if metric.label)
     _check_path(data, file, reading)
     _check_columns(data, reading)
     # Finished values need not be of this truth. Only the run knows which metrics they give.
