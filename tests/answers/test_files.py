@@ -177,6 +177,13 @@ def test_samples_may_predict_other_classes(project, asked):
     assert (run.value("pr", "dice"), run.value("pr", "mean_iou")) == pytest.approx((1 / 3, 2 / 9)), run.text
 
 
+def test_samples_are_judged_in_each_class(project, asked):
+    rules = {"constraints": [{"component": "dice", "op": ">=", "threshold": 0.5, "each": "category"}]}
+    run = evaluate(project, {"predict": "own.py:unsteady", "isolate": False}, samples=2, evaluation=rules)
+    check = run.candidate("pr")["checks"][-1]
+    assert (check["outcome"], "(worst in category = 2)" in check["message"]) == ("failed", True), run.text
+
+
 def test_a_trial_reads_only_its_own_rows(project, asked):
     run = evaluate(project, {"predict": "own.py:arrays", "isolate": False}, "--eval-rows=1")
     assert (run.value("pr", "dice"), len(asked())) == (1, 1), run.text

@@ -104,6 +104,9 @@ def test_an_assistant_is_gated_on_every_part_of_its_answers(project, monkeypatch
     """So small a model answers badly and cannot judge, so the verdict is not asserted."""
     copy_example(project, "assistant")
     edit(project, "task.yaml", "http://127.0.0.1:8080/v1", url)
+    # The server has one thread, and a verdict takes it several times as long as an answer.
+    slow_judge = "where: {id: return-period}\n    judge:\n      timeout_seconds: 900"
+    edit(project, "task.yaml", "where: {kind: lookup}\n    judge:", slow_judge)
     monkeypatch.setenv("LLM_BASE_URL", url)
     monkeypatch.setenv("LLM_API_KEY", KEY)
     run = project.run()

@@ -1,6 +1,7 @@
 """Metrics of several answers to each row. Only the rows are independent, so slices and intervals take them whole."""
 
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
@@ -11,7 +12,7 @@ from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import LabelRows, Rows
 from pytest_evalcontract.verdict.stats.bootstrap import Floats
 
-from .metric import MetricValue, Statistics
+from .metric import Category, MetricValue, Statistics
 from .row_scores import MeanScore
 from .scored import Scored, Units
 from .sums import RowSums
@@ -70,6 +71,14 @@ class OverSamples(Scored):
     def take(self, rows: Array) -> "OverSamples":
         answers = (rows.astype(np.int64)[:, np.newaxis] * self.samples + np.arange(self.samples)).ravel()
         return OverSamples(self.answers.take(answers), self.samples)
+
+    def categories(self) -> Mapping[str, Category] | None:
+        if (of_answers := self.answers.categories()) is None:
+            return None
+        return {name: Category(*(np.unique(own // self.samples) for own in both)) for name, both in of_answers.items()}
+
+    def within(self, categories: Collection[str]) -> "OverSamples":
+        return OverSamples(self.answers.within(categories), self.samples)
 
     def deviations(self, units: Units) -> Floats:
         return self.answers.deviations(Units(units.codes.repeat(self.samples), units.count))

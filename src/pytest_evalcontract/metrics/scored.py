@@ -1,7 +1,7 @@
 """A metric applied to the rows of one run. Values, slices and intervals are all taken from this."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.verdict.stats.bootstrap import SEED, Floats
 
-from .metric import Disagreement, Metric, MetricValue, Statistics
+from .metric import Category, Disagreement, Metric, MetricValue, Statistics
 from .sums import FromSums, RowSums
 
 FOLDS = 50  # for a metric that must be computed anew without each
@@ -103,6 +103,12 @@ class Scored:
     def take(self, rows: Array) -> "Scored":
         sums = self._kept_sums.take(rows) if isinstance(self._kept_sums, RowSums) else None
         return Scored(self.metric, self.rows.take(rows), sums)
+
+    def categories(self) -> Mapping[str, Category] | None:
+        return self.metric.categories(self.rows)
+
+    def within(self, categories: Collection[str]) -> "Scored":
+        return Scored(self.metric.within(categories), self.rows)
 
     def with_rows(self, rows: Rows) -> "Scored":
         return self if rows is self.rows else Scored(self.metric, rows)

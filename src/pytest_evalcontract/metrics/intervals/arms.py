@@ -38,7 +38,7 @@ class Arms:
         return replace(self, ours=ours, theirs=theirs, clusters=None if self.clusters is None else self.clusters[rows])
 
     def within(self, categories: Collection[str]) -> "Arms":
-        ours, theirs = ([Scored(run.metric.within(categories), run.rows) for run in arm] for arm in self.both)
+        ours, theirs = ([run.within(categories) for run in arm] for arm in self.both)
         return replace(self, ours=ours, theirs=theirs)
 
     @property

@@ -68,7 +68,7 @@ def slices_of_categories(arms: Arms, least_rows: int, clusters: Array | None) ->
 
     A class is as large as the rows whose truth has it. It is judged on those, and on any whose answer has it.
     """
-    runs = [run.metric.categories(run.rows) or {} for arm in arms.both for run in arm]
+    runs = [run.categories() or {} for arm in arms.both for run in arm]
     members = {name: category.in_truth for name, category in runs[0].items()}
     for piece, names in _pooled(CATEGORY, members, least_rows, clusters):
         answered = [run[name].in_answers for run in runs for name in names]

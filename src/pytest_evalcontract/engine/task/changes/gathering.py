@@ -137,7 +137,7 @@ class _Comparison:
     def _classes(self) -> tuple[ClassLoss, ...]:
         if self.dataset.has_private_label:
             return ()
-        if self.scores.arms.ours[0].metric.categories(self._rows):
+        if self.scores.arms.ours[0].categories():
             return categories_that_lost(self.scores.arms, self.scores.direction, self.rule.quantity.id)
         ours, theirs = ([run.rows for run in arm if isinstance(run.rows, LabelRows)] for arm in self.scores.arms.both)
         is_worse = self.scores.gains < 0

@@ -69,7 +69,7 @@ class EachSlice(Rule):
 
     def _slices(self, column: str, dataset: Dataset, arms: Arms) -> Iterable[tuple[Slice, Arms]]:
         first, clusters = arms.ours[0], arms.clusters if self.constraint.confidence else None
-        if column.casefold() == CATEGORY and first.metric.categories(first.rows) is not None:
+        if column.casefold() == CATEGORY and first.categories() is not None:
             if dataset.table.find(CATEGORY):
                 raise EvidenceError(
                     f"`each: {column}` means the classes of `{self.quantity.id}`, but {dataset.table.name} also has a "
