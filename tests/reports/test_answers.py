@@ -7,7 +7,7 @@ import pytest
 
 from pytest_evalcontract.report import choice, markdown, terminal
 from pytest_evalcontract.report.model import Provenance, report_of
-from pytest_evalcontract.report.page.views import distinct_labels
+from pytest_evalcontract.report.page.lettering import distinct_labels
 
 from support import ROOT
 from support.manual import blocks_in

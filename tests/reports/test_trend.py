@@ -229,3 +229,18 @@ def test_a_replay_gives_no_value_and_another_contracts_failure_is_not_counted(pr
     assert re.findall(r"run (\d) .*passed 1", said) == ["1"]
     assert "used in 2 runs" in said
     assert not re.search("[1-9] did not pass", said)
+
+
+def test_commits_that_git_does_not_know_are_ordered_by_time_and_that_is_said(recorded, trend):
+    shutil.rmtree(recorded.path / "saved")
+    paths = []
+    for _ in range(3):
+        recorded.commit()
+        paths.append(record(recorded))
+    first, second, third = (json.loads(path.read_text())["provenance"]["git_commit"] for path in paths)
+    paths[1].write_text(paths[1].read_text().replace("2030-01-02", "2030-01-09"))
+    assert re.findall(r"(\w{8})\+? 2030", trend()) == [first[:8], second[:8], third[:8]]
+    assert "git does not know" not in trend()
+    paths[1].write_text(paths[1].read_text().replace(second, "f" * 40))
+    assert re.findall(r"(\w{8})\+? 2030", trend()) == [first[:8], third[:8], "ffffffff"]
+    assert "git does not know 1 commit here, so a late run may be out of order" in trend()

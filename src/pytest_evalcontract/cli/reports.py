@@ -1,6 +1,7 @@
 """The commands that read saved reports: `merge` and `trend`."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
 from pytest_evalcontract.contract.errors import format_path
@@ -55,12 +56,23 @@ def _require_current(made: Provenance) -> None:
 
 
 def trend(arguments: argparse.Namespace) -> int:
-    found = histories([store.read(path) for place in arguments.reports for path in _reports_in(place)])
+    reports = [store.read(path) for place in arguments.reports for path in _reports_in(place)]
+    commits = {report.provenance.git_commit for report in reports if report.provenance.git_commit}
+    found = histories(reports, _known_commits(commits, [Path.cwd(), *arguments.reports]))
     if arguments.eval_html:
         require_free({arguments.eval_html: PAGE})
         write_whole({arguments.eval_html: store.pages().render_trend(found)})
     print("\n\n".join("\n".join(lines(history)) for history in found))
     return 0
+
+
+def _known_commits(commits: set[str], places: list[Path]) -> list[str]:
+    """The oldest first, from the first clone around these places that has any of them."""
+    for folder in dict.fromkeys(place if place.is_dir() else place.parent for place in places):
+        with suppress(EvidenceError):
+            if known := Repository(folder.absolute()).oldest_first(commits):
+                return known
+    return []
 
 
 def _reports_in(place: Path) -> list[Path]:

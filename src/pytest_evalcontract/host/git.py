@@ -111,6 +111,12 @@ class Repository:
         """The newest commit of the revision that changed a file or folder. It is empty if none did."""
         return self._text("rev-list", "-1", self.commit(revision), "--", str(path))
 
+    def oldest_first(self, commits: set[str]) -> list[str]:
+        """Those of these full hashes that the clone has, each after its ancestors."""
+        hashes = sorted(commit for commit in commits if re.fullmatch("[0-9a-f]{40,64}", commit))
+        history = self._text("rev-list", "--date-order", "--reverse", "--ignore-missing", *hashes) if hashes else ""
+        return [commit for commit in history.split() if commit in commits]
+
     def tracked(self, folder: Path) -> list[Path]:
         """The files under it that git does not ignore."""
         names = self._names("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", str(folder))

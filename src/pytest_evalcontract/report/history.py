@@ -13,7 +13,7 @@ from pytest_evalcontract.verdict.records import Component, Definition, Definitio
 
 from .model import ContractReport, Provenance, Report
 
-_LOSSES = 3
+_ROLES = ("required", "", "reference", "baseline")
 
 
 @dataclass(frozen=True)
@@ -146,11 +146,11 @@ class Series:
     def steps(self) -> list[Step]:
         return [step_between(before, after) for before, after in pairwise(self.readings)]
 
-    @property
-    def largest_losses(self) -> list[Step]:
-        """The steps between comparable values that lost most."""
+    @cached_property
+    def losses(self) -> list[Step]:
+        """The steps between comparable values that lost, the largest first."""
         losses = [step for step in self.steps if not step.changes and step.loss > 0]
-        return sorted(losses, key=lambda step: -step.loss)[:_LOSSES]
+        return sorted(losses, key=lambda step: -step.loss)
 
     @property
     def drift(self) -> Step | None:
@@ -179,18 +179,28 @@ class History:
 
     path: str
     runs: Sequence[SavedRun]
-    candidates: dict[str, list[Series]]
+    candidates: dict[str, list[Series]]  # the required ones come first, and what they are compared with last
     uses: Sequence[Use]  # the latest test set comes first
+    unplaced: int  # how many of its commits git does not know
+
+    def title_of(self, candidate: str) -> str:
+        role = _roles(self.runs)[candidate]
+        return f"{candidate} ({role})" if role else candidate
 
 
-def histories(reports: Sequence[Report]) -> list[History]:
-    ordered = _in_order(_distinct(reports))
+def histories(reports: Sequence[Report], known_commits: Sequence[str] = ()) -> list[History]:
+    """`known_commits` are those that git knows, the oldest first."""
+    ordered = _in_order(_distinct(reports), known_commits)
     runs: dict[str, list[SavedRun]] = defaultdict(list)
     for report in ordered:
         for contract in report.contracts:
             if not contract.rules.is_trial:
                 runs[contract.path].append(SavedRun(len(runs[contract.path]), contract, report.provenance))
-    return [History(path, own, _series(own), _uses(own, ordered)) for path, own in sorted(runs.items())]
+    found = []
+    for path, own in sorted(runs.items()):
+        unplaced = {run.provenance.git_commit for run in own} - {None, *known_commits}
+        found.append(History(path, own, _series(own), _uses(own, ordered), len(unplaced)))
+    return found
 
 
 def _distinct(reports: Sequence[Report]) -> list[Report]:
@@ -205,12 +215,26 @@ def _distinct(reports: Sequence[Report]) -> list[Report]:
     return kept
 
 
-def _in_order(reports: Sequence[Report]) -> list[Report]:
-    """By time, except that a later run of a commit stands with its first run."""
+def _in_order(reports: Sequence[Report], known_commits: Sequence[str]) -> list[Report]:
+    """A commit that git does not know follows all that ran before it. A rerun stands with its commit's first run."""
     commits: dict[str | int, list[Report]] = defaultdict(list)
     for place, report in enumerate(sorted(reports, key=lambda report: report.provenance.created)):
         commits[report.provenance.git_commit or place].append(report)
-    return [report for own in commits.values() for report in own]
+    places: dict[str | int, int] = {commit: place for place, commit in enumerate(known_commits)}
+    latest = -1
+    for commit in commits:
+        latest = max(latest, places.setdefault(commit, latest))
+    return [report for commit in sorted(commits, key=places.__getitem__) for report in commits[commit]]
+
+
+def _roles(runs: Sequence[SavedRun]) -> dict[str, str]:
+    """As of each candidate's latest run. Where all are required, saying so would tell nothing."""
+    roles = {}
+    for rules in (run.contract.rules for run in runs):
+        required = rules.required if set(rules.required) != set(rules.candidates) else ()
+        roles |= dict.fromkeys(rules.candidates, "") | dict.fromkeys(required, "required")
+        roles |= dict.fromkeys(rules.references, "reference") | ({rules.baseline: "baseline"} if rules.baseline else {})
+    return roles
 
 
 def _series(runs: Sequence[SavedRun]) -> dict[str, list[Series]]:
@@ -226,7 +250,9 @@ def _series(runs: Sequence[SavedRun]) -> dict[str, list[Series]]:
                 if found and found.value is not None:
                     reading = Reading(run, component, found.value, found.support, found.source, has_stopped)
                     readings[candidate.name][component.id].append(reading)
-    return {name: [Series(own) for own in components.values()] for name, components in readings.items()}
+    roles = _roles(runs)
+    names = sorted(readings, key=lambda name: _ROLES.index(roles[name]))
+    return {name: [Series(own) for own in readings[name].values()] for name in names}
 
 
 def _is_replayed(check: CheckResult) -> bool:

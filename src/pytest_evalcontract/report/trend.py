@@ -12,19 +12,20 @@ from .terminal import table_lines
 from .text import one_line
 
 _RUNS = 50  # in a terminal
+_LOSSES = 3  # of each component
 
 
 def lines(history: History) -> Iterator[str]:
     yield one_line(f"{history.path}: {format_count(len(history.runs), 'run')}")
     for candidate, series in history.candidates.items():
-        yield one_line(f"  {candidate}:")
+        yield one_line(f"  {history.title_of(candidate)}:")
         yield from (f"  {line}" for line in table_lines(values(history, candidate, _RUNS)))
         if len(history.runs) > _RUNS:
             yield f"    these are the last {_RUNS} runs; --eval-html shows all"
         for title, entries in findings(series):
             yield f"    {title}:"
             yield from (one_line(f"      {entry}") for entry in entries)
-    yield from (one_line(f"  {sentence}") for sentence in uses(history))
+    yield from (one_line(f"  {sentence}") for sentence in remarks(history))
 
 
 def values(history: History, candidate: str, most: int) -> TextTable:
@@ -53,6 +54,15 @@ def values(history: History, candidate: str, most: int) -> TextTable:
     return TextTable(title=candidate, header=header, rows=rows, numeric=set(), left_out=0)
 
 
+def largest_losses(series: Sequence[Series]) -> dict[int, list[str]]:
+    """By a run's place, the components that lost most in it."""
+    found: dict[int, list[str]] = defaultdict(list)
+    for own in series:
+        if own.losses:
+            found[own.losses[0].after.run.index].append(own.component.id)
+    return dict(found)
+
+
 def findings(series: Sequence[Series]) -> Iterator[tuple[str, list[str]]]:
     """Each heading that has entries, with them."""
     changes = [
@@ -62,13 +72,28 @@ def findings(series: Sequence[Series]) -> Iterator[tuple[str, list[str]]]:
     ]
     sections = {
         "over the latest comparable runs": [_describe(own.drift) for own in series if own.drift],
-        "steps that lost most": [_describe(step) for own in series for step in own.largest_losses],
+        "steps that lost most": [entry for own in series for entry in _losses(own)],
         "not compared across": list(dict.fromkeys(changes)),
     }
     yield from ((title, entries) for title, entries in sections.items() if entries)
 
 
-def uses(history: History) -> list[str]:
+def _losses(series: Series) -> Iterator[str]:
+    yield from map(_describe, series.losses[:_LOSSES])
+    if smaller := len(series.losses[_LOSSES:]):
+        yield f"and {format_count(smaller, 'smaller step')} of {series.component.id}"
+
+
+def remarks(history: History) -> Iterator[str]:
+    yield from _uses(history)
+    if history.unplaced and len(history.runs) > 1:
+        yield (
+            f"git does not know {format_count(history.unplaced, 'commit')} here, so a late run may be out of order; "
+            "run `trend` in a clone with the whole history"
+        )
+
+
+def _uses(history: History) -> list[str]:
     if not history.candidates:
         return ["no report has a value for this contract"]
     if not history.uses:

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from pytest_evalcontract.report import figures, headline, leaderboard, standing, summary, trend
 from pytest_evalcontract.report.history import History
@@ -15,6 +15,7 @@ from pytest_evalcontract.verdict.changes import describe_answers, describe_count
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
 from . import plots, views
+from .lettering import by_direction
 
 
 def render(report: Report, index_link: str | None = None) -> str:
@@ -37,7 +38,11 @@ def _template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        shown=format_number, signed=format_signed, headline=headline.first_line, arrow=views.format_arrow
+        shown=format_number,
+        signed=format_signed,
+        headline=headline.first_line,
+        in_attribute=_in_attribute,
+        arrow=views.format_arrow,
     )
     environment.globals.update(figures=figures, headline=headline, standing=standing, summary=summary)
     environment.globals.update(
@@ -52,4 +57,11 @@ def _template(name: str) -> jinja2.Template:
 
 def _visible(value: object) -> object:
     """Escaping stops markup, but not the control characters that would hide or reorder text."""
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    pieces = by_direction(printable(value))
+    return Markup().join(Markup("<bdi>%s</bdi>") % piece if is_leftward else piece for piece, is_leftward in pieces)
+
+
+def _in_attribute(text: str) -> Markup:
+    return escape(printable(text))

@@ -1,29 +1,24 @@
 """What the parts of the page show, worked out from a contract's report. The templates and `plots` draw it."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 
 from pytest_evalcontract.report import standing
 from pytest_evalcontract.report.figures import is_gain
 from pytest_evalcontract.report.model import ContractReport
 from pytest_evalcontract.report.summary import TextTable
-from pytest_evalcontract.report.text import one_line
 from pytest_evalcontract.verdict.changes import Changes, ClassLoss, RowLoss, SliceLoss, format_fall
 from pytest_evalcontract.verdict.decide import CandidateResult, CheckResult
 from pytest_evalcontract.verdict.numbers import format_number
 from pytest_evalcontract.verdict.records import Comparison, Component, Confusion, DifferenceImage
 
+from .lettering import width_of
+
 _DRAWABLE = 1e100  # beyond this, an axis overflows
-_TRADE_OFFS = 4
-_LONGEST_LABEL = 18
-_MISTAKES = 8
-_MOST_PICTURES = 12
+_LONGEST_HEADING = 8  # of a matrix's column
 _LEVELS = "abcdefghi"
 _WITHOUT_NUMBER = "?"
-_CONTEXT = 4  # characters kept on each side of the part that differs
 _WRAPS_AT = 14  # characters; longer text takes several lines, which a number never does
 
 
@@ -145,7 +140,7 @@ def limits(contract: ContractReport) -> dict[str, list[float]]:
 
 
 def trade_offs(contract: ContractReport) -> list[tuple[list[Point], Component, Component]]:
-    """The primary metric against the other components: first the score's terms, then the costs."""
+    """The primary metric against the score's terms and then the costs, or failing those against the other metrics."""
     rules = contract.rules
     if not standing.is_ranking(contract):
         return []
@@ -156,7 +151,7 @@ def trade_offs(contract: ContractReport) -> list[tuple[list[Point], Component, C
     for x in sorted(rules.components, key=lambda component: (component.id not in terms, component.id not in costs)):
         if y and x != y and len(points := list(_points(contract, x, y))) > 1:
             plots.append((points, x, y))
-    return [plot for plot in plots if plot[1].id in terms | costs][:_TRADE_OFFS] or plots[:2]
+    return [plot for plot in plots if plot[1].id in terms | costs] or plots
 
 
 def _points(contract: ContractReport, x: Component, y: Component) -> Iterator[Point]:
@@ -194,25 +189,24 @@ class Matrix:
     confusion: Confusion
 
     @property
-    def labels(self) -> list[str]:
-        short = distinct_labels(self.confusion.labels, _LONGEST_LABEL)
-        return [short[label] for label in self.confusion.labels]
+    def is_numbered(self) -> bool:
+        """Whether the classes' names are too long to head the columns."""
+        most = _LONGEST_HEADING if len(self.confusion.labels) <= _LONGEST_HEADING else _LONGEST_HEADING // 2
+        return any(width_of(label) > most for label in self.confusion.labels)
 
     @property
-    def is_tall(self) -> bool:
-        """Whether the columns' labels are too long to lie flat."""
-        return any(len(label) > 4 for label in self.labels)
+    def headings(self) -> list[str]:
+        return [f"#{n}" if self.is_numbered else label for n, label in enumerate(self.confusion.labels, 1)]
 
-    @property
-    def width(self) -> float:
-        """In rem, a little more than it takes."""
-        columns = zip(self.labels, zip(*self.confusion.counts, strict=True), strict=True)
-        sizes = (max(len(f"{max(counts):,}"), 0 if self.is_tall else len(label)) for label, counts in columns)
-        names = 1 + 0.55 * max(map(len, self.labels), default=0)
-        return max(10, names + sum(max(1.8, 0.6 + 0.5 * size) for size in sizes))
+    def width(self, longest_name: int = _WRAPS_AT) -> float:
+        """In rem, a little more than it takes if longer names wrap."""
+        columns = zip(self.headings, zip(*self.confusion.counts, strict=True), strict=True)
+        sizes = (max(len(f"{max(counts):,}"), width_of(heading)) for heading, counts in columns)
+        name = min(max(map(width_of, self.confusion.labels), default=0), longest_name)
+        return max(10, 1 + 2 * self.is_numbered + 0.5 * name + sum(max(1.8, 0.6 + 0.5 * size) for size in sizes))
 
     def mistakes(self) -> list[tuple[str, str, int]]:
-        """The truth, the prediction and the count of the most frequent ones."""
+        """The truth, the prediction and the count of each, the most frequent first."""
         labels = self.confusion.labels
         cells = [
             (labels[row], labels[column], count)
@@ -220,7 +214,7 @@ class Matrix:
             for column, count in enumerate(counts)
             if count and row != column
         ]
-        return sorted(cells, key=lambda cell: -cell[2])[:_MISTAKES]
+        return sorted(cells, key=lambda cell: -cell[2])
 
 
 def matrices(results: Sequence[CandidateResult]) -> list[Matrix]:
@@ -282,52 +276,22 @@ class Picture:
 
 
 def pictures(contract: ContractReport) -> list[Picture]:
-    found = [
+    return [
         Picture(result.name, check.id, image)
         for result in standing.in_order(contract)
         for check in result.checks
         for image in check.details.differences
     ]
-    return found[:_MOST_PICTURES]
 
 
-def shortened(text: str, most: int) -> str:
-    text = one_line(text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+def table_width(table: TextTable, whole: int = 0) -> float:
+    """In rem, what the table needs to keep its columns side by side. With less, the style sheet stacks each row.
 
-
-def distinct_labels(names: Iterable[str], most: int) -> dict[str, str]:
-    """A label of about `most` characters for each name. Names that would look alike keep the part that differs."""
-    labels = {name: shortened(name, most) for name in names}
-    for alike in _alike(labels):
-        start = max(0, _shared_start(alike) - _CONTEXT)
-        end = max(0, _shared_start([name[::-1] for name in alike]) - _CONTEXT)
-        for name in alike:
-            core = shortened(name[start : len(name) - end], most - 2)
-            labels[name] = "…" * (start > 0) + core + "…" * (end > 0)
-    places = {name: place for place, name in enumerate(labels, 1)}
-    for alike in _alike(labels):
-        labels |= {name: f"{labels[name]} #{places[name]}" for name in alike}
-    return labels
-
-
-def _shared_start(names: list[str]) -> int:
-    """How many characters the names have in common before they differ."""
-    return len(list(takewhile(lambda characters: len(set(characters)) == 1, zip(*names, strict=False))))
-
-
-def _alike(labels: Mapping[str, str]) -> list[list[str]]:
-    groups = defaultdict(list)
-    for name, label in labels.items():
-        groups[label].append(name)
-    return [names for names in groups.values() if len(names) > 1]
-
-
-def table_width(table: TextTable) -> float:
-    """In rem, what the table needs to keep its columns side by side. With less, the style sheet stacks each row."""
+    Numbers never wrap, and neither do the first `whole` columns.
+    """
     width = 0.0
     for column, name in enumerate(table.header):
-        longest = max((len(cell) for row in table.rows for cell in row[column : column + 1]), default=0)
-        cells = longest if column in table.numeric else min(longest, _WRAPS_AT)
-        width += 1.2 + 0.56 * max(cells, min(len(name), _WRAPS_AT))
+        longest = max((width_of(cell) for row in table.rows for cell in row[column : column + 1]), default=0)
+        cells = longest if column in table.numeric or column < whole else min(longest, _WRAPS_AT)
+        width += 1.2 + 0.56 * max(cells, min(width_of(name), _WRAPS_AT))
     return width

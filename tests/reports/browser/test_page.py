@@ -1,7 +1,6 @@
-"""The page, in a real browser."""
+"""The page of `--eval-html`."""
 
-import shutil
-from itertools import repeat
+from itertools import combinations, product, repeat
 
 import pytest
 
@@ -13,79 +12,9 @@ from pytest_evalcontract.report.text import one_line
 from pytest_evalcontract.verdict.experiment import Design
 from pytest_evalcontract.verdict.records import Check, Component, Plan, Record, Value
 
+from support.browser import CUT, box_of, is_on_first_screen, page_of_run, words, write_arms
 from support.reporting import AWKWARD, awkward_project, sweep
-from support.reviews import FORMULA, crowd, review, write_regional_gate
-
-playwright = pytest.importorskip("playwright.sync_api")
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-SCREENS = ({"width": 1280, "height": 800}, {"width": 390, "height": 844})
-# The cells and figures that stick out sideways of any box around them, and the numbers that take two lines.
-CUT = """() => [...document.querySelectorAll("td, th, .n")].filter(node => {
-    const box = node.getBoundingClientRect(), range = document.createRange();
-    if (!box.width) return false;
-    for (let outer = node.closest(".fit, .card"); outer; outer = outer.parentElement)
-        if (box.right > outer.getBoundingClientRect().right + 1) return true;
-    if (!node.matches("td.n:not(.range), b.n")) return false;
-    range.selectNode(node.firstChild);
-    const lines = new Set([...range.getClientRects()].map(line => line.top));
-    return lines.size > 1 || node.scrollWidth > box.width + 1 && node.matches("td");
-}).map(node => node.textContent)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=QUIET)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page on a phone's screen. It must log nothing, fetch nothing and fit the screen's width."""
-    page, events = browser.new_page(viewport={"width": 375, "height": 700}), []
-    for event in ("console", "pageerror", "request"):
-        page.on(event, lambda what: events.append(getattr(what, "url", str(what))))
-
-    def visit(source):
-        path = tmp_path / "page.html"
-        path.write_text(source, encoding="utf-8")
-        page.goto(path.as_uri())
-        assert events == [path.as_uri()]
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        return page
-
-    yield visit
-    page.close()
-
-
-@pytest.fixture
-def screens(visit):
-    """Gives a page on a desktop's screen and then on a phone's. On neither may anything be cut."""
-
-    def screens(source):
-        page = visit(source)
-        for size in SCREENS:
-            page.set_viewport_size(size)
-            assert page.evaluate(CUT) == []
-            yield page
-
-    return screens
-
-
-def is_on_first_screen(page, selector):
-    bottom = page.locator(selector).last.evaluate("node => node.getBoundingClientRect().bottom")
-    return 0 < bottom <= page.viewport_size["height"]
-
-
-def words(page, selector):
-    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
-
-
-def page_of_run(project):
-    run = project.run("--eval-html=page.html")
-    assert run.report is not None, run.text
-    return (project.path / "page.html").read_text()
+from support.reviews import FORMULA, contract_of, crowd, review, write_regional_gate
 
 
 def contrast(page, selector, ink):
@@ -146,7 +75,7 @@ def test_users_text_stays_text(project, visit):
     for name in AWKWARD:
         assert one_line(name).replace("\\n", "\n") in page.text_content(".ranking")
     assert AWKWARD[0] in page.locator(".matrix th").evaluate_all("nodes => nodes.map(node => node.title)")
-    assert "<script>d…c=x.png>" in page.text_content(".matrix")
+    assert AWKWARD[0] in page.text_content(".matrix")
     assert AWKWARD[0] in page.text_content(".why")
 
 
@@ -221,7 +150,8 @@ def test_a_matrix_that_is_too_wide_gives_way_to_its_mistakes(screens):
     for page in screens(render(review({"pr": (0.9, 1)}, details={"confusion": confusion}))):
         is_phone = page.viewport_size["width"] == 390
         assert page.is_visible(".matrix") != is_phone
-        assert ("15 of class 15 became class 0" in page.inner_text("main")) == is_phone
+        for said in ("15 of class 15 became class 0", "7 rarer mistakes, of 28 rows, are in report.json"):
+            assert (said in page.inner_text("main")) == is_phone
 
 
 def test_a_formula_says_why_the_less_accurate_model_won(screens):
@@ -250,8 +180,8 @@ def test_long_names_stay_distinct_and_wrap(screens):
     values = {name: (0.85 + number / 50, 10 + 9 * number) for number, name in enumerate(names)}
     for page in screens(render(review(values, terms=FORMULA))):
         for plot in page.locator("svg").all():
-            labels = [text for text in plot.locator("text").all_text_contents() if "…" in text]
-            assert sorted(labels) == [f"…d_lr{rate}_war…" for rate in (1, 3, 5)]
+            labels = [text.removeprefix("★ ") for text in plot.locator("text").all_text_contents() if "…" in text]
+            assert sorted(labels) == [f"…lr{rate}_…" for rate in (1, 3, 5)]
 
 
 def test_a_candidate_that_lacks_a_gpu_is_marked_as_not_run(screens):
@@ -279,3 +209,72 @@ def test_a_gain_has_its_unit(screens, monkeypatch, minimum, gain, allowed):
         assert words(page, ".margins [data-label=value]")[0].split()[0] == gain
         assert words(page, ".margins [data-label=allowed]") == [allowed]
         assert page.inner_text(".answer").endswith(f"at {gain}")
+
+
+def test_the_failed_contract_is_the_first_of_six(screens):
+    values = {"a": (0.9, 1), "b": (0.9, None), "c": (0.9, 1), "d": (0.9, 1), "e": (0.9, 1), "f": (0.7, 1)}
+    contracts = [contract_of({"pr": own}, path=f"{name}/task.yaml", terms=FORMULA) for name, own in values.items()]
+    for page in screens(render(report_of(contracts, Provenance()), "changes/index.html")):
+        assert words(page, "h2")[:3] == ["f/task.yaml failed", "b/task.yaml partial", "a/task.yaml passed"]
+        assert words(page, ".why")[0].startswith("Why pr: accuracy >= 0.8 does not hold")
+        assert is_on_first_screen(page, ".figures")
+
+
+SIXTY = [
+    f"resnet_bs{batch}_lr{rate}e-4_wd{decay}_aug"
+    for batch, rate, decay in product((128, 256, 512), range(1, 6), ("01", "05", "10", "20"))
+]
+
+
+def test_the_ranking_of_sixty_is_near_the_top_in_spite_of_a_baseline(project, screens):
+    labels = ["a", "b"] * 50
+    answers = {name: ["b"] * (2 + place) + labels[2 + place :] for place, name in enumerate(reversed(SIXTY))}
+    write_arms(project, labels, answers | {"main": ["b"] * 20 + labels[20:]})
+    for page in screens(page_of_run(project)):
+        ranking = page.locator(".card:has(.ranking)")
+        assert ranking.bounding_box()["y"] < page.viewport_size["height"]
+        assert f"come before {SIXTY[-1]}, which is ranked first" in ranking.inner_text()
+        assert page.locator(".changes[open]").count() <= 3
+
+
+def test_plots_of_sixty_give_whole_names_and_mark_the_winner(screens):
+    values = {name: (0.81 + place * 37 % 60 / 400, 5 + place * 7 % 31) for place, name in enumerate(SIXTY)}
+    report = review(values, terms=FORMULA)
+    winner = report.contracts[0].winner
+    for page in screens(render(report)):
+        trade_off, distribution = (page.locator(f"[aria-label$=' {end}']") for end in ("against latency", "of latency"))
+        for plot in trade_off, distribution:
+            labels = plot.locator("text", has_text="resnet")
+            assert f"★ {winner}" in labels.all_text_contents()
+            assert {text.removeprefix("★ ") for text in labels.all_text_contents()} <= set(SIXTY)
+        assert "Of 60 candidates, only the winner" in page.inner_text("main")
+        trade_off.evaluate("node => node.closest('.card').scrollIntoView()")
+
+
+def test_long_japanese_classes_lie_flat_and_apart(project, screens):
+    names = [
+        f"{topic}に関するお問い合わせ・法人のお客様向け"
+        for topic in ("請求と支払い", "配送の遅延", "返品と交換", "解約")
+    ]
+    labels = names * 10
+    write_arms(project, labels, {"main": labels, "pr": labels[1:5] + labels[4:], "next": labels[2:10] + labels[8:]})
+    for page in screens(page_of_run(project)):
+        matrices = page.locator(".matrix")
+        assert words(matrices.first, "tr:first-child th") == ["#1", "#2", "#3", "#4"]
+        assert words(matrices.first, ".class") == [f"{name} #{place}" for place, name in enumerate(sorted(names), 1)]
+        for one, other in combinations([matrix.bounding_box() for matrix in matrices.all()], 2):
+            assert one["x"] + one["width"] <= other["x"] or one["y"] + one["height"] <= other["y"]
+        matrices.first.evaluate("node => node.closest('.card').scrollIntoView()")
+
+
+def test_an_arabic_slice_keeps_its_place_before_its_count(project, screens):
+    labels, north = ["نعم", "لا"] * 60, "المنطقة الشمالية"
+    arms = {"main": labels, "pr": ["لا"] * 60 + labels[60:]}
+    rule = 'op: ">=", threshold: baseline, each: region'
+    write_arms(project, labels, arms, rule=rule, region=[north] * 60 + ["south"] * 60)
+    for page in screens(page_of_run(project)):
+        for selector, name, count in (".figures small", north, "60"), (".changes td", "لا", "30"):
+            node = page.locator(selector, has_text=name).first
+            named, counted = box_of(node, name), box_of(node, count)
+            assert named["right"] <= counted["left"] or named["bottom"] <= counted["top"] + 1
+        assert not page.locator("[title*='<'], [data-label*='<'], [aria-label*='<']").count()
