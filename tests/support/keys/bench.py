@@ -23,7 +23,8 @@ from support.judge_server import by_reference, failed
 
 # These repeat what was written, so they would show an effect where there is none.
 ECHOED_BY_RULES = {"identity", "digest", "warnings", "advice", "checks", "definitions", "assumptions"}
-ECHOED_BY_RECORDS = {"message": True, "details": {"batch_size", "threads", "concurrency", "assumptions"}}
+ECHOED_BY_DETAILS = dict.fromkeys(("batch_size", "threads", "concurrency", "assumptions"), True)
+ECHOED_BY_RECORDS = {"message": True, "details": ECHOED_BY_DETAILS | {"answers": {"origin"}}}  # which is new each run
 
 
 class Judges:

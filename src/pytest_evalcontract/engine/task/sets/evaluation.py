@@ -73,14 +73,6 @@ class SetsEvaluation(TaskEvaluation):
         for part in self._parts.values():
             part.release(candidate)
 
-    def _value(self, name: str, quantity: Quantity) -> Finding:
-        """The rows that it misses are those of its worst set."""
-        finding = super()._value(name, quantity)
-        if finding.outcome != "passed" or not (values := finding.details.sets):
-            return finding
-        worst = self._parts[(min if quantity.direction == "higher" else max)(values, key=values.__getitem__)]
-        return worst.explainer.with_misses(finding, worst.candidates, name, quantity)
-
     def sharing(self, rule: Rule, candidate: str) -> Iterator[Note]:
         notes = [list(self._parts[name].sharing(rule, candidate)) for name in self.contract.shares_of(rule.quantity)]
         if all(notes):

@@ -137,9 +137,8 @@ class InEachSet(RuleOverSets):
         remarks: dict[str, list[Remark]] = {}
         for finding, own in judged:
             remarks.setdefault(str(own.contract.set_name), []).extend(finding.remarks)
-        is_plain = worst.outcome == "passed" and not (
-            columns or self.constraint.confidence
-        )  # a leaderboard says it all
+        # Of such a rule, the leaderboard says all that a table could.
+        is_plain = worst.outcome == "passed" and not (columns or self.constraint.confidence)
         details = Details() if is_plain else Details(tables=(self._table(judged), *_tables_of_slices(worst, rule)))
         return replace(worst, message=self._message(judged), details=details, remarks=tuple(in_sets(remarks))), rule
 
