@@ -95,7 +95,9 @@ class ByGroup(Scored):
         is_small = len(self.groups) <= _BOOTSTRAP_GROUPS and len(self.rows) <= _BOOTSTRAP_ROWS
         if not self.metric.can_leave_rows_out:
             return is_small
-        return is_small and self.grouping.reduce == "worst" and not self._whole.is_costly
+        return (
+            is_small and self.grouping.reduce == "worst" and self.metric.suits_bootstrap and not self._whole.is_costly
+        )
 
     @property
     def ungrouped(self) -> Scored:

@@ -30,9 +30,9 @@ class Statistics(ABC):
     def finish(self, totals: Floats) -> Floats:
         """The metric, from totals along the last axis. It is not finite where the metric is undefined."""
 
-    @abstractmethod
     def cells_against(self, baseline: Self, factor: float) -> Cells:
-        """The rows of both arms, paired and counted, for the difference `ours - factor * baseline`."""
+        """The rows of both arms, paired and counted, for the bootstrap of the difference `ours - factor * baseline`."""
+        raise NotImplementedError
 
     @abstractmethod
     def one_row_effect(self, baseline: Self) -> float:
@@ -63,6 +63,7 @@ class Category(NamedTuple):
 
 class Metric(ABC, Generic[R]):
     can_leave_rows_out = True  # false for a quantile, whose jackknife is wrong
+    suits_bootstrap = True  # if false, independent rows get the jackknife too
     may_depend_on_order = False  # true for the user's function
     why_no_interval: ClassVar[str | None] = None  # for a metric on which no interval keeps its confidence
 

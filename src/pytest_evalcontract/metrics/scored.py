@@ -73,7 +73,7 @@ class Scored:
     @property
     def suits_bootstrap(self) -> bool:
         """Whether independent rows get the bootstrap, and not the jackknife."""
-        return True
+        return self.metric.suits_bootstrap
 
     @property
     def can_stop_early(self) -> bool:

@@ -68,6 +68,11 @@ class Kind(ABC):
         return spec
 
     @classmethod
+    def own_format_of(cls, path: Path) -> str | None:
+        """What the data is called, if it has a format that no other task can read."""
+        return None
+
+    @classmethod
     def read_truth(cls, path: Path, name: str, spec: Data) -> Table:
         return read_data(path, name, spec)
 

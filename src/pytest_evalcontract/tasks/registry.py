@@ -10,12 +10,13 @@ from pytest_evalcontract.metrics.health import HEALTH_CHECKS
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.kind import Kind
 
-from . import agreement, classification, expectations, masks, ranking, raw, regression, sets, tags, text
+from . import agreement, classification, detection, expectations, masks, ranking, raw, regression, sets, tags, text
 from .task import Recogniser, Task
 
 # Where several fit a contract's metrics or a newcomer's files, the first is taken. So the particular ones come first.
 TASKS: tuple[Task, ...] = (
     expectations.TASK,
+    detection.TASK,
     masks.TASK,
     tags.TASK,
     sets.TASK,

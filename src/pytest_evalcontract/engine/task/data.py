@@ -135,6 +135,7 @@ class TaskData:
             return self._of_score_tables()
         name = self.spec.path or self.input_name
         path = self.file(name)
+        self.kinds.refuse_format_of_other_task(path, name)
         dataset = Dataset(self.read_truth(path, name), self.spec, path)
         if dataset.unknown_private and self.spec.path and self.spec.public:
             with suppress(EvidenceError):  # public input need not be a table

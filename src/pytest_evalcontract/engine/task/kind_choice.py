@@ -1,6 +1,7 @@
 """A contract's task at work: the kinds that read its rows, and what each built-in's id means on them."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.task.data import metrics_of
@@ -67,6 +68,16 @@ class KindChoice:
         if metric.needs_baseline and self._task and self.default() is self.declared:
             return self.declared
         return metric.kind
+
+    def refuse_format_of_other_task(self, path: Path, name: str) -> None:
+        """An evaluator's data may be any document."""
+        for task in () if self._contract.evaluator else registry.named_tasks().values():
+            if task is not self._task and task.kind and (found := task.kind.own_format_of(path)):
+                metrics = " or ".join(f"`{metric.id}`" for metric in task.metrics)
+                raise EvidenceError(
+                    f"{name} is {found}, which {metrics} scores; use that as the metric, "
+                    f"or set `data.task: {task.kind.name}` for a function of your own"
+                )
 
     def _refuse_other_reading(self) -> None:
         """Some metrics score several tasks. The truth never chooses among them, but it can show that the user must."""

@@ -1,0 +1,79 @@
+"""False passes and power of the interval for boxes. Seeded.
+
+Test sets are drawn from a population of 20,000 images. At the limit, the allowance is the population's own drop.
+"""
+
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from harness import report
+
+from pytest_evalcontract.tasks.registry import built_ins
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.boxes import Population, Scenes, read_rows
+
+IMAGES, CLUSTER = 20_000, 7
+TRIALS = int(sys.argv[1]) if sys.argv[1:] else 1000
+MOST = 0.065
+ALLOWANCES = (0.01, 0.02, 0.03, 0.05)
+AP, AP50, AR = (
+    built_ins()[name].make(kwargs) for name, kwargs in (("coco_ap", {}), ("coco_ap", {"iou": 0.5}), ("coco_ar", {}))
+)
+
+
+def arms_of(scenes):
+    """The baseline, an equally good detector, and several that are worse."""
+    rng = np.random.default_rng(1)
+    chance = rng.random(IMAGES)
+    of_cluster = rng.random(IMAGES)[np.arange(IMAGES) // CLUSTER]
+    designs = {
+        "baseline": {"seed": 1},
+        "retrained": {"seed": 2},
+        "looser boxes": {"seed": 2, "blur": 1.08},
+        "blind in 2% of images": {"seed": 1, "missed": chance[scenes.owners] < 0.02},
+        "blind in crowded images": {"seed": 1, "missed": ((scenes.counts > 12) & (chance < 0.25))[scenes.owners]},
+        "false boxes in 2% of images": {"seed": 1, "ghosts": 8 * (chance < 0.02)},
+        "worse in the rarest class": {"seed": 2, "blur": 1 + 0.5 * (scenes.categories == scenes.classes)},
+        "worse in a fifth of the clusters": {"seed": 2, "blur": 1 + 0.5 * (of_cluster < 0.2)[scenes.owners]},
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        results = (scenes.results(**keys) for keys in designs.values())
+        return dict(zip(designs, read_rows(Path(folder), scenes.truth(), *results), strict=True))
+
+
+def at_the_limit(name, population, images=200):
+    drop = population.drop
+    (rate,) = population.pass_rates(images, [drop], TRIALS)
+    return report(f"{name}, {images:,} images, a drop of {drop:.4f}: {rate:.1%} pass", rate <= MOST)
+
+
+def power(name, population, images):
+    rates = population.pass_rates(images, [population.drop + allowance for allowance in ALLOWANCES], TRIALS // 5)
+    cells = ", ".join(f"{rate:.0%} at {allowance}" for rate, allowance in zip(rates, ALLOWANCES, strict=True))
+    print(f"     {name}, {images:,} images, an equally good detector passes: {cells}", flush=True)
+
+
+def with_classes(classes):
+    arms = arms_of(Scenes(IMAGES, classes))
+    baseline, retrained, of_clusters = map(arms.pop, ("baseline", "retrained", "worse in a fifth of the clusters"))
+    print(f"{classes} classes; the baseline's coco_ap is {AP.value(baseline):.3f}")
+    for name, ours in arms.items():
+        yield at_the_limit(name, Population(AP, ours, baseline))
+    looser, blind = arms["looser boxes"], arms["blind in 2% of images"]
+    weights = np.random.default_rng(2).uniform(0.2, 3, IMAGES)
+    yield at_the_limit("weights", Population(AP, replace(looser, weights=weights), replace(baseline, weights=weights)))
+    yield at_the_limit("30 clusters", Population(AP, of_clusters, baseline, CLUSTER), 30 * CLUSTER)
+    yield at_the_limit("iou 0.5", Population(AP50, blind, baseline))
+    yield at_the_limit("coco_ar", Population(AR, looser, baseline))
+    if classes == 1:  # where COCO's 101 points are as coarse as the noise
+        yield at_the_limit("iou 0.5", Population(AP50, blind, baseline), 2000)
+    for images in 200, 1000, 5000:
+        power("retrained", Population(AP, retrained, baseline), images)
+
+
+if __name__ == "__main__":
+    sys.exit(not all([held for classes in (1, 10, 80) for held in with_classes(classes)]))  # noqa: C419 (runs them all)
