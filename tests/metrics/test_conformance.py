@@ -39,6 +39,7 @@ def test_it_equals_its_reference_in_any_row_order_and_identical_arms_differ_by_z
         truth, columns = reference.sample(rng)
         for folder, shuffle in ((f"{number}-plain", np.arange), (f"{number}-shuffled", rng.permutation)):
             write_records(project, f"{folder}/truth.jsonl", shuffle(len(truth)), label=truth)
+            reference.convert(project.path / folder / "truth.jsonl")
             write_records(project, f"{folder}/main.jsonl", shuffle(len(truth)), **columns)
             write_records(project, f"{folder}/pr.jsonl", shuffle(len(truth)), **columns)
             contract = {
@@ -72,6 +73,7 @@ def write_arms(project, folder, name, data, constraints, secondary=()):
     worse = np.where(np.arange(2 * size) % 7 == 0, np.roll(own, 1), own)
     table = {"label": [truth[row] for row in own], "weight": weights[own], "site": np.repeat(["a", "b"], size)}
     write_records(project, f"{folder}/truth.jsonl", range(2 * size), **table, patient=np.arange(2 * size) // 3)
+    reference.convert(project.path / folder / "truth.jsonl")
     for arm, rows in (("main", own), ("pr", worse)):
         picked = {key: [column[row] for row in rows] for key, column in columns.items()}
         write_records(project, f"{folder}/{arm}.jsonl", rng.permutation(2 * size), **picked)

@@ -13,6 +13,7 @@ from pytest_evalcontract.cli import main
 from pytest_evalcontract.tasks.registry import named_tasks
 
 from support import ROOT
+from support.boxes import save_as_coco
 from support.github import Job, serving_api, uploaded_by_default
 from support.judge_server import JudgeServer, failed, scored
 from support.masks import save_mask
@@ -66,6 +67,11 @@ KINDS = {
         [[{"type": "not-contains", "value": "zqexpectations"}]] * 2,
         "zqexpectations",
     ),
+    "detection": (
+        {"id": "coco_ap"},
+        [[{"category_id": name, "bbox": [87654, 0, 9, 9], "score": 1}] for name in ("cat", "dog")],
+        [{"category_id": "zqdetection", "bbox": [87654, 0, 9, 9], "score": 1}],
+    ),
     "tags": ({"id": "entity_f1"}, [["B-PER", "O"], ["O", "B-PER"]], ["B-ZQTAGS", "O"]),
     "masks": ({"id": "dice"}, ["zqtruth.png", "zqother.png"], "zqmasks.png"),
 }
@@ -111,7 +117,9 @@ def judge(request):
 def write_every_kind(project, server, tolerance):
     for kind, (metric, truth, wrong) in KINDS.items():
         health = {"roster": COLLAPSE} if kind in ("classification", "text") else None
-        write_task(project, kind, metric, truth, wrong, tolerance=tolerance, data={"task": kind}, task_health=health)
+        data = {"task": kind} | ({"path": "data.json"} if kind == "detection" else {})
+        write_task(project, kind, metric, truth, wrong, tolerance=tolerance, data=data, task_health=health)
+    save_as_coco(project.path / "detection/data.jsonl", ("cat", "dog", "zqdetection"))
     for name in "zqtruth", "zqother", "zqmasks", "true/zqtruth":
         save_mask(project.path / f"masks/{name}.png", [[1, int(name == "zqmasks")]])
     write_lines(project, "masks/data.jsonl", label=["true/zqtruth.png"] * 4)

@@ -98,6 +98,45 @@ def reference(truth, results, kind="bbox", categories=None, images=None):
     return evaluation.stats
 
 
+DATA = {"path": "truth.json"}
+
+
+def sample(rng):
+    """For the tests of every metric: each image's annotations, and its detections."""
+    scenes = Scenes(60, seed=rng.integers(100))
+    truth, results = scenes.truth()["annotations"], scenes.results(1, false_boxes=1)
+    for number, record in enumerate(results):
+        record["score"] += number * 1e-8  # a weight repeats an image, which would mingle it with those that tie
+    labels, answers = (
+        [[own for own in each if own["image_id"] == n] for n in range(1, 61)] for each in (truth, results)
+    )
+    return labels, {"prediction": answers}
+
+
+def as_coco(images, names=("class1", "class2", "class3")):
+    """From records whose `label` lists an image's annotations."""
+    annotations = [own | {"image_id": image["id"]} for image in images for own in image["label"]]
+    return {
+        "images": [{name: value for name, value in image.items() if name != "label"} for image in images],
+        "annotations": [own | {"id": number} for number, own in enumerate(annotations, 1)],
+        "categories": [{"id": number, "name": name} for number, name in enumerate(names, 1)],
+    }
+
+
+def save_as_coco(path, *names):
+    images = list(map(json.loads, path.read_text().splitlines()))
+    path.with_suffix(".json").write_text(json.dumps(as_coco(images, *names)))
+
+
+def figure(place, truth, columns, sample_weight=None):
+    """pycocotools takes no weights, so each image is repeated twice as often as its weight says."""
+    rows = list(
+        enumerate(np.repeat(range(len(truth)), 1 if sample_weight is None else (2 * sample_weight).astype(int)))
+    )
+    results = [own | {"image_id": image} for image, row in rows for own in columns["prediction"][row]]
+    return reference(as_coco([{"id": image, "label": truth[row]} for image, row in rows]), results)[place]
+
+
 def read_rows(folder, truth, *arms, **keys):
     """Each arm's rows, read from files as a run reads them. `keys`: those of `data`."""
     spec, path = Images.with_defaults(Data(**keys)), folder / "truth.json"

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from sklearn import metrics as sk
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from support import masks, rankings, text_references
+from support import boxes, masks, rankings, text_references
 
 ROWS = 60
 
@@ -18,6 +19,7 @@ class Reference:
     value: Callable  # takes those two, and `sample_weight` if there are weights
     kwargs: dict = field(default_factory=dict)
     data: dict = field(default_factory=dict)  # further keys of the contract's `data`
+    convert: Callable = lambda path: None  # saves the table of the truth in the task's own format
 
 
 def classes(count):
@@ -165,6 +167,8 @@ REFERENCES = {
     "micro_f1": [Reference(label_sets, of_sets(sk.f1_score, average="micro"))],
     "jaccard": [Reference(label_sets, of_sets(sk.jaccard_score, average="samples", zero_division=1))],
     "entity_f1": [Reference(tag_sequences(*form), entity_f1) for form in (("BIES", range(9)), ("BI", [6]))],
+    "coco_ap": [Reference(boxes.sample, partial(boxes.figure, 0), data=boxes.DATA, convert=boxes.save_as_coco)],
+    "coco_ar": [Reference(boxes.sample, partial(boxes.figure, 8), data=boxes.DATA, convert=boxes.save_as_coco)],
     "dice": [Reference(masks.sample, of_predictions(masks.dice))],
     "mean_iou": [Reference(masks.sample, of_predictions(masks.mean_iou))],
     "mae": [Reference(numbers, of_predictions(sk.mean_absolute_error))],

@@ -38,6 +38,34 @@ class Survey:
 def survey(
     data: Path, predictions: Sequence[Path], task: str | None, id_column: str | None, label: str | None
 ) -> Survey:
+    dataset, task = _by_format(data, task, id_column, label) or _by_columns(data, predictions, task, id_column, label)
+    recogniser, spec = recognisers()[task], dataset.spec
+    kind, built_in = recogniser.metric.kind(dataset), recogniser.metric
+    score = built_in.make({}).value
+    rows = {path: _rows(path, kind) for path in predictions}
+    constant = float(score(recogniser.constant_guess(rows[predictions[0]])))
+    values = {path: float(score(each)) for path, each in rows.items()}
+    if broken := [str(path) for path, value in values.items() if not np.isfinite(value)]:
+        raise EvidenceError(f"{join_names(broken)}: {built_in.id} is not finite")
+    is_higher_better = built_in.direction == "higher"
+    return Survey(task, str(spec.id or ""), str(spec.label), built_in.id, is_higher_better, values, constant)
+
+
+def _by_format(data: Path, task: str | None, id_column: str | None, label: str | None) -> tuple[Dataset, str] | None:
+    """Where only one task can read the file, that task knows its columns."""
+    for name, recogniser in recognisers().items():
+        kind = recogniser.metric.kind
+        if found := kind.own_format_of(data):
+            if task not in (None, name):
+                raise EvidenceError(f"{data} is {found}, which fits the {name} template, not `{task}`")
+            spec = kind.with_defaults(Data().model_copy(update={"id": id_column, "label": label}))
+            return Dataset(kind.read_truth(data, str(data), spec), spec, data), name
+    return None
+
+
+def _by_columns(
+    data: Path, predictions: Sequence[Path], task: str | None, id_column: str | None, label: str | None
+) -> tuple[Dataset, str]:
     expected = [name for name in (id_column, label, "id", VALUE, *_LABELS) if name]
     tables = [_in_own_format(path, expected, None) or _table(path, expected) for path in predictions]
     own = _in_own_format(data, expected, label or _LABELS[0])
@@ -54,16 +82,7 @@ def survey(
 
     spec = Data.model_validate({"id": id_column or None, "label": label})
     dataset = Dataset(own or read_data(data, str(data), spec), spec, data)
-    task = task or next(name for name, recogniser in recognisers().items() if recogniser.fits(dataset, tables))
-    recogniser = recognisers()[task]
-    kind, built_in = recogniser.metric.kind(dataset), recogniser.metric
-    score = built_in.make({}).value
-    rows = {path: _rows(path, kind) for path in predictions}
-    constant = float(score(recogniser.constant_guess(rows[predictions[0]])))
-    values = {path: float(score(each)) for path, each in rows.items()}
-    if broken := [str(path) for path, value in values.items() if not np.isfinite(value)]:
-        raise EvidenceError(f"{join_names(broken)}: {built_in.id} is not finite")
-    return Survey(task, id_column, label, built_in.id, built_in.direction == "higher", values, constant)
+    return dataset, task or next(name for name, each in recognisers().items() if each.fits(dataset, tables))
 
 
 def _in_own_format(path: Path, expected: Sequence[str], label: str | None) -> Table | None:
@@ -72,13 +91,18 @@ def _in_own_format(path: Path, expected: Sequence[str], label: str | None) -> Ta
     )
 
 
-def _table(path: Path, expected: Sequence[str]) -> Table:
+def _require(path: Path) -> None:
     if not path.exists():
         raise EvidenceError(f"there is no file {path}")
+
+
+def _table(path: Path, expected: Sequence[str]) -> Table:
+    _require(path)
     return read_table(path, str(path), expected)
 
 
 def _rows(path: Path, kind: Kind) -> Rows:
+    _require(path)
     try:
         return read_predictions(path, str(path), kind)
     except EvidenceError as error:

@@ -1,8 +1,23 @@
 """The objects in each image, as boxes or outlines."""
 
-from pytest_evalcontract.tasks.task import Task
+from dataclasses import replace
 
+from pytest_evalcontract.tables.rows import Rows
+from pytest_evalcontract.tasks.task import Recogniser, Task
+
+from .answers import Detections
+from .fields import objects_of
 from .images import Images
 from .metrics import coco_ap, coco_ar
+from .truth import CocoTable
 
-TASK = Task(Images, (coco_ap, coco_ar))
+
+def _nothing_found(rows: Rows) -> Rows:
+    return replace(rows, predicted=objects_of(Detections.none() for _ in range(len(rows))))
+
+
+TASK = Task(
+    Images,
+    (coco_ap, coco_ar),
+    recogniser=Recogniser("detection", coco_ap, lambda data, _: isinstance(data.table, CocoTable), _nothing_found),
+)

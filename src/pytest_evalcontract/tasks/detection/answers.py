@@ -79,7 +79,7 @@ def by_image(table: Table, dataset: Dataset, truth: CocoTable, images: Array) ->
     (id_column,) = dataset.spec.id_columns
     is_empty_list = list(table.columns) == [VALUE] and not table.height()
     if is_empty_list or table.find("category_id") or table.find("bbox"):
-        answers = [Detections.none() for _ in images] if is_empty_list else _results(table, dataset, truth)
+        answers = [Detections.none() for _ in images] if is_empty_list else _results(table, dataset, truth, images)
         cells = pl.Series(VALUE, answers, pl.Object)
         return Table.of(table.name, pl.LazyFrame([dataset.index.ids.alias(id_column), cells]))
     if table.find(VALUE):
@@ -97,7 +97,7 @@ def _values(table: Table, name: str) -> list[Any]:
     return python_values(table, table.read([table.need(name)]).to_series())
 
 
-def _results(table: Table, dataset: Dataset, truth: CocoTable) -> list[Detections]:
+def _results(table: Table, dataset: Dataset, truth: CocoTable, images: Array) -> list[Detections]:
     """For each of the data's rows. An image that no record names has no detections."""
 
     def column(name: str) -> Field:
@@ -107,7 +107,7 @@ def _results(table: Table, dataset: Dataset, truth: CocoTable) -> list[Detection
     assert dataset.index is not None
     rows = {canonical_label(str(key)): row for row, key in enumerate(dataset.index.ids)}
     owners = column(IMAGE_ID).codes(rows, f"{truth.name} has no such image", ID)
-    columns = _columns(column, truth, lambda position: truth.images[owners[position]])
+    columns = _columns(column, truth, lambda position: images[owners[position]])
     return [Detections(*(each[own] for each in columns)) for own in positions_by_image(owners, dataset.size)]
 
 

@@ -102,7 +102,8 @@ class Images(Kind):
 
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
-        assert isinstance(dataset.table, CocoTable)
+        if not isinstance(dataset.table, CocoTable):
+            raise EvidenceError(f"{dataset.table.name} is no COCO file, which boxes need as their truth")
         self._table = dataset.table
         self.truth = self._table.images[dataset.label_column().struct[0].to_numpy()]
 
@@ -121,7 +122,7 @@ class Images(Kind):
             raise EvidenceError(f"{name}: a COCO file takes no {key}")
         if path.is_dir():
             raise EvidenceError(f"{name} is a folder; name the COCO file of annotations")
-        has_files = FILE_NAME in getattr(spec, "files", ())
+        has_files = FILE_NAME in map(str.casefold, spec.files)
         return read_data(path, name, spec, partial(read_coco, path, str(spec.label), has_files))
 
     def read_predictions(self, path: Path, name: str) -> tuple[Table, tuple[Note, ...]]:
