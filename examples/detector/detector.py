@@ -13,8 +13,8 @@ def predict(rows, threshold=None):
 
 def detect(pixels, threshold):
     """Without a `threshold`, it takes what is much brighter than the picture's background."""
-    smooth = ndimage.uniform_filter(pixels, 3)
-    regions, _ = ndimage.label(smooth > (threshold or 2.5 * np.median(smooth)))
+    smooth = ndimage.median_filter(pixels, 3)
+    regions, _ = ndimage.label(smooth > (threshold or 2.4 * np.median(smooth)))
     found = {"boxes": [], "scores": [], "labels": []}
     for number, (rows, columns) in enumerate(ndimage.find_objects(regions), 1):
         region = regions[rows, columns] == number

@@ -8,5 +8,5 @@ evaluation:
     - {component: ap50, op: ">=", threshold: 0.9, each: [category, camera]}
 candidates:
   main: {predict: "detector.py:predict"}
-  pr: {predict: "detector.py:predict", kwargs: {threshold: 110}}
+  pr: {predict: "detector.py:predict", kwargs: {threshold: 100}}
 baseline: main

@@ -171,3 +171,13 @@ class Population:
             arms = Arms([ours], [theirs], np.arange(len(drawn)) // size if size > 1 else None)
             lows.append(paired_interval(arms, Limit(rule, theirs.value), ours.value - theirs.value, 0.95).interval.low)
         return [float(np.mean(np.array(lows) >= -allowance)) for allowance in allowances]
+
+
+def write_contract(project, rule=None, data=None, **keys):
+    """On truth.json and pr.json, and on main.json if the rule is about the baseline."""
+    rule = rule or {"component": "coco_ap", "op": ">=", "threshold": 0}
+    names = ("main", "pr") if rule["threshold"] == "baseline" else ("pr",)
+    contract = {"metric": {"id": "coco_ap"}, "data": DATA | (data or {}), "evaluation": {"constraints": [rule]}}
+    contract |= {"candidates": {name: {"predictions": f"{name}.json"} for name in names}}
+    contract |= {"baseline": "main"} if "main" in names else {}
+    project.write("task.yaml", json.dumps({key: value for key, value in (contract | keys).items() if value}))

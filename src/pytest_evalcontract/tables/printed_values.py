@@ -46,6 +46,8 @@ def for_json(value: Any) -> Any:
     """What stands in JSON for a value that it has no type for."""
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
+    if isinstance(value, bytes) and value.isascii():
+        return value.decode()
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 

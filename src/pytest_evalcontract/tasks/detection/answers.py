@@ -70,11 +70,6 @@ def from_corners(corners: Array) -> Array:
 
 def by_image(table: Table, dataset: Dataset, truth: CocoTable, images: Array) -> Table:
     """A file of either layout, with a row for each image and its answer in one cell. `images` are the data's."""
-    if KEY in table.columns and "annotations" in table.read([KEY])[KEY]:
-        raise EvidenceError(
-            f"{table.name} is a COCO file of annotations; give a results file: a list of records with "
-            "`image_id`, `category_id`, `bbox` and `score`"
-        )
     assert dataset.index is not None
     (id_column,) = dataset.spec.id_columns
     is_empty_list = list(table.columns) == [VALUE] and not table.height()

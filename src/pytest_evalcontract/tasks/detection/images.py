@@ -117,15 +117,21 @@ class Images(Kind):
 
     @classmethod
     def read_truth(cls, path: Path, name: str, spec: Data) -> Table:
-        if spec.ignore or len(spec.id_columns) > 1:
-            key = "`data.ignore`; mark a region with `iscrowd`" if spec.ignore else "`data.id` of several columns"
-            raise EvidenceError(f"{name}: a COCO file takes no {key}")
+        if idle := next((key for key in ("ignore", "classes", "positive") if getattr(spec, key)), None):
+            raise EvidenceError(f"`data.{idle}` has no effect on boxes: {name} has its own `categories` and `iscrowd`")
+        if len(spec.id_columns) > 1:
+            raise EvidenceError(f"`data.id` must name one field of the images in {name}")
         if path.is_dir():
             raise EvidenceError(f"{name} is a folder; name the COCO file of annotations")
         has_files = FILE_NAME in map(str.casefold, spec.files)
         return read_data(path, name, spec, partial(read_coco, path, str(spec.label), has_files))
 
     def read_predictions(self, path: Path, name: str) -> tuple[Table, tuple[Note, ...]]:
+        if is_coco_file(path):
+            raise EvidenceError(
+                f"{name} is a COCO file of annotations; give a results file: a list of records with "
+                "`image_id`, `category_id`, `bbox` and `score`"
+            )
         table = read_table(path, name, [*self.expected_columns, *OF_RESULTS, *OF_TORCHVISION])
         return by_image(table, self.dataset, self._table, self.truth), ()
 
