@@ -1,6 +1,7 @@
 """A detector's answers: COCO's results, with a record for each box, or torchvision's, with one for each image."""
 
 import hashlib
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,15 +14,19 @@ from pytest_evalcontract.host.errors import ID, EvidenceError, unlogged
 from pytest_evalcontract.tables.columns import Array, canonical_label
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.printed_values import python_values
+from pytest_evalcontract.tables.readers import read_table
+from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
+from pytest_evalcontract.text.strict_json import parse_json
 
 from .fields import Field, fields_of, objects_of, positions_by_image
 from .segments import encoded, hotcoco
-from .truth import CocoTable, Image
+from .truth import CocoTable, Image, has_coco_parts
 
-IMAGE_ID = "image_id"
-OF_RESULTS = (IMAGE_ID, "category_id", "bbox", "score")
-OF_TORCHVISION = ("boxes", "scores", "labels")
+_IMAGE_ID = "image_id"
+_OF_RESULTS = (_IMAGE_ID, "category_id", "bbox", "score")
+_OF_ONE_BOX = ("category_id", "bbox")  # by which results are told
+_OF_TORCHVISION = ("boxes", "scores", "labels")
 _SEGMENTATION = "segmentation"
 
 
@@ -68,42 +73,57 @@ def from_corners(corners: Array) -> Array:
     return np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
 
 
-def by_image(table: Table, dataset: Dataset, truth: CocoTable, images: Array) -> Table:
-    """A file of either layout, with a row for each image and its answer in one cell. `images` are the data's."""
-    assert dataset.index is not None
-    (id_column,) = dataset.spec.id_columns
-    is_empty_list = list(table.columns) == [VALUE] and not table.height()
-    if is_empty_list or table.find("category_id") or table.find("bbox"):
-        answers = [Detections.none() for _ in images] if is_empty_list else _results(table, dataset, truth, images)
-        cells = pl.Series(VALUE, answers, pl.Object)
-        return Table.of(table.name, pl.LazyFrame([dataset.index.ids.alias(id_column), cells]))
-    if table.find(VALUE):
-        cells = table.read([table.need(VALUE)]).to_series().alias(VALUE)
-    else:
-        names = (*OF_TORCHVISION, *([_SEGMENTATION] if table.find(_SEGMENTATION) else []))
-        records = [dict(zip(names, row, strict=True)) for row in zip(*(_values(table, n) for n in names), strict=True)]
-        cells = pl.Series(VALUE, records, pl.Object)
-    key = table.find(id_column) or table.find(IMAGE_ID) or (KEY if KEY in table.columns else table.need(id_column))
-    frame = pl.LazyFrame([table.read([key])[key].alias(id_column), cells])
-    return Table(table.name, frame, {id_column: id_column, VALUE: VALUE}, table.lines, table.separator)
-
-
-def _values(table: Table, name: str) -> list[Any]:
-    return python_values(table, table.read([table.need(name)]).to_series())
-
-
-def _results(table: Table, dataset: Dataset, truth: CocoTable, images: Array) -> list[Detections]:
-    """For each of the data's rows. An image that no record names has no detections."""
+def read_by_image(file: TableFile, dataset: Dataset, truth: CocoTable) -> Table:
+    """A file of either layout, with a row for each image and its answer in one cell."""
+    if (records := _records_of_results(file)) is not None:  # as a table, they would take three times as long
+        return _results(file.name, fields_of(records, lambda row: f"{file.name}, row {row + 1:,}"), dataset, truth)
+    table = read_table(file.path, file.name, [*file.expected, *_OF_RESULTS, *_OF_TORCHVISION])
 
     def column(name: str) -> Field:
         is_optional = name in ("bbox", _SEGMENTATION) and not table.find(name)
-        return Field(name, [None] * table.height() if is_optional else _values(table, name), table.at)
+        values = [None] * table.height() if is_optional else python_values(table, table.column(table.need(name)))
+        return Field(name, values, table.at)
 
+    if any(map(table.find, _OF_ONE_BOX)):
+        return _results(table.name, column, dataset, truth)
+    if table.find(VALUE):
+        cells = table.column(table.need(VALUE)).alias(VALUE)
+    else:
+        names = (*_OF_TORCHVISION, _SEGMENTATION)
+        rows = zip(*(column(name).values for name in names), strict=True)
+        cells = pl.Series(VALUE, [dict(zip(names, row, strict=True)) for row in rows], pl.Object)
+    (id_column,) = dataset.spec.id_columns
+    key = table.find(id_column) or table.find(_IMAGE_ID) or (KEY if KEY in table.columns else table.need(id_column))
+    frame = pl.LazyFrame([table.column(key).alias(id_column), cells])
+    return Table(table.name, frame, {id_column: id_column, VALUE: VALUE}, table.lines, table.separator)
+
+
+def _records_of_results(file: TableFile) -> list[dict[str, Any]] | None:
+    """None unless it is COCO's own JSON list."""
+    if file.path.suffix.lower() != ".json" or file.path.is_dir():
+        return None
+    try:
+        content = parse_json(file.text())
+    except json.JSONDecodeError:
+        return None  # the reader of tables says where
+    if has_coco_parts(content):
+        raise EvidenceError(
+            f"{file.name} is a COCO file of annotations; give a results file: a list of records with "
+            "`image_id`, `category_id`, `bbox` and `score`"
+        )
+    are_records = isinstance(content, list) and all(isinstance(record, dict) for record in content)
+    return content if are_records and (not content or any(key in content[0] for key in _OF_ONE_BOX)) else None
+
+
+def _results(name: str, column: Callable[[str], Field], dataset: Dataset, truth: CocoTable) -> Table:
+    """An image that no record names has no detections."""
     assert dataset.index is not None
     rows = {canonical_label(str(key)): row for row, key in enumerate(dataset.index.ids)}
-    owners = column(IMAGE_ID).codes(rows, f"{truth.name} has no such image", ID)
-    columns = _columns(column, truth, lambda position: images[owners[position]])
-    return [Detections(*(each[own] for each in columns)) for own in positions_by_image(owners, dataset.size)]
+    owners = column(_IMAGE_ID).codes(rows, f"{truth.name} has no such image", ID)
+    columns = _columns(column, truth, lambda position: truth.images[owners[position]])
+    answers = [Detections(*(each[own] for each in columns)) for own in positions_by_image(owners, dataset.size)]
+    ids = dataset.index.ids.alias(dataset.spec.id_columns[0])
+    return Table.of(name, pl.LazyFrame([ids, pl.Series(VALUE, answers, pl.Object)]))
 
 
 def _columns(column: Callable[[str], Field], truth: CocoTable, image_of: Callable[[int], Image]) -> tuple[Array, ...]:
@@ -130,7 +150,7 @@ def read_answer(cell: Any, where: str, truth: CocoTable, image: Image) -> Detect
         return cell
     if isinstance(cell, list) and all(isinstance(record, Mapping) for record in cell):
         return Detections(*_columns(fields_of(cell, place), truth, lambda _: image))
-    lists: list[Any] = [cell.get(name) for name in OF_TORCHVISION] if isinstance(cell, Mapping) else [None]
+    lists: list[Any] = [cell.get(name) for name in _OF_TORCHVISION] if isinstance(cell, Mapping) else [None]
     if not all(isinstance(each, list) for each in lists):
         raise EvidenceError(
             f"{where}: an image's answer needs the lists `boxes`, `scores` and `labels`, which are empty if nothing "
@@ -139,6 +159,6 @@ def read_answer(cell: Any, where: str, truth: CocoTable, image: Image) -> Detect
     outlines: Sequence[Any] = cell.get(_SEGMENTATION) or [None] * len(lists[0])
     if not isinstance(outlines, list) or len(set(map(len, [*lists, outlines]))) > 1:
         raise EvidenceError(f"{where}: `boxes`, `scores`, `labels` and any `{_SEGMENTATION}` must be equally long")
-    corners, scores, labels = (Field(name, each, place) for name, each in zip(OF_TORCHVISION, lists, strict=True))
+    corners, scores, labels = (Field(name, each, place) for name, each in zip(_OF_TORCHVISION, lists, strict=True))
     boxes, categories = from_corners(corners.boxes()), truth.categories.read(labels, truth.name)
     return Detections(boxes, categories, scores.numbers(), boxes[:, 2] * boxes[:, 3], objects_of(outlines), True)

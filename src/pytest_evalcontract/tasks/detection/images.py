@@ -16,12 +16,12 @@ from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.printed_values import python_values
-from pytest_evalcontract.tables.readers import read_table
+from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.rows import TruthRows
 from pytest_evalcontract.tables.sketch import Box, Marks, Sketch
 from pytest_evalcontract.tables.tables import Table
 
-from .answers import OF_RESULTS, OF_TORCHVISION, Detections, by_image, corners_of, read_answer
+from .answers import Detections, corners_of, read_answer, read_by_image
 from .conventions import refuse_other_convention
 from .curves import Curves
 from .fields import objects_of
@@ -105,7 +105,7 @@ class Images(Kind):
         if not isinstance(dataset.table, CocoTable):
             raise EvidenceError(f"{dataset.table.name} is no COCO file, which boxes need as their truth")
         self._table = dataset.table
-        self.truth = self._table.images[dataset.label_column().struct[0].to_numpy()]
+        self.truth = self._table.images
 
     @classmethod
     def with_defaults(cls, spec: Data) -> Data:
@@ -127,13 +127,7 @@ class Images(Kind):
         return read_data(path, name, spec, partial(read_coco, path, str(spec.label), has_files))
 
     def read_predictions(self, path: Path, name: str) -> tuple[Table, tuple[Note, ...]]:
-        if is_coco_file(path):
-            raise EvidenceError(
-                f"{name} is a COCO file of annotations; give a results file: a list of records with "
-                "`image_id`, `category_id`, `bbox` and `score`"
-            )
-        table = read_table(path, name, [*self.expected_columns, *OF_RESULTS, *OF_TORCHVISION])
-        return by_image(table, self.dataset, self._table, self.truth), ()
+        return read_by_image(TableFile(path, name, self.expected_columns), self.dataset, self._table), ()
 
     def rows(self, predicted: Predicted) -> DetectionRows:
         table = predicted.table

@@ -66,7 +66,7 @@ class Image:
 
 @dataclass(frozen=True, kw_only=True)
 class CocoTable(Table):
-    """A cell of its label column holds a position in `images`, as a record, by which nothing is sliced."""
+    """Its label column stands for `images`. That holds records, by which nothing is sliced."""
 
     images: Array
     categories: Categories
@@ -79,7 +79,7 @@ def is_coco_file(path: Path) -> bool:
         if any(content.find(f'"{part}"'.encode()) < 0 for part in _PARTS):  # spares other files the parsing
             return False
     try:
-        return _has_parts(parse_json(TableFile(path, path.name).text()))
+        return has_coco_parts(parse_json(TableFile(path, path.name).text()))
     except (EvidenceError, json.JSONDecodeError):
         return False
 
@@ -100,7 +100,7 @@ def read_coco(path: Path, label: str, has_files: bool, file: TableFile) -> CocoT
     return CocoTable(table.name, table.frame, table.columns, images=truths, categories=categories)
 
 
-def _has_parts(content: Any) -> bool:
+def has_coco_parts(content: Any) -> bool:
     return isinstance(content, dict) and all(isinstance(content.get(part), list) for part in _PARTS)
 
 
@@ -112,7 +112,7 @@ def _parts(file: TableFile) -> list[list[dict[str, Any]]]:
         content = parse_json(file.text())
     except json.JSONDecodeError as error:
         raise EvidenceError(f"{file.name}:{error.lineno}: invalid JSON: {error.msg}") from None
-    if not _has_parts(content):
+    if not has_coco_parts(content):
         raise EvidenceError(not_coco)
     for part in _PARTS:
         if not content[part] or not all(isinstance(entry, dict) for entry in content[part]):
