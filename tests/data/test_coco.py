@@ -10,11 +10,12 @@ from PIL import Image
 
 from pytest_evalcontract.cli import main
 
-from support.boxes import HEIGHT, WIDTH, Scenes, reference, write_contract
+from support.boxes import HEIGHT, WIDTH, Scenes, as_coco, reference, write_contract
 
 SCENES = Scenes(12)
 TRUTH = SCENES.truth()
 RESULTS = [record for record in SCENES.results(1) if record["image_id"] != 2]
+MASK_AP = {"id": "mask_ap", "of": "coco_ap", "kwargs": {"type": "segm"}}
 PAIRED = {"component": "coco_ap", "op": ">=", "threshold": "baseline", "tolerance": {"absolute": 0.05}}
 
 
@@ -108,6 +109,47 @@ def test_a_function_and_a_command_see_the_images_and_never_the_annotations(proje
     run = evaluate(project, candidates=candidates)
     assert run.code == 0, run.text
     assert [run.value(name, "coco_ap") for name in candidates] == [expected] * 2
+
+
+def test_a_commands_results_are_kept_image_by_image(project, expected):
+    project.write("systems.py", SYSTEMS)
+    entry = {"command": ["python", "systems.py", "{input}", "{output}"], "cache": True}
+    project.write("truth.json", json.dumps(TRUTH))
+    project.write("pr.json", json.dumps(RESULTS))
+    write_contract(project, candidates={"pr": entry | {"shards": 2}})
+    assert project.evaluate().value("pr", "coco_ap") == expected
+    again = project.evaluate()
+    assert (again.value("pr", "coco_ap"), "12 of 12 rows reused" in again.text) == (expected, True), again.text
+
+
+def test_a_trial_scores_only_its_own_images_and_stop_early_takes_all(project, expected):
+    project.write("systems.py", SYSTEMS)
+    project.write("by_id.json", FORMS["by_id.json"])
+    candidates = {"pr": {"predict": "systems.py:predict", "isolate": False}}
+    assert evaluate(project, candidates=candidates, stop_early=True).value("pr", "coco_ap") == expected
+    write_contract(project, candidates=candidates)
+    run = project.evaluate("--eval-rows=3")
+    assert (run.candidate("pr")["values"]["coco_ap"]["support"], "no detection in" in run.text) == (3, False)
+    assert run.value("pr", "coco_ap") > 0.3
+
+
+def test_torchvisions_masks_are_scored_as_outlines(project):
+    project.write(
+        "model.py",
+        """
+        import numpy as np
+
+        def predict(rows):
+            masks = np.full((1, 1, 20, 30), 0.4)
+            masks[..., :10, :8] = 0.6
+            return [{"boxes": np.array([[0, 0, 10, 10]]), "scores": [1], "labels": [1], "masks": masks}]
+        """,
+    )
+    square = {"category_id": 1, "bbox": [0, 0, 10, 10], "segmentation": [[0, 0, 10, 0, 10, 10, 0, 10]]}
+    truth = as_coco([{"id": 1, "width": 30, "height": 20, "label": [square]}])
+    candidates = {"pr": {"predict": "model.py:predict", "isolate": False}}
+    run = evaluate(project, truth=truth, candidates=candidates, secondary_metrics=[MASK_AP])
+    assert (run.value("pr", "coco_ap"), run.value("pr", "mask_ap")) == (1, pytest.approx(0.7))  # 0.5 to 0.8 are met
 
 
 def test_a_function_of_your_own_gets_torchvisions_records(project):
@@ -245,7 +287,7 @@ def test_keys_without_an_effect_on_boxes_are_refused(project, data):
 )
 def test_outlines_are_checked_where_they_are_scored(project, outline, message):
     results = [own | {"segmentation": outline} for own in RESULTS]
-    run = evaluate(project, results, secondary_metrics=[{"id": "mask_ap", "of": "coco_ap", "kwargs": {"type": "segm"}}])
+    run = evaluate(project, results, secondary_metrics=[MASK_AP])
     assert message in json.dumps(run.report)
 
 

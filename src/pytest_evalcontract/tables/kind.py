@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import polars as pl
 
@@ -80,6 +80,16 @@ class Kind(ABC):
     def answer_as_file(cls, answer: object, name: str, stem: Path, spec: Data) -> Path:
         """Writes the array that a system gave for one row, where `answers_are_files`. `name` is for messages."""
         raise NotImplementedError
+
+    @classmethod
+    def answers_to_keep(cls, returned: Any) -> Any:
+        """What one call of a function returned, in the form in which it is saved."""
+        return returned
+
+    @classmethod
+    def one_answer_a_row(cls, written: pl.DataFrame, ids: Sequence[pl.Series]) -> pl.DataFrame:
+        """What a command wrote for the rows with these ids, so that each row's answer can be kept by itself."""
+        return written
 
     def read_predictions(self, path: Path, name: str) -> tuple[Table, tuple[Note, ...]]:
         """A table with one row for each of the data's, and any notes on making it so."""

@@ -53,7 +53,7 @@ class Command(System):
         if self.shown(data) is None:
             yield Reply(np.arange(0), None, is_by_row=False, file=path)
         else:
-            yield _as_rows(path, data.public(), rows, account)
+            yield _as_rows(path, data, rows, account)
 
     def written(self, replies: Sequence[Reply], data: Questions, account: Account) -> Path:
         separator = account.settings.pop(_SEPARATOR, None)
@@ -105,12 +105,13 @@ def _read(path: Path, ids: Sequence[str]) -> tuple[pl.DataFrame, str | None]:
     return source.read(list(source.columns)).rename(names), source.separator
 
 
-def _as_rows(path: Path, public: PublicRows, rows: Array | None, account: Account) -> Reply:
+def _as_rows(path: Path, data: Questions, rows: Array | None, account: Account) -> Reply:
     """If it was asked about all rows, a file that is no table of them is still read as any predictions are."""
+    public = data.public()
     asked, places = public.take(rows), np.arange(len(public)) if rows is None else rows
     try:
         written, separator = _read(path, [column.name for column in public.id_columns])
-        table = in_asked_order(written, asked)
+        table = in_asked_order(data.kind.one_answer_a_row(written, asked.id_columns), asked)
         if table is None:
             raise EvidenceError(
                 f"its {path.name} does not hold one answer for each of the {len(asked):,} rows of {{input}}"

@@ -13,14 +13,14 @@ import polars as pl
 from pytest_evalcontract.host.errors import ID, EvidenceError, unlogged
 from pytest_evalcontract.tables.columns import Array, canonical_label
 from pytest_evalcontract.tables.dataset import Dataset
-from pytest_evalcontract.tables.printed_values import python_values
+from pytest_evalcontract.tables.printed_values import as_text, python_values, read_back
 from pytest_evalcontract.tables.readers import read_table
 from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
 from pytest_evalcontract.text.strict_json import parse_json
 
 from .fields import Field, fields_of, objects_of, positions_by_image
-from .segments import encoded, hotcoco
+from .segments import encoded, hotcoco, runs_of
 from .truth import CocoTable, Image, has_coco_parts
 
 _IMAGE_ID = "image_id"
@@ -124,6 +124,33 @@ def _results(name: str, column: Callable[[str], Field], dataset: Dataset, truth:
     answers = [Detections(*(each[own] for each in columns)) for own in positions_by_image(owners, dataset.size)]
     ids = dataset.index.ids.alias(dataset.spec.id_columns[0])
     return Table.of(name, pl.LazyFrame([ids, pl.Series(VALUE, answers, pl.Object)]))
+
+
+def grouped_by_image(written: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
+    """COCO's records, as a list for each of these images. If one is of another image, they are left to be refused."""
+    if written.height and not any(name in written for name in _OF_ONE_BOX):
+        return written.rename({_IMAGE_ID: ids.name}) if _IMAGE_ID in written and ids.name not in written else written
+    answers: dict[str, list[Any]] = {canonical_label(str(key)): [] for key in ids}
+    for record in written.iter_rows(named=True):
+        if (own := answers.get(canonical_label(str(record.pop(_IMAGE_ID, None))))) is None:
+            return written
+        cells = {name: cell for name, cell in record.items() if cell is not None}
+        own.append(
+            {n: read_back(cell, may_be_python=True) if isinstance(cell, str) else cell for n, cell in cells.items()}
+        )
+    return pl.DataFrame([ids, pl.Series(VALUE, map(as_text, answers.values()), pl.String)])
+
+
+def with_masks_encoded(returned: Any) -> Any:
+    """torchvision's `masks`, wherever they stand in what a function returned, as `segmentation`."""
+    if isinstance(returned, list) and returned and isinstance(returned[0], Mapping):
+        return list(map(with_masks_encoded, returned))
+    if not isinstance(returned, Mapping):
+        return returned
+    if "boxes" not in returned:
+        return {key: with_masks_encoded(value) for key, value in returned.items()}
+    answer = {key: value for key, value in returned.items() if key != "masks"}
+    return answer | {_SEGMENTATION: list(map(runs_of, returned["masks"]))} if "masks" in returned else answer
 
 
 def _columns(column: Callable[[str], Field], truth: CocoTable, image_of: Callable[[int], Image]) -> tuple[Array, ...]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.schema import Data
@@ -21,7 +22,7 @@ from pytest_evalcontract.tables.rows import TruthRows
 from pytest_evalcontract.tables.sketch import Box, Marks, Sketch
 from pytest_evalcontract.tables.tables import Table
 
-from .answers import Detections, corners_of, read_answer, read_by_image
+from .answers import Detections, corners_of, grouped_by_image, read_answer, read_by_image, with_masks_encoded
 from .conventions import refuse_other_convention
 from .curves import Curves
 from .fields import objects_of
@@ -126,24 +127,35 @@ class Images(Kind):
         has_files = FILE_NAME in map(str.casefold, spec.files)
         return read_data(path, name, spec, partial(read_coco, path, str(spec.label), has_files))
 
+    @classmethod
+    def answers_to_keep(cls, returned: Any) -> Any:
+        return with_masks_encoded(returned)
+
+    @classmethod
+    def one_answer_a_row(cls, written: pl.DataFrame, ids: Sequence[pl.Series]) -> pl.DataFrame:
+        return grouped_by_image(written, ids[0])
+
     def read_predictions(self, path: Path, name: str) -> tuple[Table, tuple[Note, ...]]:
         return read_by_image(TableFile(path, name, self.expected_columns), self.dataset, self._table), ()
 
     def rows(self, predicted: Predicted) -> DetectionRows:
-        table = predicted.table
-        images = self.truth if predicted.order is None else self.truth[predicted.order.argsort()]
-        cells = python_values(table, predicted.need_values())
+        table, cells = predicted.table, python_values(predicted.table, predicted.need_values())
+        # A row that a system was not asked about holds its neighbour's answer.
+        asked = np.arange(len(cells)) if self.dataset.chosen is None else self.dataset.chosen
+        places, images = asked if predicted.order is None else predicted.order[asked], list(self.truth[asked])
         answers = [
-            read_answer(cell, f"{table.at(row)} ({image.name})", self._table, image)
-            for row, (cell, image) in enumerate(zip(cells, images, strict=True))
+            read_answer(cells[place], f"{table.at(place)} ({image.name})", self._table, image)
+            for place, image in zip(places.tolist(), images, strict=True)
         ]
-        refuse_other_convention(table.name, list(images), answers)
+        refuse_other_convention(table.name, images, answers)
+        every = np.full(len(cells), Detections.none(), object)
+        every[places] = objects_of(answers)
         return DetectionRows(
             truth=self.truth,
-            predicted=objects_of(answers),
+            predicted=every,
             categories=self._table.categories,
             shows_files=not self.dataset.is_private(FILE_NAME),
-            remarks=_mostly_unanswered(table.name, list(images), answers),
+            remarks=_mostly_unanswered(table.name, images, answers),
         )
 
 

@@ -15,6 +15,15 @@ def hotcoco() -> Any:
     return require("hotcoco", "vision")
 
 
+def runs_of(mask: Any) -> dict[str, Any]:
+    """As in torchvision's own evaluation, a pixel belongs to the object if its value is over a half."""
+    pixels = np.asarray(mask)
+    pixels = pixels[0] if pixels.ndim == 3 and len(pixels) == 1 else pixels
+    if pixels.ndim != 2 or pixels.dtype.kind not in "biuf":
+        raise EvidenceError("`masks` must hold an array of the image's height and width for each box")
+    return dict(hotcoco().mask.encode(np.asfortranarray(pixels > 0.5)))
+
+
 def encoded(segmentation: Any, image: Image, whose: str) -> dict[str, Any]:
     """From polygons, or from runs as counts or as text. `whose` is what a message calls the box."""
     where = f"{whose} in {image.name}"
