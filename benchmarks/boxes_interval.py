@@ -1,4 +1,4 @@
-"""False passes and power of the interval for boxes. Seeded.
+"""False passes and power of the interval for boxes. Seeded. Name parts to run only those.
 
 Test sets are drawn from a population of 10,000 images. At the limit, the allowance is the population's own drop.
 """
@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.boxes import Population, Scenes, read_rows
 
 IMAGES, CLUSTER = 10_000, 7
-TRIALS = int(sys.argv[1]) if sys.argv[1:] else 1000
+TRIALS = 1000
 BLIND, GHOSTS = "blind in 2% of images", "false boxes in 2% of images"
 MOST = 0.065
 ALLOWANCES = (0.01, 0.02, 0.05, 0.1)
@@ -82,6 +82,12 @@ def five_classes():
     power(Population(AP, retrained, baseline))
 
 
+def each_class():
+    baseline, ours = arms_of(Scenes(IMAGES, 5), "baseline", "worse in the rarest class").values()
+    population = Population(AP.within(["class5"]), ours, baseline, by_category=True)
+    yield at_the_limit("the rarest of five, under `each: category`", population)
+
+
 def eighty_classes():
     """Most classes have a few objects in 200 images, and some have none."""
     arms = arms_of(Scenes(IMAGES, 80), "baseline", "retrained", "false boxes in every image", GHOSTS)
@@ -91,9 +97,11 @@ def eighty_classes():
     power(Population(AP, retrained, baseline))
 
 
+PARTS = {part.__name__: part for part in (one_class, five_classes, each_class, eighty_classes)}
+
 if __name__ == "__main__":
     results = []
-    for part in five_classes, eighty_classes, one_class:
-        print(part.__name__.replace("_", " "))
-        results += part()
+    for name in sys.argv[1:] or PARTS:
+        print(name)
+        results += PARTS[name]()
     sys.exit(not all(results))

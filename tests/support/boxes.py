@@ -11,6 +11,7 @@ import numpy as np
 from pytest_evalcontract.contract.task.schema import Constraint, Data
 from pytest_evalcontract.metrics.intervals.arms import Arms
 from pytest_evalcontract.metrics.intervals.paired import paired_interval
+from pytest_evalcontract.metrics.intervals.slices import slices_of_categories
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tasks.detection.images import Images
@@ -155,6 +156,7 @@ class Population:
     ours: object
     theirs: object
     cluster_size: int = 1  # so many images in a row are drawn together
+    by_category: bool = False  # whether the metric's one class is judged as `each: category` would
 
     @property
     def drop(self):
@@ -169,6 +171,10 @@ class Population:
             drawn = (starts[:, None] + np.arange(size)).ravel()
             ours, theirs = (Scored(self.metric, arm.take(drawn)) for arm in (self.ours, self.theirs))
             arms = Arms([ours], [theirs], np.arange(len(drawn)) // size if size > 1 else None)
+            if self.by_category:
+                ((_, own),) = slices_of_categories(arms, 1, None)
+                lows.append(own.noise().interval(ours.value - theirs.value, 0.95).low)
+                continue
             lows.append(paired_interval(arms, Limit(rule, theirs.value), ours.value - theirs.value, 0.95).interval.low)
         return [float(np.mean(np.array(lows) >= -allowance)) for allowance in allowances]
 
