@@ -48,6 +48,11 @@ class Detections:
     def none(cls) -> "Detections":
         return cls(np.zeros((0, 4)), np.zeros(0, np.int32), np.zeros(0), np.zeros(0), np.zeros(0, object))
 
+    def take(self, own: Array) -> "Detections":
+        return Detections(
+            self.boxes[own], self.categories[own], self.scores[own], self.areas[own], self.segmentations[own]
+        )
+
     @cached_property
     def _digest(self) -> str:
         outlines = repr(self.segmentations.tolist()).encode()
@@ -120,8 +125,8 @@ def _results(name: str, column: Callable[[str], Field], dataset: Dataset, truth:
     assert dataset.index is not None
     rows = {canonical_label(str(key)): row for row, key in enumerate(dataset.index.ids)}
     owners = column(_IMAGE_ID).codes(rows, f"{truth.name} has no such image", ID)
-    columns = _columns(column, truth, lambda position: truth.images[owners[position]])
-    answers = [Detections(*(each[own] for each in columns)) for own in positions_by_image(owners, dataset.size)]
+    every = _from_records(column, truth, lambda position: truth.images[owners[position]])
+    answers = [every.take(own) for own in positions_by_image(owners, dataset.size)]
     ids = dataset.index.ids.alias(dataset.spec.id_columns[0])
     return Table.of(name, pl.LazyFrame([ids, pl.Series(VALUE, answers, pl.Object)]))
 
@@ -153,8 +158,8 @@ def with_masks_encoded(returned: Any) -> Any:
     return answer | {_SEGMENTATION: list(map(runs_of, returned["masks"]))} if "masks" in returned else answer
 
 
-def _columns(column: Callable[[str], Field], truth: CocoTable, image_of: Callable[[int], Image]) -> tuple[Array, ...]:
-    """The fields of `Detections`, from COCO's records. An outline without a box gives its own box and area."""
+def _from_records(column: Callable[[str], Field], truth: CocoTable, image_of: Callable[[int], Image]) -> Detections:
+    """From COCO's records. An outline without a box gives its own box and area."""
     written, outlines = column("bbox"), column(_SEGMENTATION).values
     boxes, areas = list(written.values), {}
     for position in (position for position, box in enumerate(boxes) if not box and outlines[position]):
@@ -164,7 +169,7 @@ def _columns(column: Callable[[str], Field], truth: CocoTable, image_of: Callabl
     sizes = checked[:, 2] * checked[:, 3]
     sizes[list(areas)] = list(areas.values())
     categories = truth.categories.read(column("category_id"), truth.name)
-    return checked, categories, column("score").numbers(), sizes, objects_of(outlines)
+    return Detections(checked, categories, column("score").numbers(), sizes, objects_of(outlines))
 
 
 def read_answer(cell: Any, where: str, truth: CocoTable, image: Image) -> Detections:
@@ -176,7 +181,7 @@ def read_answer(cell: Any, where: str, truth: CocoTable, image: Image) -> Detect
     if isinstance(cell, Detections):
         return cell
     if isinstance(cell, list) and all(isinstance(record, Mapping) for record in cell):
-        return Detections(*_columns(fields_of(cell, place), truth, lambda _: image))
+        return _from_records(fields_of(cell, place), truth, lambda _: image)
     lists: list[Any] = [cell.get(name) for name in _OF_TORCHVISION] if isinstance(cell, Mapping) else [None]
     if not all(isinstance(each, list) for each in lists):
         raise EvidenceError(

@@ -97,7 +97,7 @@ class CocoMetric(Metric[DetectionRows]):
     def within(self, categories: Collection[str]) -> Self:
         return replace(self, chosen=frozenset(categories))
 
-    def row_scores(self, rows: DetectionRows) -> Array:
+    def row_shares(self, rows: DetectionRows) -> Array:
         statistics = self.statistics(rows)
         return np.asarray(statistics.shares * statistics.weights.sum())
 

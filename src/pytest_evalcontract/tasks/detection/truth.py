@@ -90,7 +90,7 @@ def read_coco(path: Path, label: str, has_files: bool, file: TableFile) -> CocoT
     categories = _categories(file.name, listed)
     folder = _folder_of_images(path, images[0].get(FILE_NAME))
     truths = _truths(file.name, images, annotations, categories, path.parent / folder)
-    _refuse_other_convention(file.name, truths)
+    _refuse_other_convention(file.name, list(truths))
     frame = frame_of(images)
     if label.casefold() in map(str.casefold, frame.columns):
         raise EvidenceError(f"{file.name}: its images have a field `{label}`, so give `data.label` another name")
