@@ -97,7 +97,14 @@ def eighty_classes():
     power(Population(AP, retrained, baseline))
 
 
-PARTS = {part.__name__: part for part in (one_class, five_classes, each_class, eighty_classes)}
+def eighty_classes_in_more_images():
+    baseline, ours = arms_of(Scenes(IMAGES, 80), "baseline", "false boxes in every image").values()
+    yield at_the_limit("false boxes in every image", Population(AP, ours, baseline), 1000)
+
+
+PARTS = {
+    part.__name__: part for part in (one_class, five_classes, each_class, eighty_classes, eighty_classes_in_more_images)
+}
 
 if __name__ == "__main__":
     results = []

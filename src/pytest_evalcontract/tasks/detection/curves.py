@@ -84,11 +84,18 @@ def _average_precision(outcomes: Array, weights: Array, objects: float) -> tuple
     precision = hits / counted
     envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
     # Sums of weights that should meet a point exactly can miss it in the last digit.
-    places = (recall.searchsorted(_RECALLS) for recall in np.round(hits / objects, 12))
-    points = sum(own[at[at < len(own)]].sum() for own, at in zip(envelope, places, strict=True))
+    points_reached = _RECALLS.searchsorted((hits / objects).round(12), "right")
+    points = (_rises(points_reached) * envelope).sum()
 
     # A peak of the curve lends its precision to all hits since the peak before it. Every box before it moves it.
-    lent = np.diff(np.maximum.accumulate(hits * (precision == envelope), axis=1), axis=1, prepend=0) / counted
+    lent = _rises(np.maximum.accumulate(hits * (precision == envelope), axis=1)) / counted
     raised, lowered = (np.cumsum((lent * part)[:, ::-1], axis=1)[:, ::-1] for part in (1 - precision, precision))
     credits = is_hit * (envelope + raised) - is_false * lowered
     return float(points) / len(_RECALLS) / len(outcomes), credits.mean(axis=0)
+
+
+def _rises(totals: Array) -> Array:
+    """What each detection adds to running totals."""
+    rises = totals.copy()
+    rises[:, 1:] -= totals[:, :-1]
+    return rises

@@ -54,12 +54,17 @@ class ClassCredits(Statistics):
         return shares / len(self.classes)
 
     def one_row_effect(self, baseline: Self) -> float:
-        """An image can lose all that it earns. It can also tip a recall over one of the points at which it is read."""
+        """An image can lose all that it earns. It can also tip a recall over one of the points at which it is read.
+
+        A class in only n images understates a difference by about 1/n of it, since false boxes cost little beside few
+        objects. A bound moves by twice this effect or more, so half of that is added.
+        """
         ours, theirs = (arm.shares * self.weights for arm in (self, baseline))
-        tipped = np.mean(
-            [one.rounding - other.rounding for one, other in zip(self.classes, baseline.classes, strict=True)]
-        )
-        return float(max(abs(ours).max(), abs(theirs).max(), abs(ours - theirs).max(), abs(tipped)))
+        pairs = list(zip(self.classes, baseline.classes, strict=True))
+        tipped = np.mean([one.rounding - other.rounding for one, other in pairs])
+        understated = np.mean([(one.value - other.value) / np.count_nonzero(one.objects) for one, other in pairs])
+        lost = max(abs(ours).max(), abs(theirs).max(), abs(ours - theirs).max(), abs(tipped))
+        return float(lost + abs(understated) / 2)
 
 
 @dataclass(frozen=True)
