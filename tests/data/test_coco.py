@@ -142,7 +142,7 @@ def test_torchvisions_masks_are_scored_as_outlines(project):
         def predict(rows):
             masks = np.full((1, 1, 20, 30), 0.4)
             masks[..., :10, :8] = 0.6
-            return [{"boxes": np.array([[0, 0, 10, 10]]), "scores": [1], "labels": [1], "masks": masks}]
+            return {"boxes": np.array([[0, 0, 10, 10]]), "scores": [1], "labels": [1], "masks": masks}
         """,
     )
     square = {"category_id": 1, "bbox": [0, 0, 10, 10], "segmentation": [[0, 0, 10, 0, 10, 10, 0, 10]]}
@@ -150,6 +150,28 @@ def test_torchvisions_masks_are_scored_as_outlines(project):
     candidates = {"pr": {"predict": "model.py:predict", "isolate": False}}
     run = evaluate(project, truth=truth, candidates=candidates, secondary_metrics=[MASK_AP])
     assert (run.value("pr", "coco_ap"), run.value("pr", "mask_ap")) == (1, pytest.approx(0.7))  # 0.5 to 0.8 are met
+
+
+def test_samples_test_sets_and_a_fixed_limit_with_confidence(project, expected):
+    project.write("systems.py", SYSTEMS)
+    project.write("by_id.json", FORMS["by_id.json"])
+    rule = {"component": "coco_ap", "op": ">=", "threshold": 0.1}
+    candidates = {"pr": {"predict": "systems.py:predict", "isolate": False}}
+    run = evaluate(project, rule=rule | {"each": "category"}, candidates=candidates, samples=2)
+    assert (run.code, run.value("pr", "coco_ap")) == (0, expected), run.text
+    test_sets = {"day": {"path": "truth.json"}, "night": {"path": "truth.json"}}
+    write_contract(project, rule | {"confidence": 0.8}, {"test_sets": test_sets})
+    run = project.evaluate()
+    assert (run.code, run.value("pr", "coco_ap")) == (0, expected), run.text
+
+
+def test_the_images_that_a_coco_file_names_are_protected(project):
+    project.write("1.png", "an image")
+    evaluate(project)
+    project.commit()
+    project.write("1.png", "an easier one")
+    run = project.evaluate("--eval-protect=main")
+    assert (run.code, "1.png" in run.text) == (1, True), run.text
 
 
 def test_a_function_of_your_own_gets_torchvisions_records(project):

@@ -37,7 +37,9 @@ def files_in_cells(contract: TaskContract, root: Path, deleted: Collection[Path]
     """
     found: set[Path] = set()
     data = contract.data or Data()
-    tables = [(data.path, kind_named(data.task).read_truth if data.files else read_data), (data.public, read_data)]
+    kind = kind_named(data.task)
+    needs_kind = data.files or kind.own_format_of(resolve_path(contract.root, data.path or ""))
+    tables = [(data.path, kind.read_truth if needs_kind else read_data), (data.public, read_data)]
     if data.files:  # answers may then be files too
         rivals = (entry for name in contract.yardsticks for entry in contract.entries_of(name) if not entry.git)
         tables += [(entry.predictions, read_data) for entry in rivals]

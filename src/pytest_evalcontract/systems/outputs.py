@@ -169,7 +169,7 @@ def kept_whole(output: Output, public: PublicRows, kind: type[Kind]) -> Output:
 
     A frame would make a column of each key of a record, and give all items of a list one type.
     """
-    is_ordered = kind.is_ordered
+    is_ordered, output = kind.is_ordered, replace(output, values=kind.answers_to_keep(output.values))
     values = [output.values] if len(public) == 1 and _is_one_record(output.values, public) else output.values
     if isinstance(values, Mapping) and VALUE not in values:  # from each id to its prediction
         return replace(output, values={key: _cell(value, is_ordered=is_ordered) for key, value in values.items()})

@@ -107,11 +107,11 @@ def _read(path: Path, ids: Sequence[str]) -> tuple[pl.DataFrame, str | None]:
 
 def _as_rows(path: Path, data: Questions, rows: Array | None, account: Account) -> Reply:
     """If it was asked about all rows, a file that is no table of them is still read as any predictions are."""
-    public = data.public()
+    public, kind = data.public(), data.kinds_of_answers()[VALUE]
     asked, places = public.take(rows), np.arange(len(public)) if rows is None else rows
     try:
         written, separator = _read(path, [column.name for column in public.id_columns])
-        table = in_asked_order(data.kind.one_answer_a_row(written, asked.id_columns), asked)
+        table = in_asked_order(kind.one_answer_a_row(written, asked.id_columns), asked)
         if table is None:
             raise EvidenceError(
                 f"its {path.name} does not hold one answer for each of the {len(asked):,} rows of {{input}}"

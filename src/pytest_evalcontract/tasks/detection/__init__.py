@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
+from pytest_evalcontract.tables.columns import object_array
 from pytest_evalcontract.tables.rows import Rows
 from pytest_evalcontract.tasks.task import Recogniser, Task
 
 from .answers import Detections
-from .fields import objects_of
 from .images import Images
 from .metrics import coco_ap, coco_ar
 from .truth import CocoTable
 
 
 def _nothing_found(rows: Rows) -> Rows:
-    return replace(rows, predicted=objects_of(Detections.none() for _ in range(len(rows))))
+    return replace(rows, predicted=object_array(Detections.none() for _ in range(len(rows))))
 
 
 TASK = Task(

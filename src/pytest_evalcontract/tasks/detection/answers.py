@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.host.errors import ID, EvidenceError, unlogged
-from pytest_evalcontract.tables.columns import Array, canonical_label
+from pytest_evalcontract.tables.columns import Array, canonical_label, object_array
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.printed_values import as_text, python_values, read_back
 from pytest_evalcontract.tables.readers import read_table
@@ -19,7 +19,7 @@ from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import KEY, VALUE, Table
 from pytest_evalcontract.text.strict_json import parse_json
 
-from .fields import Field, fields_of, objects_of, positions_by_image
+from .fields import Field, fields_of, positions_by_image
 from .segments import encoded, hotcoco, runs_of
 from .truth import CocoTable, Image, has_coco_parts
 
@@ -169,7 +169,7 @@ def _from_records(column: Callable[[str], Field], truth: CocoTable, image_of: Ca
     sizes = checked[:, 2] * checked[:, 3]
     sizes[list(areas)] = list(areas.values())
     categories = truth.categories.read(column("category_id"), truth.name)
-    return Detections(checked, categories, column("score").numbers(), sizes, objects_of(outlines))
+    return Detections(checked, categories, column("score").numbers(), sizes, object_array(outlines))
 
 
 def read_answer(cell: Any, where: str, truth: CocoTable, image: Image) -> Detections:
@@ -193,4 +193,4 @@ def read_answer(cell: Any, where: str, truth: CocoTable, image: Image) -> Detect
         raise EvidenceError(f"{where}: `boxes`, `scores`, `labels` and any `{_SEGMENTATION}` must be equally long")
     corners, scores, labels = (Field(name, each, place) for name, each in zip(_OF_TORCHVISION, lists, strict=True))
     boxes, categories = from_corners(corners.boxes()), truth.categories.read(labels, truth.name)
-    return Detections(boxes, categories, scores.numbers(), boxes[:, 2] * boxes[:, 3], objects_of(outlines), True)
+    return Detections(boxes, categories, scores.numbers(), boxes[:, 2] * boxes[:, 3], object_array(outlines), True)

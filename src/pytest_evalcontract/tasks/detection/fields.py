@@ -1,6 +1,6 @@
 """The fields of many boxes, checked and turned into arrays. Truth and detections share them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -64,8 +64,3 @@ def positions_by_image(images: Array, count: int) -> list[Array]:
     """Each image's boxes, in the file's order, which breaks ties."""
     order = images.argsort(kind="stable")
     return [order[start:stop] for start, stop in pairwise(images[order].searchsorted(np.arange(count + 1)))]
-
-
-def objects_of(values: Iterable[Any]) -> Array:
-    """One object an entry, even where all are lists of one length."""
-    return np.fromiter(values, object)

@@ -13,7 +13,7 @@ import polars as pl
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.tables.columns import Array
+from pytest_evalcontract.tables.columns import Array, object_array
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.printed_values import python_values
@@ -25,7 +25,6 @@ from pytest_evalcontract.tables.tables import Table
 from .answers import Detections, corners_of, grouped_by_image, read_answer, read_by_image, with_masks_encoded
 from .conventions import refuse_other_convention
 from .curves import Curves
-from .fields import objects_of
 from .matching import Criteria, matches_of
 from .truth import FILE_NAME, Categories, CocoTable, Image, is_coco_file, read_coco
 
@@ -59,7 +58,7 @@ class DetectionRows(TruthRows):
             return {"boxes": corners_of(own.boxes), "labels": ids[own.categories]} | copies
 
         truth = (record(image, area=image.areas, iscrowd=image.are_crowds) for image in self.truth)
-        return objects_of(truth), objects_of(record(answer, scores=answer.scores) for answer in self.predicted)
+        return object_array(truth), object_array(record(answer, scores=answer.scores) for answer in self.predicted)
 
     def as_shown(self) -> tuple[Array, Array]:
         def counted(codes: Array) -> str:
@@ -68,7 +67,7 @@ class DetectionRows(TruthRows):
 
         pairs = zip(self.truth, self.predicted, strict=True)
         answers = (counted(answer.categories[_shown(image, answer)]) for image, answer in pairs)
-        return objects_of(counted(image.categories) for image in self.truth), objects_of(answers)
+        return object_array(counted(image.categories) for image in self.truth), object_array(answers)
 
     def sketch(self, row: int, baseline: Self, files: Sequence[Path]) -> Sketch:
         image, names = self.truth[row], self.categories.names
@@ -129,7 +128,8 @@ class Images(Kind):
 
     @classmethod
     def answers_to_keep(cls, returned: Any) -> Any:
-        return with_masks_encoded(returned)
+        is_of_one_image = isinstance(returned, dict) and "boxes" in returned
+        return with_masks_encoded([returned] if is_of_one_image else returned)
 
     @classmethod
     def one_answer_a_row(cls, written: pl.DataFrame, ids: Sequence[pl.Series]) -> pl.DataFrame:
@@ -149,7 +149,7 @@ class Images(Kind):
         ]
         refuse_other_convention(table.name, images, answers)
         every = np.full(len(cells), Detections.none(), object)
-        every[places] = objects_of(answers)
+        every[places] = object_array(answers)
         return DetectionRows(
             truth=self.truth,
             predicted=every,

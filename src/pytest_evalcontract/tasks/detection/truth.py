@@ -14,14 +14,14 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.host.errors import ID, LABEL, EvidenceError, quoted
-from pytest_evalcontract.tables.columns import Array, canonical_label
+from pytest_evalcontract.tables.columns import Array, canonical_label, object_array
 from pytest_evalcontract.tables.frames import frame_of
 from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.text.strict_json import parse_json
 from pytest_evalcontract.text.wording import join_names
 
-from .fields import Field, fields_of, objects_of, positions_by_image
+from .fields import Field, fields_of, positions_by_image
 
 FILE_NAME = "file_name"
 _PARTS = ("images", "annotations", "categories")
@@ -152,12 +152,12 @@ def _truths(
     if (is_negative := (boxes[:, 2:] < 0).any(axis=1)).any():
         field("bbox").refuse(int(is_negative.argmax()), "its width and height must not be negative")
     areas, are_crowds = _numbers_or(field("area"), boxes[:, 2] * boxes[:, 3]), _numbers_or(field("iscrowd"), 0) != 0
-    columns = boxes, codes, areas, are_crowds, objects_of(field("segmentation").values)
+    columns = boxes, codes, areas, are_crowds, object_array(field("segmentation").values)
     truths = []
     for image, rank, own in zip(images, np.argsort(order), positions_by_image(owners, len(images)), strict=True):
         file = folder / str(image[FILE_NAME]) if FILE_NAME in image else None
         truths.append(Image(image["id"], int(rank), _size(image), file, *(column[own] for column in columns)))
-    return objects_of(truths)
+    return object_array(truths)
 
 
 def _numbers_or(field: Field, defaults: Array | float) -> Array:
