@@ -173,7 +173,7 @@ def test_private_classes_are_only_numbered(project):
     write_contract(project, PAIRED | {"each": "category"}, data={"private": ["annotations"]})
     run = project.evaluate()
     assert "category = (private value 1)" in run.text
-    assert not [path for path in run.folder.rglob("*.*") if re.search(r"class\d", path.read_text())]
+    assert not [path for path in run.folder.rglob("*") if path.is_file() and re.search(rb"class\d", path.read_bytes())]
 
 
 @pytest.mark.parametrize("damage", ["missed", "ghosts"])

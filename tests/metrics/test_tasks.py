@@ -90,6 +90,7 @@ def test_the_schema_offers_every_task(capsys):
     choices = json.loads(capsys.readouterr().out)["$defs"]["DataSection"]["properties"]["task"]["enum"]
     assert choices == [
         "classification",
+        "detection",
         "expectations",
         "masks",
         "ranking",
