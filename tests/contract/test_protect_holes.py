@@ -404,3 +404,16 @@ def test_merge_refuses_a_report_of_other_files_than_those_checked_out(change, pr
     assert not (project.path / "verdict/report.json").exists()
     monkeypatch.chdir(tmp_path)
     assert merge() == (0, "")
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    ["HERE / 'cfg' / 'costs.json'", "HERE.parent.joinpath('judge', 'cfg/costs.json')", "f'{HERE}/cfg/costs.json'"],
+)
+def test_a_path_that_judging_code_joins_from_parts(change, spelled):
+    code = f"import pathlib\nHERE = pathlib.Path(__file__).parent\nONE = int(pathlib.Path({spelled}).read_text())"
+    change.branch({"judge/parts.py": code, "judge/cfg/costs.json": "1", "judge/old/costs.json": "1"})
+    change.write("judge/old/costs.json", "2")
+    change.is_free()
+    change.write("judge/cfg/costs.json", "2")
+    change.is_refused("judge/cfg/costs.json")

@@ -93,3 +93,13 @@ def test_a_checkpoint_that_nothing_reads_blocks_until_it_is_assumed(project, gat
     for name, (_, cause) in doubted.items():
         assert f"may not be those of new.json: {cause}" in said(run, name)
         assert f"checkpoint_is_used:{name}" in said(run, name)
+
+
+def test_a_second_set_of_weights_may_be_a_list(gate):
+    forms = {
+        "average": {"model": {"weight": RIGHT}, "ema": {"decay": 0.9, "shadow_params": [WRONG]}},
+        "history": {"model": {"weight": RIGHT}, "losses": [WRONG.sum()], "optimizer": {"state": {0: {"avg": WRONG}}}},
+    }
+    run = gate(candidates_of(forms))
+    assert run.statuses == {"average": "inconclusive", "history": "eligible"}
+    assert "and others under ema" in said(run, "average")

@@ -13,9 +13,11 @@ from sklearn.compose import make_column_selector, make_column_transformer  # noq
 from sklearn.ensemble import HistGradientBoostingRegressor  # noqa: E402
 from sklearn.feature_extraction.text import CountVectorizer  # noqa: E402
 from sklearn.impute import SimpleImputer  # noqa: E402
-from sklearn.linear_model import LinearRegression  # noqa: E402
+from sklearn.linear_model import LinearRegression, LogisticRegression  # noqa: E402
+from sklearn.metrics import roc_auc_score  # noqa: E402
 from sklearn.pipeline import make_pipeline  # noqa: E402
 from sklearn.preprocessing import OneHotEncoder  # noqa: E402
+from sklearn.svm import SVC, LinearSVC  # noqa: E402
 
 MODELS = """
 import pickle
@@ -141,3 +143,39 @@ def test_text_is_refused_for_a_model_that_was_fitted_on_an_array(project):
     assert "data.csv:2: `note` is `x`" in message
     assert "List the model's columns in `data.features`" in message
     assert errors(project, frame, [1.75, 1.75], candidates, features=["a"]) == {"pr": 0}
+
+
+def classified(project, model, *metrics):
+    project.write("models.py", MODELS)
+    project.write("model.pkl", pickle.dumps(model))
+    entry = {"model": "models.py:saved", "checkpoint": "model.pkl", "isolate": False, "batch_size": 7}
+    contract = {"metric": {"id": "accuracy"}, "secondary_metrics": [{"id": name} for name in metrics]}
+    contract |= {"data": {"path": "data.csv", "label": "label"}, "candidates": {"pr": entry}}
+    project.write("task.yaml", yaml.safe_dump(contract))
+    run = project.evaluate()
+    return [run.value("pr", name) for name in ("accuracy", *metrics)]
+
+
+@pytest.mark.parametrize("reading", [{}, {"dtype": {"kind": str}, "keep_default_na": False}])
+@pytest.mark.parametrize("kinds", [("NA", "EU"), ("None", "Mild"), ("01234", "90210")])
+@pytest.mark.parametrize("imputes", [False, True])
+def test_an_encoder_gets_its_categories_as_it_met_them(project, reading, kinds, imputes):
+    rare, usual = kinds
+    path = project.csv("data.csv", kind=[rare] * 8 + [usual] * 22, x=[1.5] * 30, label=[1] * 8 + [0] * 22)
+    frame = pd.read_csv(path, **reading)
+    encoder = make_pipeline(*[SimpleImputer(strategy="constant")] * imputes, OneHotEncoder(handle_unknown="ignore"))
+    model = make_pipeline(make_column_transformer((encoder, ["kind"])), LogisticRegression())
+    assert classified(project, model.fit(frame[["kind", "x"]], frame["label"])) == [1]
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_decision_function_ranks_rows_and_gives_no_probabilities(project, classes):
+    labels = np.arange(30) % classes
+    x = labels + np.random.default_rng(0).normal(size=30)
+    project.csv("data.csv", x=x, label=labels)
+    model = LinearSVC().fit(x[:, None], labels)
+    truth = labels if classes == 2 else np.eye(3)[labels]
+    expected = [model.score(x[:, None], labels), roc_auc_score(truth, model.decision_function(x[:, None])), None]
+    assert classified(project, model, "roc_auc", "log_loss") == pytest.approx(expected)
+    of_pairs = SVC(decision_function_shape="ovo").fit(x[:, None], labels)
+    assert (classified(project, of_pairs, "roc_auc")[1] is None) == (classes == 3)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 import yaml
 
+from support.doubts import gate, open_doubts, rule
+
 LOGITS = [-2.0, 0.25, 3.0, -0.5]
 SHARES = [1 / (1 + math.exp(-logit)) for logit in LOGITS]
 LOSS = sum(math.log1p(math.exp(-abs(logit))) for logit in LOGITS) / 4
@@ -70,3 +72,16 @@ def test_an_unnamed_array_holds_logits_if_any_is_negative(project):
     np.save(project.path / "votes.npy", np.array([[9.0, 1], [2, 8], [0, 10], [7, 3]]))
     assert scored(project, {"predictions": "logits.npy"}) == RIGHT
     assert scored(project, {"predictions": "votes.npy"}) == [1, None, None]
+
+
+def test_a_probability_may_be_rounded_past_its_range(project):
+    for scores in ([0.1, 0.8, 1.0000001, 0.2], [-1e-7, 0.8, 0.9, 0.2]):
+        assert scored(project, file(project, prediction=scores))[:2] == [1, 1]
+
+
+def test_percentages_are_not_taken_for_logits(project):
+    project.csv("data.csv", id=range(4), label=[0, 1, 1, 0])
+    for column, doubts in (("prediction", {"same_scale:recall"}), ("logits", set())):
+        project.csv("pr.csv", id=range(4), **{column: [10.5, 20.5, 90.5, 20.5]})
+        run = gate(project, "recall", rule("recall", ">=", 1))
+        assert (open_doubts(run), "divide percentages by 100" in run.text) == (doubts, bool(doubts))

@@ -19,6 +19,7 @@ from typing import Any
 from pytest_evalcontract.text.wording import missing_extra
 
 _PACKAGE = Path(__file__).parents[1]
+_SHORT_CELL = 20
 _ON_ROWS = "_evalcontract_on_rows"
 
 # What a cell is of, where the column's name is not at hand. An answer counts as a label, since a right one is.
@@ -58,6 +59,14 @@ def require(module: str, extra: str) -> Any:
 def quoted(value: object, *columns: str) -> str:
     """Marks what a message takes from these columns, so that it is masked if one of them is in `data.private`."""
     return _CELL + _AFTER_COLUMN.join([*columns, in_full(str(value))]) + _CELL_END
+
+
+def quoted_cell(value: object, column: str) -> str:
+    """The cell that a refusal is about. Only a word or a few numbers are published: more may be anyone's text."""
+    text = str(value)
+    is_phrase = len(text.split()) > 1 and any(map(str.isalpha, text))
+    shown = quoted(text[:80], column)
+    return unpublished(shown) if is_phrase or len(text) > _SHORT_CELL else shown
 
 
 def unpublished(text: str) -> str:
@@ -104,6 +113,8 @@ def on_rows(*private_columns: str) -> Iterator[None]:
         yield
     except BaseException as error:
         vars(error)[_ON_ROWS] = private_columns
+        if hasattr(error, "pytrace"):  # of `pytest.fail` or `pytest.skip`, which pytest would report with its text
+            raise EvidenceError(describe_error(error)) from None
         raise
 
 

@@ -117,6 +117,17 @@ class Repository:
         history = self._text("rev-list", "--date-order", "--reverse", "--ignore-missing", *hashes) if hashes else ""
         return [commit for commit in history.split() if commit in commits]
 
+    def last_edit(self, path: Path, revision: str) -> str:
+        """As `last_change`, but a file that was only moved is followed back."""
+        commit = self.last_change(path, revision)
+        if not commit:
+            return commit
+        moves = self._names(
+            "diff-tree", "-r", "-z", "--no-commit-id", "--name-status", "-M100%", "--diff-filter=R", commit
+        )
+        origins = {self.root / new: self.root / old for old, new in zip(moves[1::3], moves[2::3], strict=True)}
+        return self.last_edit(origins[path], f"{commit}^") if path in origins else commit
+
     def tracked(self, folder: Path) -> list[Path]:
         """The files under it that git does not ignore."""
         names = self._names("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", str(folder))

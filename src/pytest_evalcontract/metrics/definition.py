@@ -32,6 +32,7 @@ class BuiltIn:
     range: tuple[float, float]
     takes_weights: bool = True
     suits_either_direction: bool = False  # as a rate does, which one team wants high and another low
+    is_quoted_in_percent: bool = False  # a rate that may exceed 1, so that its range cannot show a percentage
     scores_right_or_wrong: bool = False  # whether it is the mean of a 0 or 1 for each row, as `pass_at` needs
     # For a metric that takes the baseline's answers in place of a truth: each row's score, from both arms' rows.
     against_baseline: Callable[[Rows, Rows], Array] | None = None

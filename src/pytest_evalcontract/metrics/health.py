@@ -56,7 +56,8 @@ def _categorical(rule: LabelRule, rows: Rows, limit: float, cardinality: int | N
         remedy = "" if cardinality else "; list `data.classes` if the data lacks one"
         named = unlogged(join_names(strays))
         return HealthResult(False, f"predicts labels outside the {count} classes: {named}{remedy}", {})
-    return rule(symbols, limit, count, _of_truth if symbols.keys() <= set(rows.own_labels) else unlogged)
+    are_classes = not rows.is_free_text and symbols.keys() <= set(rows.own_labels)
+    return rule(symbols, limit, count, _of_truth if are_classes else unlogged)
 
 
 def _outside(rows: LabelRows, count: int) -> list[str]:

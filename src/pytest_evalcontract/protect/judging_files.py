@@ -103,7 +103,7 @@ class TaskFiles:
         for path in waiting:
             new = [other for other in dict.fromkeys(self._imported(path)) if other not in found]
             found |= dict.fromkeys(new, f"{format_path(path, self._top)} imports it")
-            named = [other for other in self._mentioned(_texts(path), path.parent) if other not in found]
+            named = [other for other in self._joined(_texts(path), path.parent) if other not in found]
             found |= dict.fromkeys(named, f"{format_path(path, self._top)} names it")
             waiting += new + named
         return found
@@ -140,6 +140,23 @@ class TaskFiles:
     def _mentioned(self, values: Iterable[object], folder: Path) -> list[Path]:
         """The committed files that these values spell out, apart from those under test."""
         return [path for path in self._spelled(values, folder) if path not in self.under_test]
+
+    def _joined(self, texts: list[str], folder: Path) -> list[Path]:
+        """As `_mentioned`, but code may join a path from several of its strings, and start it at any folder above."""
+        steps = {text.lstrip("/") for text in texts if Path(text).name in self._names_in_paths}
+        homes = list(dict.fromkeys([*_up_from(folder, self._top), self._contract.root]))
+        for home in homes:
+            homes += sorted({resolve_path(home, step) for step in steps} & self._earlier_folders - set(homes))
+        joined = (path for home in homes for path in self._mentioned(sorted(steps), home))
+        return list(dict.fromkeys([*self._mentioned(texts, folder), *joined]))
+
+    @cached_property
+    def _earlier_folders(self) -> set[Path]:
+        return {folder for parent in {path.parent for path in self._earlier} for folder in _up_from(parent, self._top)}
+
+    @cached_property
+    def _names_in_paths(self) -> set[str]:
+        return {path.name for path in (*self._earlier, *self._earlier_folders)}
 
     def _given(self, values: Iterable[object]) -> list[Path]:
         """What a function's arguments name. Unlike a string in its code, that may be a folder, or outside git."""

@@ -1,12 +1,16 @@
 """A candidate's files, in the working tree or in the checkout of its revision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from pytest_evalcontract.contract.candidates import with_seed
 from pytest_evalcontract.contract.model import TaskContract
+from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.files import stamp
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.tables.sample_files import FileSet
@@ -65,3 +69,23 @@ class CandidateFiles:
     def digests(self) -> list[str]:
         """Of the results and weights that it names, which git need not track."""
         return [self.run.hashed(self.tree(), name)[1].result() for name in self.entry.named_files]
+
+    @contextmanager
+    def leaving_rivals_alone(self) -> Iterator[None]:
+        """Goes around its system's run, which must not write the results that it is compared with."""
+        contract = self.contract
+        rivals = {
+            resolve_path(contract.root, name): (name, rival)
+            for rival in contract.yardsticks
+            for entry in contract.entries_of(rival)
+            if rival != self.name and not (entry.git or entry.command or entry.predict or entry.model)
+            for name in filter(None, (entry.predictions, entry.metrics, entry.scores))
+        }
+        before = {path: stamp(path) for path in rivals}
+        yield
+        for path, (name, rival) in rivals.items():
+            if stamp(path) != before[path]:
+                raise EvidenceError(
+                    f"{name}, which holds the results of `{rival}`, was written while it ran; "
+                    "restore that file, and have the system write elsewhere"
+                )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_evalcontract.contract.candidates import BESIDE_THE_MODEL
 from pytest_evalcontract.contract.identity import digest
+from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.host.errors import EvidenceError, NotMeasured
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.host.user_code import file_of, fixture_of
@@ -48,11 +49,12 @@ class CandidateModel:
         from .workers import Job, Server
 
         tree, checkpoint = self._files.tree(), self._checked_files()
+        own_path = filter(None, self._entry.env.get("PYTHONPATH", "").split(os.pathsep))
         job = Job(
             candidate=self._entry,
             root=tree.root,
             checkpoint=checkpoint,
-            import_path=tree.import_path(),
+            import_path=[*(str(tree.place(resolve_path(tree.root, entry))) for entry in own_path), *tree.import_path()],
             cwd=next(folder for folder in (tree.place(Path.cwd()), tree.root) if folder.is_dir()),
             env={**os.environ, **tree.redirected(os.environ), **self._entry.env},
             guard=tree.guard(),

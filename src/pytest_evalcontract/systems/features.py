@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,6 +18,11 @@ _EXACT_INTEGERS = 2**53  # from here on, floats skip some
 # Where scikit-learn, XGBoost, LightGBM and CatBoost keep the names of the columns that a model was fitted on.
 _FITTED_NAMES = ("feature_names_in_", "feature_names", "feature_name", "feature_names_")
 _MADE_UP_NAME = re.compile(r"(Column_|f)?\d+")  # what they call the columns of a bare array
+
+_MISSING_TO_PANDAS = {
+    *("NA", "N/A", "n/a", "<NA>", "#NA", "#N/A", "#N/A N/A", "None", "NULL", "null"),
+    *("NaN", "-NaN", "nan", "-nan", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+}
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,9 @@ def for_estimator(model: Any, features: Features) -> Any:
     if find_spec("pandas") is None:
         polars = import_module("polars")
         return polars.DataFrame({name: features.columns[column].tolist() for name, column in found.items()})
-    frame = import_module("pandas").DataFrame({name: _for_pandas(features, column) for name, column in found.items()})
+    known = dict(_fitted_categories(model, fitted))
+    columns = {name: _for_pandas(features, column, known.get(name)) for name, column in found.items()}
+    frame = import_module("pandas").DataFrame(columns)
     if hasattr(getattr(model, "booster_", model), "pandas_categorical"):  # LightGBM takes text only as categories
         return frame.astype({name: "category" for name in frame if frame[name].dtype.kind == "O"})
     return frame
@@ -119,10 +126,39 @@ def _without_names(features: Features) -> Any:
     return first.tolist() if is_text else features.matrix(allows_gaps=True)
 
 
-def _for_pandas(features: Features, name: str) -> Any:
+def _fitted_categories(model: Any, names: list[str]) -> Iterator[tuple[str, Any]]:
+    """Each column that one of scikit-learn's encoders takes, and the values that it has met there."""
+    names = list(getattr(model, "feature_names_in_", names))
+    if len(categories := getattr(model, "categories_", ())) == len(names):
+        yield from zip(names, categories, strict=True)
+    if hasattr(model, "best_estimator_"):
+        yield from _fitted_categories(model.best_estimator_, names)
+    for _, part, _ in getattr(model, "transformers_", ()):
+        yield from _fitted_categories(part, [])
+    for _, step in model.steps if hasattr(model, "named_steps") else ():
+        yield from _fitted_categories(step, names)
+        if hasattr(step, "transformers_"):  # later steps get other columns
+            break
+
+
+def _as_fitted(cells: Any, categories: Any) -> Any:
+    """A text that the encoder has not met may have reached it through `read_csv`: as a number, or as missing."""
+    known, are_numbers = set(categories.tolist()), categories.dtype.kind in "iuf"
+
+    def as_fitted(cell: Any) -> Any:
+        if cell is None or (cell not in known and cell in _MISSING_TO_PANDAS):
+            return np.nan
+        return int(cell) if are_numbers and str(cell).isdecimal() else cell
+
+    return list(map(as_fitted, cells)) if are_numbers else np.array(list(map(as_fitted, cells)), object)
+
+
+def _for_pandas(features: Features, name: str, fitted_categories: Any) -> Any:
     pandas, column = import_module("pandas"), features.columns[name]
     if name in features.categories:
         return pandas.Categorical(column, features.categories[name])
+    if fitted_categories is not None and column.dtype == object and column.ndim == 1:
+        return _as_fitted(column, fitted_categories)
     if column.dtype == object or column.ndim > 1:
         return [np.nan if cell is None else cell for cell in column]  # NaN is what imputers look for
     return column.copy()

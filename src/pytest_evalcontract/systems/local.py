@@ -13,6 +13,8 @@ from itertools import cycle, repeat
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.task.schema import Protocol
 from pytest_evalcontract.host import gpu
@@ -31,7 +33,7 @@ from .measuring.usage import ThreadUsage, peak_resident_bytes
 from .model_host import Built, Call, ModelHost, Opened, Wanted, retried
 from .onnx_models import OnnxModel, predictions_in
 from .parity.returned import named_outputs
-from .results import Output, classifier_output, first_output, index_of, output_of, plain_value
+from .results import Output, classifier_output, first_output, index_of, margin_output, output_of, plain_value
 
 COPY_LIMIT = 2**29
 _CALLS_FOR_MEMORY = 3  # libraries take workspaces and compile in the first calls
@@ -214,6 +216,8 @@ class LocalHost(ModelHost):
             return predictions_in(result)
         if _is_classifier(model):
             return classifier_output(result, model.classes_, model.predict_proba(features_for(model, batch)))
+        if _has_margins(model) and np.ndim(result) == 1:
+            return margin_output(result, model.classes_, model.decision_function(features_for(model, batch)))
         if devices.is_module(model):
             return output_of(result, forward=True)
         return output_of(first_output(result), forward=False)
@@ -295,6 +299,14 @@ class LocalHost(ModelHost):
 
 def _is_classifier(model: Any) -> bool:
     return hasattr(model, "predict_proba") and hasattr(model, "classes_")
+
+
+def _has_margins(model: Any) -> bool:
+    """An SVM under `ovo` scores pairs of classes."""
+    last = getattr(model, "best_estimator_", model)
+    last = last.steps[-1][1] if hasattr(last, "steps") else last
+    is_of_pairs = getattr(last, "decision_function_shape", None) == "ovo" and len(last.classes_) > 2
+    return hasattr(model, "decision_function") and hasattr(model, "classes_") and not is_of_pairs
 
 
 def _weak_reference(model: Any) -> Callable[[], Any]:

@@ -63,6 +63,16 @@ def classifier_output(predictions: Any, classes: Any, probabilities: Any) -> Out
     return Output({"prediction": plain_value(predictions)} | columns, index=index_of(predictions))
 
 
+def margin_output(predictions: Any, classes: Any, margins: Any) -> Output:
+    """The same for one with a `decision_function`. Of two classes, that gives only the second's."""
+    scores = np.array(margins, dtype=float)
+    scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+    if scores.shape[1:] != (len(classes),):
+        return output_of(predictions, forward=False)
+    columns = {f"decision_function_{label}": own for label, own in zip(plain_value(classes), scores.T, strict=True)}
+    return Output({"prediction": plain_value(predictions)} | columns, index=index_of(predictions))
+
+
 def index_of(result: Any) -> tuple[IndexLevel, ...]:
     if isinstance(result, Mapping):
         result = result.get("prediction")

@@ -59,9 +59,11 @@ def _load_pickled(module: torch.nn.Module, path: Path) -> list[Doubt]:
     saved = _saved(path)
     wrapper = next((key for key in _WRAPPERS if isinstance(saved.get(key), Mapping)), None)
     state = saved[wrapper] if wrapper else saved
-    names = {name for name, _ in module.named_parameters()}
+    parameters = dict(module.named_parameters())
     prefix = _prefix_of(state, module)
-    others = [str(key) for key, value in saved.items() if wrapper and key != wrapper and _holds_weights(value, names)]
+    others = [
+        str(key) for key, value in saved.items() if wrapper and key != wrapper and _holds_weights(value, parameters)
+    ]
     for key in [str(key) for key in state if not str(key).startswith(prefix)]:
         if torch.is_tensor(state.pop(key)) and not _OF_A_LOSS.search(part := key.partition(".")[0]):
             others.append(part)
@@ -125,13 +127,20 @@ def _prefix_of(state: Mapping[str, Any], module: torch.nn.Module) -> str:
     return next((prefix for prefix in prefixes if all(prefix + name in state for name in names)), "")
 
 
-def _holds_weights(value: Any, names: set[str]) -> bool:
-    """Whether it has a tensor for each of these parameters, under any wrapper's prefix and at any depth."""
+def _holds_weights(value: Any, parameters: Mapping[str, torch.nn.Parameter]) -> bool:
+    """Whether it has, at any depth, a tensor for each parameter: by name under any prefix, or in a list."""
+    if isinstance(value, list | tuple):
+        trained = [own for own in parameters.values() if own.requires_grad]
+        shapes = [getattr(item, "shape", None) for item in value]
+        is_copy = any(shapes == [own.shape for own in some] for some in (parameters.values(), trained) if some)
+        return is_copy or any(_holds_weights(item, parameters) for item in value)
     if not isinstance(value, Mapping):
         return False
     paths = [str(key).split(".") for key, item in value.items() if isinstance(item, torch.Tensor)]
     endings = {".".join(path[start:]) for path in paths for start in range(len(path))}
-    return bool(names and names <= endings) or any(_holds_weights(item, names) for item in value.values())
+    return bool(parameters and parameters.keys() <= endings) or any(
+        _holds_weights(item, parameters) for item in value.values()
+    )
 
 
 def parameter_count(module: torch.nn.Module, *, trainable: bool) -> int:

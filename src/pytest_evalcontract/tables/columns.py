@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pytest_evalcontract.host.errors import ID, LABEL, EvidenceError, quoted
+from pytest_evalcontract.host.errors import ID, LABEL, EvidenceError, quoted, quoted_cell
 from pytest_evalcontract.text.wording import join_names
 
 from .cores import PIECE, on_all_cores
@@ -88,12 +88,15 @@ def name_labels(labels: Iterable[str], most: int = 8) -> str:
     return quoted(join_names(labels, most), LABEL)
 
 
-def refuse_rows(table: Table, series: pl.Series, wrong: pl.Series | Array, problem: str) -> None:
-    """Raises for the first row that is `wrong`."""
+def refuse_rows(
+    table: Table, series: pl.Series, wrong: pl.Series | Array, problem: str, *, is_id: bool = False
+) -> None:
+    """Raises for the first row that is `wrong`. An id is published, however long."""
     if len(rows := pl.Series(wrong).arg_true()):
         (value,) = series.slice(rows[0], 1).to_list()
         column = table.columns[series.name].lstrip("\0")
-        cell = quoted(str(value)[:80], ID if series.name == KEY else column)
+        source = ID if series.name == KEY else column
+        cell = quoted(str(value)[:80], source) if is_id else quoted_cell(value, source)
         shown = "empty" if value is None or not str(value).strip() else f"`{cell}`"
         others = f" (and {len(rows) - 1:,} more rows)" if len(rows) > 1 else ""
         raise EvidenceError(f"{table.at(rows[0])}: `{column}` is {shown}{others}; {problem}")

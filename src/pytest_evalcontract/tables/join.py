@@ -190,7 +190,7 @@ def _refuse_repeats(table: Table, ids: pl.Series) -> None:
     if (is_repeat := ~ids.is_first_distinct()).any():
         first = table.at((ids == ids.filter(is_repeat)[0]).arg_true()[0])
         problem = f"that id is repeated, and each must stand once; it is first at {first}"
-        refuse_rows(named, ids, is_repeat, problem + table.on_repeats)
+        refuse_rows(named, ids, is_repeat, problem + table.on_repeats, is_id=True)
 
 
 def find_ids(table: Table, dataset: "Dataset") -> list[str]:

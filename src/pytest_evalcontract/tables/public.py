@@ -1,5 +1,6 @@
 """What a system under test may see of the data."""
 
+import hashlib
 import json
 from functools import cached_property
 from typing import Any
@@ -121,6 +122,12 @@ class PublicRows:
                 answers[name].cast(pl.String).replace(paths, self.frame[name].cast(pl.String))
             )
         return answers
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of the cells as they are written, and the per-sample arguments. Another version of polars may differ."""
+        described = repr([list(self._names.values()), self._raw.dtypes, self._table.separator, self.arguments])
+        return hashlib.sha256(described.encode() + self._raw.hash_rows().to_numpy().tobytes()).hexdigest()
 
     def shows_as_much_as(self, earlier: "PublicRows") -> bool:
         """Whether it has the earlier rows with all that they held. A column may have been added."""

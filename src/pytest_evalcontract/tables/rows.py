@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 
 from pytest_evalcontract.contract.doubts import Remark
-from pytest_evalcontract.host.errors import EvidenceError
+from pytest_evalcontract.host.errors import EvidenceError, unpublished
 from pytest_evalcontract.verdict.changes import NO_CLASS
 
 from .columns import FLAGS, Array, is_integer, name_labels, sort_labels, tally
@@ -150,10 +150,11 @@ class LabelRows(TruthRows):
     labels: tuple[str, ...]  # the data's classes, then any other label that was predicted
     classes: int
     probabilities: Array | None = None  # rows x classes
-    log_odds: Array | None = None  # of the probabilities, where they were made from logits
+    log_odds: Array | None = None  # of the probabilities, where they were made from logits; or else margins
     why_no_probabilities: str | None = None  # where there are scores that could not be read as such
     positive: int | None = None
     of_data: int | None = None  # how many of the labels are the data's own, where a file has scores for more
+    is_free_text: bool = False  # so the labels are cells of the data, which a report may not name
 
     PREDICTED: ClassVar[tuple[str, ...]] = ("predicted", "probabilities", "log_odds")
 
@@ -180,6 +181,8 @@ class LabelRows(TruthRows):
         )
 
     def summary(self) -> dict[str, Any]:
+        if self.is_free_text:
+            return {}
         # Answers that are no true class share one column, which does not name them.
         labels = [*self.own_labels, NO_CLASS][: len(self.labels)]
         if self.confusion is None or len(labels) > _SHOWN_CLASSES:
@@ -195,6 +198,7 @@ class LabelRows(TruthRows):
     def need_positive(self) -> int:
         if self.positive is None:
             classes = name_labels(self.labels[: self.classes])
+            classes = unpublished(classes) if self.is_free_text else classes
             raise EvidenceError(f"this metric is of one class; set `data.positive` to one of {classes}")
         return self.positive
 

@@ -65,7 +65,7 @@ def _turns(table: Table, ids: pl.Series, samples: int) -> Array:
         count = counted["count"].filter(is_odd)[0]
         named = replace(table, columns={ids.name: ids.name, **table.columns})  # an id of several columns is none
         problem = f"with `samples: {samples}` each id must stand {samples:,} times, and that one stands {count:,}"
-        refuse_rows(named, ids, is_odd & (counted["turn"] == 0), problem)
+        refuse_rows(named, ids, is_odd & (counted["turn"] == 0), problem, is_id=True)
     return counted["turn"].to_numpy()
 
 

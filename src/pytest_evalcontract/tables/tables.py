@@ -21,6 +21,7 @@ ROW_NAMES = "__index_level_0__"  # what pandas calls an index that has no name
 VALUE = "prediction"
 LOGITS = "logits"
 PROBABILITY = "proba_"
+MARGIN = "decision_function_"
 _INDEX_COLUMN = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 _READ_ERRORS = (
     pl.exceptions.PolarsError,

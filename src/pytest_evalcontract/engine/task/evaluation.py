@@ -140,7 +140,8 @@ class TaskEvaluation(Evaluation):
         if self.run.replay or self.run.trial_rows or not isinstance(sources.predictions, Answered):
             return Finding("passed", "no system is asked for this shard")
         try:
-            answers = sources.predictions.store.ensure_shard(shard - 1, sources.files.entry.shards)
+            with sources.files.leaving_rivals_alone():
+                answers = sources.predictions.store.ensure_shard(shard - 1, sources.files.entry.shards)
         finally:
             if sources.files.seed is not None:
                 sources.release_model()

@@ -1,7 +1,10 @@
 """The doubts that a task contract raises as it is written, before anything runs."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
+from pytest_evalcontract.contract.common import Candidate
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.model import Quantity, TaskContract
 from pytest_evalcontract.contract.task.schema import Constraint
@@ -28,7 +31,7 @@ def doubts_about_rule(contract: TaskContract, rule: AnyRule, candidate: str) -> 
     if rule.rival is None:
         return
     ours, theirs = contract.candidates[candidate], contract.candidates[rule.rival]
-    if ours.has_entry_of(theirs):
+    if _by_real_paths(ours, contract.root).has_entry_of(_by_real_paths(theirs, contract.root)):
         message = (
             f"both arms are identical: it has the same entry as `{rule.rival}`, so no change can fail the rule; "
             f"give `{rule.rival}` a revision, such as `git: origin/main`, or files of its own"
@@ -38,6 +41,27 @@ def doubts_about_rule(contract: TaskContract, rule: AnyRule, candidate: str) -> 
     if is_call_time and ours.concurrency and theirs.concurrency and ours.concurrency != theirs.concurrency:
         message = f"it has another `concurrency` than `{rule.rival}`, so their calls are timed under other loads"
         yield Doubt(Assumption.SAME_LOAD, f"{message}; give both the same")
+
+
+def _by_real_paths(entry: Candidate, root: Path) -> Candidate:
+    """With one spelling for each file, whether it is named through a link or as a module."""
+    spelled: dict[str, str] = {}
+    for key in ("predictions", "metrics", "scores", "checkpoint"):
+        if name := getattr(entry, key):
+            spelled[key] = _real_path(root, name)
+    for key in ("model", "predict"):
+        home, _, name = (getattr(entry, key) or "").rpartition(":")
+        stem = home.replace(".", "/")
+        files = (file for file in (home, f"{stem}.py", f"{stem}/__init__.py") if file.endswith(".py"))
+        if home != "fixture" and (file := next((file for file in files if (root / file).is_file()), None)):
+            spelled[key] = f"{_real_path(root, file)}:{name}"
+    return entry.model_copy(update=spelled)
+
+
+def _real_path(root: Path, name: str) -> str:
+    """A link into a hidden folder is not followed: DVC and git-annex keep any two equal files there as one."""
+    real = os.path.relpath(os.path.realpath(root / name), root.resolve())
+    return name if any(part.startswith(".") and part != ".." for part in Path(real).parts) else real
 
 
 def _opposed(contract: TaskContract, constraint: Constraint, quantity: Quantity) -> Iterator[Doubt]:

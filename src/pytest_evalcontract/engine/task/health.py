@@ -1,5 +1,6 @@
 """Whether a task's candidate is valid: its evidence is there, and it passes the health roster."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -28,6 +29,7 @@ from .sources.readiness import unknown_health_check
 from .sources.source import Answered
 from .values import rows_for
 
+_CHECKED_OUT = re.compile(r"(HEAD|@)([~^]0|\^\{\w*\}|@\{0\})?")
 _COUNTED = {
     "unlabelled": "unlabelled rows are not scored",
     "clusters": "clusters",
@@ -183,15 +185,24 @@ def _sameness(files: CandidateFiles, baseline: CandidateFiles | None) -> list[Re
     ours, theirs = (arm.entry.written(exclude={"git", "setup"}) for arm in (files, baseline))
     revisions = sorted(filter(None, (files.entry.git, baseline.entry.git)))
     with suppress(EvidenceError):  # the baseline's own check reports a bad revision
-        repository, protected = Repository(files.contract.root), files.run.protect
+        repository = Repository(files.contract.root)
         if ours != theirs or repository.differ(*revisions) or files.digests() != baseline.digests():
             return []
         revision = baseline.entry.git
-        if protected and revision and repository.differ(repository.merge_base(protected, revision), revision):
+        if revision and (base := _base_that_lacks(revision, repository, files.run.protect)):
             message = f"`{baseline.name}` is at {revision}, which holds the change itself"
-            return [Doubt(Assumption.ARMS_DIFFER, f"{message}; give it `git: {protected}`")]
+            return [Doubt(Assumption.ARMS_DIFFER, f"{message}; give it `git: {base}`")]
         return [Note(f"both arms are identical: it has the same entry and files as `{baseline.name}`")]
     return []
+
+
+def _base_that_lacks(revision: str, repository: Repository, protected: str | None) -> str | None:
+    """The protected branch, if the revision has changes that it lacks. For `HEAD`, the main branch stands in."""
+    if not (protected or _CHECKED_OUT.fullmatch(revision)):
+        return None
+    if (base := protected or repository.main_branch()) is None:  # as in a shallow clone of a pull request
+        return "origin/main"
+    return base if repository.differ(repository.merge_base(base, revision), revision) else None
 
 
 def check_gate(runs: Sequence[Sources], gate: HealthGate) -> Finding:

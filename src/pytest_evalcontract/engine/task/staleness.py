@@ -2,7 +2,10 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+
+import polars as pl
 
 from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.contract.errors import format_path
@@ -16,7 +19,10 @@ from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.tables.dataset import read_data
+from pytest_evalcontract.tables.join import find_id_columns, read_row_ids
 from pytest_evalcontract.tables.public import PublicRows
+from pytest_evalcontract.tables.readers import read_table
+from pytest_evalcontract.tables.readers.shards import list_shards
 from pytest_evalcontract.text.wording import join_names
 
 from .data import TaskData
@@ -31,14 +37,25 @@ class Staleness:
     def doubts_about(self, files: CandidateFiles) -> Iterator[Doubt]:
         entry = files.entry
         for name in filter(None, (entry.predictions, entry.metrics, entry.scores)):
-            if commit := self._written_in(name, entry.git):
-                has_seen_labels = name != entry.predictions
-                changed = self._changed_data(commit, has_seen_labels=has_seen_labels)
-                if entry.checkpoint and not entry.git and self._has_changed(entry.checkpoint, commit):
-                    changed.append(entry.checkpoint)
-                yield from (self._doubt(name, [source], commit) for source in changed)
-                if not changed and (samples := self._changed_samples(commit, has_seen_labels=has_seen_labels)):
-                    yield self._doubt(name, samples, commit)
+            doubts: dict[str, Doubt] = {}
+            for part, shard in self._parts(files, name).items():
+                if commit := self._written_in(part, entry.git):
+                    has_seen_labels = name != entry.predictions
+                    changed = self._changed_data(commit, shard, has_seen_labels=has_seen_labels)
+                    if entry.checkpoint and not entry.git and self._has_changed(entry.checkpoint, commit):
+                        changed.append(entry.checkpoint)
+                    doubts = {source: self._doubt(part, [source], commit) for source in changed} | doubts
+                    if not changed and (samples := self._changed_samples(commit, has_seen_labels=has_seen_labels)):
+                        doubts.setdefault(samples[0], self._doubt(part, samples, commit))
+            yield from doubts.values()
+
+    def _parts(self, files: CandidateFiles, name: str) -> dict[str, Path | None]:
+        """Each shard of a table has an age of its own."""
+        if name != files.entry.metrics:
+            with suppress(EvidenceError):  # an evaluator's predictions may be any folder
+                if (path := files.file(name)).is_dir():
+                    return {str(name / shard.relative_to(path)): shard for shard in list_shards(path, name)}
+        return {name: None}
 
     def _doubt(self, name: str, sources: list[str], commit: str) -> Doubt:
         digests = [self._run.hashed(Tree(self._contract.root), source)[1].result() for source in sources]
@@ -51,19 +68,21 @@ class Staleness:
         """The commit that last changed the file, unless it has been written since or git does not know it."""
         path = resolve_path(self._contract.root, name)
         try:
-            commit = self._repository().last_change(path, revision or "HEAD")
+            commit = self._repository().last_edit(path, revision or "HEAD")
+            moved = self._repository().last_change(path, revision or "HEAD")
         except EvidenceError:
             return None
-        return None if not commit or (not revision and _any_under(path, list(self._changes(commit)))) else commit
+        return None if not commit or (not revision and _any_under(path, list(self._changes(moved)))) else commit
 
-    def _changed_data(self, commit: str, *, has_seen_labels: bool) -> list[str]:
+    def _changed_data(self, commit: str, shard: Path | None, *, has_seen_labels: bool) -> list[str]:
         """Values depend on all of the data, and predictions only on what a system is shown."""
         spec = self._data.spec
         if has_seen_labels:
             names = dict.fromkeys(filter(None, (spec.path, spec.public)))
             return [name for name in names if self._has_changed(name, commit)]
         name = self._data.input_name
-        return [name] if spec.has_file and self._has_changed(name, commit) and self._inputs_differ(commit) else []
+        has_changed = spec.has_file and self._has_changed(name, commit)
+        return [name] if has_changed and self._inputs_differ(commit, shard) else []
 
     def _changed_samples(self, commit: str, *, has_seen_labels: bool) -> list[str]:
         """Of the files that the data's cells name, or that its folder holds."""
@@ -80,14 +99,25 @@ class Staleness:
         return _any_under(resolve_path(self._contract.root, name), self._changed_content(commit))
 
     @cached_outcome
-    def _inputs_differ(self, commit: str) -> bool:
-        name, spec = self._data.input_name, self._data.spec
+    def _inputs_differ(self, commit: str, shard: Path | None) -> bool:
         try:
-            path = self._as_it_was(name, commit)
-            then = PublicRows(read_data(path, name, spec) if spec.public else self._data.read_truth(path, name), spec)
-            return not self._data.public().shows_as_much_as(then)
+            now, then = self._data.public(), self._inputs_at(commit)
+            if shard and now.ids is not None:
+                now, then = (_with_ids(rows, self._ids_in(shard)) for rows in (now, then))
+            return not now.shows_as_much_as(then)
         except EvidenceError:  # the old file is no table of this contract's
             return self._has_inputs()
+
+    @cached_outcome
+    def _inputs_at(self, commit: str) -> PublicRows:
+        name, spec = self._data.input_name, self._data.spec
+        path = self._as_it_was(name, commit)
+        return PublicRows(read_data(path, name, spec) if spec.public else self._data.read_truth(path, name), spec)
+
+    @cached_outcome
+    def _ids_in(self, shard: Path) -> pl.Series:
+        table = read_table(shard, shard.name, self._data.spec.id_columns)
+        return read_row_ids(table, [table.column(key) for key in find_id_columns(table, self._data.spec.id_columns)])
 
     def _has_inputs(self) -> bool:
         """A file of labels alone shows a system nothing that could have changed."""
@@ -125,6 +155,11 @@ class Staleness:
             for path, is_new in self._changes(commit).items()
             if not is_new or path in edited or now.id_of(path) not in known
         ]
+
+
+def _with_ids(rows: PublicRows, ids: pl.Series) -> PublicRows:
+    assert rows.ids is not None
+    return rows.take(rows.ids.cast(pl.String).is_in(ids.cast(pl.String).implode()).arg_true().to_numpy())
 
 
 def _any_under(place: Path, paths: list[Path]) -> bool:

@@ -37,6 +37,7 @@ class Manifest(Frozen):
     candidate: str
     job: str
     input_sha256: str
+    shown_sha256: str | None = None  # of the part of the input that a system may see
     file: Annotated[str, Field(pattern=r"^predictions\.\w+$")] | None = None
     sha256: str | None = None
     failure: str | None = None
@@ -109,11 +110,17 @@ def _replayed(folder: Path, data: Questions) -> Manifest:
     manifest = _read(folder)
     if manifest is None:
         raise EvidenceError(f"--eval-replay found no saved predictions in {folder}")
-    if manifest.input_sha256 != data.input_sha256():
+    is_shown_the_same = manifest.shown_sha256 and manifest.shown_sha256 == _shown_sha256(data)
+    if manifest.input_sha256 != data.input_sha256() and not is_shown_the_same:
         raise EvidenceError("the saved predictions were made from other input data; run the system again")
     if manifest.failure and published(manifest.failure) == manifest.failure:  # version 0.1 marked no row's text
         return manifest.model_copy(update={"failure": f"the saved run failed: {unpublished(manifest.failure)}"})
     return manifest
+
+
+def _shown_sha256(data: Questions) -> str | None:
+    """A corrected label leaves it as it is. `data.public` may be any document, so there the whole file counts."""
+    return None if data.spec.public else data.public().sha256
 
 
 def _changes_since(earlier: Fingerprint | None, system: System) -> list[Remark]:
@@ -151,7 +158,9 @@ def _saved_once(folder: Path, store: AnswerStore, rows: Array | None) -> Manifes
 
 def _save(folder: Path, store: AnswerStore, rows: Array | None) -> dict[str, Any]:
     """The manifest's fields. Earlier files are removed only once there is a whole set to replace them."""
-    system, data, answers = store.system, store.data, store.ensure(rows)
+    system, data = store.system, store.data
+    with system.files.leaving_rivals_alone():
+        answers = store.ensure(rows)
     for old in [folder / _MANIFEST, folder / CALL_TIMES, folder / OUTPUTS, *folder.glob("predictions.*")]:
         old.unlink(missing_ok=True)
     shutil.rmtree(folder / FILES, ignore_errors=True)
@@ -163,6 +172,7 @@ def _save(folder: Path, store: AnswerStore, rows: Array | None) -> dict[str, Any
     named = copies_of(answers.journals) | account.files
     reads = {name: content for journal in answers.journals for name, content in journal.about.reads.items()}
     return {
+        "shown_sha256": _shown_sha256(data),
         "file": file,
         "sha256": saved_as(answers.predictions, str(file)),
         "files": {text: copied(copy, folder / FILES) for text, copy in named.items()},

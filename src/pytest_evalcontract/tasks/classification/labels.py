@@ -34,7 +34,7 @@ from pytest_evalcontract.tables.rows import LabelRows
 from pytest_evalcontract.tables.tables import PROBABILITY, Table
 from pytest_evalcontract.text.wording import join_names
 
-from .outputs import ClassOutputs, outputs_in_columns, outputs_in_lists, outputs_of_two_classes
+from .outputs import ClassOutputs, margins_beside, outputs_in_columns, outputs_in_lists, outputs_of_two_classes
 
 _SCORE = re.compile(r"[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)")
 MANY_CLASSES = 20  # from here on, `init` doubts that values which seldom repeat are classes
@@ -118,11 +118,15 @@ class Labels(Kind):
             labels=tuple(labels),
             classes=classes,
             probabilities=scores.probabilities if scores else None,
-            log_odds=scores.log_odds if scores else None,
+            log_odds=scores.log_odds if scores else margins_beside(table, self._spelled, self.labels, self._by_index),
             why_no_probabilities=scores.why_no_probabilities if scores else None,
             positive=self.positive,
             of_data=len(self.labels),
-            remarks=(*self._suspected_markers(named), *self._strays(labels, classes, chosen)),
+            remarks=(
+                *(scores.doubts if scores else ()),
+                *self._suspected_markers(named),
+                *self._strays(labels, classes, chosen),
+            ),
         )
 
     def _with_lists(self, column: pl.Series) -> pl.Series:

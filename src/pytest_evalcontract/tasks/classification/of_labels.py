@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted_cell
 from pytest_evalcontract.metrics.class_counts import FromCounts
 from pytest_evalcontract.metrics.definition import SHARE, built_in
 from pytest_evalcontract.metrics.metric import MetricValue
@@ -94,7 +94,7 @@ class _OfSingleLabels(FromCounts):
     def value(self, rows: LabelRows) -> MetricValue:
         if several := next((label for label in rows.labels[: rows.classes] if _SEVERAL.search(label)), None):
             raise EvidenceError(
-                f"it would take `{quoted(several[:80], LABEL)}` for one class; set `data.task: sets`, or use `accuracy`"
+                f"it would take `{quoted_cell(several, LABEL)}` for one class; set `data.task: sets`, or use `accuracy`"
             )
         return super().value(rows)
 

@@ -1,11 +1,12 @@
 """A score for each class: in one list a row, in one column a class, or as one number for two classes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from pytest_evalcontract.contract.doubts import Assumption, Doubt
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.columns import (
     Array,
@@ -16,9 +17,10 @@ from pytest_evalcontract.tables.columns import (
     read_numbers,
     refuse_rows,
 )
-from pytest_evalcontract.tables.tables import LOGITS, PROBABILITY, Table, fold_case
+from pytest_evalcontract.tables.tables import LOGITS, MARGIN, PROBABILITY, Table, fold_case
 
 _SUM_WITHIN = 0.02  # files round their probabilities
+_RANGE_WITHIN = 1e-3  # and arithmetic in half precision leaves them this far outside 0 to 1
 _COMPLETE_WITHIN = 1e-6  # probabilities whose sum is this near to 1 leave nothing for another class
 _REAL = r"^\s*[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)\s*$"
 _IN_USUAL_ORDER = (["0", "1"], ["-1", "1"], ["false", "true"])
@@ -37,6 +39,7 @@ class ClassOutputs:
     probabilities: Array | None
     log_odds: Array | None = None
     why_no_probabilities: str | None = None
+    doubts: tuple[Doubt, ...] = ()
 
 
 def outputs_in_lists(table: Table, column: pl.Series, labels: list[str], *, are_declared: bool) -> ClassOutputs:
@@ -46,7 +49,7 @@ def outputs_in_lists(table: Table, column: pl.Series, labels: list[str], *, are_
     refuse_rows(table, column, ~np.isfinite(scores).all(axis=1), "every score must be a finite number")
     classes, scores = _in_order_of(labels, _classes_of_list(table, scores.shape[1], labels, are_declared), scores)
     if are_probabilities(scores).all():
-        return ClassOutputs(classes, scores, scores)
+        return _of_probabilities(classes, scores)
     if table.columns[column.name] != LOGITS and scores.min() >= 0:  # they may be votes, or percentages
         return ClassOutputs(classes, scores, None)
     if scores.min() >= 0 and 0 < scores.max() <= 1:  # a softmax would squash them a second time
@@ -70,10 +73,15 @@ def outputs_of_two_classes(
             f"{table.name} has one score a row, and the data's labels are {name_labels(labels)}; list both classes in "
             "`data.classes`, with the one that the score is for second, or set `data.task: regression`"
         )
-    if not is_named_logits and score.min() >= 0 and score.max() <= 1:
-        classes, shares = _in_order_of(labels, classes, np.column_stack([1 - score, score]))
-        return ClassOutputs(classes, shares, shares)
-    return _of_logits(*_in_order_of(labels, classes, np.column_stack([np.zeros_like(score), score])))
+    may_be_shares = not is_named_logits and score.min() >= -_RANGE_WITHIN
+    if may_be_shares and score.max() <= 1 + _RANGE_WITHIN:
+        return _of_probabilities(*_in_order_of(labels, classes, np.column_stack([1 - score, score])))
+    outputs = _of_logits(*_in_order_of(labels, classes, np.column_stack([np.zeros_like(score), score])))
+    message = (
+        f"its scores reach {score.max():g}, so they are read as logits, but none is negative, so all rows get one "
+        f"class; divide percentages by 100, or call the column `{LOGITS}`"
+    )
+    return replace(outputs, doubts=(Doubt(Assumption.SAME_SCALE, message),)) if may_be_shares else outputs
 
 
 def _is_real(column: pl.Series) -> bool:
@@ -104,8 +112,18 @@ def outputs_in_columns(
         raise EvidenceError(f"{table.name}: each class needs one column of probabilities: {wanted}")
     problem = "a row's probabilities must each lie between 0 and 1, and sum to 1"
     refuse_rows(table, columns[0][1], ~are_probabilities(scores), problem)
-    classes, scores = _in_order_of(labels, names, scores)
-    return ClassOutputs(classes, scores, scores)
+    return _of_probabilities(*_in_order_of(labels, names, scores))
+
+
+def margins_beside(
+    table: Table, spell: Callable[[str], str], labels: list[str], by_index: Mapping[str, str]
+) -> Array | None:
+    """An estimator's `decision_function`, if it has a column for each class. It ranks rows, and is no probability."""
+    keys = [key for key, name in table.columns.items() if name.startswith(MARGIN)]
+    names = _as_the_data_spells([spell(table.columns[key].removeprefix(MARGIN)) for key in keys], labels, by_index)
+    if not keys or sorted(names) != sorted(labels):
+        return None
+    return _in_order_of(labels, names, np.column_stack([read_numbers(table, column) for column in table.read(keys)]))[1]
 
 
 def _as_the_data_spells(names: list[str], labels: list[str], by_index: Mapping[str, str]) -> list[str]:
@@ -147,8 +165,13 @@ def _in_order_of(labels: list[str], names: list[str], scores: Array) -> tuple[li
 
 
 def are_probabilities(scores: Array) -> Array:
-    within = (scores.min(axis=1) >= 0) & (scores.max(axis=1) <= 1)
+    within = (scores.min(axis=1) >= -_RANGE_WITHIN) & (scores.max(axis=1) <= 1 + _RANGE_WITHIN)
     return np.asarray(within & (abs(scores.sum(axis=1) - 1) <= _SUM_WITHIN))
+
+
+def _of_probabilities(classes: list[str], scores: Array) -> ClassOutputs:
+    shares = scores.clip(0, 1)
+    return ClassOutputs(classes, shares, shares)
 
 
 def _of_logits(classes: list[str], logits: Array) -> ClassOutputs:

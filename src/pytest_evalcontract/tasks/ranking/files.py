@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from pytest_evalcontract.contract.doubts import Note
-from pytest_evalcontract.host.errors import ANY_COLUMN, ID, LABEL, EvidenceError, quoted
+from pytest_evalcontract.host.errors import ANY_COLUMN, ID, LABEL, EvidenceError, quoted, quoted_cell
 from pytest_evalcontract.tables.columns import refuse_rows
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.frames import series_of
@@ -111,7 +111,7 @@ def _read_lines(file: TableFile, label: str | None) -> Table | None:
         line, text = lines.row(broken[0])
         raise EvidenceError(
             f"{file.name}:{line}: a line of {layout.name} has {len(layout.fields)} fields "
-            f"({' '.join(layout.fields)}), but this has {len(fields[broken[0]])}: `{quoted(text[:80], ANY_COLUMN)}`"
+            f"({' '.join(layout.fields)}), but this has {len(fields[broken[0]])}: `{quoted_cell(text, ANY_COLUMN)}`"
         )
     names = ("query", "document", layout.number)
     frame = pl.DataFrame({name: fields.list.get(layout.fields.index(name)) for name in names})
@@ -160,7 +160,7 @@ def _by_query(source: Table, frame: pl.DataFrame, label: str | None, *, are_rank
     numbers = written.cast(pl.Float64, strict=False)
     is_usable = numbers.is_finite() if label else numbers.is_not_nan()
     if len(broken := (~is_usable.fill_null(value=False)).arg_true()):
-        text = quoted((written[broken[0]] or "")[:80], LABEL)
+        text = quoted_cell(written[broken[0]] or "", LABEL)
         raise EvidenceError(f"{source.at(broken[0])}: the {source.columns[written.name]} `{text}` is not a number")
     entries = pl.DataFrame({"query": query, "document": document, "number": numbers}).with_row_index("row")
     if label:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from pytest_evalcontract.host.errors import LABEL, quoted
+from pytest_evalcontract.host.errors import LABEL, quoted_cell
 from pytest_evalcontract.tables.columns import is_blank, refuse_rows
 from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.text.printed import Unquoted, parse_printed
@@ -109,9 +109,9 @@ def _id(item: Any) -> str:
     if isinstance(item, float) and item.is_integer() and abs(item) < 2**53:
         return str(int(item))
     if isinstance(item, float) and math.isfinite(item):
-        raise ValueError(f"{quoted(item, LABEL)} is no id; list the ids in order, or map each id to its number")
+        raise ValueError(f"{quoted_cell(item, LABEL)} is no id; list the ids in order, or map each id to its number")
     if isinstance(item, bool) or not isinstance(item, str | int):
-        raise ValueError(f"{quoted(str(item)[:40], LABEL)} is no id; an id is text or a whole number")
+        raise ValueError(f"{quoted_cell(item, LABEL)} is no id; an id is text or a whole number")
     return str(item)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, unlogged
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted_cell, unlogged
 from pytest_evalcontract.tables.columns import Array, object_array
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
@@ -94,7 +94,7 @@ def _grades(cell: IdList, table: Table, row: int) -> Grades:
     grades: Grades = {}
     for name, grade in zip(cell.ids, cell.numbers, strict=True):
         if grades.setdefault(name, grade) != grade or math.isinf(grade):
-            raise EvidenceError(f"{table.at(row)}: `{quoted(name[:80], LABEL)}` needs one finite grade")
+            raise EvidenceError(f"{table.at(row)}: `{quoted_cell(name, LABEL)}` needs one finite grade")
     return grades
 
 
@@ -111,7 +111,7 @@ def _refuse_split_ids(table: Table, separator: str | None, other_ids: Iterable[s
     if separator and (whole := next((name for name in other_ids if separator in name), None)):
         raise EvidenceError(
             f"{table.name}: {separator!r} may separate its ids, or be a part of one, as in "
-            f'`{quoted(whole[:80], LABEL)}`; write each cell as JSON, such as ["a", "b"]'
+            f'`{quoted_cell(whole, LABEL)}`; write each cell as JSON, such as ["a", "b"]'
         )
 
 

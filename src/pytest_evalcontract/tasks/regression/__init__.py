@@ -98,7 +98,7 @@ def r2() -> Metric[TruthRows]:
     return FromSums(sums)
 
 
-@built_in(Numbers, "lower", NOT_NEGATIVE)
+@built_in(Numbers, "lower", NOT_NEGATIVE, is_quoted_in_percent=True)
 def mape() -> Metric[TruthRows]:
     """The mean of each absolute error over its absolute truth, so 0.1 is 10%; undefined if a truth is 0."""
 

@@ -14,6 +14,8 @@ from pytest_evalcontract.tables.tables import VALUE, Table
 
 TAG = re.compile(r"O|[BIESLU](-\S.*)?")
 SUFFIXES = (".conll", ".iob", ".iob2", ".bio")
+TOKENS = "tokens"
+BETWEEN = "field "  # with its number, the column of a field between a predicted token and its tag
 _FIELD = re.compile(r"[^ \t\r]+")  # a token may be any other kind of space
 _HEAD = 2**12
 
@@ -34,7 +36,8 @@ def read_conll(label: str | None, file: TableFile) -> Table | None:
             "write a line for each token, with its tag last"
         )
     sentences = [list(group) for is_token, group in groupby(lines, lambda line: bool(line[1])) if is_token]
-    places = {"tokens": 0, label: -1} if label and width > 1 else {label or VALUE: -1}
+    between = {} if label else {f"{BETWEEN}{place + 1}": place for place in range(1, width - 1)}
+    places = ({TOKENS: 0} if width > 1 else {}) | between | {label or VALUE: -1}
     columns = {name: [[fields[place] for _, fields in own] for own in sentences] for name, place in places.items()}
     return _table(file, columns, [own[0][0] for own in sentences])
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from operator import ne
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.schema import Data
-from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted, unlogged
+from pytest_evalcontract.host.errors import LABEL, EvidenceError, quoted_cell, unlogged
 from pytest_evalcontract.tables.columns import Array, canonical_label, object_array
 from pytest_evalcontract.tables.dataset import Dataset, read_data
 from pytest_evalcontract.tables.kind import Kind, Predicted
@@ -21,7 +22,7 @@ from pytest_evalcontract.tables.tables import Table
 from pytest_evalcontract.tasks.label_lists import ListColumn
 from pytest_evalcontract.text.wording import join_names
 
-from .conll import SUFFIXES, TAG, read_conll
+from .conll import BETWEEN, SUFFIXES, TAG, TOKENS, read_conll
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,6 +71,8 @@ class Tags(Kind):
         table = predicted.table
         tagged = self._read(table, predicted.need_values())
         places = np.arange(len(tagged)) if predicted.order is None else predicted.order
+        self._refuse_other_tokens(table, places)
+        self._refuse_copied_truth(table, tagged, places)
         for tokens, truth, place in zip(self._tokens, self.truth, map(int, places), strict=True):
             tags = tagged[place]
             if len(tags) not in (len(tokens), len(truth)):
@@ -87,6 +90,38 @@ class Tags(Kind):
         return TagRows(
             truth=self.truth, predicted=tagged, marks_ends=marks_ends, remarks=tuple(remarks), ignored=ignored
         )
+
+    def _refuse_other_tokens(self, table: Table, places: Array) -> None:
+        """A system may respell some tokens, as `[UNK]` or in lower case, but not most, nor as another sentence's."""
+        ours, theirs = _tokens_in(table), _tokens_in(self.dataset.table)
+        if ours is None or theirs is None:
+            return
+        pairs = [(place, ours[place], own) for place, own in zip(places, theirs, strict=True)]
+        pairs = [(place, given, own) for place, given, own in pairs if len(given) == len(own)]
+        unlike = [(place, given, sum(map(ne, given, own))) for place, given, own in pairs if given != own]
+        are_most = 2 * sum(count for *_, count in unlike) > sum(map(len, theirs))
+        sentences = set(theirs)
+        for place, given, count in unlike:
+            if are_most or (given in sentences and 2 * count > len(given) > 1):
+                raise EvidenceError(
+                    f"{table.at(place)}: its tokens are not those of the data's sentence in that place; "
+                    "tag the data's sentences, in their order"
+                )
+
+    def _refuse_copied_truth(self, table: Table, tagged: Array, places: Array) -> None:
+        """Lines of `token predicted gold` would score the truth against itself."""
+        between = [key for key, name in table.columns.items() if name.startswith(BETWEEN)]
+        if not between or any(tagged[place] != own for place, own in zip(places, self._tokens, strict=True)):
+            return
+        for column in table.read(between):
+            rows = [tuple(row) for row in column.to_list()] if column.dtype == pl.List(pl.String) else []
+            tags = {tag for row in rows for tag in row}
+            are_tags = all(tag == "O" or (TAG.fullmatch(tag) and tag[2:] in self._types) for tag in tags)
+            if rows and are_tags and rows != list(tagged):
+                raise EvidenceError(
+                    f"{table.name}: the last field is the truth itself, and {table.columns[column.name]} holds other "
+                    "tags; write the predicted tag last"
+                )
 
     def _strays(self, table: Table, tagged: Array) -> Iterator[Note]:
         if strays := sorted(_entity_types(table, tagged) - self._types - {""}):
@@ -106,6 +141,14 @@ class Tags(Kind):
         return column.by_row([tuple(named.get(tag, tag) for tag in cell) for cell in cells])
 
 
+def _tokens_in(table: Table) -> list[tuple[str, ...]] | None:
+    """Each sentence's, without case. None if it has none, or if the first field only numbers them."""
+    if (key := table.find(TOKENS)) is None or (column := table.column(key)).dtype != pl.List(pl.String):
+        return None
+    sentences = [tuple(str(token).casefold() for token in row or ()) for row in column.to_list()]
+    return None if all(token.isdecimal() for row in sentences for token in row) else sentences
+
+
 def _marks_ends(rows: Array) -> bool:
     """Whether the scheme is IOBES or BILOU."""
     marks = {tag[:1] for tags in set(rows) for tag in tags}
@@ -118,7 +161,7 @@ def _entity_types(table: Table, rows: Array) -> set[str]:
     if wrong := {tag for tag in written if not TAG.fullmatch(tag)}:
         row, tag = next((row, tag) for row, tags in enumerate(rows) for tag in tags if tag in wrong)
         raise EvidenceError(
-            f"{table.at(row)}: `{quoted(tag[:80], LABEL)}` is no tag such as `O`, `B-PER` or `I-PER`; list the tags "
+            f"{table.at(row)}: `{quoted_cell(tag, LABEL)}` is no tag such as `O`, `B-PER` or `I-PER`; list the tags "
             "in `data.classes` if it is an index, or list it in `data.ignore` if it marks the data's unlabelled tokens"
         )
     return {tag[2:] for tag in written}

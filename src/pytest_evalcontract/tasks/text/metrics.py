@@ -27,6 +27,7 @@ from .texts import Text, TextRows
 Tokeniser = Literal["13a", "intl", "zh", "char", "none"]
 # Longer than nearly any word, so that text which was already divided into words does not match.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{8}"
+_LEFT_WHOLE_BY_ZH = r"[\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{3}"
 _NOTABLE_SHARE = 0.25
 _ARTICLE = re.compile(r"\b(a|an|the)\b")
 _WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -62,12 +63,21 @@ def _library_version(distribution: str) -> str:
     return f"{distribution} {version(distribution)}"
 
 
-def _doubts_about_words(name: str, remedy: str, rows: TextRows) -> list[str]:
+def _doubts_about_words(name: str, remedy: str, rows: TextRows, unsplit: str = _UNSPACED) -> list[str]:
     """For a metric that counts words, if much of the truth is in a script that puts no spaces between them."""
     texts = pl.Series([" ".join(right) for right in rows.right_answers()], dtype=pl.String)
-    if texts.str.contains(_UNSPACED).sum() <= _NOTABLE_SHARE * len(texts):
+    if (texts.str.contains(_UNSPACED) & texts.str.contains(unsplit)).sum() <= _NOTABLE_SHARE * len(texts):
         return []
     return [f"the truth has no spaces between its words, so `{name}` takes a whole phrase for one word; {remedy}"]
+
+
+def _doubts_about_tokeniser(name: str, tokenize: str, rows: TextRows) -> list[str]:
+    if tokenize == "zh":
+        return _doubts_about_words(
+            name, "`zh` splits only Chinese, so set `tokenize` to `char`", rows, _LEFT_WHOLE_BY_ZH
+        )
+    remedy = "set `tokenize` in its `kwargs` to `zh` for Chinese, or to `char`"
+    return [] if tokenize in ("char", "ascii") else _doubts_about_words(name, remedy, rows)
 
 
 def _longest_against_mean(lengths: Array) -> float:
@@ -113,14 +123,14 @@ def _shared_words(answer: str, right: str) -> float:
     return 2 * (given & wanted).total() / size if size else 1.0
 
 
-@built_in(Text, "lower", NOT_NEGATIVE, takes_weights=False)
+@built_in(Text, "lower", NOT_NEGATIVE, takes_weights=False, is_quoted_in_percent=True)
 def wer() -> Metric[TextRows]:
     """Word error rate: the edits of all rows, over the words of all their truths."""
     doubts = partial(_doubts_about_words, "wer", "use `cer`")
     return TextMetric(partial(_edit_sums, "process_words"), described=_jiwer_settings, doubts=doubts)
 
 
-@built_in(Text, "lower", NOT_NEGATIVE, takes_weights=False)
+@built_in(Text, "lower", NOT_NEGATIVE, takes_weights=False, is_quoted_in_percent=True)
 def cer() -> Metric[TextRows]:
     """Character error rate: the edits of all rows, over the characters of all their truths."""
     return TextMetric(partial(_edit_sums, "process_characters"), described=_jiwer_settings)
@@ -198,8 +208,7 @@ def _chrf_of_totals(_: Array, *counts: Array) -> Array:
 
 
 def _doubts_about_bleu(tokenize: Tokeniser, rows: TextRows) -> list[str]:
-    remedy = "set `tokenize` in its `kwargs` to `zh` for Chinese, or to `char`"
-    if tokenize not in ("zh", "char") and (doubts := _doubts_about_words("bleu", remedy, rows)):
+    if doubts := _doubts_about_tokeniser("bleu", tokenize, rows):
         return doubts
     split = _library("sacrebleu").BLEU(tokenize=tokenize).tokenizer
     if any(len(split(text).split()) >= _BLEU_ORDER for right in rows.right_answers() for text in right):
@@ -220,8 +229,7 @@ def rouge_l(tokenize: RougeTokeniser = "words") -> Metric[TextRows]:
         borrowed = {} if tokenize in ("words", "ascii") else {"tokenizer_library": _library_version("sacrebleu")}
         return {"library": _library_version("rouge-score"), "tokenize": tokenize, "stemmer": False, **borrowed}
 
-    doubts = partial(_doubts_about_words, "rouge_l", "set `tokenize` to `zh` for Chinese, or to `char`")
-    return TextMetric(sums, described=settings, doubts=doubts if tokenize in ("words", "intl") else lambda _: ())
+    return TextMetric(sums, described=settings, doubts=partial(_doubts_about_tokeniser, "rouge_l", tokenize))
 
 
 def _rouge_words(tokenize: str) -> Callable[[str], list[str]]:

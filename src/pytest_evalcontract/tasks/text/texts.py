@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 import polars as pl
@@ -56,6 +57,7 @@ class Text(Kind):
             return Rows(predicted=object_array(answers))
         in_order = answers if predicted.order is None else [answers[place] for place in predicted.order]
         remarks: tuple[Remark, ...] = (*self._doubts(answers), *_empty_answers(self.truth, in_order))
+        remarks += tuple(_other_unicode_form(self.truth, in_order))
         return TextRows(truth=self.truth, predicted=object_array(answers), remarks=remarks)
 
     def references(self, positions: Array) -> list[str]:
@@ -138,6 +140,7 @@ class TextAsLabels(Kind):
             classes=len(classes),
             positive=None if positive is None else positions[positive],
             remarks=rows.remarks,
+            is_free_text=True,
             why_no_probabilities="it needs probabilities, which free text does not have; set `data.classes`",
         )
 
@@ -146,6 +149,23 @@ def _empty_answers(truth: Array, answers: list[str]) -> Iterator[Note]:
     pairs = zip(truth, answers, strict=True)
     if count := sum(not answer.strip() and bool("".join(right).strip()) for right, answer in pairs):
         yield Note(f"{count:,} of its {len(answers):,} answers are empty", count / len(answers))
+
+
+def _other_unicode_form(truth: Array, answers: list[str]) -> Iterator[Note]:
+    """The libraries whose values we give compare code points, so nothing is normalised."""
+
+    def loses_words(right: str, answer: str) -> bool:
+        if is_normalized("NFC", right) and is_normalized("NFC", answer):
+            return False
+        shared = set(normalize("NFC", right).split()) & set(normalize("NFC", answer).split())
+        return len(shared) > len(set(right.split()) & set(answer.split()))
+
+    rights = (right if isinstance(right, str) else " ".join(right) for right in truth)
+    if count := sum(map(loses_words, rights, answers)):
+        yield Note(
+            f"{count:,} of its {len(answers):,} answers have letters in another Unicode form than the truth, which "
+            "most metrics count as wrong; normalise both to NFC"
+        )
 
 
 def _is_list_of_strings(value: object) -> bool:

@@ -141,7 +141,7 @@ class _Comparison:
             return categories_that_lost(self.scores.arms, self.scores.direction, self.rule.quantity.id)
         ours, theirs = ([run.rows for run in arm if isinstance(run.rows, LabelRows)] for arm in self.scores.arms.both)
         is_worse = self.scores.gains < 0
-        return classes_that_lost(ours, theirs, is_worse) if ours else ()
+        return classes_that_lost(ours, theirs, is_worse) if ours and not ours[0].is_free_text else ()
 
     def _positions(self, rows: Array) -> Array:
         return rows if self._rows.positions is None else self._rows.positions[rows]

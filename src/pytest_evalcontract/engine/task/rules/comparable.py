@@ -32,6 +32,7 @@ def remarks_on_comparing(constraint: Constraint, quantity: Quantity, candidate: 
         named = quoted(join_names(odd), ID)
         raise EvidenceError(f"it was not scored on the same samples as the baseline; only one has {named}")
     remarks += _other_scales(quantity.metric, candidate, rival)
+    remarks += doubts_about_scale(constraint, quantity, candidate)
     if constraint.confidence:
         remarks += [*doubts_about_interval(rival), *_equal_seeds(candidate)]
     return remarks
@@ -64,6 +65,27 @@ def _equal_seeds(arm: Arm) -> Iterator[Doubt]:
             "pass `{seed}` on to its training or sampling"
         )
         yield Doubt(Assumption.SEEDS_ARE_USED, message, name)
+
+
+def doubts_about_scale(constraint: Constraint, quantity: Quantity, arm: Arm) -> Iterator[Doubt]:
+    """A limit that nearly any value would meet, because only one of the two is a percentage."""
+    (runs, measured), metric = arm, quantity.metric
+    if metric is None or (built_in := built_in_of(metric)) is None:
+        return
+    value, top = float(measured.number or 0), built_in.range[1]
+    is_on_own_scale = runs[0].route(metric) is Route.BUILT_IN  # a finished value's scale shows only in its size
+    if constraint.is_paired:
+        limit, what = (constraint.tolerance and constraint.tolerance.absolute) or 0, "tolerance"
+    else:
+        limit, what = float(constraint.threshold), "threshold"
+    if constraint.is_floor:
+        is_percentage = (top == 100 and (is_on_own_scale or value > 1)) or (top == 1 and metric.key and value > 1)
+        if is_percentage and not constraint.is_paired and 0 < limit <= 1:
+            message = f"the threshold is a share, but the value, {value:g}, is a percentage; write both on one scale"
+            yield Doubt(Assumption.SAME_SCALE, message)
+    elif built_in.is_quoted_in_percent and (is_on_own_scale or value <= 1) and limit > 1:
+        message = f"the {what} looks like a percentage, but the value, {value:g}, is a share"
+        yield Doubt(Assumption.SAME_SCALE, f"{message}; write {limit / 100:g} for {limit:g}%")
 
 
 def _other_scales(metric: MetricEntry, candidate: Arm, rival: Arm) -> Iterator[Doubt]:

@@ -18,7 +18,7 @@ from pytest_evalcontract.tasks.registry import built_in_of
 from pytest_evalcontract.verdict.limits import Limit, Ruling, rule_exactly, rule_on_interval
 from pytest_evalcontract.verdict.records import Comparison
 
-from .comparable import doubts_about_interval, remarks_on_comparing
+from .comparable import doubts_about_interval, doubts_about_scale, remarks_on_comparing
 
 _ROUNDING = 1e-9
 
@@ -113,12 +113,7 @@ class Rule(BaseRule[Constraint]):
         doubts: list[Remark] = []
         if self.constraint.confidence:
             doubts += doubts_about_interval((self.candidates.runs(candidate), ours))
-        # `key` lets a share be a percentage, and the threshold may not have been written as one.
-        metric, threshold, value = self.quantity.metric, float(self.constraint.threshold), float(ours.number or 0)
-        is_share = metric and metric.key and (built_in := built_in_of(metric)) and built_in.range[1] == 1
-        if is_share and self.constraint.is_floor and 0 < threshold <= 1 < value:
-            message = f"the threshold is a share, but the value, {value:g}, is a percentage; write both on one scale"
-            doubts.append(Doubt(Assumption.SAME_SCALE, message))
+        doubts += doubts_about_scale(self.constraint, self.quantity, (self.candidates.runs(candidate), ours))
         return doubts
 
     def ruling(self, limit: Limit, ours: Measured, interval: Callable[[float, float], tuple[Paired, int]]) -> Ruling:
