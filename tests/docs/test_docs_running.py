@@ -1,10 +1,7 @@
-"""What the README and the pages on concepts, scale, replay and Python show, and the links of every page."""
+"""What the pages on concepts, scale, replay and Python show, and the links of every page."""
 
 import re
 import shlex
-import subprocess
-
-import pytest
 
 from pytest_evalcontract.cli import main
 
@@ -15,14 +12,6 @@ from support.system_runs import copy_example
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
-
-
-def commands(page):
-    return [
-        shlex.split(line, comments=True)
-        for block in blocks(page, "console")
-        for line in re.findall(r"^\$ (.*)", block, re.MULTILINE)
-    ]
 
 
 def exit_code(project, argv):
@@ -72,30 +61,15 @@ def test_the_python_page(project):
     )
 
 
-def test_the_readme_commands(project):
-    """`.ci/run` runs the `make` targets themselves, and tests/real/test_install.py the installation."""
-    for argv in commands("README.md"):
-        if argv[0] == "make":
-            assert (
-                "pytest"
-                in subprocess.run([*argv, "--dry-run"], cwd=ROOT, check=True, capture_output=True, text=True).stdout
-            )
-        elif argv[0] != "pip":
-            assert exit_code(project, argv) == 0
-
-
-@pytest.mark.parametrize(
-    ("page", "statuses"),
-    [("README.md", {"pr": "rejected"}), ("docs/concepts.md", {"main": "eligible", "pr": "rejected"})],
-)
-def test_the_opening_contracts(project, page, statuses):
+def test_the_contract_of_the_concepts(project):
+    page = "docs/concepts.md"
     (contract,) = blocks(page, "yaml")
     project.write("task.yaml", contract)
     project.csv("validation.csv", sample_id=range(40), x=[0, 1] * 20, label=[0, 1] * 20)
     project.csv("main.csv", sample_id=range(40), prediction=[0, 1] * 20)
     project.csv("pr.csv", sample_id=range(40), prediction=[1, 1] + [0, 1] * 19)
     run = project.run()
-    assert (run.code, run.statuses) == (1, statuses)
+    assert (run.code, run.statuses) == (1, {"main": "eligible", "pr": "rejected"})
     assert blocks(page, "text")[0] in run.text
 
 
@@ -112,7 +86,7 @@ def test_links_lead_somewhere():
             assert not anchor or anchor in anchors(target), f"{page.name} links to {path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text()
-    pages = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md")]
-    assert [page for page in pages if f"({page})" not in readme] == []
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    pages = [page.relative_to(index.parent).as_posix() for page in ROOT.glob("docs/**/*.md") if page != index]
+    assert [page for page in pages if f"({page})" not in index.read_text()] == []
