@@ -123,9 +123,11 @@ class Candidate(BaseCandidate):
     isolate: Flag = optional(
         "`false` keeps `model` or `predict` in pytest's process, as a mock or debugger needs.", True
     )
-    cache: FlagOrPaths = optional("Reuses answers while no file changes, or none of the listed ones.", False)
+    cache: FlagOrPaths = optional(
+        "`true` reuses answers until a file changes; a list names the files that count.", False
+    )
     retries: Annotated[Index, Field(le=20)] = optional("Further attempts at a call that raised, with backoff.", 0)
-    shards: Annotated[Count, Field(le=1024)] = optional("Items that share the rows, for xdist to spread.", 1)
+    shards: Annotated[Count, Field(le=1024)] = optional("How many test items share the rows, for xdist to spread.", 1)
 
     @property
     def sources(self) -> list[str]:

@@ -571,7 +571,7 @@ class TaskFile(ContractFile, SideriusKeys):
         "What replaces `{seed}` in candidates.", []
     )
     samples: Annotated[Count, Field(le=1000)] = optional("How many times each row is answered, up to 1,000.", 1)
-    stop_early: Flag = optional("Asks about growing parts of the rows, and stops once the verdict is decided.", False)
+    stop_early: Flag = optional("Whether to stop asking for answers once the verdict is decided.", False)
 
     @property
     def metric_entries(self) -> list[MetricEntry]:

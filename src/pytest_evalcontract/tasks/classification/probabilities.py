@@ -83,7 +83,10 @@ def recall_at_precision(precision: Annotated[float, Field(gt=0, le=1)]) -> Metri
 
 @dataclass(frozen=True)
 class _CalibrationError(Metric[LabelRows]):
-    """Of the positive class's probability for two classes, and of the highest one for more."""
+    """Of the positive class's probability for two classes, and of the highest one for more.
+
+    It equals torchmetrics' value, except that torchmetrics gives a confidence of exactly 1 a bin of its own.
+    """
 
     bins: int
     why_no_interval = (
