@@ -5,6 +5,7 @@ from support.paid import NO_WORSE
 from support.stopping import trials
 
 STOP = {"stop_early": True}
+CLEAR_OF_A_LOOK = NO_WORSE | {"tolerance": {"absolute": 0.02}}  # 0.03 is just what 250 equal rows can show
 OLD = {"kwargs": {"prompt": "old.txt"}}
 
 
@@ -20,7 +21,7 @@ def rows_used(run, name="pr"):
 
 
 def test_equal_answers_pass_on_a_quarter_of_the_rows(project, paid):
-    paid.contract(main=OLD, top=STOP)
+    paid.contract(main=OLD, top=STOP, rules=[CLEAR_OF_A_LOOK])
     run = project.evaluate()
     assert (run.code, run.statuses) == (0, {"main": "eligible", "pr": "eligible"})
     assert paid.calls() == 2 * 500
@@ -152,7 +153,7 @@ def test_a_judge_is_asked_about_the_same_part_and_all_its_calls_are_counted(proj
 
 
 def test_it_gives_the_same_verdict_under_xdist(project, paid):
-    paid.contract(main=OLD, top=STOP)
+    paid.contract(main=OLD, top=STOP, rules=[CLEAR_OF_A_LOOK])
     run = project.run("-n", "2", process=True)
     assert (run.code, paid.calls()) == (0, 1000)
 

@@ -6,6 +6,7 @@ from support.system_runs import copy_example, edit
 def test_a_readme_costs_no_call_and_a_worse_prompt_few(project):
     copy_example(project, "cheap-gate", "how-to/pay-for-each-answer-once.md")
     runpy.run_path(str(project.path / "make_data.py"))
+    project.write("README.md", "A project.")
     project.commit()
     assert project.evaluate().code == 0
 

@@ -44,8 +44,11 @@ def top_of_project(folder: Path) -> Path:
 
 def files_under(place: Path) -> dict[Path, str]:
     """Whether or not git lists them."""
-    files = (path for path in list_files(place) if _LITTER.isdisjoint(path.parts))
-    return {path: content_of(path) for path in files}
+    return {path: content_of(path) for path in without_litter(place)}
+
+
+def without_litter(place: Path) -> list[Path]:
+    return [path for path in list_files(place) if _LITTER.isdisjoint(path.parts)]
 
 
 def content_of(path: Path) -> str:
@@ -61,6 +64,12 @@ def content_of(path: Path) -> str:
             return hashlib.file_digest(file, blob.copy).hexdigest()[:_DIGITS]
     except OSError:
         return ABSENT
+
+
+def content_of_all(folder: Path, paths: Iterable[Path]) -> str:
+    """One text for the names and contents of these files in the folder."""
+    found = sorted((str(path.relative_to(folder)), own) for path, own in _identified(paths, sys.maxsize).items())
+    return hashlib.sha256(ascii(found).encode()).hexdigest()[:_DIGITS]
 
 
 def installed_packages() -> dict[str, str]:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _OF_THE_MACHINE = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib", "/usr/share/", "/lib")
+_ASKING_THE_MACHINE = {"uname", "file", "ldconfig", "lscpu", "nproc", "nvidia-smi", "gcc", "ld", "objdump"}
 
 
 class Seen(NamedTuple):
     read: frozenset[str] = frozenset()  # files, and folders that were listed
     written: frozenset[str] = frozenset()
-    run: frozenset[str] = frozenset()  # the words of the programs that it started, as paths
+    started: frozenset[str] = frozenset()  # other processes, whose reads cannot be seen
 
     def joined(self, *others: "Seen") -> "Seen":
         return Seen(*map(frozenset.union, self, *others))
@@ -38,11 +39,12 @@ class Watcher:
             self._note("read", arguments[0] or ".")
         elif event == "sqlite3.connect":
             self._note("read", arguments[0])
-        elif event in ("subprocess.Popen", "os.system"):
-            command = arguments[1 if event == "subprocess.Popen" else 0]
-            for part in command if isinstance(command, list | tuple) else [command]:
-                for word in os.fsdecode(part).split():
-                    self._note("run", word)
+        elif event == "os.fork" or (event == "import" and arguments[0].startswith("multiprocessing.popen_")):
+            self._events.append(("started", "python"))
+        elif event in ("subprocess.Popen", "os.posix_spawn", "os.system"):
+            program = os.path.basename(os.fsdecode(arguments[0]))  # noqa: PTH119
+            if program not in _ASKING_THE_MACHINE:  # as libraries do when they are imported
+                self._events.append(("started", program))
 
     def _note(self, kind: str, name: Any) -> None:
         if not isinstance(name, str | bytes | os.PathLike):

@@ -50,13 +50,11 @@ class Kind(ABC):
     is_continuous: ClassVar[bool] = False  # whether a whole number that a system gives is an amount, and no label
     keeps_outputs_whole: ClassVar[bool] = False  # whether a list or record that a system gives is one prediction
     is_ordered: ClassVar[bool] = False  # whether the order within such a prediction counts
-    answers_fit_one_row: ClassVar[bool] = False  # whether one row's answer may be invalid for another, as by its length
     answers_have_ids: ClassVar[bool] = False  # whether a record's `id` may be its own, as in an SDK's reply
     has_references: ClassVar[bool] = True  # whether its truth is a good answer, to show to a judge
 
     def __init__(self, dataset: Dataset) -> None:
-        # A row that a system was not asked about holds its neighbour's answer.
-        self.dataset = dataset.with_chosen_alone() if self.answers_fit_one_row else dataset
+        self.dataset = dataset
 
     @abstractmethod
     def rows(self, predicted: Predicted) -> Rows:

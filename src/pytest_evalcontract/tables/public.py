@@ -125,8 +125,9 @@ class PublicRows:
 
     @cached_property
     def sha256(self) -> str:
-        """Of the cells as they are written, and the per-sample arguments. Another version of polars may differ."""
-        described = repr([list(self._names.values()), self._raw.dtypes, self._table.separator, self.arguments])
+        """Of the cells as written, their files and the per-sample arguments. Another version of polars may differ."""
+        files = self.files.digest(self.file_columns) if self.file_columns else None
+        described = repr([list(self._names.values()), self._raw.dtypes, self._table.separator, self.arguments, files])
         return hashlib.sha256(described.encode() + self._raw.hash_rows().to_numpy().tobytes()).hexdigest()
 
     def shows_as_much_as(self, earlier: "PublicRows") -> bool:

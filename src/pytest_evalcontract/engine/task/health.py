@@ -41,7 +41,7 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
     details: dict[str, Any] = {}
     said: list[str] = []
     remarks: list[Remark] = []
-    if readings := _needed_rows(sources):
+    if readings := _needed_rows_of_any_age(sources):
         said.append(f"{len(readings[0]):,} predictions, matched by {'id' if sources.data.spec.id else 'position'}")
         remarks += _equal_samples(readings, sources.samples)
     if table := sources.score_table():
@@ -86,6 +86,17 @@ def check_evidence(sources: Sources, baseline: CandidateFiles | None) -> Finding
         details=Details.of(**details),
         remarks=tuple(remarks),
     )
+
+
+def _needed_rows_of_any_age(sources: Sources) -> list[Rows]:
+    """If stored answers are invalid, running again would not help, so the message says what does."""
+    try:
+        return _needed_rows(sources)
+    except EvidenceError as error:
+        if not (isinstance(sources.predictions, Answered) and sources.predictions.has_older_answers()):
+            raise
+        store = sources.run.shown(sources.predictions.store.shelf)
+        raise EvidenceError(f"{error}\n  some answers are from an earlier run; delete {store} to ask again") from None
 
 
 def check_seeds_differ(runs: Sequence[Sources]) -> Finding:

@@ -1,6 +1,7 @@
 """A program that reads rows from one file, and writes its predictions to another."""
 
 import shutil
+import time
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class Command(System):
         else:
             writer, given = writer_like(source), folder / f"input{writer_like(source).suffix}"
             writer.write(data.public().take(rows).as_given(self.entry, writer), given)
+        account.started_ns = time.time_ns()
         path, account.retries = with_retries(lambda: self._run(given), self.entry.retries, lambda _: True)
         account.calls, account.doubts = 1, doubts_about_command(self.entry)
         path = self._with_files_taken(path, given.with_name(_FOLDER), data, rows, account)

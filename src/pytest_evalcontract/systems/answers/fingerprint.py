@@ -84,10 +84,18 @@ def identity_of(files: CandidateFiles, fingerprint: Fingerprint, task: str) -> s
     What a command reads cannot be seen, nor what code in pytest's process does. Any file may then matter.
     """
     contract, entry = files.contract, files.entry
-    unseen = {} if entry.runs_in_worker else listed_files(files, with_newest=True)
+    unseen = _layout(files) if entry.runs_in_worker else listed_files(files, with_newest=True)
     circumstances = [format_path(Path.cwd(), contract.root), sys.version, installed_packages().get(_OURS)]
     how_it_is_saved = [task, bool(contract.evaluator), files.has_code_that_reads_answers, files.seed]
     return digest([fingerprint.model_dump(), unseen, circumstances, how_it_is_saved])[:32]
+
+
+def _layout(files: CandidateFiles) -> dict[str, str]:
+    """Which files there are, and where links lead: code can ask for either without reading a file."""
+    if not isinstance(files.entry.cache, list):  # the fingerprint has all files
+        return {}
+    paths = {name: files.tree().root / name for name in _without_judges(files)}
+    return {name: str(path.readlink()) if path.is_symlink() else "" for name, path in paths.items()}
 
 
 def _short(value: object) -> str:
@@ -120,7 +128,12 @@ def listed_files(files: CandidateFiles, *, with_newest: bool = False) -> dict[st
         listed = files_of_project(root, sys.maxsize) if with_newest else run.project_files(root)
     names = [name for other in contract.candidates for each in contract.entries_of(other) for name in each.named_files]
     names += [name for part in contract.parts if part.data for name in (part.data.path, part.data.public) if name]
-    reports = {run.report, run.cache, run.replay or run.report, *(p.parent for p in listed if p.name == "report.json")}
+    reports = {
+        run.report,
+        run.cache,
+        run.replay or run.report,
+        *(path.parent for path in listed if _marks_a_report(path)),
+    }
     places = {*contract.files, *reports, *(resolve_path(root, name) for name in names)} - {root, *root.parents}
     left_out, inside = tuple(f"{place}/" for place in places), f"{root}/"
     samples = files.samples.all_files()
@@ -151,6 +164,13 @@ def _without_judges(files: CandidateFiles) -> dict[str, str]:
     own = {resolve_path(root, name) for name in _names_in(files.entry)}
     judges = {format_path(path, root) for path in _judging_files(files.contract.whole or files.contract) - own}
     return {name: content for name, content in listed_files(files).items() if name not in judges}
+
+
+def _marks_a_report(path: Path) -> bool:
+    """The folder of a run that has not ended yet has only its `.gitignore`."""
+    if path.name == ".gitignore" and path.is_file():
+        return path.read_bytes() == b"*\n"
+    return path.name == "report.json"
 
 
 def _is_contract(path: Path) -> bool:

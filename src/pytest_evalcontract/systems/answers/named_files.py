@@ -65,7 +65,7 @@ def with_kept_files(answers: Path, copies: Mapping[str, str], folder: Path) -> P
 
 def texts_of(column: pl.Series) -> set[str]:
     """Also the items of lists that are printed in its cells."""
-    texts = set(_strings(column.to_list())) if _has_text(column) else set()
+    texts = set(strings_in(column.to_list())) if _has_text(column) else set()
     return texts | {item.strip("[]' ") for text in texts for item in re.split(r'[",;|]', text)}
 
 
@@ -89,12 +89,12 @@ def _has_text(column: pl.Series) -> bool:
     return "String" in repr(column.dtype)
 
 
-def _strings(value: Any) -> Iterator[str]:
+def strings_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
+            yield from strings_in(item)
 
 
 def _replaced(value: Any, copies: Mapping[str, str]) -> Any:

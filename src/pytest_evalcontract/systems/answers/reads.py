@@ -1,18 +1,17 @@
-"""The files that a worker's answers were seen to depend on, each with its content at the time."""
+"""The files that a system's answers are known to depend on, each with its content at the time."""
 
 import ast
-import os
 import re
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.host.checkouts import Checkout
-from pytest_evalcontract.host.inventory import UNKNOWN, content_of, top_of_project
+from pytest_evalcontract.host.inventory import UNKNOWN, content_of, content_of_all, top_of_project, without_litter
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.systems.candidate_files import CandidateFiles
 from pytest_evalcontract.systems.watching import Seen
@@ -25,8 +24,8 @@ _FILE_NAME = re.compile(r"[\w./~-]{1,255}\.[A-Za-z]\w{0,11}")
 class Reads:
     """Files of the project go by their paths from the contract's folder, so that they are found in any checkout."""
 
-    def __init__(self, files: CandidateFiles) -> None:
-        self._files = files
+    def __init__(self, files: CandidateFiles, mentioned: Callable[[], Iterable[Path]]) -> None:
+        self._files, self._mentioned = files, mentioned
         self._recorded: dict[Path, str] = {}
 
     def are_unchanged(self, reads: Mapping[str, str]) -> bool:
@@ -36,18 +35,41 @@ class Reads:
         """What it wrote itself is a result, and no input."""
         new = set(map(Path, seen.read)) - self._recorded.keys()
         new |= {path for module in new if module.suffix == ".py" for path in self._named_in(module)}
-        if any(Path(word).is_relative_to(self._top()) and os.path.isfile(word) for word in seen.run):  # noqa: PTH113
-            new |= self._listed().keys()  # a script of the project may read any of them
+        if seen.started:
+            new |= self._listed().keys()  # another process may read any of them
         for path in filter(self._is_an_input, new - self._recorded.keys()):
             self._recorded[path] = content_of(path)
             with suppress(OSError):
                 if path.is_file() and path.stat().st_mtime_ns >= started_ns:
                     self._recorded[path] = UNKNOWN
-        return {self._name(path): content for path, content in self._recorded.items() if str(path) not in seen.written}
+        read = {self._name(path): content for path, content in self._recorded.items() if str(path) not in seen.written}
+        return self._pointed_to(started_ns) | read
+
+    @cached_outcome
+    def _pointed_to(self, started_ns: int) -> dict[str, str]:
+        """A name that ends in a slash stands for all in a folder. Where the system writes, the older files count."""
+        found = {}
+        for place in filter(self._is_an_input, self._mentioned()):
+            with suppress(OSError):
+                files = self._files_in(place)
+                older = [path for path in files if path.stat().st_mtime_ns < started_ns]
+                if place.is_dir() and older == files:
+                    found[f"{self._name(place)}/"] = content_of_all(place, files)
+                else:
+                    found |= {self._name(path): content_of(path) for path in older}
+        return found
+
+    def _files_in(self, place: Path) -> list[Path]:
+        ours = (f"{self._files.run.report}/", f"{self._files.run.cache}/")
+        return [path for path in without_litter(place) if not str(path).startswith(ours)]
 
     @cached_outcome
     def _content_now(self, name: str) -> str:
-        return content_of(resolve_path(self._files.tree().root, name))
+        path = resolve_path(self._files.tree().root, name)
+        try:
+            return content_of_all(path, self._files_in(path)) if name.endswith("/") else content_of(path)
+        except OSError:
+            return "unreadable"
 
     def _name(self, path: Path) -> str:
         return format_path(path, self._files.tree().root) if path.is_relative_to(self._top()) else str(path)

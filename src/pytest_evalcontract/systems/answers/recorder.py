@@ -57,14 +57,22 @@ class Recorder:
                 replies, self._waiting = self._waiting, []
                 if self._timer:
                     self._timer.cancel()
-            if replies and self._keys is not None:
-                table = stacked([reply.table for reply in replies if reply.table is not None])
-                self._describe(lambda: {text for column in table for text in texts_of(column)})
-                table = table.hstack(self._keys[np.concatenate([reply.rows for reply in replies])])
-                if times := [reply.ms for reply in replies if reply.ms is not None]:
-                    table = table.with_columns(pl.Series(MS, np.concatenate(times)))
-                journal.write_rows(self.folder, self._parts, table)
-                self._parts, self.rows_kept = self._parts + 1, self.rows_kept + table.height
+            alike: dict[frozenset[str], list[Reply]] = {}  # one odd reply must not cost the others
+            for reply in replies:
+                alike.setdefault(frozenset(() if reply.table is None else reply.table.columns), []).append(reply)
+            for group in sorted(alike.values(), key=len, reverse=True):
+                self._write(group)
+
+    def _write(self, replies: list[Reply]) -> None:
+        if self._keys is None:
+            return
+        table = stacked([reply.table for reply in replies if reply.table is not None])
+        self._describe(lambda: {text for column in table for text in texts_of(column)})
+        table = table.hstack(self._keys[np.concatenate([reply.rows for reply in replies])])
+        if times := [reply.ms for reply in replies if reply.ms is not None]:
+            table = table.with_columns(pl.Series(MS, np.concatenate(times)))
+        journal.write_rows(self.folder, self._parts, table)
+        self._parts, self.rows_kept = self._parts + 1, self.rows_kept + table.height
 
     def add_whole(self, question: str, file: Path) -> None:
         with self._writing, suppress(OSError):

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -22,9 +22,11 @@ from pytest_evalcontract.verdict.records import AnswerCounts
 
 from .fingerprint import Fingerprint, fingerprint_of, identity_of
 from .journal import FILES, KEYS, MS, About, Journal, tidy
+from .mentions import mentioned_places
 from .named_files import keep_files, texts_of
 from .reads import Reads
 from .recorder import KeepFiles, Recorder
+from .sound import usual_tables, without_failures
 from .system import Account, Questions, Reply, System, one_after_another, with_stand_ins
 
 
@@ -46,7 +48,7 @@ class AnswerStore:
     def __init__(self, system: System, data: Questions) -> None:
         self.system, self.data, self._files, self._run = system, data, system.files, system.files.run
         self._samples = range(system.files.contract.spec.samples)
-        self._reads = Reads(system.files)
+        self._reads = Reads(system.files, self._mentioned)
         self._owner = digest([self._run.shown(system.files.contract.path), system.files.run_name])[:12]
 
     @cached_property
@@ -116,7 +118,7 @@ class AnswerStore:
         about = About(
             chain=self._chain, is_cached=bool(self._files.entry.cache), created=time.time(), job=self._run.job
         )
-        folder = Journal.new_folder(self._shelf_of(sample), self._owner)
+        folder = Journal.new_folder(_of_sample(self._own_shelf, sample), self._owner)
         recorder = Recorder(folder, about, answers.account, keys, self._reads, self._keep_files())
         wanted = np.arange(keys.height) if rows is None and keys is not None else rows
         lacking = None if keys is None or wanted is None else self._reuse(answers, keys, wanted, sample)
@@ -144,13 +146,15 @@ class AnswerStore:
 
     def _reuse(self, answers: Answers, keys: pl.DataFrame, rows: Array, sample: int) -> Array:
         """Gives the rows that are still lacking. The oldest answer counts, so asking again never changes one."""
-        for journal in self._reusable(sample):
-            tables = [table for table in journal.tables() if MS in table or not self._files.entry.concurrency]
+        journals = list(self._reusable(sample))
+        for journal, stored in zip(journals, usual_tables(journals), strict=True):
+            tables = [table for table in stored if MS in table or not self._files.entry.concurrency]
             if not (len(rows) and tables):
                 continue
             with suppress(pl.exceptions.PolarsError):
                 wanted = keys[rows].with_columns(pl.Series("\0row", rows))
-                kept = pl.concat(tables, how="vertical_relaxed").unique(KEYS, keep="first")
+                kept = pl.concat(tables, how="diagonal_relaxed").unique(KEYS, keep="first")
+                kept = kept if self._is_of_this_run(journal) else without_failures(kept)
                 found = wanted.join(kept, on=KEYS, maintain_order="left")
                 if found.height:
                     places, ms = found["\0row"].to_numpy(), found[MS].to_numpy() if MS in found else None
@@ -199,8 +203,10 @@ class AnswerStore:
         answers.asked += total
 
     def _reusable(self, sample: int) -> Iterator[Journal]:
-        may_be_any = self._files.entry.cache and self._is_kept
-        for journal in [] if self.system.gives_raw_outputs else Journal.all_on(self._shelf_of(sample)):
+        may_be_any = self._files.entry.cache and not self._files.entry.uses_fixture
+        shelves = [self.shelf] if may_be_any and self._run.trial_rows else []  # it reads what it may not write
+        found = [own for shelf in (*shelves, self._own_shelf) for own in Journal.all_on(_of_sample(shelf, sample))]
+        for journal in [] if self.system.gives_raw_outputs else found:
             is_ours = journal.owner == self._owner and journal.about.chain == self._chain
             if (may_be_any or is_ours) and self._reads.are_unchanged(journal.about.reads) and journal.has_its_files():
                 yield journal
@@ -214,19 +220,23 @@ class AnswerStore:
         return not (self._files.entry.uses_fixture or self._run.trial_rows or self.system.gives_raw_outputs)
 
     @cached_property
-    def _shelf(self) -> Path:
-        """Where the journals of its fingerprint are."""
-        if not self._is_kept:
-            return self._run.scratch / "answers" / self._owner
+    def _own_shelf(self) -> Path:
+        """Where this run writes."""
+        return self.shelf if self._is_kept else self._run.scratch / "answers" / self._owner
+
+    @property
+    def shelf(self) -> Path:
+        """Where the journals of its fingerprint outlast the run."""
         return self._run.cache / "answers" / self.identity
 
-    def _shelf_of(self, sample: int) -> Path:
-        """The first sample's answers are those of a contract without `samples`, so raising it keeps them."""
-        return self._shelf.with_name(f"{self._shelf.name}.{sample + 1}") if sample else self._shelf
+    def _mentioned(self) -> Iterable[Path]:
+        if not self._files.entry.cache:  # hashing them can take long
+            return ()
+        return mentioned_places(self._files, self.system.shown(self.data), self.data.input_path().parent)
 
     @cached_property
     def _chain(self) -> str:
-        journals = Journal.all_on(self._shelf) if self._run.resume else []
+        journals = Journal.all_on(self._own_shelf) if self._run.resume else []
         ours = [journal.about.chain for journal in journals if journal.owner == self._owner]
         return ours[-1] if ours else self._run.job
 
@@ -269,9 +279,14 @@ class AnswerStore:
         with ExitStack() as stack:
             if self._files.entry.cache:
                 with suppress(OSError):
-                    self._shelf.mkdir(parents=True, exist_ok=True)
-                    stack.enter_context(FileLock(self._shelf / f".lock{digest(share)[:4]}"))
+                    self._own_shelf.mkdir(parents=True, exist_ok=True)
+                    stack.enter_context(FileLock(self._own_shelf / f".lock{digest(share)[:4]}"))
             yield
+
+
+def _of_sample(shelf: Path, sample: int) -> Path:
+    """The first sample's answers are those of a contract without `samples`, so raising it keeps them."""
+    return shelf.with_name(f"{shelf.name}.{sample + 1}") if sample else shelf
 
 
 def has_answers_of(run: Run) -> bool:

@@ -38,9 +38,10 @@ class TagRows(TruthRows):
 class Tags(Kind):
     name = "tags"
     takes_classes = True
-    answers_fit_one_row = True
 
     def __init__(self, dataset: Dataset) -> None:
+        # A row that a system was not asked about holds its neighbour's answer, which has another length.
+        dataset = dataset.with_chosen_alone()
         super().__init__(dataset)
         self._by_index = {str(index): canonical_label(tag) for index, tag in enumerate(dataset.spec.classes or ())}
         self._markers = {canonical_label(marker) for marker in dataset.spec.ignore}

@@ -1,6 +1,7 @@
 """What every source of a candidate's predictions or values has in common."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,6 +63,12 @@ class Answered(Source):
             stored.manifest.sha256 or stored.manifest.outputs_sha256
         )
         return stored
+
+    def has_older_answers(self) -> bool:
+        with suppress(EvidenceError):
+            counts = self.stored().manifest.counts
+            return bool(counts and counts.oldest and not self.files.run.replay)
+        return False
 
     def deliver(self) -> Delivery:
         folder, manifest = self.stored().folder, self.stored().manifest
