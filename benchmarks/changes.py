@@ -10,7 +10,7 @@ import polars as pl
 from harness import ENV, OURS, folder, report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.changes import DESIGNS, PLANTED, trial
+from support.changes import DESIGNS, DESIGNS_OF_LIMITS, PLANTED, trial, trial_of_limit
 
 TRIALS = 1000
 ROWS, COLUMNS = 1_000_000, 20
@@ -25,14 +25,14 @@ baseline: main
 """
 
 
-def blame():
+def blame(designs, one_trial):
     held = True
-    for name, design in DESIGNS.items():
-        results = [trial(seed, **design) for seed in range(TRIALS)]
+    for name, design in designs.items():
+        results = [one_trial(seed, **design) for seed in range(TRIALS)]
         share, tried = np.mean([bool(found) for found, _ in results]), np.median([tried for _, tried in results])
         held &= report(f"{name}: a slice is blamed in {share:.1%}, of about {tried:.0f} tried", share <= 0.065)
     for planted in (0.2, 0.3):
-        share = np.mean([trial(seed, planted=planted)[0][:1] == [PLANTED] for seed in range(TRIALS)])
+        share = np.mean([one_trial(seed, planted=planted)[0][:1] == [PLANTED] for seed in range(TRIALS)])
         print(f"     a pair of about 200 rows that lost {planted:.0%} is named first in {share:.1%}", flush=True)
     return held
 
@@ -80,7 +80,12 @@ def cost_of(metric, op):
 
 
 def main():
-    parts = {"blame": blame, "accuracy": lambda: cost_of("accuracy", ">="), "mae": lambda: cost_of("mae", "<=")}
+    parts = {
+        "blame": lambda: blame(DESIGNS, trial),
+        "limits": lambda: blame(DESIGNS_OF_LIMITS, trial_of_limit),
+        "accuracy": lambda: cost_of("accuracy", ">="),
+        "mae": lambda: cost_of("mae", "<="),
+    }
     held = [parts[name]() for name in sys.argv[1:] or parts]
     return 0 if all(held) else 1
 

@@ -82,8 +82,8 @@ def test_pass_at_k_is_the_share_of_all_draws_of_k_that_pass(project):
     check = run.check("pr", "metric:pass1")
     assert "(8 rows, 6 samples each; 6 right only sometimes)" in check["message"]
     assert "pr: pass1: 6 of 8 rows are right only sometimes, and 1 never" in (run.folder / "report.md").read_text()
-    listed = (run.folder / check["details"]["misses"]["file"]["path"]).read_text()
-    assert sorted(line.split(",")[0] for line in listed.splitlines()[1:]) == [f'"HumanEval/{n}"' for n in range(1, 7)]
+    listed = (run.folder / check["details"]["changes"]["file"]["path"]).read_text()
+    assert sorted(line.split(",")[0] for line in listed.splitlines()[1:]) == [f'"HumanEval/{n}"' for n in range(7)]
 
 
 def test_a_file_must_hold_each_id_as_often_as_samples_says(project):
@@ -236,7 +236,7 @@ def test_an_interrupted_run_is_resumed_in_its_sample(asking):
 def test_each_seed_has_its_samples(asking):
     run, asked = asking("seeds: [1, 2]" + SYSTEM.replace('ask"', 'ask", kwargs: {seed: "{seed}"}'))
     assert (run.code, asked, run.value("pr", "always")) == (0, 24, 0.5)
-    assert run.check("pr", "metric:always")["details"]["misses"]["answers"] == 6
+    assert run.check("pr", "metric:always")["details"]["changes"]["answers"] == 6
 
 
 def test_stopping_early_takes_rows_with_all_their_samples(asking):
@@ -362,4 +362,4 @@ def test_test_sets_take_samples_and_a_metrics_own_columns(project):
     run = project.evaluate()
     assert (run.code, run.value("pr", "expectations")) == (1, 0.75), run.text
     assert "0 in 1 of 2 answers: equals (hard.yaml:1)" in run.text
-    assert "12 of 12 rows are right only sometimes, and 0 never in the set `hard`" in run.text
+    assert "expectations in hard: 12 of 12 rows are right only sometimes, and 0 never" in run.text

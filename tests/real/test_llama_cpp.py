@@ -116,5 +116,6 @@ def test_an_assistant_is_gated_on_every_part_of_its_answers(project, monkeypatch
         assert run.value(name, "every_time") <= run.value(name, "expectations")
         assert run.value(name, "faithfulness") is not None
         assert run.value(name, "ndcg") == 1
-    assert any(run.check(name, "metric:expectations")["details"]["misses"]["sometimes_right"] for name in run.statuses)
+    counts = [run.check(name, "metric:expectations")["details"]["changes"] for name in run.statuses]
+    assert any(own["worse"] > own["never_right"] for own in counts)
     assert KEY not in run.text + everything_written(project)

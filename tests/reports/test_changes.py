@@ -110,7 +110,7 @@ def test_a_fault_in_the_advice_leaves_the_verdict(project, monkeypatch, allowed,
     monkeypatch.setattr("pytest_evalcontract.report.page.html.render", lambda *_: "")
     run = project.run(PAGE)
     assert (run.code, run.statuses["pr"]) == (code, "rejected" if code else "eligible")
-    assert "what changed in `accuracy` is unknown (ZeroDivisionError)" in run.text
+    assert "the rows behind `accuracy` are unknown (ZeroDivisionError)" in run.text
 
 
 def test_one_broken_class_of_forty_is_named(project):
@@ -162,7 +162,12 @@ def test_nothing_private_appears(project):
     run = project.run(PAGE)
     assert "worst in ward = (private value 1)" in run.text
     assert "hidden-" not in everything(run)
-    assert listed(project)[0] == {"id": "row 2", "baseline": "1.0", "value": "0.0", "site": "open"}
+    assert listed(project, run.folder / changes_of(run)["file"]["path"])[0] == {
+        "id": "row 2",
+        "baseline": "1.0",
+        "value": "0.0",
+        "site": "open",
+    }
 
 
 def test_users_text_stays_text_and_out_of_the_public_formats(project, monkeypatch):

@@ -36,7 +36,7 @@ def run_task(project, private, *, metric="accuracy", rule=None, candidates=FILES
 
 
 def everything(run):
-    return run.text + "".join(path.read_text() for path in run.folder.rglob("*.*"))
+    return run.text + "".join(path.read_text() for path in run.folder.rglob("*.*") if path.is_file())
 
 
 def write_files(project, *, ids=IDS, labels=LABELS, our_ids=IDS, answers=LABELS):

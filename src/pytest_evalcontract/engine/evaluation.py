@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pytest_evalcontract.contract.doubts import Doubt, Remark
 from pytest_evalcontract.contract.errors import Location
@@ -32,6 +32,9 @@ from pytest_evalcontract.verdict.records import (
     Withheld,
 )
 
+if TYPE_CHECKING:
+    from pytest_evalcontract.metrics.intervals.slices import Slice
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -41,6 +44,7 @@ class Finding:
     comparison: Comparison | None = None
     details: Details = field(default_factory=Details)
     remarks: tuple[Remark, ...] = ()
+    slices: tuple["Slice", ...] = ()  # those that kept it from passing, the worst first
 
     def __post_init__(self) -> None:
         if self.details.warnings or self.details.doubts:

@@ -1,7 +1,7 @@
 """The rows that changed, with all that a report may show of them: never a private column."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -60,9 +60,11 @@ class ShownData:
     def other_columns(self, positions: Array) -> list[pl.Series]:
         return list(map(as_text, self._read([key for key in self._names if key != self._label], positions)))
 
-    def facets(self, positions: Array | None, *, has_classes: bool) -> list[Facet]:
+    def facets(self, positions: Array | None, *, has_classes: bool, without: Collection[str] = ()) -> list[Facet]:
+        left_out = set(map(fold_case, without))
         cluster = self._dataset.spec.cluster and self._dataset.table.find(self._dataset.spec.cluster)
-        columns = self._read([key for key in self._names if key != cluster], positions)
+        keys = [key for key, name in self._names.items() if key != cluster and fold_case(name) not in left_out]
+        columns = self._read(keys, positions)
         return facets_of(columns, self._names.get(self._label or "") if has_classes else None)
 
     @cached_property
@@ -85,6 +87,7 @@ class Listing:
     own: Mapping[str, pl.Series]  # by the fields of `Example`
     columns: Sequence[pl.Series]  # the data's
     pictures: Sequence[Picture] = ()  # of the first rows
+    groups: Mapping[str, Array] = field(default_factory=dict)  # for each slice and class that is named, its rows here
 
     def edited(self, edit: Callable[[pl.Series], pl.Series]) -> "Listing":
         own = {name: edit(column) for name, column in self.own.items()}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from pytest_evalcontract.contract.yaml.fields import Direction
 from pytest_evalcontract.metrics.class_counts import ClassCounts
 from pytest_evalcontract.metrics.intervals.arms import Arms
 from pytest_evalcontract.metrics.row_scores import MeanScore, Quantile
-from pytest_evalcontract.metrics.samples import OverSamples
 from pytest_evalcontract.metrics.scored import Scored, or_nan
 from pytest_evalcontract.metrics.sums import RowSums
 from pytest_evalcontract.tables.columns import Array
@@ -19,111 +19,166 @@ from pytest_evalcontract.tables.rows import Counts, LabelRows, Rows, TruthRows
 
 _MOST_CLASSES = 1000  # the effects take a square table
 _RIGHT_OR_WRONG = "1 if right and 0 if wrong"
-_ROUNDING = 1e-12  # relative; the means of the same scores in another order of seeds differ by less
+_EQUAL_OR_NOT = "1 if its answer equals the truth and 0 if not"
+SHARE_RIGHT = "share right"
+ROUNDING = 1e-12  # relative; the means of the same scores in another order of seeds differ by less
 
 
 @dataclass(frozen=True)
 class PairedScores:
-    """Each arm's scores are means over its seeds."""
+    """Each arm's scores are means over its seeds and samples."""
 
     arms: Arms
     value: Array
     baseline: Array
     direction: Direction
-    meaning: str  # of one row's score
+    meaning: str  # of one row's score; empty if they only say whether its answers differ
     measure: str  # what their mean is called
     follows_metric: bool = False  # they are the rows' shares in the metric itself
+    is_stand_in: bool = False  # the metric does not say how a row counts, so these may miss what it sees
+    are_binary: bool = False  # each single answer scores 0 or 1
     leverage: Array | None = None  # where the same change of score costs the metric more in one row than in another
+
+    @property
+    def basis(self) -> str:
+        """What a count of rows must be qualified by."""
+        return f"(a row's score is {self.meaning})" if self.is_stand_in else ""
+
+    @property
+    def weights(self) -> Array | None:
+        return self.arms.weights
 
     @cached_property
     def gains(self) -> Array:
         """Negative where a row got worse, and zero where it has no weight."""
-        gains = self.value - self.baseline if self.direction == "higher" else self.baseline - self.value
-        gains[abs(gains) <= _ROUNDING * abs(self.baseline)] = 0
-        return gains if self.arms.weights is None else gains * (self.arms.weights > 0)
+        return self._differences()
 
-    def changed_rows(self, most: int) -> Array:
-        """Those that cost the metric most, with the worst first."""
+    @property
+    def contrasts(self) -> Array:
+        """What slices are searched by."""
+        return self.gains
+
+    def accounts_for_the_value(self, direction: Direction) -> bool:
+        """Not if they would say that no row got worse, where the value did or they cannot know."""
+        if (self.gains < 0).any():
+            return True
+        value, baseline = map(mean_value, self.arms.both)
+        return not (_has_fallen(baseline, value, direction) or (self.is_stand_in and not self.gains.any()))
+
+    def changed_rows(self, most: int, ranks: Array | None = None) -> Array:
+        """Those that cost the metric most, with the worst first. Rows that got worse are first sorted by `ranks`."""
         rows = np.flatnonzero(self.gains)
         costs = self.gains[rows] if self.arms.weights is None else self.gains[rows] * self.arms.weights[rows]
         costs = costs if self.leverage is None else costs * self.leverage[rows]
+        if ranks is not None:
+            return rows[np.lexsort((costs, ranks[rows], self.gains[rows] > 0))[:most]]
         if len(rows) > most:  # sorting all of them would take long
             may_be_listed = costs <= np.partition(costs, most)[most]
             rows, costs = rows[may_be_listed], costs[may_be_listed]
         return rows[costs.argsort(kind="stable")[:most]]
 
     def of_slice(self, members: Array) -> tuple[float, float, str]:
-        """The baseline's figure, the candidate's, and what they are unless they are the metric."""
+        """The figure that it is compared with, its own, and what they are unless they are the metric."""
         if self.follows_metric:
-            value, baseline = (_mean_value(arm) for arm in self.arms.take(members).both)
-            has_fallen = value < baseline if self.direction == "higher" else value > baseline
-            if has_fallen and math.isfinite(value - baseline):
+            baseline, value = self._figures(members, of_metric=True)
+            if _has_fallen(baseline, value, self.direction) and math.isfinite(value - baseline):
                 return baseline, value, ""
-        weights = None if self.arms.weights is None else self.arms.weights[members]
-        baseline, value = (float(np.average(arm[members], weights=weights)) for arm in (self.baseline, self.value))
-        return baseline, value, "" if self._have_the_metric_as_mean() else self.measure
+        return *self._figures(members, of_metric=False), "" if self._have_the_metric_as_mean() else self.measure
+
+    def _differences(self) -> Array:
+        gains = self.value - self.baseline if self.direction == "higher" else self.baseline - self.value
+        gains[abs(gains) <= ROUNDING * abs(self.baseline)] = 0
+        return gains if self.weights is None else gains * (self.weights > 0)
+
+    def _figures(self, members: Array, *, of_metric: bool) -> tuple[float, float]:
+        """The baseline's, and the candidate's."""
+        if of_metric:
+            part = self.arms.take(members)
+            return mean_value(part.theirs), mean_value(part.ours)
+        return self._mean(self.baseline, members), self._mean(self.value, members)
+
+    def _mean(self, scores: Array, rows: Array | slice) -> float:
+        return float(np.average(scores[rows], weights=None if self.weights is None else self.weights[rows]))
 
     def _have_the_metric_as_mean(self) -> bool:
-        return all(
-            math.isclose(np.average(scores, weights=self.arms.weights), _mean_value(arm))
-            for scores, arm in zip((self.value, self.baseline), self.arms.both, strict=True)
-        )
+        arms = zip((self.value, self.baseline), self.arms.both, strict=True)
+        return all(math.isclose(self._mean(scores, slice(None)), mean_value(arm)) for scores, arm in arms if arm)
 
 
 def score_rows(arms: Arms, direction: Direction, *, takes_labels: bool) -> PairedScores | None:
     """None where nothing says whether a row got worse. `takes_labels`: the metric ignores any probabilities."""
     runs = [*arms.ours, *arms.theirs]
-    rows = runs[0].rows
-    if all(isinstance(run, OverSamples) for run in runs):
-        return _of_samples(arms, direction, takes_labels=takes_labels)
-
-    def averaged(scores: Sequence[Array], better: Direction, meaning: str, measure: str) -> PairedScores:
-        ours, theirs = scores[: len(arms.ours)], scores[len(arms.ours) :]
-        value, baseline = (np.mean(arm, axis=0, dtype=float) for arm in (ours, theirs))
-        return PairedScores(arms, value, baseline, better, meaning, measure)
-
     if isinstance(runs[0].metric, MeanScore | Quantile):
-        return averaged([run.rows.predicted for run in runs], direction, "the number that it was given", "mean")
-    if len(shares := [own for run in runs if (own := run.metric.row_shares(run.rows)) is not None]) == len(runs):
-        # A row's share also moves when only other rows do.
-        moved = np.any([rows.distance_from(run.rows) > 0 for run in runs[1:]], axis=0)
-        shares = [np.where(moved, own, shares[-1]) for own in shares]
-        return replace(averaged(shares, direction, "its share in the metric", "mean row score"), follows_metric=True)
-    statistics = [run.statistics for run in runs]
-    if len(sums := [each for each in statistics if isinstance(each, RowSums)]) == len(runs):
-        scores = averaged(_influences(sums, runs), direction, "its share in the metric", "mean row score")
+        return _averaged(arms, [run.rows.predicted for run in runs], direction, "the number that it was given", "mean")
+    if (shares := _shares(runs)) is not None:
+        scores = _averaged(arms, shares, direction, "its share in the metric", "mean row score")
         return replace(scores, follows_metric=True)
-    if len(counts := [each for each in statistics if isinstance(each, ClassCounts)]) == len(runs):
-        if counts[0].metric.binary:
-            meaning = "1 if its answer raises the metric and 0 if not"
-            scores = averaged(list(map(_raises_metric, counts)), direction, meaning, "mean row score")
-            return replace(scores, follows_metric=True)
-        scores = averaged([_is_right(run.rows) for run in runs], "higher", _RIGHT_OR_WRONG, "share right")
-        if counts[0].metric.decided_by:
-            value = np.where(_is_of_a_worst_class(counts), scores.value, scores.baseline)
-            return replace(scores, value=value)
-        return replace(scores, leverage=_leverage(counts[0]))
-    if not isinstance(rows, TruthRows):
+    if len(counts := [each for run in runs if isinstance(each := run.statistics, ClassCounts)]) == len(runs):
+        return _by_counts(arms, counts, direction)
+    if not isinstance(runs[0].rows, TruthRows):
         return None
     if not takes_labels and (labelled := [run.rows for run in runs if isinstance(run.rows, LabelRows)]):
         name = "probability of the true class"
-        return averaged([each.of_true_class() for each in labelled], "higher", f"the {name}", name)
-    if rows.predicted.dtype.kind == "f":
-        errors = [abs(np.subtract(*run.rows.for_user())) for run in runs]
-        return averaged(errors, "lower", "its absolute error", "mean absolute error")
-    return averaged([_is_right(run.rows) for run in runs], "higher", _RIGHT_OR_WRONG, "share right")
+        scores = _averaged(arms, [each.of_true_class() for each in labelled], "higher", f"the {name}", name)
+    elif has_numbers(runs[0].rows):
+        scores = by_absolute_error(arms)
+    else:
+        scores = _averaged(arms, [_is_right(run.rows) for run in runs], "higher", _EQUAL_OR_NOT, SHARE_RIGHT)
+    return replace(scores, is_stand_in=True)
 
 
-def _of_samples(arms: Arms, direction: Direction, *, takes_labels: bool) -> PairedScores | None:
-    """A row scores the mean of its answers' scores."""
-    ours, theirs = ([run.answers for run in arm if isinstance(run, OverSamples)] for arm in arms.both)
-    if (scores := score_rows(Arms(ours, theirs), direction, takes_labels=takes_labels)) is None:
-        return None
-    samples = arms.ours[0].samples
-    value, baseline = (own.reshape(-1, samples).mean(axis=1) for own in (scores.value, scores.baseline))
-    leverage = None if scores.leverage is None else scores.leverage[::samples]
-    meaning = f"{scores.meaning}, as a mean over its samples"
-    return replace(scores, arms=arms, value=value, baseline=baseline, meaning=meaning, leverage=leverage)
+def has_numbers(rows: Rows) -> bool:
+    return isinstance(rows, TruthRows) and rows.predicted.dtype.kind == "f" and rows.predicted.ndim == 1
+
+
+def by_absolute_error(arms: Arms) -> PairedScores:
+    errors = [abs(np.subtract(*run.rows.for_user())) for arm in arms.both for run in arm]
+    return _averaged(arms, errors, "lower", "its absolute error", "mean absolute error")
+
+
+def by_difference(arms: Arms) -> PairedScores:
+    """The last resort: a row whose answers differ counts as lost, and has no score to show."""
+    differs = np.zeros(len(arms.ours[0].rows), bool)
+    for ours, theirs in zip(arms.ours, cycle(arms.theirs)):
+        one, other = ours.rows.aligned_with(theirs.rows)
+        differs |= (one.distance_from(other) != 0).reshape(len(differs), -1).any(axis=1)
+    return PairedScores(arms, differs.astype(float), np.zeros(len(differs)), "lower", "", "")
+
+
+def mean_value(runs: Sequence[Scored]) -> float:
+    return float(np.mean([or_nan(lambda run=run: run.value) for run in runs]))
+
+
+def _has_fallen(baseline: float, value: float, direction: Direction) -> bool:
+    return (baseline - value if direction == "higher" else value - baseline) > ROUNDING * abs(baseline)
+
+
+def _averaged(arms: Arms, scores: Sequence[Array], better: Direction, meaning: str, measure: str) -> PairedScores:
+    """`scores`: of each run of both arms. An arm that stands alone is its own baseline."""
+    ours, theirs = scores[: len(arms.ours)], scores[len(arms.ours) :]
+    value, baseline = (np.mean(arm, axis=0, dtype=float) for arm in (ours, theirs or ours))
+    are_binary = all(((own == 0) | (own == 1)).all() for own in scores)
+    return PairedScores(arms, value, baseline, better, meaning, measure, are_binary=are_binary)
+
+
+def _shares(runs: Sequence[Scored]) -> list[Array] | None:
+    if len(shares := [own for run in runs if (own := run.metric.row_shares(run.rows)) is not None]) == len(runs):
+        # A row's share also moves when only other rows do.
+        moved = np.any([runs[0].rows.distance_from(run.rows) > 0 for run in runs[1:]], axis=0)
+        return [np.where(moved, own, shares[-1]) for own in shares]
+    sums = [each for run in runs if isinstance(each := run.statistics, RowSums)]
+    return _influences(sums, runs) if len(sums) == len(runs) else None
+
+
+def _by_counts(arms: Arms, counts: Sequence[ClassCounts], direction: Direction) -> PairedScores:
+    if counts[0].metric.binary:
+        meaning = "1 if its answer raises the metric and 0 if not"
+        scores = _averaged(arms, list(map(_raises_metric, counts)), direction, meaning, "mean row score")
+        return replace(scores, follows_metric=True)
+    scores = _averaged(arms, [_is_right(run.rows) for run in counts], "higher", _RIGHT_OR_WRONG, SHARE_RIGHT)
+    if counts[0].metric.decided_by:
+        return replace(scores, value=np.where(_is_of_a_worst_class(counts), scores.value, scores.baseline))
+    return replace(scores, leverage=_leverage(counts[0]))
 
 
 def _influences(sums: Sequence[RowSums], runs: Sequence[Scored]) -> list[Array]:
@@ -145,10 +200,6 @@ def _is_right(rows: Rows) -> Array:
     if isinstance(rows, LabelRows):
         return np.asarray(rows.truth == rows.predicted)
     return np.array([np.array_equal(truth, answer) for truth, answer in zip(*rows.for_user(), strict=True)])
-
-
-def _mean_value(runs: Sequence[Scored]) -> float:
-    return float(np.mean([or_nan(lambda run=run: run.value) for run in runs]))
 
 
 def _raises_metric(run: ClassCounts) -> Array:

@@ -32,7 +32,7 @@ def write_index(report: Report, folder: Path) -> bool:
     """Whether it was written. The verdict stands without it, and the log has the errors."""
     records = [(contract, record) for contract in report.contracts for record in contract.records]
     withheld = {_key(c, record): record.withheld for c, record in records if record.withheld != Withheld()}
-    files = {listed.file for _, record in records if (listed := record.details.listed) and listed.file}
+    files = {listed.file for _, record in records if (listed := record.details.changes) and listed.file}
     examples = {file: found.rows for file in files if (found := _read_examples(folder, file))}
     if not (withheld or examples):
         return False
@@ -76,7 +76,7 @@ def with_files_copied(report: Report, sources: Sequence[Path], output: Path) -> 
 
 
 def _moved(record: Record, sources: Sequence[Path], output: Path) -> Record:
-    listed = record.details.listed
+    listed = record.details.changes
     if listed is None or (file := listed.file) is None:
         return record
     for source in sources:
@@ -86,8 +86,7 @@ def _moved(record: Record, sources: Sequence[Path], output: Path) -> Record:
     if _examples_text(output, file) is None:
         return record
     copy = file.model_copy(update={"folder": output.as_posix()})
-    field = "changes" if record.details.changes else "misses"
-    details = record.details.adding(**{field: listed.model_copy(update={"file": copy})})
+    details = record.details.adding(changes=listed.model_copy(update={"file": copy}))
     return record.model_copy(update={"message": record.message.replace(file.shown, copy.shown), "details": details})
 
 

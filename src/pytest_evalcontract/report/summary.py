@@ -133,13 +133,14 @@ def _answers(results: Sequence[CandidateResult]) -> Iterator[str]:
 
 def _misses(results: Sequence[CandidateResult]) -> Iterator[str]:
     for result in results:
-        for misses in (misses for check in result.checks if (misses := check.details.misses) and misses.listed):
-            counts = f"{misses.never_right:,} of {misses.rows:,} rows failed"
-            if misses.answers > 1:
-                counts = f"{misses.sometimes_right:,} of {misses.rows:,} rows are right only sometimes"
-                counts += f", and {misses.never_right:,} never"
-            counts += f" in the set `{misses.test_set}`" if misses.test_set else ""
-            yield f"{result.name}: {misses.metric}: {counts}" + (f"; see {misses.file.shown}" if misses.file else "")
+        for check in result.checks:
+            if check.stage == "measurement" and (found := check.details.changes) and found.worse:
+                never = found.never_right or 0
+                counts = f"{never:,} of {found.rows:,} rows failed"
+                if found.answers > 1:
+                    counts = f"{found.worse - never:,} of {found.rows:,} rows are right only sometimes"
+                    counts += f", and {never:,} never"
+                yield f"{result.name}: {found.metric}: {counts}" + (f"; see {found.file.shown}" if found.file else "")
 
 
 def _rows_used(rows: RowsUsed) -> str:

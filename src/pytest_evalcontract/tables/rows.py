@@ -72,7 +72,10 @@ class Rows:
         return self.for_user()
 
     def sketch(self, row: int, baseline: Self, files: Sequence[Path]) -> Sketch | None:
-        """How to draw a row's truth and both arms' answers. `files`: that row's `data.files`."""
+        """How to draw a row's truth and both arms' answers. An arm without a rival is its own `baseline`.
+
+        `files`: that row's `data.files`.
+        """
         return None
 
     def probabilities_for_user(self) -> Array:

@@ -1,9 +1,9 @@
-"""What changed between two candidates' rows. It is advice, and no verdict reads it."""
+"""The rows behind a check: those that got worse than a rival's, or miss a limit. No verdict reads this advice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal
 
-from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.text.wording import format_count, join_names
 
 from .frozen import Frozen
 from .numbers import format_number
@@ -14,7 +14,6 @@ MARK = "evalcontract.changes/v1"
 NO_CLASS = "(no class)"  # stands for all answers that are no true class, since those are not published
 _LINES_OF_CLASSES = 3
 _ROWS_NAMED = 3
-_CASES_NAMED = 10
 
 
 class SliceLoss(Frozen):
@@ -22,7 +21,7 @@ class SliceLoss(Frozen):
 
     name: str
     rows: int
-    baseline: float
+    baseline: float  # without a rival, the figure of the other rows
     value: float
     measure: str = ""  # what the two numbers are, unless they are the metric
 
@@ -32,16 +31,20 @@ class ClassLoss(Frozen):
 
     name: str
     rows: int
-    baseline: float
+    baseline: float | None = None
     value: float
     became: tuple[tuple[str, int], ...] = ()  # the answers of the rows that turned wrong, each with their number
+    more_answers: int = 0
     measure: str = ""  # for boxes and masks, the metric that the two numbers are instead
 
 
 class RowLoss(Frozen):
     id: str
-    baseline: float
-    value: float
+    baseline: float | None = None
+    value: float | None = None
+    # Of a case: how many of its answers failed, and each broken expectation's type and place, but not its value.
+    wrong: int | None = None
+    breaches: tuple[str, ...] = ()
 
 
 class RowsFile(Frozen):
@@ -61,42 +64,32 @@ class Changes(Frozen):
     """The part that report.json holds. It names a row by its id and score alone."""
 
     metric: str
-    rival: str
-    score: str  # what a row's score is, in words
+    rival: str | None  # None where the rows are held against a fixed limit, or against being right
+    score: str  # what a row's score is, in words; empty where nothing gives one
+    basis: str = ""  # the words that qualify `worse`
+    within: tuple[str, ...] = ()  # the slices that failed, if only their rows are taken
     rows: int
-    worse: int
+    worse: int  # without a rival, the rows that miss the limit
     better: int
+    differing: int = 0  # the rows whose answers changed, where they have no score
+    answers: int = 1  # to each row, over all samples and seeds, if each is right or wrong
+    never_right: int | None = None
     slices: tuple[SliceLoss, ...] = ()
     slices_tried: int = 0
     classes: tuple[ClassLoss, ...] = ()
+    more_classes: int = 0
     worst: tuple[RowLoss, ...] = ()
     file: RowsFile | None = None
 
-
-class MissedRow(Frozen):
-    id: str
-    right: int  # of its answers
-    broke: tuple[str, ...] = ()  # each expectation's type and place, but not its value
-
-
-class Misses(Frozen):
-    """The rows of one candidate that are not always right."""
-
-    metric: str
-    test_set: str | None = None
-    rows: int
-    answers: int  # to each row, over all samples and seeds
-    never_right: int
-    sometimes_right: int
-    listed: int  # those that are sometimes right and, of cases, those that never are
-    worst: tuple[MissedRow, ...] = ()
-    file: RowsFile | None = None
+    @property
+    def blamed(self) -> int:
+        """So many rows come first in the file. Any after them got better."""
+        return self.worse or self.differing
 
 
 class Example(RowLoss):
     """One of the worst rows, as `changes/index.html` shows it. What is private or unknown is None."""
 
-    baseline: float = 1.0  # of a missed row, the score of one that is always right
     broke: str | None = None
     truth: str | None = None
     baseline_answer: str | None = None
@@ -116,46 +109,77 @@ class Examples(Frozen):
 
 def describe_changes(changes: Changes) -> Iterator[tuple[str, str]]:
     """Labelled lines for the message of a check that did not pass."""
-    yield "changed", describe_counts(changes)
+    yield "changed" if changes.rival else "found", describe_counts(changes)
     for number, loss in enumerate(changes.slices):
-        measure = f"; {loss.measure}" if loss.measure else ""
-        yield "also in" if number else "mostly in", f"{loss.name}: {format_fall(loss)} ({loss.rows:,} rows{measure})"
+        rows = "; ".join(filter(None, (f"{loss.rows:,} rows", loss.measure)))
+        yield "also in" if number else "mostly in", f"{loss.name}: {describe_slice(changes, loss)} ({rows})"
     for lost in changes.classes[:_LINES_OF_CLASSES]:
         of_labels = f"right (of {lost.rows:,}); became {describe_answers(lost)}"
         yield "class", f"{lost.name}: {format_fall(lost)} {f'(in {lost.rows:,} rows)' if lost.measure else of_labels}"
+    if more := len(changes.classes[_LINES_OF_CLASSES:]) + changes.more_classes:
+        yield "", f"and {more:,} more {'class' if more == 1 else 'classes'}"
     if changes.worst:
-        named = ", ".join(row.id for row in changes.worst[:_ROWS_NAMED])
-        more = " ..." if changes.worse > _ROWS_NAMED else ";"
-        if file := changes.file:
-            share = "all" if file.rows >= changes.worse else f"the worst {file.rows:,}"
-            named += f"{more} {share} in {file.shown}"
-        yield "worst", named
+        yield from _rows(changes) if changes.worst[0].wrong is None else _cases(changes)
 
 
-def describe_misses(misses: Misses, rows: Sequence[MissedRow], count: int) -> Iterator[tuple[str, str]]:
-    """Labelled lines that name the first of `count` cases."""
-    for number, row in enumerate(rows[:_CASES_NAMED]):
-        often = f" in {misses.answers - row.right} of {misses.answers} answers" if misses.answers > 1 else ""
-        broke = f": {join_names(row.broke, _ROWS_NAMED)}" if row.broke else ""
+def _rows(changes: Changes) -> Iterator[tuple[str, str]]:
+    named = ", ".join(row.id for row in changes.worst[:_ROWS_NAMED])
+    named += " ..." if changes.blamed > _ROWS_NAMED else ";" if changes.file else ""
+    if file := changes.file:
+        named += f" {'all' if file.rows >= changes.blamed else f'the first {file.rows:,}'} in {file.shown}"
+    yield "worst" if changes.worse else "rows", named
+
+
+def _cases(changes: Changes) -> Iterator[tuple[str, str]]:
+    for number, row in enumerate(changes.worst):
+        often = f" in {row.wrong} of {changes.answers} answers" if changes.answers > 1 else ""
+        broke = f": {join_names(row.breaches, _ROWS_NAMED)}" if row.breaches else ""
         yield "" if number else "failed", f"{row.id}{often}{broke}"
-    more = f"and {count - _CASES_NAMED:,} more; " if count > _CASES_NAMED else ""
-    if misses.file and count:
-        yield "", f"{more}the answers are in {misses.file.shown}"
+    ends = [f"and {more:,} more"] if (more := changes.blamed - len(changes.worst)) else []
+    if ends := ends + ([f"the answers are in {changes.file.shown}"] if changes.file else []):
+        yield "", "; ".join(ends)
 
 
 def describe_counts(changes: Changes) -> str:
-    return f"{changes.worse:,} {'row' if changes.worse == 1 else 'rows'} got worse and {changes.better:,} better"
+    place = f"in {join_names(changes.within, _ROWS_NAMED)}: " if changes.within else ""
+    if changes.differing:
+        differ = f"the answers differ in {format_count(changes.differing, 'row')}"
+        return f"{place}{differ}; the metric does not say which of them got worse"
+    if changes.rival is None:
+        return f"{place}{changes.worse:,} of {format_count(changes.rows, 'row')} {changes.basis}"
+    return (
+        f"{place}{format_count(changes.worse, 'row')} got worse and {changes.better:,} better {changes.basis}".strip()
+    )
+
+
+def describe_slice(changes: Changes, loss: SliceLoss) -> str:
+    if changes.rival:
+        return format_fall(loss)
+    others, own = _told_apart(loss.baseline, loss.value)
+    return f"{own}, against {others} elsewhere"
 
 
 def describe_answers(loss: ClassLoss) -> str:
-    return ", ".join(f"{name} ({count:,})" for name, count in loss.became)
+    more = f" and {loss.more_answers:,} more" if loss.more_answers else ""
+    return ", ".join(f"{name} ({count:,})" for name, count in loss.became) + more
 
 
 def format_fall(loss: SliceLoss | ClassLoss | RowLoss) -> str:
+    """Such of the two numbers as there are."""
+    if loss.value is None:
+        return ""
+    if loss.baseline is None:
+        return format_number(_rounded(loss.value) if _rounded(loss.value) != 1 else loss.value)
+    return " -> ".join(_told_apart(loss.baseline, loss.value))
+
+
+def _told_apart(baseline: float, value: float) -> tuple[str, str]:
     """Three digits of each number, unless those would look equal."""
-    before, after = (
-        float(f"{number:.3g}") if abs(number) < 100 else round(number) for number in (loss.baseline, loss.value)
-    )
+    before, after = _rounded(baseline), _rounded(value)
     if before == after:
-        before, after = loss.baseline, loss.value
-    return f"{format_number(before, after)} -> {format_number(after, before)}"
+        before, after = baseline, value
+    return format_number(before, after), format_number(after, before)
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.3g}") if abs(number) < 100 else round(number)

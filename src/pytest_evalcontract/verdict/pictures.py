@@ -33,7 +33,7 @@ class Picture(Frozen):
     height: int
     image: DataUrl | None = None
     truth: Panel
-    baseline_answer: Panel
+    baseline_answer: Panel | None  # None without a rival
     answer: Panel
     legend: tuple[tuple[str, Colour], ...] = ()
     caption: str = ""

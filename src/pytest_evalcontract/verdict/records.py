@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, JsonValue, NonNegativeInt, SerializerFunctionWrapHandler, model_serializer
 
-from .changes import Changes, Misses
+from .changes import Changes
 from .doubts import StatedDoubt
 from .frozen import Frozen as Frozen
 
@@ -199,7 +199,6 @@ class Details(Frozen):
     confusion: Confusion | None = None
     differences: tuple[DifferenceImage, ...] = ()
     changes: Changes | None = None
-    misses: Misses | None = None
     samples_ms: tuple[float, ...] = ()  # the timed calls
     iqr: float | None = None  # of those calls
     threads: int | None = None
@@ -218,11 +217,6 @@ class Details(Frozen):
     provenance: tuple[str, ...] = ()  # what a check's commands of that name printed
     reasons: tuple[dict[str, JsonValue], ...] = ()  # what judges said of the lowest rows
     too_many_labels: int | None = None  # how many there are, where that leaves out `confusion`
-
-    @property
-    def listed(self) -> Changes | Misses | None:
-        """What may name a file under `changes/`. A rule's check has the one, and a value's the other."""
-        return self.changes or self.misses
 
     @classmethod
     def of(cls, **fields: Any) -> Self:

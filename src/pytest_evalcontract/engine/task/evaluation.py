@@ -51,7 +51,7 @@ class TaskEvaluation(Evaluation):
         super().__init__(contract, run)
         self.candidates = Candidates(contract, run, data, self.require_valid, systems_of, models or SharedModels())
         self._rules = rules_of(contract, self.candidates)
-        self.explainer = Explainer(run)
+        self.explainer = Explainer(contract, run)
         self._staleness = Staleness(contract, self.candidates.data, run)
 
     def without_private_values(self, message: str) -> str:
@@ -228,7 +228,6 @@ class TaskEvaluation(Evaluation):
         yield from (rule.explain() for rule in self._rules.values())
 
     def release(self, candidate: str) -> None:
-        self.explainer.release(candidate)
         self.candidates.release(candidate)
 
     def _named_files(self) -> list[str]:
@@ -265,7 +264,7 @@ class TaskEvaluation(Evaluation):
 
     def _judge(self, rule: AnyRule, candidate: str) -> Finding:
         finding = self._ruling(rule, candidate)
-        return self.explainer.explained(finding, rule, candidate) if isinstance(rule, Rule) else finding
+        return self.explainer.of_rule(finding, rule, candidate) if isinstance(rule, Rule) else finding
 
     def _ruling(self, rule: AnyRule, candidate: str) -> Finding:
         notes = list(self.sharing(rule, candidate)) if isinstance(rule, Rule) else []
@@ -294,7 +293,7 @@ class TaskEvaluation(Evaluation):
         message = f"{quantity.id} is {format_number(float(measured.number))}{measured.remark(quantity)}"
         remarks = (*measured.remarks, *measured.privacy_notes)
         finding = Finding("passed", message, measured.value, details=measured.details, remarks=remarks)
-        return self.explainer.with_misses(finding, self.candidates, name, quantity)
+        return self.explainer.of_value(finding, self.candidates, name, quantity)
 
 
 def _value_check(quantity: Quantity) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from pytest_evalcontract.contract.task.schema import Constraint
 from pytest_evalcontract.host.errors import EvidenceError, describe_error
 from pytest_evalcontract.metrics.groups import members_of_each
-from pytest_evalcontract.metrics.metric import MetricValue
+from pytest_evalcontract.metrics.metric import Category, MetricValue
 from pytest_evalcontract.metrics.scored import Scored
 from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.verdict.limits import Interval, Limit
@@ -29,6 +29,7 @@ class Slice(NamedTuple):
     name: str
     members: Array
     is_too_small: bool = False
+    categories: tuple[str, ...] = ()  # if it stands for classes of the metric, and not for values of a column
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,23 @@ def slices_of_categories(arms: Arms, least_rows: int, clusters: Array | None) ->
 
     A class is as large as the rows whose truth has it. It is judged on those, and on any whose answer has it.
     """
-    runs = [run.categories() or {} for arm in arms.both for run in arm]
+    runs = _categories(arms)
     members = {name: category.in_truth for name, category in runs[0].items()}
     for piece, names in _pooled(CATEGORY, members, least_rows, clusters):
-        answered = [run[name].in_answers for run in runs for name in names]
-        yield piece, arms.take(np.unique(np.concatenate([piece.members, *answered]))).within(names)
+        yield piece._replace(categories=tuple(names)), arms.take(_rows_with(runs, names)).within(names)
+
+
+def rows_of_categories(arms: Arms, names: Sequence[str]) -> Array:
+    """Those whose truth, or any answer, has one of these classes."""
+    return _rows_with(_categories(arms), names)
+
+
+def _categories(arms: Arms) -> list[Mapping[str, Category]]:
+    return [run.categories() or {} for arm in arms.both for run in arm]
+
+
+def _rows_with(runs: Sequence[Mapping[str, Category]], names: Sequence[str]) -> Array:
+    return np.unique(np.concatenate([rows for run in runs for name in names for rows in run[name]]))
 
 
 def _pooled(

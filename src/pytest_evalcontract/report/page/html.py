@@ -11,7 +11,7 @@ from pytest_evalcontract.report import figures, headline, leaderboard, standing,
 from pytest_evalcontract.report.history import History
 from pytest_evalcontract.report.model import Report
 from pytest_evalcontract.report.text import printable
-from pytest_evalcontract.verdict.changes import describe_answers, describe_counts
+from pytest_evalcontract.verdict.changes import describe_answers, describe_counts, describe_slice
 from pytest_evalcontract.verdict.numbers import format_number, format_signed
 
 from . import plots, views
@@ -51,6 +51,7 @@ def _template(name: str) -> jinja2.Template:
         views=views,
         describe_answers=describe_answers,
         describe_counts=describe_counts,
+        describe_slice=describe_slice,
     )
     return environment.get_template(name)
 

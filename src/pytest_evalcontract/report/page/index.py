@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from pytest_evalcontract.host.errors import in_full
 from pytest_evalcontract.report.model import ContractReport, Report
 from pytest_evalcontract.report.text import printable
-from pytest_evalcontract.verdict.changes import FOLDER, Example, Misses, RowsFile
+from pytest_evalcontract.verdict.changes import FOLDER, Example, RowsFile, describe_counts
 
 from .pictures import picture_element
 from .views import Card, cards_of, format_arrow
@@ -35,9 +35,6 @@ def render(report: Report, examples: Mapping[RowsFile, Sequence[Example]]) -> st
         for card in cards_of(contract):
             if (file := card.changes.file) and file in examples:
                 room = _add_rows(article, card, file, examples[file], room)
-        for record in contract.records:
-            if (misses := record.details.misses) and misses.file and misses.file in examples:
-                room = _add_misses(article, record.candidate, misses, examples[misses.file], room)
         if article.find("section") is not None:
             body.append(article)
     head, style = (Path(__file__).parent.joinpath(name).read_text("utf-8") for name in ("parts/head.html", "page.css"))
@@ -58,7 +55,7 @@ def _withheld_texts(contract: ContractReport) -> Iterator[tuple[str, list[str]]]
 def _add_rows(article: Element, card: Card, file: RowsFile, examples: Sequence[Example], room: int) -> int:
     """Gives the room that is left."""
     changes = card.changes
-    section = _section(article, f"{card.candidate} against {changes.rival}: {', '.join(card.metrics)}")
+    section = _section(article, f"{card.candidate} against {changes.rival or 'the truth'}: {', '.join(card.metrics)}")
     summary, shown = _add(section, "p", style="key"), 0
     for example in examples:
         room -= len(example.model_dump_json(exclude={"picture"})) + _MARKUP * len(example.columns)
@@ -66,28 +63,9 @@ def _add_rows(article: Element, card: Card, file: RowsFile, examples: Sequence[E
         if room > 0:
             _add_row(_add(section, "div", style="changed-row"), card, example)
             shown += 1
-    summary.text = f"Shown: {shown:,} of the {changes.worse:,} that got worse. A row's score is {changes.score}. "
+    summary.text = f"Shown: {shown:,} of {changes.blamed:,}; {describe_counts(changes)}. "
+    summary.text += f"A row's score is {changes.score}. " if changes.score else ""
     _add(summary, "a", f"The CSV lists {file.rows:,}.").set("href", file.path.removeprefix(f"{FOLDER}/"))
-    return room
-
-
-def _add_misses(article: Element, candidate: str, misses: Misses, examples: Sequence[Example], room: int) -> int:
-    """Gives the room that is left."""
-    assert misses.file is not None
-    section = _section(article, f"{candidate}: rows that are not always right in {misses.metric}")
-    link = _add(_add(section, "p", style="key"), "a", f"The CSV lists {misses.file.rows:,}.")
-    link.set("href", misses.file.path.removeprefix(f"{FOLDER}/"))
-    for example in examples:
-        room -= len(example.model_dump_json()) + _MARKUP * len(example.columns)
-        if room > 0:
-            row = _add(section, "div", style="changed-row")
-            right = f" · right in {round(example.value * misses.answers)} of {misses.answers}"
-            _add(_add(row, "p"), "code", example.id).tail = right if misses.answers > 1 else ""
-            own = ("broke", example.broke), ("truth", None if example.broke else example.truth)
-            fields = _add(row, "dl")
-            for name, text in (*own, (candidate, example.answer), ("judge", example.reason), *example.columns):
-                if text is not None:
-                    _add_field(fields, name, text)
     return room
 
 
@@ -95,16 +73,21 @@ def _add_row(row: Element, card: Card, example: Example) -> None:
     title = _add(row, "p", "" if example.id.startswith("row ") else "row ")
     _add(title, "code", example.id).tail = " · "
     _add(title, "span", format_arrow(example), "fall")
-    rival = card.changes.rival
+    rival, answers = card.changes.rival or "", card.changes.answers
+    if answers > 1 and not rival and example.value is not None:
+        _add(title, "span", f" · right in {round(example.value * answers)} of {answers}")
     if example.picture:
         row.append(picture_element(example.picture, rival, card.candidate))
     fields = _add(row, "dl")
-    if example.truth is not None:
+    if example.broke:
+        _add_field(fields, "broke", example.broke)
+    elif example.truth is not None:
         _add_field(fields, "truth", example.truth)
     if example.baseline_answer is not None:
         _mark_differences(_add_field(fields, rival), example.baseline_answer, example.answer or "", "del")
     if example.answer is not None:
-        _mark_differences(_add_field(fields, card.candidate), example.answer, example.baseline_answer or "", "ins")
+        other = example.baseline_answer or "" if rival else example.answer
+        _mark_differences(_add_field(fields, card.candidate), example.answer, other, "ins")
     for name, reason in (rival, example.baseline_reason), (card.candidate, example.reason):
         if reason:
             _add_field(fields, f"judge on {name}", reason)

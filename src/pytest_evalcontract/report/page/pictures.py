@@ -11,6 +11,8 @@ _TEXT_HEIGHT = 11
 def picture_element(picture: Picture, rival: str, candidate: str) -> Element:
     whole = Element("div", {"class": "picture"})
     for title, panel in ("truth", picture.truth), (rival, picture.baseline_answer), (candidate, picture.answer):
+        if panel is None:
+            continue
         figure = SubElement(whole, "figure")
         figure.append(_drawing(picture, panel, printable(title)))
         SubElement(figure, "figcaption").text = printable(title)

@@ -59,7 +59,7 @@ def cards_of(contract: ContractReport) -> list[Card]:
     cards: dict[tuple[str, str], Card] = {}
     for record in sorted(contract.records, key=lambda record: record.outcome == "passed"):
         if changes := record.details.changes:
-            story = changes.model_dump_json(include={"rival", "score", "rows", "worse", "better", "worst"})
+            story = changes.model_dump_json(include={"rival", "score", "within", "rows", "worse", "better", "worst"})
             card = cards.setdefault(
                 (record.candidate, story), Card(record.candidate, changes, record.outcome == "passed")
             )

@@ -50,19 +50,21 @@ def sketch_of(
 
 
 def _place_of_loss(truth: Mask, baseline: Mask, answer: Mask, ignored: Collection[int]) -> tuple[Index, str]:
-    """Of a volume, the slice in which most voxels turned wrong."""
+    """Of a volume, the slice in which most voxels turned wrong or, if none did, are wrong."""
     shape = truth.pixels.shape
     index: list[slice | int] = [slice(None, None, -(-side // _LONGEST_SIDE)) for side in shape]
     if len(shape) == 2:
         return tuple(index), ""
     axis = int(np.argmin(shape)) if truth.affine is None else 2
     planes = zip(*(np.moveaxis(mask.pixels, axis, 0) for mask in (truth, baseline, answer)), strict=True)
-    losses = [
-        np.count_nonzero((ours != theirs) & (ours != true) & ~np.isin(true, list(ignored)))
-        for true, theirs, ours in planes
-    ]
-    index[axis] = int(np.argmax(losses))
-    return tuple(index), f"slice {index[axis]} along axis {axis}, in which most voxels turned wrong"
+    counts = []
+    for true, theirs, ours in planes:
+        is_wrong = (ours != true) & ~np.isin(true, list(ignored))
+        counts.append((np.count_nonzero(is_wrong & (ours != theirs)), np.count_nonzero(is_wrong)))
+    turned, wrong = np.array(counts).T
+    index[axis] = int((turned if turned.any() else wrong).argmax())
+    verb = "turned" if turned.any() else "are"
+    return tuple(index), f"slice {index[axis]} along axis {axis}, in which most voxels {verb} wrong"
 
 
 def _plane_of_array(image: Path, truth: Mask, index: Index) -> Array | None:

@@ -65,7 +65,8 @@ class EachSlice(Rule):
         details, comparison = Details(tables=(self._table(results),)), self._comparison(results[0])
         if theirs and outcome != "failed":
             remarks += self.doubts_about_rival(ours, theirs, comparison)
-        return Finding(outcome, message, comparison=comparison, details=details, remarks=tuple(remarks))
+        blamed = tuple(result.slice for result in results if result.outcome == results[0].outcome != "passed")
+        return Finding(outcome, message, comparison=comparison, details=details, remarks=tuple(remarks), slices=blamed)
 
     def _slices(self, column: str, dataset: Dataset, arms: Arms) -> Iterable[tuple[Slice, Arms]]:
         first, clusters = arms.ours[0], arms.clusters if self.constraint.confidence else None

@@ -93,8 +93,8 @@ class SetsEvaluation(TaskEvaluation):
         """Each set's rows that are not always right get a file. The record counts those of the set with the most."""
         finding = super()._value(name, quantity)
         parts = [self._parts[own] for own in self.contract.shares_of(quantity) if finding.outcome == "passed"]
-        findings = [part.explainer.with_misses(finding, part.candidates, name, quantity) for part in parts]
-        return max(findings, key=lambda own: own.details.misses.listed if own.details.misses else 0, default=finding)
+        findings = [part.explainer.of_value(finding, part.candidates, name, quantity) for part in parts]
+        return max(findings, key=lambda own: own.details.changes.worse if own.details.changes else 0, default=finding)
 
     def _judge(self, rule: AnyRule, candidate: str) -> Finding:
         if not isinstance(rule, RuleOverSets):
@@ -104,7 +104,7 @@ class SetsEvaluation(TaskEvaluation):
         finding = finding.with_remarks(*notes)
         if worst is None:
             return finding
-        return self._parts[str(worst.contract.set_name)].explainer.explained(finding, worst, candidate)
+        return self._parts[str(worst.contract.set_name)].explainer.of_rule(finding, worst, candidate)
 
 
 def _of_set(check: str, name: str) -> str:
