@@ -316,7 +316,7 @@ def test_samples_against_git_under_protection_and_xdist(project):
     edit(project, "task.yaml", "pass_all: 2", "pass_all: 3")
     run = project.run("-n1", "--eval-protect=main", process=True)
     assert (run.code, run.value("pr", "always"), run.value("main", "always")) == (1, 0, 0.5)
-    assert "right in 2 of 3" in (run.folder / "changes/index.html").read_text()
+    assert '"answers":3' in (run.folder / "changes/index.html").read_text()
 
 
 @pytest.mark.parametrize(("statistic", "outcome"), [("mean", "inconclusive"), ("median", "error")])

@@ -10,6 +10,7 @@ import pytest
 from pytest_evalcontract.cli import main
 
 from support import ROOT
+from support.browser import rows_in_index
 from support.changes import DESIGNS, PLANTED, trial, write_planted
 from support.judge_server import JudgeServer, scored
 from support.manual import blocks_in, shell
@@ -142,7 +143,7 @@ def test_only_rows_that_cost_the_metric_are_blamed(project, metric, direction, w
     assert (changes["worse"], changes["better"]) == (len(worse), better)
     assert [each["name"] for each in changes["classes"]] == classes
     assert f"<td><code>r{worse[0]}</code></td>" in read(project, "page.html")
-    assert f"row <code>r{worse[0]}</code> · <span" in read(project, INDEX)
+    assert rows_in_index(project)["own"]["id"][0] == f"r{worse[0]}"
 
 
 def test_a_class_that_is_never_the_worst_is_not_blamed_for_the_worst_class_error(project):
@@ -182,7 +183,10 @@ def test_users_text_stays_text_and_out_of_the_public_formats(project, monkeypatc
         "key [redacted]",
     ]
     assert listed(project)[3]["data.value"] == "3"
-    assert ("&lt;script&gt;alert" in read(project, INDEX), "<script" in read(project, INDEX)) == (True, False)
+    assert (dict(rows_in_index(project)["columns"])["=note"][5], "<script>alert" in read(project, INDEX)) == (
+        notes[5],
+        False,
+    )
     assert "alert" not in run.text + read(project, "page.html") + read(project, "report.md") + read(
         project, "report.json"
     )
@@ -243,7 +247,7 @@ def test_a_table_of_scores_is_not_sliced_by_the_baselines_own_results(project):
 
 
 @pytest.mark.parametrize("private", ["", "label", "id"])
-def test_a_judges_reasons_and_the_differing_words_are_in_the_index(project, private):
+def test_a_judges_reasons_and_both_answers_are_in_the_index(project, private):
     def judge(request):
         is_right = request.row["reference"] in request.row["response"]
         return scored(request, 5 if is_right else 1, "Fine." if is_right else f"It lacks {request.row['reference']}.")
@@ -261,8 +265,12 @@ def test_a_judges_reasons_and_the_differing_words_are_in_the_index(project, priv
     if private == "label":
         assert "Paris" not in everything(run)
     else:
-        for part in ("It is in <del>Paris</del> today", "It is in <ins>Lyon</ins> today", "<dd>It lacks Paris.</dd>"):
-            assert part in read(project, INDEX)
+        own = rows_in_index(project)["own"]
+        assert [own[name] for name in ("baseline_answer", "answer", "reason")] == [
+            [answers[0]],
+            ["It is in Lyon today"],
+            ["It lacks Paris."],
+        ]
 
 
 def test_the_rows_survive_xdist_and_merge(project, capsys):
@@ -291,11 +299,11 @@ def test_chance_is_rarely_blamed_and_a_planted_pair_is_found(design):
     )
 
 
-def test_a_text_metric_marks_the_words_that_differ(project):
+def test_a_text_metric_lists_only_the_answer_that_changed(project):
     pytest.importorskip("jiwer")
     truth = ["the cat sat down", "a much longer line that stays as it was"]
     unchanged = "a much longer line that stays as it is"
     write_rows(project, truth, [truth[0], unchanged], ["the hat sat down", unchanged])
     write_task(project, "wer", op="<=")
     assert "1 row got worse and 0 better" in project.run(PAGE).text
-    assert "the <ins>hat</ins> sat down" in read(project, INDEX)
+    assert rows_in_index(project)["own"]["answer"] == ["the hat sat down"]

@@ -29,7 +29,7 @@ def pixels_of(url):
 
 def examples(run):
     (path,) = (run.folder / "changes").glob("*/pr*.json")
-    return json.loads(path.read_text())["rows"]
+    return json.loads(path.read_text())
 
 
 def write_scans(project, rows=80, **data):
@@ -52,9 +52,9 @@ def test_a_red_gate_names_the_class_the_slice_and_the_images_and_draws_them(proj
     assert re.search(r"mostly in +scanner = old", run.text)
     assert re.search(r"worst +m1, m3, m5", run.text)
     rows = examples(run)
-    assert rows[0]["answer"] == "m1.png: 24 pixels of class liver"
-    assert [bool(row["picture"]) for row in rows] == [True] * 8 + [False] * 12
-    picture = rows[0]["picture"]
+    assert rows["own"]["answer"][0] == "m1.png: 24 pixels of class liver"
+    assert (len(rows["pictures"]), len(rows["own"]["id"])) == (8, 40)
+    picture = rows["pictures"][0]
     image = pixels_of(picture["image"])
     assert (image.shape, image[10, -10] < 10, image[-10, -10] > 245) == ((224, 336), True, True)
     truth, theirs, ours = (
@@ -74,10 +74,10 @@ def test_a_red_gate_names_the_class_the_slice_and_the_images_and_draws_them(proj
 
 def test_private_images_and_masks_are_not_drawn(project):
     write_contract(project, {}, data=write_scans(project, 2, private=["image"]))
-    (row,) = examples(project.evaluate())
-    assert (row["picture"]["image"], bool(row["picture"]["truth"]["regions"])) == (None, True)
+    (picture,) = examples(project.evaluate())["pictures"]
+    assert (picture["image"], bool(picture["truth"]["regions"])) == (None, True)
     write_contract(project, {}, data=write_scans(project, 2, private=["mask"]))
-    assert examples(project.evaluate())[0]["picture"] is None
+    assert examples(project.evaluate())["pictures"] == []
 
 
 def test_of_a_volume_the_slice_that_lost_most_is_drawn_over_its_public_image(project):
@@ -86,7 +86,7 @@ def test_of_a_volume_the_slice_that_lost_most_is_drawn_over_its_public_image(pro
     for folder, volume in ("truth", truth), ("main", truth), ("pr", answer), ("images", truth * np.float32(-500)):
         save_mask(project.path / folder / "m0.nii.gz", volume, affine)
     write_contract(project, {}, data={"public": "images"})
-    picture = examples(project.evaluate())[0]["picture"]
+    picture = examples(project.evaluate())["pictures"][0]
     assert picture["caption"].startswith("slice 3 along axis 2")
     assert (picture["width"], picture["height"], picture["answer"]["regions"]) == (336, 168, None)
     is_marked, image = pixels_of(picture["truth"]["regions"])[..., 3] > 0, pixels_of(picture["image"])

@@ -1,5 +1,8 @@
 """What a reviewer sees of a page."""
 
+import json
+import re
+
 SCREENS = ({"width": 1280, "height": 800}, {"width": 390, "height": 844})
 # The cells and figures that stick out sideways of any box around them, and the numbers that take two lines.
 CUT = """() => [...document.querySelectorAll("td, th, .n")].filter(node => {
@@ -27,6 +30,15 @@ def page_of_run(project):
     run = project.evaluate("--eval-html=page.html")
     assert run.report is not None, run.text
     return (project.path / "page.html").read_text()
+
+
+def index_of(project):
+    return (project.path / "evalcontract-report/changes/index.html").read_text()
+
+
+def rows_in_index(project):
+    """The first list, as the page's script gets it."""
+    return json.loads(re.search('<script type="application/json">(.*?)</script>', index_of(project))[1])
 
 
 def box_of(node, text):

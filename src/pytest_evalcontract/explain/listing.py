@@ -1,5 +1,6 @@
 """The rows that changed, with all that a report may show of them: never a private column."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from pytest_evalcontract.tables.columns import Array
 from pytest_evalcontract.tables.dataset import Dataset
 from pytest_evalcontract.tables.rows import JudgedScores, Rows, TruthRows
 from pytest_evalcontract.tables.tables import KEY, fold_case
-from pytest_evalcontract.verdict.changes import Example, Examples
+from pytest_evalcontract.verdict.changes import Examples
 from pytest_evalcontract.verdict.pictures import Picture
 
 from .cells import as_csv, as_text, format_value
@@ -20,10 +21,16 @@ from .facets import Facet, facets_of
 
 _MOST_COLUMNS = 100
 _MOST_CELLS = 25_000_000  # read at once
-_EXAMPLES = 20
+_LEAST_LISTED, _MOST_LISTED = 10_000, 100_000  # rows
+_LISTED_CELLS = 1_000_000
+_OWN_COLUMNS = 6  # that a listing usually has besides the data's
+# What is kept for the page. The CSV has every text in full.
+_PAGE_LENGTH = 20_000_000
 _TEXT_LENGTH = 2000
+_CONTEXT = 200  # characters before the first that differs
 _CELL_LENGTH = 300
 _COLUMNS_SHOWN = 30
+_COMPARED = ("answer", "baseline_answer", "truth")
 
 
 class ShownData:
@@ -44,6 +51,12 @@ class ShownData:
     @cached_property
     def _label(self) -> str | None:
         return self._dataset.table.find(self._spec.label) if self._spec.label else None
+
+    @property
+    def most_rows(self) -> int:
+        """How many rows a listing may have. A wide table has fewer, so that explaining stays quick."""
+        fitting = _LISTED_CELLS // (_OWN_COLUMNS + len(self._names))
+        return min(max(fitting, _LEAST_LISTED), _MOST_LISTED)
 
     def ids(self, positions: Array) -> pl.Series:
         """Rows are numbered where they have no id, or a private one."""
@@ -84,7 +97,7 @@ class ShownData:
 class Listing:
     """Columns of text, with the worst row first."""
 
-    own: Mapping[str, pl.Series]  # by the fields of `Example`
+    own: Mapping[str, pl.Series]  # `id`, the scores, the truth, the answers and the reasons, as far as known
     columns: Sequence[pl.Series]  # the data's
     pictures: Sequence[Picture] = ()  # of the first rows
     groups: Mapping[str, Array] = field(default_factory=dict)  # for each slice and class that is named, its rows here
@@ -98,15 +111,24 @@ class Listing:
         theirs = [each.alias(f"data.{each.name}") if each.name in self.own else each for each in self.columns]
         return as_csv([*(column.alias(name) for name, column in self.own.items()), *theirs])
 
-    def examples(self, worse: int) -> Examples:
-        """`worse`: how many rows got worse."""
-        return Examples(rows=tuple(self._example(row) for row in range(min(worse, _EXAMPLES))))
-
-    def _example(self, row: int) -> Example:
-        own = {name: _cut(column[row], _TEXT_LENGTH) for name, column in self.own.items()}
-        columns = [(each.name, _cut(each[row], _CELL_LENGTH)) for each in self.columns[:_COLUMNS_SHOWN]]
-        picture = self.pictures[row] if row < len(self.pictures) else None
-        return Example.model_validate(own | {"columns": columns, "picture": picture})
+    def examples(self) -> Examples:
+        """As many rows as the page has room for."""
+        shown = self.columns[:_COLUMNS_SHOWN]
+        limits = [
+            *((column, _TEXT_LENGTH) for column in self.own.values()),
+            *((column, _CELL_LENGTH) for column in shown),
+        ]
+        lengths = np.sum([column.str.len_chars().clip(0, most).to_numpy() for column, most in limits], axis=0)
+        rows = int(lengths.cumsum().searchsorted(_PAGE_LENGTH, "right"))
+        own = {name: column.head(rows) for name, column in self.own.items()}
+        starts = _where_answers_differ(own)
+        return Examples(
+            own={name: _cut(own[name], _TEXT_LENGTH, starts if name in _COMPARED else {}) for name in own},
+            columns=[(column.name, _cut(column.head(rows), _CELL_LENGTH, {})) for column in shown],
+            more_columns=len(self.columns) - len(shown),
+            groups={name: np.flatnonzero(is_in[:rows]).tolist() for name, is_in in self.groups.items()},
+            pictures=list(self.pictures[:rows]),
+        )
 
 
 def answers_at(runs: Sequence[Rows], positions: Array) -> pl.Series:
@@ -140,5 +162,27 @@ def _joined(runs: Sequence[Array]) -> pl.Series:
     return pl.Series([" | ".join(own) for own in texts], dtype=pl.String)
 
 
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[:length] + " [...]"
+def _where_answers_differ(own: Mapping[str, pl.Series]) -> dict[int, int]:
+    """For each row with a long answer, the place to show it from. Without a baseline, it is compared with the truth."""
+    compared = [own[name] for name in _COMPARED if name in own]
+    if len(compared) < 2:
+        return {}
+    ours, theirs = compared[:2]
+    is_long = (ours.str.len_chars() > _TEXT_LENGTH) | (theirs.str.len_chars() > _TEXT_LENGTH)
+    rows = (is_long & (ours != theirs)).arg_true()
+    return {row: max(0, _shared_length(ours[row], theirs[row]) - _CONTEXT) for row in rows}
+
+
+def _shared_length(ours: str, theirs: str) -> int:
+    return bisect_left(range(len(ours)), True, key=lambda last: ours[: last + 1] != theirs[: last + 1])
+
+
+def _cut(column: pl.Series, length: int, starts: Mapping[int, int]) -> list[str]:
+    """A text says how much of it is left out. One that ends before its start, as a short truth may, is shown from 0."""
+    texts = column.to_list()
+    for row in {*(column.str.len_chars() > length).arg_true(), *starts}:
+        text = texts[row]
+        start = start if (start := starts.get(row, 0)) < len(text) else 0
+        before, after = f"[{start:,} characters before] " if start else "", len(text) - start - length
+        texts[row] = before + text[start : start + length] + (f" [{after:,} characters more]" if after > 0 else "")
+    return texts

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -32,11 +33,8 @@ def write_index(report: Report, folder: Path) -> bool:
     """Whether it was written. The verdict stands without it, and the log has the errors."""
     records = [(contract, record) for contract in report.contracts for record in contract.records]
     withheld = {_key(c, record): record.withheld for c, record in records if record.withheld != Withheld()}
-    files = {listed.file for _, record in records if (listed := record.details.changes) and listed.file}
-    examples = {file: found.rows for file in files if (found := _read_examples(folder, file))}
-    if not (withheld or examples):
+    if (page := index.render(report, partial(_read_examples, folder))) is None:
         return False
-    page = index.render(report, examples)
     try:
         write_pair(folder / INDEX, page, _Index(withheld=withheld).model_dump_json())
     except OSError:

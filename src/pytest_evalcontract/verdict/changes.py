@@ -1,7 +1,9 @@
 """The rows behind a check: those that got worse than a rival's, or miss a limit. No verdict reads this advice."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
 
 from pytest_evalcontract.text.wording import format_count, join_names
 
@@ -87,24 +89,41 @@ class Changes(Frozen):
         return self.worse or self.differing
 
 
-class Example(RowLoss):
-    """One of the worst rows, as `changes/index.html` shows it. What is private or unknown is None."""
-
-    broke: str | None = None
-    truth: str | None = None
-    baseline_answer: str | None = None
-    answer: str | None = None
-    baseline_reason: str | None = None
-    reason: str | None = None
-    columns: tuple[tuple[str, str], ...] = ()
-    picture: Picture | None = None
-
-
 class Examples(Frozen):
-    """The part that is not published, and that is therefore kept in a file of its own."""
+    """The listed rows as columns of text, for `changes/index.html`. They are not published."""
 
     format: Literal["evalcontract.changes/v1"] = "evalcontract.changes/v1"
-    rows: tuple[Example, ...]
+    own: dict[str, list[str]]  # the CSV's first columns, from `id` on
+    columns: list[tuple[str, list[str]]] = []  # the data's
+    more_columns: int = 0  # that only the CSV has
+    groups: dict[str, list[int]] = {}  # the rows of each slice and class that the report names
+    pictures: list[Picture] = []  # of the first rows
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_rows(cls, stored: Any) -> Any:
+        """Older reports have a record for each row."""
+        match stored:
+            case {"rows": [{"columns": list(cells)} as first, *_] as rows}:
+                names = [name for name, text in first.items() if name != "columns" and text is not None]
+                own = {name: [str(row[name]) for row in rows] for name in names}
+                columns = [(name, [row["columns"][at][1] for row in rows]) for at, (name, _) in enumerate(cells)]
+                return {"own": own, "columns": columns}
+        return stored
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> Self:
+        lengths = {*map(len, self.own.values()), *(len(cells) for _, cells in self.columns)}
+        if not self.own.get("id") or len(lengths) > 1:
+            raise ValueError("each row needs an id, and a cell in every column")
+        return self
+
+    def first(self, rows: int) -> Self:
+        own = {name: cells[:rows] for name, cells in self.own.items()}
+        columns = [(name, cells[:rows]) for name, cells in self.columns]
+        groups = {name: [row for row in members if row < rows] for name, members in self.groups.items()}
+        kept = {"own": own, "columns": columns, "groups": groups, "pictures": self.pictures[:rows]}
+        return self.model_copy(update=kept)
 
 
 def describe_changes(changes: Changes) -> Iterator[tuple[str, str]]:

@@ -251,6 +251,20 @@ def test_plots_of_sixty_give_whole_names_and_mark_the_winner(screens):
         trade_off.evaluate("node => node.closest('.card').scrollIntoView()")
 
 
+@pytest.mark.parametrize(("fallen", "more"), [(8, 0), (25, 15)])
+def test_each_cut_list_of_a_fall_says_what_it_leaves_out(project, screens, fallen, more):
+    labels = [f"class{row % 40}" for row in range(400)]
+    answers = [f"class{30 + row // 40}" if row % 40 < fallen else label for row, label in enumerate(labels)]
+    write_arms(project, labels, {"main": labels, "pr": answers})
+    for page in screens(page_of_run(project)):
+        classes = page.locator(".changes table", has_text="became")
+        assert words(classes, ".fall") == ["1 → 0"] * (fallen - more)
+        assert words(classes, "tbody tr")[0].endswith("class32 (1) and 7 more")
+        assert ("This list leaves out 15 more." in page.inner_text(".changes")) == bool(more)
+        assert f"Worst rows 10 of {10 * fallen}" in words(page, "h4")
+        classes.evaluate("node => node.previousElementSibling.scrollIntoView()")
+
+
 def test_long_japanese_classes_lie_flat_and_apart(project, screens):
     names = [
         f"{topic}に関するお問い合わせ・法人のお客様向け"

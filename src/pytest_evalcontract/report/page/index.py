@@ -1,45 +1,61 @@
-"""`changes/index.html`: the rows, answers and errors that the report leaves out. It needs no extra."""
+"""`changes/index.html`: the rows, answers and errors that the report leaves out. It needs no extra.
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from difflib import SequenceMatcher
+The rows stand in the page as JSON, from which `rows.js` draws them.
+"""
+
+import base64
+import hashlib
+import json
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from itertools import accumulate
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from pytest_evalcontract.host.errors import in_full
 from pytest_evalcontract.report.model import ContractReport, Report
 from pytest_evalcontract.report.text import printable
-from pytest_evalcontract.verdict.changes import FOLDER, Example, RowsFile, describe_counts
+from pytest_evalcontract.text.wording import format_count
+from pytest_evalcontract.verdict.changes import FOLDER, Examples, RowsFile, describe_counts
 
+from .lettering import by_direction
 from .pictures import picture_element
-from .views import Card, cards_of, format_arrow
+from .views import Card, cards_of
 
-_BUDGET = 250_000  # characters of rows on the whole page; escaped and marked up, they stay under 4 MB
-_PICTURE_SHARE = 0.2  # of its characters that a picture costs, since it needs no escaping and little markup
-_MARKUP = 50  # what a cell costs besides its text
-# Words, but single characters in scripts that put no spaces between words.
-_TOKEN = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+|\s+|.", re.DOTALL)
+_ROOM = 20_000_000  # characters of rows on the whole page
+_QUOTES = 3  # what a cell costs besides its text
+_PANELS = 3  # of a picture, each of which repeats its image
+_POLICY = (
+    "default-src 'none'; script-src 'sha256-{}'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
+    "form-action 'none'; require-trusted-types-for 'script'"
+)
 
 
-def render(report: Report, examples: Mapping[RowsFile, Sequence[Example]]) -> str:
-    body, room = Element("body"), _BUDGET
+def render(report: Report, read: Callable[[RowsFile], Examples | None]) -> str | None:
+    """None if there is nothing to show."""
+    body, contracts = Element("body"), [(contract, _cards_with_rows(contract)) for contract in report.worst_first()]
     _add(body, "h1", "Rows and errors")
     _add(body, "p", "This page quotes the data and the answers. Show it only to those who may see them.", "muted")
-    for contract in report.worst_first():
+    room = _Room(sum(len(cards) for _, cards in contracts))
+    for contract, cards in contracts:
         article = Element("article")
-        _add(article, "h2", contract.path)
+        _add(_add(article, "h2", contract.path), "span", contract.status, f"pill {contract.status}")
         for title, texts in _withheld_texts(contract):
-            section = _section(article, title)
+            section = _add(article, "section", style="card notes")
+            _add(section, "h3", title)
             for text in texts:
-                _add(section, "pre", in_full(text))
-        for card in cards_of(contract):
-            if (file := card.changes.file) and file in examples:
-                room = _add_rows(article, card, file, examples[file], room)
-        if article.find("section") is not None:
+                _add(section, "pre", text)
+        for card, file in cards:
+            if examples := read(file):
+                article.append(_listing(card, file, room.fitted(examples)))
+        if len(article) > 1:
             body.append(article)
-    head, style = (Path(__file__).parent.joinpath(name).read_text("utf-8") for name in ("parts/head.html", "page.css"))
-    head += f"<title>Rows and errors</title>\n<style>{style}</style>\n</head>"
-    return f"{head}\n{tostring(body, 'unicode', method='html')}\n</html>\n"
+    if (first := body.find("article/details")) is not None:
+        first.set("open", "")
+    return None if body.find("article") is None else _document(body)
+
+
+def _cards_with_rows(contract: ContractReport) -> list[tuple[Card, RowsFile]]:
+    return [(card, card.changes.file) for card in cards_of(contract) if card.changes.file]
 
 
 def _withheld_texts(contract: ContractReport) -> Iterator[tuple[str, list[str]]]:
@@ -52,75 +68,108 @@ def _withheld_texts(contract: ContractReport) -> Iterator[tuple[str, list[str]]]
             yield f"{record.candidate}: {record.check} ({record.outcome})", new
 
 
-def _add_rows(article: Element, card: Card, file: RowsFile, examples: Sequence[Example], room: int) -> int:
-    """Gives the room that is left."""
+class _Room:
+    """Half of the page is shared equally among the lists. The other half goes to the first, which matter most."""
+
+    def __init__(self, lists: int) -> None:
+        self._share, self._spare = _ROOM // 2 // max(lists, 1), _ROOM // 2
+
+    def fitted(self, examples: Examples) -> Examples:
+        columns = [*examples.own.values(), *(cells for _, cells in examples.columns)]
+        sizes = [sum(lengths) + _QUOTES * len(columns) for lengths in zip(*(map(len, c) for c in columns), strict=True)]
+        for row, picture in enumerate(examples.pictures[: len(sizes)]):
+            sizes[row] += _PANELS * len(picture.model_dump_json())
+        totals = list(accumulate(sizes))
+        rows = max(1, bisect_right(totals, self._share + self._spare))
+        self._spare += self._share - totals[rows - 1]
+        return examples.first(rows)
+
+
+def _listing(card: Card, file: RowsFile, examples: Examples) -> Element:
     changes = card.changes
-    section = _section(article, f"{card.candidate} against {changes.rival or 'the truth'}: {', '.join(card.metrics)}")
-    summary, shown = _add(section, "p", style="key"), 0
-    for example in examples:
-        room -= len(example.model_dump_json(exclude={"picture"})) + _MARKUP * len(example.columns)
-        room -= round(_PICTURE_SHARE * len(example.picture.model_dump_json())) if example.picture else 0
-        if room > 0:
-            _add_row(_add(section, "div", style="changed-row"), card, example)
-            shown += 1
-    summary.text = f"Shown: {shown:,} of {changes.blamed:,}; {describe_counts(changes)}. "
-    summary.text += f"A row's score is {changes.score}. " if changes.score else ""
-    _add(summary, "a", f"The CSV lists {file.rows:,}.").set("href", file.path.removeprefix(f"{FOLDER}/"))
-    return room
-
-
-def _add_row(row: Element, card: Card, example: Example) -> None:
-    title = _add(row, "p", "" if example.id.startswith("row ") else "row ")
-    _add(title, "code", example.id).tail = " · "
-    _add(title, "span", format_arrow(example), "fall")
-    rival, answers = card.changes.rival or "", card.changes.answers
-    if answers > 1 and not rival and example.value is not None:
-        _add(title, "span", f" · right in {round(example.value * answers)} of {answers}")
-    if example.picture:
-        row.append(picture_element(example.picture, rival, card.candidate))
-    fields = _add(row, "dl")
-    if example.broke:
-        _add_field(fields, "broke", example.broke)
-    elif example.truth is not None:
-        _add_field(fields, "truth", example.truth)
-    if example.baseline_answer is not None:
-        _mark_differences(_add_field(fields, rival), example.baseline_answer, example.answer or "", "del")
-    if example.answer is not None:
-        other = example.baseline_answer or "" if rival else example.answer
-        _mark_differences(_add_field(fields, card.candidate), example.answer, other, "ins")
-    for name, reason in (rival, example.baseline_reason), (card.candidate, example.reason):
-        if reason:
-            _add_field(fields, f"judge on {name}", reason)
-    for name, cell in example.columns:
-        _add_field(fields, name, cell)
-
-
-def _mark_differences(parent: Element, answer: str, other: str, tag: str) -> None:
-    tokens = _TOKEN.findall(answer)
-    if not tokens:
-        _add(parent, "i", "(empty)", "muted")
-    for kind, start, end, _, _ in SequenceMatcher(None, tokens, _TOKEN.findall(other)).get_opcodes():
-        text = "".join(tokens[start:end])
-        if text and kind != "equal":
-            _add(parent, tag, text)
-        elif len(parent):
-            parent[-1].tail = (parent[-1].tail or "") + printable(text)
-        else:
-            parent.text = (parent.text or "") + printable(text)
-
-
-def _section(article: Element, title: str) -> Element:
-    section = _add(article, "section", style="card notes changes")
-    _add(section, "h3", title)
+    section = Element("details", {"class": "card changes listing", "id": file.path})
+    against = f" against {changes.rival}" if changes.rival else ""
+    title = _add(section, "summary", f"{card.candidate}{against}: {', '.join(card.metrics)} ")
+    _add(title, "small", describe_counts(changes))
+    key = _add(section, "p", f"A row's score is {changes.score}. " if changes.score else "", "key")
+    link = _add(key, "a", f"The CSV has {format_count(file.rows, 'row')}, with their whole text.")
+    link.set("href", file.path.removeprefix(f"{FOLDER}/"))
+    for sentence in _left_out(card, examples):
+        _add(section, "p", sentence, "left-out")
+    _add(section, "div", "The rows are drawn by a script, which has not run here. The CSV has them too.", "rows-here")
+    _add_script(section, _as_json(card, examples)).set("type", "application/json")
+    for picture in examples.pictures:
+        SubElement(section, "template").append(picture_element(picture, changes.rival or "", card.candidate))
     return section
 
 
-def _add_field(fields: Element, name: str, text: str = "") -> Element:
-    _add(fields, "dt", name)
-    return _add(fields, "dd", text)
+def _left_out(card: Card, examples: Examples) -> Iterator[str]:
+    shown, total = len(examples.own["id"]), card.changes.blamed + card.changes.better
+    if shown < total:
+        yield f"This list has the first {shown:,} of {total:,} rows, the worst first. It leaves out {total - shown:,}."
+    if 0 < len(examples.pictures) < min(shown, card.changes.blamed):
+        yield f"Only the first {len(examples.pictures)} rows have a picture."
+    if examples.more_columns:
+        yield f"It leaves out {format_count(examples.more_columns, 'column')} of the data, which the CSV has."
+
+
+def _as_json(card: Card, examples: Examples) -> str:
+    changes, candidate = card.changes, card.candidate
+    classes = {f"class {loss.name}": loss.name for loss in changes.classes}
+    titles = {
+        "broke": "broke",
+        **({} if "broke" in examples.own else {"truth": "truth"}),
+        "baseline_answer": changes.rival,
+        "answer": candidate,
+        "baseline_reason": f"judge on {changes.rival}",
+        "reason": f"judge on {candidate}",
+    }
+    content = {
+        "own": examples.own,
+        "columns": examples.columns,
+        "titles": titles,
+        "blamed": changes.blamed,
+        "answers": 1 if changes.rival else changes.answers,
+        "truth_is_class": "truth" in examples.own and any(not loss.measure for loss in changes.classes),
+        "classes": [(classes[name], rows) for name, rows in examples.groups.items() if name in classes],
+        "slices": [(name, rows) for name, rows in examples.groups.items() if name not in classes],
+    }
+    # Only a `<` could end the script's element.
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _document(body: Element) -> str:
+    script, *styles = (
+        Path(__file__).with_name(name).read_text("utf-8") for name in ("rows.js", "page.css", "rows.css")
+    )
+    _add_script(body, script)
+    policy = _POLICY.format(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode())
+    page = Element("html", lang="en")
+    head = SubElement(page, "head")
+    SubElement(head, "meta", charset="utf-8")
+    SubElement(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
+    SubElement(head, "meta", {"http-equiv": "Content-Security-Policy", "content": policy})
+    SubElement(head, "link", rel="icon", href="data:,")
+    SubElement(head, "title").text = "Rows and errors"
+    SubElement(head, "style").text = "".join(styles)
+    page.append(body)
+    return f"<!doctype html>\n{tostring(page, 'unicode', method='html')}\n"
+
+
+def _add_script(parent: Element, text: str) -> Element:
+    """Its text is written as it is."""
+    script = SubElement(parent, "script")
+    script.text = text
+    return script
 
 
 def _add(parent: Element, tag: str, text: str = "", style: str = "") -> Element:
     element = SubElement(parent, tag, {"class": style} if style else {})
-    element.text = printable(text)
+    for piece, is_leftward in by_direction(printable(text)):
+        if is_leftward:
+            SubElement(element, "bdi").text = piece
+        elif len(element):
+            element[-1].tail = piece
+        else:
+            element.text = piece
     return element

@@ -17,7 +17,6 @@ from pytest_evalcontract.verdict.changes import FOLDER, RowsFile
 
 from .question import Question
 
-ROWS_IN_FILE = 10_000
 _PLAIN_NAME = re.compile(r"[a-z0-9_][a-z0-9_-]{0,59}")
 
 
@@ -51,9 +50,9 @@ def redacted(column: pl.Series, environments: Sequence[Mapping[str, str]]) -> pl
     return column
 
 
-def write_rows(run: Run, path: str, listing: Listing, worse: int) -> RowsFile | None:
+def write_rows(run: Run, path: str, listing: Listing) -> RowsFile | None:
     """None if they cannot be written. The rest of the advice stands without them."""
-    examples = listing.examples(worse).model_dump_json()
+    examples = listing.examples().model_dump_json()
     try:
         write_pair(run.report / path, listing.csv(), examples)
     except OSError:

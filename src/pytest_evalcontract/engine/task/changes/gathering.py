@@ -34,7 +34,7 @@ from pytest_evalcontract.tables.tables import fold_case
 from pytest_evalcontract.verdict.changes import Changes, RowLoss, SliceLoss
 from pytest_evalcontract.verdict.pictures import Picture
 
-from .files import ROWS_IN_FILE, file_name, redacted, write_rows
+from .files import file_name, redacted, write_rows
 from .question import Question, has_cases
 
 _ROWS_IN_REPORT = 10
@@ -128,7 +128,7 @@ class _Answer:
         if not len(blamed) + better:
             return changes
         (slices, tried), classes = self._slices(), self._classes()
-        listed = scores.changed_rows(ROWS_IN_FILE, self.ranks)
+        listed = scores.changed_rows(self._data.most_rows, self.ranks)
         listing = self._listing(listed, slices, classes)
         name = file_name(question, contract, run)
         if question.candidate not in contract.yardsticks:
@@ -139,7 +139,7 @@ class _Answer:
             "classes": tuple(classes.named),
             "more_classes": classes.more,
             "worst": tuple(map(self._row_loss, listed[: min(len(blamed), _ROWS_IN_REPORT)], listing.own["id"])),
-            "file": write_rows(run, name, listing, len(blamed)),
+            "file": write_rows(run, name, listing),
         }
         return changes.model_copy(update=found)
 
