@@ -160,7 +160,7 @@ def test_samples_test_sets_and_a_fixed_limit_with_confidence(project, expected):
     run = evaluate(project, rule=rule | {"each": "category"}, candidates=candidates, samples=2)
     assert (run.code, run.value("pr", "coco_ap")) == (0, expected), run.text
     test_sets = {"day": {"path": "truth.json"}, "night": {"path": "truth.json"}}
-    write_contract(project, rule | {"confidence": 0.8}, {"test_sets": test_sets})
+    write_contract(project, rule | {"confidence": 0.8}, {"test_sets": test_sets, "path": None})
     run = project.evaluate()
     assert (run.code, run.value("pr", "coco_ap")) == (0, expected), run.text
 

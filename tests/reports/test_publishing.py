@@ -64,7 +64,7 @@ KINDS = {
     "sets": ({"id": "micro_f1"}, [["cat", "dog"], ["dog"]], ["dog", "zqsets"]),
     "expectations": (
         {"id": "expectations"},
-        [[{"type": "not-contains", "value": "zqexpectations"}]] * 2,
+        [[{"type": "not-equals", "value": "zqexpectations"}]] * 2,
         "zqexpectations",
     ),
     "detection": (

@@ -1,10 +1,14 @@
 """Any failed rule names the rows at fault, and claims no more of them than the run knows."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 
+from pytest_evalcontract.cli import main
+
+from support.browser import index_of, rows_in_index
 from support.changes import DESIGNS_OF_LIMITS, PLANTED, trial_of_limit, write_planted
 from support.manual import blocks_in
 
@@ -24,11 +28,11 @@ def gate(project, metric, *rules, entry="", data="path: test.csv, label: label",
     return run
 
 
-def write_rows(project, label, pr, main=None, **columns):
+def write_rows(project, label, pr, baseline=None, **columns):
     ids = range(len(label))
     project.csv("test.csv", id=ids, label=label, **columns)
     project.csv("pr.csv", id=ids, prediction=pr)
-    project.csv("main.csv", id=ids, prediction=label if main is None else main)
+    project.csv("main.csv", id=ids, prediction=label if baseline is None else baseline)
 
 
 def answers(run):
@@ -180,7 +184,7 @@ def test_a_function_that_scores_no_row_gets_no_count_of_rows_that_got_worse(proj
 
 
 def test_a_metric_that_falls_while_no_row_turns_wrong_lists_the_answers_that_differ(project):
-    write_rows(project, "aaaabbbbc", "caaabbbbc", main="baaabbbbc")
+    write_rows(project, "aaaabbbbc", "caaabbbbc", baseline="baaabbbbc")
     run = gate(project, "macro_f1", 'op: ">=", threshold: baseline', arms=TWO)
     assert ("the answers differ in 1 row;" in run.text, blamed(run)) == (True, [0])
 
@@ -199,6 +203,50 @@ def test_a_list_that_is_cut_says_by_how_much(project):
     run = gate(project, "accuracy", 'op: ">=", threshold: baseline', arms=TWO)
     assert "became c20 (2), c21 (2), c22 (2) and 2 more\n             and 9 more classes\n" in run.text
     assert (len(answers(run)[0]["classes"]), answers(run)[0]["more_classes"]) == (10, 2)
+
+
+FLOOR = 'op: ">=", threshold: 0.9'
+APP = "def ask(rows, seed=0): return ['b' if site == 'north' else 'a' for site in rows['site']]"
+ASKED = "candidates: {pr: {predict: 'app.py:ask', isolate: false, kwargs: {seed: SEED}}}"
+
+
+@pytest.fixture
+def north(project):
+    """The system answers `b` in the north, where two of three truths are `a`."""
+    sites = ["north", "south", "south"] * 400
+    labels = ["b" if row % 9 == 0 else "a" for row in range(1200)]
+    project.csv("test.csv", id=range(1200), label=labels, site=sites, ssn=[f"zq{site}" for site in sites])
+    project.write("app.py", APP)
+    return {row for row in range(1200) if row % 3 == 0 and row % 9}
+
+
+@pytest.mark.parametrize("keys", ["samples: 2", "seeds: [1, 2]", "stop_early: true"])
+def test_a_missed_limit_names_its_slice_with(project, north, keys):
+    arms = ASKED.replace("SEED", "'{seed}'" if "seeds" in keys else "0")
+    run = gate(project, "accuracy", FLOOR, data="path: test.csv, label: label, private: [ssn]", arms=f"{arms}\n{keys}")
+    (changes,) = answers(run)
+    listed, is_cut = set(blamed(run)), keys.startswith("stop")
+    assert (listed <= north, len(listed) < len(north), changes["rows"] < 1200) == (True, is_cut, is_cut)
+    assert [piece["name"] for piece in changes["slices"]] == ["site = north"]
+    assert "zq" not in run.text + index_of(project)
+
+
+def test_a_missed_limit_names_the_rows_of_the_set_that_missed_it(project, north):
+    project.csv("easy.csv", id=range(2), label="ab", site=["south", "north"])
+    data = "label: label, test_sets: {easy: {path: easy.csv}, hard: {path: test.csv}}"
+    run = gate(project, "accuracy", f"{FLOOR}, each: test_set", data=data, arms=ASKED.replace("SEED", "0"))
+    assert (answers(run)[0]["metric"], set(blamed(run))) == ("accuracy in hard", north)
+
+
+def test_the_rows_of_a_missed_limit_survive_xdist_and_merge(project, north, capsys):
+    gate(project, "accuracy", FLOOR, arms=ASKED.replace("SEED", "0"))
+    alone = rows_in_index(project)
+    job = project.run("-n2", process=True, report="job")
+    assert (set(blamed(job)), job.text.count("mostly in  site = north")) == (north, 1), job.text
+    shutil.rmtree(project.path / "evalcontract-report")
+    capsys.readouterr()
+    assert main(["merge", "job", "--output=evalcontract-report"]) == 1
+    assert (rows_in_index(project), "mostly in  site = north" in capsys.readouterr().out) == (alone, True)
 
 
 @pytest.mark.parametrize("design", ["accuracy, clusters", "precision", "r2, a truth that follows a column"])

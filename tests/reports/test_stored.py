@@ -90,7 +90,7 @@ def test_an_old_report_and_a_new_one_make_one_trend(released, capsys):
     printed = capsys.readouterr().out
     assert "seeds/task.yaml: 2 runs" in printed
     assert len(re.findall(r"passed +0.92 ", printed)) == 2
-    assert re.search(r"concurrent:\n.*\n.*failed +0.68\n", printed)
+    assert re.search(r"concurrent \(required\):\n.*\n.*failed +0.68\n", printed)
 
 
 def test_the_saved_predictions_of_every_kind_of_system_replay(released):

@@ -4,10 +4,11 @@ import json
 import shutil
 
 import numpy as np
+import pytest
 
 from pytest_evalcontract.cli import main
 
-from support import ROOT
+from support import ROOT, boxes
 from support.browser import box_of, index_of, is_on_first_screen, words, write_arms
 from support.masks import save_masks, write_contract
 from support.reporting import AWKWARD
@@ -183,3 +184,21 @@ def test_a_picture_stays_with_its_row(project, screens):
         assert page.locator(".picture").count() == 0
         page.fill("[name=id]", "m6")
         assert words(page, "figcaption") == ["truth", "main", "pr"]
+
+
+@pytest.mark.parametrize(("threshold", "panels"), [("baseline", ["truth", "main", "pr"]), (0.9, ["truth", "pr"])])
+def test_boxes_are_drawn_and_narrowed_to_a_class(project, screens, threshold, panels):
+    """`pr` misses the dog, which is on every other image."""
+    cat, dog = {"category_id": 1, "bbox": [10, 20, 40, 30]}, {"category_id": 2, "bbox": [60, 40, 50, 40]}
+    images = [{"id": n, "width": 120, "height": 90, "label": [cat, dog][: 1 + n % 2]} for n in range(12)]
+    truth = boxes.as_coco(images, ("cat", "dog"))
+    found = [box | {"score": 0.9} for box in truth["annotations"]]
+    for name, content in ("truth", truth), ("main", found), ("pr", [box for box in found if box["category_id"] == 1]):
+        project.write(f"{name}.json", json.dumps(content))
+    boxes.write_contract(project, {"component": "coco_ap", "op": ">=", "threshold": threshold})
+    run = project.evaluate()
+    assert f"class      dog: {'1 -> ' * ('main' in panels)}0 (in 6 rows)" in run.text, run.text
+    for page in screens(index_of(project)):
+        choose(page, "class", "dog (6)")
+        assert ids(page) == ["1", "3", "5", "7", "9", "11"]
+        assert words(page.locator(".changed-row").first, "figcaption") == panels
