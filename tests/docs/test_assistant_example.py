@@ -1,6 +1,7 @@
 """The example that gates an assistant, against a scripted server that is its model and its judge."""
 
 import json
+import shutil
 from itertools import count
 
 import pytest
@@ -42,8 +43,19 @@ def run_with(project, monkeypatch):
     return run_with
 
 
+def test_the_template_asks_the_function_that_the_page_starts_with(project):
+    shutil.copytree(ROOT / "contracts/cases", project.path, dirs_exist_ok=True)
+    candidate = '{predict: "app.py:answer", concurrency: 8}'
+    assert f"`{candidate}`" in (ROOT / "docs" / PAGE).read_text()
+    edit(project, "task.yaml", "{predictions: answers.jsonl}", candidate)
+    stand_in = 'def my_assistant(question):\n    return "30 days" if "return" in question else "I cannot say."\n'
+    project.write("app.py", stand_in + blocks_in(PAGE, "python")[0])
+    run = project.run()
+    assert (run.code, run.value("app", "expectations"), run.value("app", "critical")) == (1, 0.4, 1), run.text
+
+
 def test_one_call_for_each_row_and_sample_gives_every_value(project, run_with):
-    assert blocks_in(PAGE, "python")[0] in (project.path / "assistant.py").read_text()
+    assert blocks_in(PAGE, "python")[1] in (project.path / "assistant.py").read_text()
     assert blocks_in(PAGE, "yaml")[0] in (project.path / "cases.yaml").read_text()
     rubric = (ROOT / "contracts/rubrics/faithfulness.yaml").read_text()
     assert (project.path / "faithfulness.yaml").read_text() == rubric

@@ -42,7 +42,7 @@ def test_from_two_files_to_a_gated_branch(project, tmp_path):
         else:
             assert text.strip() in printed
     # Only the worse model and the lowered threshold are red.
-    assert codes == [0, 0, 0, 0, 1, 0, 1, 0, 0, 0]
+    assert codes == [0, 0, 0, 1, 0, 1, 0, 0, 0]
 
     # tests/ci/test_action.py runs the action itself.
     assert project.git("show", "origin/retrain:.github/workflows/evaluation.yml") == blocks_in(HOW_TO, "yaml")[0]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
+from support import ROOT
 from support.arms import compare, rule_of, write_contract
 from support.manual import code_blocks
 
@@ -31,6 +32,16 @@ def test_a_doubled_scaled_error_fails(project, growth, code):
     write_page(project, "write-a-metric")
     run = project.run()
     assert (run.code, run.value("pr", "mase")) == (code, pytest.approx(growth * abs(error / scale).mean()))
+
+
+def test_the_pages_ratio_of_sums(project):
+    write_page(project, "write-a-metric")
+    entry = (ROOT / "docs/how-to/write-a-metric.md").read_text().partition("Its entry is `")[2].partition("`")[0]
+    project.csv("rain.csv", label=[12.5, 14.5, 2.5, 0.5])
+    project.csv("pr.csv", prediction=[11.5, 3.5, 15.5, 1.5])
+    data = "{path: rain.csv, label: label, task: regression}"
+    project.write("task.yaml", f"metric: {entry}\ndata: {data}\ncandidates: {{pr: {{predictions: pr.csv}}}}")
+    assert project.run().value("pr", "threat") == pytest.approx(1 / 3)
 
 
 def test_columns_and_weights_stay_with_their_rows_when_resampled(project):
