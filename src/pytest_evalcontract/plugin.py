@@ -64,8 +64,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--eval-replay", metavar="DIR", help="Score the predictions saved in this report folder; run no system.")
     add("--eval-resume", action="store_true", help="Continue each system's latest run, and ask only for the rest.")
-    add("--eval-cache", metavar="DIR", help="Folder for answers and judges' replies. Default: the report folder.")
-    add("--eval-rows", metavar="N", help="Try only N rows, or with `failed` those last listed. It cannot pass.")
+    add("--eval-cache", metavar="DIR", help="Where kept answers and judges' replies go. Default: the report folder.")
+    add(
+        "--eval-rows", metavar="ROWS", help="Try only so many rows, or with `failed` those last listed. It cannot pass."
+    )
     parser.addini("evalcontract_paths", type="paths", default=[], help="Folders of contracts that are always required.")
 
 

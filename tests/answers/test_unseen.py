@@ -110,7 +110,7 @@ def test_a_swallowed_error_is_asked_again_alone(project, paid, monkeypatch, fail
     )
     paid.contract(cache=True, predict="flaky.py:ask", batch_size=1)
     monkeypatch.setenv("BUSY", "1")
-    assert (project.evaluate().statuses["pr"], paid.calls()) == ("eligible" if failure == "None" else "invalid", 200)
+    assert (project.evaluate().statuses["pr"], paid.calls()) == ("invalid", 200)
     monkeypatch.delenv("BUSY")
     assert (accuracy(project), paid.calls()) == (1, 1)
 

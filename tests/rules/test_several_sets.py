@@ -97,6 +97,14 @@ def test_each_set_must_hold_by_itself(sets):
     assert run.code == 1
 
 
+@pytest.mark.parametrize(("cells", "is_refused"), [(["dusk", "dawn"] * 20, True), (["night"] * 40, False)])
+def test_a_column_named_set_is_not_mistaken_for_the_sets(sets, cells, is_refused):
+    sets.csv("night.csv", id=IDS["night"], label=IDS["night"] % 2, set=cells)
+    run = evaluated(sets, FLOOR | {"threshold": 0.7, "each": "set"})
+    refusal = "`each: set` means the test sets, but night.csv also has a column of that name"
+    assert (run.code != 0, refusal in run.text) == (is_refused, is_refused), run.text
+
+
 def test_other_slices_are_taken_within_each_set(sets):
     run = evaluated(sets, FLOOR | {"threshold": 0.6, "each": ["set", "site"]})
     message = run.check("pr", "accuracy>=0.6[each=set,site]")["message"]

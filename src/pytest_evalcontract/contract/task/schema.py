@@ -413,7 +413,9 @@ class Constraint(Strict):
     )
     on_inconclusive: Literal["fail", "warn"] = optional("What an undecided rule does.", "fail")
     each: OneOrMore = optional(
-        "Columns in each of whose slices the rule must hold. For boxes and masks, `category` means each class.", []
+        "Columns in each of whose slices the rule must hold. `set` means each test set; for boxes and masks, "
+        "`category` means each class.",
+        [],
     )
     min_rows: Count | None = optional("Slices with fewer rows are pooled; by default 1, or 20 under `confidence`.")
     _is_early: bool = PrivateAttr(default=False)

@@ -128,6 +128,8 @@ class InEachSet(RuleOverSets):
     def judge_and_blame(self, candidate: str) -> tuple[Finding, Rule | None]:
         if self.rival:
             self.candidates.require_valid(self.rival)
+        if EACH_SET in self.constraint.each:
+            self._refuse_a_column_named_set(candidate)
         columns = [column for column in self.constraint.each if column != EACH_SET]
         slicings: list[list[str]] = [[]] * (EACH_SET in self.constraint.each) + [columns] * bool(columns)
         rules = [rule for each in slicings for rule in self.in_each_set(each).values()]
@@ -141,6 +143,16 @@ class InEachSet(RuleOverSets):
         is_plain = worst.outcome == "passed" and not (columns or self.constraint.confidence)
         details = Details() if is_plain else Details(tables=(self._table(judged), *_tables_of_slices(worst, rule)))
         return replace(worst, message=self._message(judged), details=details, remarks=tuple(in_sets(remarks))), rule
+
+    def _refuse_a_column_named_set(self, candidate: str) -> None:
+        """Its slices would go unchecked. A column with one value in each set means the same as the sets do."""
+        for rule in self.in_each_set([]).values():
+            dataset = rule.candidates.measured(candidate, self.quantity).dataset
+            if dataset and dataset.table.find(EACH_SET) and len(dataset.groups(EACH_SET, may_be_empty=True)[1]) > 1:
+                raise EvidenceError(
+                    f"`each: {EACH_SET}` means the test sets, but {dataset.table.name} also has a column of that "
+                    "name; rename the column"
+                )
 
     def _message(self, judged: list[tuple[Finding, Rule]]) -> str:
         (worst, rule), outcomes = judged[0], {str(own.contract.set_name): f.outcome for f, own in reversed(judged)}
