@@ -1,4 +1,7 @@
-"""Rows used, false passes and power of `stop_early`, on 2,000 rows with an allowance of 0.03. Seeded."""
+"""Rows used, false passes and power of `stop_early`, on 2,000 rows with an allowance of 0.03. Seeded.
+
+Name designs to run only those.
+"""
 
 import sys
 from pathlib import Path
@@ -31,4 +34,4 @@ def rates(design):
 
 
 if __name__ == "__main__":
-    sys.exit(not all([*rows_used(), *map(rates, LOSS_FOR_POWER)]))
+    sys.exit(not all([*rows_used(), *map(rates, sys.argv[1:] or LOSS_FOR_POWER)]))

@@ -147,7 +147,7 @@ def test_init_reads_a_spreadsheets_export_and_a_json_object(project, cli):
             "",
             "",
             FIT + " --template judge",
-            "--data fits the classification, entities, masks, ranking, regression, sets and text templates",
+            "--data fits the classification, detection, entities, masks, ranking, regression, sets and text templates",
         ),
     ],
 )

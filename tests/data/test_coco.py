@@ -160,7 +160,9 @@ def test_samples_test_sets_and_a_fixed_limit_with_confidence(project, expected):
     run = evaluate(project, rule=rule | {"each": "category"}, candidates=candidates, samples=2)
     assert (run.code, run.value("pr", "coco_ap")) == (0, expected), run.text
     test_sets = {"day": {"path": "truth.json"}, "night": {"path": "truth.json"}}
-    write_contract(project, rule | {"confidence": 0.8}, {"test_sets": test_sets, "path": None})
+    write_contract(project, rule | {"confidence": 0.8})
+    contract = json.loads((project.path / "task.yaml").read_text())
+    project.write("task.yaml", json.dumps(contract | {"data": {"test_sets": test_sets}}))
     run = project.evaluate()
     assert (run.code, run.value("pr", "coco_ap")) == (0, expected), run.text
 
@@ -348,9 +350,10 @@ def test_the_worst_images_are_drawn_over_their_files(project, truth, folder, dat
     project.write("pr.json", json.dumps([own for own in RESULTS if own["image_id"] != 1]))
     write_contract(project, PAIRED | {"tolerance": {"absolute": 0}}, data={"path": truth} | data)
     run = project.evaluate("--eval-html=evalcontract-report/report.html")
-    (row,) = json.loads((run.folder / "changes/task/pr.json").read_text())["rows"]
-    picture, objects = row["picture"], SCENES.counts[0]
-    assert (row["id"], row["answer"], bool(picture["image"])) == ("1", "nothing", folder not in ("elsewhere", "images"))
+    listed = json.loads((run.folder / "changes/task/pr.json").read_text())
+    (picture,), objects = listed["pictures"], SCENES.counts[0]
+    assert (listed["own"]["id"], listed["own"]["answer"]) == (["1"], ["nothing"])
+    assert bool(picture["image"]) == (folder not in ("elsewhere", "images"))
     assert (len(picture["truth"]["frames"]), picture["answer"]["frames"]) == (objects, [])
     assert (
         (run.folder / "changes/index.html").read_text().count("<rect")

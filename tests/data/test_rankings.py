@@ -155,7 +155,7 @@ def test_a_broken_ranking_is_refused_with_its_line(project):
         "cut.csv": (as_csv(["[]", "['1', '2", "[]"]), "cut.csv:3: `prediction` is `['1', '2`; it is not a whole list"),
         "long.csv": (as_csv([np.arange(2000), [], []]), "NumPy has left out a part of it"),
         "set.csv": (as_csv(["{'1', '2'}", [], []]), "a set has no order"),
-        "city.csv": (as_csv(["New York", "Oslo", "Rome"]), "city.csv:2: `prediction` is `New York`; it may be one id"),
+        "city.csv": (as_csv(["New York", "Oslo", "Rome"]), "it may be one id with a space"),
         "nan.csv": (as_csv([{"1": float("nan")}, {}, {}]), "each id needs a number, and not NaN"),
         "keys.csv": (as_csv(["{'1': 1, '1': 2}", {}, {}]), "must stand once"),
     }
@@ -163,6 +163,7 @@ def test_a_broken_ranking_is_refused_with_its_line(project):
     assert set(run.statuses.values()) == {"invalid"}
     for name, (_, message) in cases.items():
         assert message in run.candidate(name)["checks"][0]["message"]
+    assert "city.csv:2: `prediction` is `New York`" in (run.folder / "changes/index.html").read_text()
 
 
 @pytest.mark.parametrize(

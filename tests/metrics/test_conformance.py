@@ -92,7 +92,8 @@ def write_arms(project, folder, name, data, constraints, secondary=()):
 
 def lenient_rule(name, component, **keys):
     op = ">=" if built_ins()[name].direction == "higher" else "<="
-    rule = {"component": component, "op": op, "threshold": "baseline", "tolerance": {"absolute": 1000}}
+    allowance = 1 if built_ins()[name].is_quoted_in_percent and op == "<=" else 1000  # more would be doubted
+    rule = {"component": component, "op": op, "threshold": "baseline", "tolerance": {"absolute": allowance}}
     return rule | {"confidence": 0.9} | keys
 
 

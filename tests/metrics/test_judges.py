@@ -493,8 +493,8 @@ def test_a_cache_that_cannot_be_written(judge, tmp_path):
         judge(rows(2))
 
 
-@pytest.mark.parametrize("name", ["correctness", "faithfulness", "helpfulness"])
-def test_the_ready_rubrics(judge, name):
+@pytest.mark.parametrize(("name", "version"), [("correctness", "v1"), ("faithfulness", "v2"), ("helpfulness", "v1")])
+def test_the_ready_rubrics(judge, name, version):
     rubric = yaml.safe_load((ROOT / "contracts" / "rubrics" / f"{name}.yaml").read_text())
     judged = judge(rows(1), rubric=rubric)
-    assert (judged.scores, judged.details["rubric"]) == ([1.0], {"id": name, "version": "v1"})
+    assert (judged.scores, judged.details["rubric"]) == ([1.0], {"id": name, "version": version})

@@ -329,7 +329,11 @@ def test_a_failing_setup(project, setup, cause):
 
 def test_eval_baseline_moves_a_baseline_or_gives_it_a_revision(project):
     regressed(project)
-    assert project.run("--eval-baseline=HEAD").code == 0
+    run = project.run("--eval-baseline=HEAD")
+    assert (run.value("main", "accuracy"), "`main` is at HEAD, which holds the change itself" in run.text) == (
+        0.5,
+        True,
+    )
     project.write("task.yaml", (project.path / "task.yaml").read_text().replace(", git: main", ""))
     assert_caught(project.run("--eval-baseline=main"))
 

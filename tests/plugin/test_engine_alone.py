@@ -39,4 +39,4 @@ def test_the_engine_alone_gives_the_same_code_summary_and_records(project, contr
     project.write("task.yaml", contract)
     alone = project.evaluate(*args)
     assert alone.code == code
-    assert outcome(alone) == outcome(project.run(*args))
+    assert outcome(alone) == outcome(project.run("--tb=no", *args))

@@ -24,14 +24,15 @@ def test_free_text_is_no_name_of_a_class(project, are_classes):
     assert (run.value("pr", "accuracy"), "SECRET" in published(project)) == (0.25, are_classes)
 
 
+@pytest.mark.parametrize("metric", ["accuracy", "exact_match"])
 @pytest.mark.parametrize("threshold", ["baseline", 1])
-def test_free_text_that_many_rows_share_is_no_class_or_slice(project, threshold):
+def test_free_text_that_many_rows_share_is_no_class_or_slice(project, metric, threshold):
     truths = ["SECRET0", "SECRET1"] * 100
     project.csv("data.csv", id=range(200), label=truths)
     project.csv("main.csv", id=range(200), prediction=truths)
     project.csv("pr.csv", id=range(200), prediction=truths[:1] * 200)
     keys = {"secondary_metrics": [{"id": "accuracy"}], "data": DATA | {"task": "text"}, **ARMS}
-    run = gate(project, "exact_match", rule("accuracy", ">=", threshold), args=[PAGE], **keys)
+    run = gate(project, "exact_match", rule(metric, ">=", threshold), args=[PAGE], **keys)
     assert ("worst      1, 3, 5 ..." in run.text, "SECRET" in published(project)) == (True, False), run.text
 
 

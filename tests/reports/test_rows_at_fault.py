@@ -234,7 +234,7 @@ def test_a_missed_limit_names_its_slice_with(project, north, keys):
 def test_a_missed_limit_names_the_rows_of_the_set_that_missed_it(project, north):
     project.csv("easy.csv", id=range(2), label="ab", site=["south", "north"])
     data = "label: label, test_sets: {easy: {path: easy.csv}, hard: {path: test.csv}}"
-    run = gate(project, "accuracy", f"{FLOOR}, each: test_set", data=data, arms=ASKED.replace("SEED", "0"))
+    run = gate(project, "accuracy", f"{FLOOR}, each: set", data=data, arms=ASKED.replace("SEED", "0"))
     assert (answers(run)[0]["metric"], set(blamed(run))) == ("accuracy in hard", north)
 
 

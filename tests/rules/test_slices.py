@@ -71,7 +71,7 @@ def test_too_few_clusters_are_no_way_round_the_rule(project):
         ({"min_rows": 5}, {}, "has `min_rows`, which needs `each`"),
         ({"each": "site"}, {"by": "site"}, "has `by`, which `each` cannot slice again"),
         ({"each": "site", "confidence": 0.9}, {}, "each slice of `site` is one cluster"),
-        ({"each": "site", "threshold": 0.5, "on_inconclusive": "warn"}, {}, "takes no `on_inconclusive`"),
+        ({"each": "site", "threshold": 0.5, "on_inconclusive": "warn"}, {}, "`on_inconclusive` has no effect here"),
         ({"each": "sight"}, {}, "there is no column `sight`; did you mean `site`?"),
     ],
 )

@@ -57,6 +57,22 @@ def tag_sequences(marks, lengths):
     return sample
 
 
+def cases(rng):
+    """Each case wants one word and forbids another."""
+    words = np.array(["red", "green", "blue", "grey"])
+    pairs = [rng.permutation(words)[:2].tolist() for _ in range(ROWS)]
+    truth = [[{"type": "contains", "value": want}, {"type": "not-contains", "value": ban}] for want, ban in pairs]
+    return truth, {
+        "prediction": [f"{want} or {rng.choice(words)}" if row % 5 else "no" for row, (want, _) in enumerate(pairs)]
+    }
+
+
+def share_of_cases(truth, columns, sample_weight=None):
+    rows = zip(truth, columns["prediction"], strict=True)
+    held = [want["value"] in answer and ban["value"] not in answer for (want, ban), answer in rows]
+    return np.average(held, weights=sample_weight)
+
+
 def of_sets(function, **fixed):
     def value(truth, columns, **weights):
         binarizer = MultiLabelBinarizer().fit([*truth, *columns["prediction"]])
@@ -169,11 +185,12 @@ REFERENCES = {
     "entity_f1": [Reference(tag_sequences(*form), entity_f1) for form in (("BIES", range(9)), ("BI", [6]))],
     "coco_ap": [Reference(boxes.sample, partial(boxes.figure, 0), data=boxes.DATA, convert=boxes.save_as_coco)],
     "coco_ar": [Reference(boxes.sample, partial(boxes.figure, 8), data=boxes.DATA, convert=boxes.save_as_coco)],
+    "expectations": [Reference(cases, share_of_cases)],
     "dice": [Reference(masks.sample, of_predictions(masks.dice))],
     "mean_iou": [Reference(masks.sample, of_predictions(masks.mean_iou))],
     "mae": [Reference(numbers, of_predictions(sk.mean_absolute_error))],
     "mse": [Reference(numbers, of_predictions(sk.mean_squared_error))],
     "rmse": [Reference(numbers, of_predictions(sk.root_mean_squared_error))],
     "r2": [Reference(numbers, of_predictions(sk.r2_score))],
-    **{name: [Reference(*case) for case in cases] for name, cases in text_references.CASES.items()},
+    **{name: [Reference(*case) for case in own] for name, own in text_references.CASES.items()},
 }

@@ -57,7 +57,7 @@ def contract(design, stops_early):
     return yaml.safe_dump(written | {"candidates": arms, "baseline": "main", "stop_early": stops_early})
 
 
-def graded(sources, baseline, judge, rows):
+def graded(sources, baseline, entry, judge, rows):
     return Judged([float(answer) for answer in rows.predicted], None, {}, reasons=[""] * len(rows))
 
 

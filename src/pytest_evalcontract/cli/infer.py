@@ -130,9 +130,14 @@ def _id(table: Table, predictions: Sequence[Table], shared: Sequence[str]) -> st
         return _only(likely, names, table, "id")
     if not keyed and all(len(other.columns) == 1 for other in predictions):
         return ""
-    unique = [name for name in usable if table.read([table.need(name)]).is_unique().all()]
+    unique = [name for name in usable if _could_be_ids(table, name)]
     # Matching by position would silently mispair rows that do have ids, under a name that we cannot tell.
     return _only(unique, names, table, "id") if unique or keyed or _has_ids(predictions) else ""
+
+
+def _could_be_ids(table: Table, name: str) -> bool:
+    column = table.column(table.need(name))
+    return not column.dtype.is_nested() and bool(column.is_unique().all())
 
 
 def _has_ids(tables: Sequence[Table]) -> bool:

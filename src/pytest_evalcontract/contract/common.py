@@ -114,8 +114,7 @@ class Candidate(BaseCandidate):
     kwargs: Keywords = optional("Keyword arguments for the builder, or else for `predict`.", {})
     row_kwargs: list[Text] = optional("The per-sample arguments that it takes.", [])
     batch_size: Count | None = optional(
-        "Rows in a call; by default 256 for a model, 1 with `concurrency`, and for `predict` all, unless it is asked "
-        "in parts."
+        "Rows in a call; by default 256, or 1 with `concurrency`, or all for a `predict` that is not asked in parts."
     )
     concurrency: Annotated[Count, Field(le=256)] | None = optional("Calls of `predict` in flight at once, up to 256.")
     device: Device = optional("Where the model runs.", "auto")

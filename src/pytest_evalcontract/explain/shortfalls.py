@@ -78,7 +78,8 @@ def score_shortfalls(
         counted = _is_of_a_class_beyond(arms, limit)
     bar, fault = _bar(scores, limit if _is_of_row_scores(first) else None)
     own = {field.name: getattr(scores, field.name) for field in fields(scores)}
-    shortfalls = Shortfalls(**own | {"baseline": np.full(len(scores.value), bar)}, fault=fault, counted=counted)
+    own["baseline"] = np.full(len(scores.value), bar)
+    shortfalls = Shortfalls(**own, fault=fault, counted=counted)
     if scores.are_binary or shortfalls.gains.any() or limit is None:
         return shortfalls
     # No row is beyond the bar, as when all score alike. Those on it then miss the limit.

@@ -229,7 +229,7 @@ def _in_order(reports: Sequence[Report], known_commits: Sequence[str]) -> list[R
 
 def _roles(runs: Sequence[SavedRun]) -> dict[str, str]:
     """As of each candidate's latest run. Where all are required, saying so would tell nothing."""
-    roles = {}
+    roles: dict[str, str] = {}
     for rules in (run.contract.rules for run in runs):
         required = rules.required if set(rules.required) != set(rules.candidates) else ()
         roles |= dict.fromkeys(rules.candidates, "") | dict.fromkeys(required, "required")

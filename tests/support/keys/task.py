@@ -186,14 +186,13 @@ CANDIDATES = [
     ),
     candidate("scores", SCORES, NOT_RUN, {"model": Together(SCORES | NO_MODEL), "predict": Together(SCORES | PREDICT)}),
     candidate("a model", MODEL, f"row_kwargs concurrency {NO_WORKER}", ON_A_GPU, inert=IN_A_LATER_RUN),
-    candidate("predict", PREDICT, f"predictions command {NO_WORKER}", ON_A_GPU),
+    candidate("predict", PREDICT, f"predictions command {NO_WORKER}", ON_A_GPU, inert=IN_A_LATER_RUN),
     candidate("a worker", {"predict": "keyed.py:predict"}, "setup", only="setup env timeout_seconds"),
     candidate(
         "a command",
         COMMAND,
         "predictions predict kwargs isolate concurrency setup batch_size device produced_by",
         {"timeout_seconds": Beside(SLOW_COMMAND, 0.001), "model": Together(COMMAND | NO_MODEL)},
-        inert=IN_A_LATER_RUN,
     ),
     candidate(
         "predictions and a model",

@@ -413,8 +413,7 @@ class Constraint(Strict):
     )
     on_inconclusive: Literal["fail", "warn"] = optional("What an undecided rule does.", "fail")
     each: OneOrMore = optional(
-        "Columns in each of whose slices the rule must hold. `set` means each test set; for boxes and masks, "
-        "`category` means each class.",
+        "Columns in each of whose slices the rule must hold; `set` for test sets, `category` for boxes and masks.",
         [],
     )
     min_rows: Count | None = optional("Slices with fewer rows are pooled; by default 1, or 20 under `confidence`.")

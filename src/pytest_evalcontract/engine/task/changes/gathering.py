@@ -175,8 +175,10 @@ class _Answer:
         return find_slices(scores.contrasts, facets, scores.weights, scores.arms.clusters)
 
     def _not_searched(self) -> Iterator[str]:
-        """Against a limit, the columns that would only restate which rows are wrong."""
+        """Truths that may not be published and, against a limit, columns that would only restate what is wrong."""
         question, spec = self.question, self.question.candidates.data.kinds_of(self.entry).spec
+        if spec.label and not self._has_public_truths:
+            yield spec.label
         if question.rival:
             return
         if spec.label and isinstance(self._rows, LabelRows):  # all false positives are of one class
@@ -186,6 +188,13 @@ class _Answer:
         if is_own_table and question.candidates.sources(question.candidate).score_table():
             named = set(map(fold_case, self.contract.slicing_columns))
             yield from (name for name in self.dataset.table.columns.values() if fold_case(name) not in named)
+
+    @property
+    def _has_public_truths(self) -> bool:
+        """Classes and amounts may name a slice. Any other truth is a cell of the data."""
+        if isinstance(self._rows, LabelRows):
+            return not self._rows.is_free_text
+        return isinstance(self._rows, TruthRows) and np.issubdtype(self._rows.truth.dtype, np.number)
 
     def _slice_loss(self, found: Found) -> SliceLoss:
         baseline, value, measure = self.scores.of_slice(found.members)
