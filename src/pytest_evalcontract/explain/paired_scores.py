@@ -162,7 +162,8 @@ def _averaged(arms: Arms, scores: Sequence[Array], better: Direction, meaning: s
 
 
 def _shares(runs: Sequence[Scored]) -> list[Array] | None:
-    if len(shares := [own for run in runs if (own := run.metric.row_shares(run.rows)) is not None]) == len(runs):
+    shares = [own for run in runs if (own := run.metric.row_shares(run.rows, runs[-1].rows)) is not None]
+    if len(shares) == len(runs):
         # A row's share also moves when only other rows do.
         moved = np.any([runs[0].rows.distance_from(run.rows) > 0 for run in runs[1:]], axis=0)
         return [np.where(moved, own, shares[-1]) for own in shares]

@@ -107,8 +107,11 @@ class Metric(ABC, Generic[R]):
         """The same metric, of these of its `categories` alone."""
         raise NotImplementedError
 
-    def row_shares(self, rows: R) -> Array | None:
-        """Each row's share in the metric, which says which rows got worse. None leaves that to its statistics."""
+    def row_shares(self, rows: R, reference: R) -> Array | None:
+        """Each row's share in the metric, which says which rows got worse. None leaves that to its statistics.
+
+        `reference` is the same for all runs that are compared, so that equal answers get equal shares.
+        """
         return None
 
     def disagreement(self, ours: R, theirs: R, among: Array) -> Disagreement:

@@ -9,7 +9,7 @@ import pytest
 from pytest_evalcontract.cli import main
 
 from support import ROOT, boxes
-from support.browser import box_of, index_of, is_on_first_screen, words, write_arms
+from support.browser import box_of, index_of, is_on_first_screen, rows_in_index, words, write_arms
 from support.masks import save_masks, write_contract
 from support.reporting import AWKWARD
 
@@ -198,6 +198,7 @@ def test_boxes_are_drawn_and_narrowed_to_a_class(project, screens, threshold, pa
     boxes.write_contract(project, {"component": "coco_ap", "op": ">=", "threshold": threshold})
     run = project.evaluate()
     assert f"class      dog: {'1 -> ' * ('main' in panels)}0 (in 6 rows)" in run.text, run.text
+    assert sorted(rows_in_index(project)["own"]["id"], key=int) == ["1", "3", "5", "7", "9", "11"]  # none without a dog
     for page in screens(index_of(project)):
         choose(page, "class", "dog (6)")
         assert ids(page) == ["1", "3", "5", "7", "9", "11"]

@@ -92,7 +92,7 @@ def _listing(card: Card, file: RowsFile, examples: Examples) -> Element:
     title = _add(section, "summary", f"{card.candidate}{against}: {', '.join(card.metrics)} ")
     _add(title, "small", describe_counts(changes))
     key = _add(section, "p", f"A row's score is {changes.score}. " if changes.score else "", "key")
-    link = _add(key, "a", f"The CSV has {format_count(file.rows, 'row')}, with their whole text.")
+    link = _add(key, "a", f"The CSV has {format_count(file.rows, 'row')} in full.")
     link.set("href", file.path.removeprefix(f"{FOLDER}/"))
     for sentence in _left_out(card, examples):
         _add(section, "p", sentence, "left-out")

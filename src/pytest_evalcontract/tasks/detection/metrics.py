@@ -102,9 +102,11 @@ class CocoMetric(Metric[DetectionRows]):
     def within(self, categories: Collection[str]) -> Self:
         return replace(self, chosen=frozenset(categories))
 
-    def row_shares(self, rows: DetectionRows) -> Array:
-        statistics = self.statistics(rows)
-        return np.asarray(statistics.shares * statistics.weights.sum())
+    def row_shares(self, rows: DetectionRows, reference: DetectionRows) -> Array:
+        """An image is set against what its objects usually earn, or it would be blamed for having few."""
+        statistics, usual = self.statistics(rows), self.value(reference)
+        if_perfect = replace(statistics, classes=[own._replace(credits=own.objects) for own in statistics.classes])
+        return np.asarray(usual + (statistics.shares - usual * if_perfect.shares) * statistics.weights.sum())
 
     def _classes(self, rows: DetectionRows) -> list[int]:
         codes = rows.curves(self.criteria).classes
