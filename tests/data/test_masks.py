@@ -38,7 +38,7 @@ def pairs(draw):
 )
 def test_both_metrics_equal_scikit_learn(project, rows, ignore, suffix):
     truths, answers = zip(*rows, strict=True)
-    assume(not all(np.isin(truth, ignore).all() for truth in truths))
+    assume(not all(np.isin(truth, [0, *ignore]).all() for truth in truths))
     folder = next(_folders)
     save_masks(project, f"truth{folder}", truths, suffix)
     save_masks(project, f"pr{folder}", answers, ".npy")
@@ -173,6 +173,8 @@ SHADES = np.arange(100).reshape(10, 10)
         (TRUTH > 0, 255 * (ANSWER > 0), {"ignore": [255]}, "pr/m0.png holds 255, but the true masks mark their class"),
         (TRUTH, ANSWER, {"classes": ["air", "liver"]}, "truth/m0.png holds 2, but `data.classes` names only 0 to 1"),
         (TRUTH, ANSWER, {"ignore": [0, 1, 2]}, "`data.ignore` leaves no pixel to score"),
+        (255 * (TRUTH > 0), 0 * ANSWER, {"ignore": [255]}, "`data.ignore` leaves only background"),
+        (255 * (TRUTH > 0), 0 * ANSWER, {"classes": ["air", "liver"]}, "remove `data.classes` if 255 marks the"),
         (TRUTH, ANSWER, {"positive": 1}, "`positive` has no effect on masks"),
         (TRUTH, ANSWER, {"path": "pr"}, "pr/m0.png is the true mask itself"),
     ],
@@ -184,6 +186,23 @@ def test_values_that_are_no_classes_are_refused(project, truth, answer, data, me
     run = project.evaluate()
     assert run.code, run.text
     assert message in run.text
+
+
+def test_a_mask_that_is_wholly_ignored_earns_nothing(project):
+    save_masks(project, "truth", [TRUTH, 0 * TRUTH + 255])
+    save_masks(project, "pr", [ANSWER, 0 * ANSWER])
+    write_contract(project, data={"ignore": [255]})
+    assert project.evaluate().value("pr", "dice") == pytest.approx(DICE)
+
+
+@pytest.mark.parametrize(("other", "is_refused"), [("m1.tif", True), ("m0.jpg", False), ("notes.txt", False)])
+def test_no_true_mask_is_passed_over_for_its_format(project, other, is_refused):
+    save_masks(project, "truth", [TRUTH])
+    save_masks(project, "pr", [ANSWER])
+    project.write(f"truth/{other}", "")
+    write_contract(project)
+    run = project.evaluate()
+    assert (run.code, f"truth/{other} is no PNG, .npy or NIfTI file" in run.text) == (is_refused, is_refused), run.text
 
 
 def test_jpeg_is_refused(project):

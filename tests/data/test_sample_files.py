@@ -36,6 +36,15 @@ def test_class_folders_are_rows(project, columns):
     assert (run.code, run.value("pr", "accuracy")) == (0, 0.75), run.text
 
 
+@pytest.mark.parametrize("note", ["labels.txt", "metadata.csv", "cat/0.json", "cat/0.jpg.xmp", "dog/1.txt"])
+def test_a_note_beside_images_is_no_row(project, note):
+    for name in "cat/0.jpg", "dog/1.jpg", note:
+        project.write(f"val/{name}", name)
+    project.csv("pr.csv", id=["cat/0.jpg", "dog/1.jpg"], prediction=["cat", "cat"])
+    run = gate(project, "accuracy", FLOOR, data={"path": "val"})
+    assert run.value("pr", "accuracy") == 0.5, run.text
+
+
 def test_init_recognises_class_folders(project, capsys):
     write_class_folders(project)
     assert main(["init", "--data", "val", "--predictions", "pr.csv"]) == 0

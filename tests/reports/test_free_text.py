@@ -36,6 +36,18 @@ def test_free_text_that_many_rows_share_is_no_class_or_slice(project, metric, th
     assert ("worst      1, 3, 5 ..." in run.text, "SECRET" in published(project)) == (True, False), run.text
 
 
+@pytest.mark.parametrize(
+    ("cell", "name"),
+    [("SECRET asked about a dose", "(text 1)"), ("SECRET@example.org", "(text 1)"), ("Old town", "Old town")],
+)
+def test_a_slice_is_published_only_by_a_short_name(project, cell, name):
+    project.csv("data.csv", id=range(200), label=[0, 0, 1, 1] * 50, note=[cell, "west"] * 100)
+    project.csv("main.csv", id=range(200), prediction=[0, 0, 1, 1] * 50)
+    project.csv("pr.csv", id=range(200), prediction=[1, 0, 0, 1] * 50)
+    run = gate(project, "accuracy", rule("accuracy", ">=", "baseline"), args=[PAGE], **ARMS)
+    assert (f"mostly in  note = {name}:" in run.text, "SECRET" in published(project)) == (True, False), run.text
+
+
 @pytest.mark.parametrize(("cell", "is_short"), [("SECRET", True), ("401: SECRET", False), ("SECRET" * 4, False)])
 def test_a_refusal_publishes_only_a_short_cell(project, cell, is_short):
     project.csv("data.csv", id=range(2), label=[1.5, 2.5])

@@ -205,6 +205,28 @@ def test_a_list_that_is_cut_says_by_how_much(project):
     assert (len(answers(run)[0]["classes"]), answers(run)[0]["more_classes"]) == (10, 2)
 
 
+THREAT = """
+import numpy as np
+
+def counts(truth, predicted):
+    return np.column_stack([(truth > 10) & (predicted > 10), (truth > 10) | (predicted > 10)])
+
+def ratio(totals):
+    return totals[0] / totals[1]
+"""
+
+
+@pytest.mark.parametrize("misses", [20, 21, 30])
+def test_with_finish_only_rows_that_lower_the_value_are_blamed(project, misses):
+    """Every answer to a small amount is far off, which the threat score does not see."""
+    project.write("threat.py", THREAT)
+    truth = np.where(np.arange(200) < 100, 10.5, 0.5) + np.arange(200) / 100
+    write_rows(project, truth, np.where(np.arange(200) < misses, 9.5, np.where(truth > 10, truth, -20.5)))
+    entry = "direction: higher, function: 'threat.py:counts', finish: 'threat.py:ratio'"
+    run = gate(project, "threat", 'op: ">=", threshold: 0.99', entry=entry)
+    assert (sorted(blamed(run)), "also in" in run.text) == (list(range(misses)), False), run.text
+
+
 FLOOR = 'op: ">=", threshold: 0.9'
 APP = "def ask(rows, seed=0): return ['b' if site == 'north' else 'a' for site in rows['site']]"
 ASKED = "candidates: {pr: {predict: 'app.py:ask', isolate: false, kwargs: {seed: SEED}}}"

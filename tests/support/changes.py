@@ -83,7 +83,7 @@ def trial_of_limit(seed, *, metric="accuracy", rows=4000, wrong=0.1, planted=0.0
         )
     arms = Arms([Scored(built_in.make({}), answers)], (), None if clusters is None else units)
     direction = built_in.direction
-    scores = score_shortfalls(arms, direction, direction, 1.0, takes_labels=False)
+    scores = score_shortfalls(arms, direction, direction, 1.0, takes_labels=False, is_built_in=True)
     found, tried = find_slices(scores.contrasts, facets_of(frame), scores.weights, arms.clusters)
     return [each.name for each in found], tried
 

@@ -54,7 +54,9 @@ def dice(truths, answers, ignore=(), sample_weight=None):
         labels = sorted({*truth.tolist(), *answer.tolist()} - {0, *ignore})
         return sk.f1_score(truth, answer, labels=labels, average="macro") if labels else 1.0
 
-    return np.average([of_row(*pair) for pair in _scored_pixels(truths, answers, ignore)], weights=sample_weight)
+    pairs = _scored_pixels(truths, answers, ignore)
+    weights = np.array([len(truth) > 0 for truth, _ in pairs]) * (1 if sample_weight is None else sample_weight)
+    return np.average([of_row(*pair) for pair in pairs], weights=weights)
 
 
 def mean_iou(truths, answers, ignore=(), sample_weight=None):

@@ -128,7 +128,11 @@ def _workflow(folder: Path, service: str) -> tuple[dict[str, str], list[str]]:
     if os.path.lexists(path := folder / name):
         raise EvidenceError(f"nothing was written, as it would overwrite {path}; copy all of {template} into it")
     text = template.read_text("utf-8").replace(_PLACEHOLDER, _installed_from() or _PLACEHOLDER)
-    steps = ["List your dependencies and pytest-evalcontract[html], by its git URL, in requirements.txt."]
+    steps = [
+        "List your dependencies and pytest-evalcontract[html], by its git URL, in requirements.txt.",
+        "Add the other extras that you installed, as in [html,vision].",
+        "To try the gate on a branch, run: pytest --eval-contract --eval-protect=main",
+    ]
     if _PLACEHOLDER in text:
         steps.append("In the workflow, replace OWNER and COMMIT with where on GitHub you take the plugin from.")
     return {name: text}, [*steps, _LAST_STEPS[service]]

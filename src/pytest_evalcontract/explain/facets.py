@@ -17,6 +17,7 @@ from .cells import shorten
 LEAST_ROWS = 30
 _MOST_VALUES = 100  # of a column; the others are merged
 _FEW_NUMBERS = 24  # so many are taken for codes, and not for amounts
+_NAME_LENGTH, _NAME_WORDS = 40, 4
 _QUANTILES = (0.25, 0.5, 0.75)
 _SAMPLE = 50_000
 _MOST_PAIRED = 24  # columns, since the work grows with their square
@@ -50,7 +51,7 @@ def _facet(column: pl.Series, *, may_cut: bool) -> Facet | None:
             return _ranges_of_moments(column)
         if column.dtype.is_numeric() or _holds_numbers(sample):
             return _ranges_of_numbers(column)
-    return _values(column)
+    return _values(column, are_classes=not may_cut)
 
 
 def _holds_numbers(column: pl.Series) -> bool:
@@ -60,7 +61,7 @@ def _holds_numbers(column: pl.Series) -> bool:
     return not column.str.strip_chars().replace("", None).drop_nulls().cast(pl.Float64, strict=False).has_nulls()
 
 
-def _values(column: pl.Series) -> Facet:
+def _values(column: pl.Series, *, are_classes: bool) -> Facet:
     if column.dtype == pl.String:
         column = column.fill_null("")
     counts = column.alias("value").value_counts().filter(pl.col("count") >= LEAST_ROWS)
@@ -75,8 +76,17 @@ def _values(column: pl.Series) -> Facet:
         places = column.replace_strict(common, range(rare), default=rare)
     codes = places.cast(pl.UInt8).to_numpy(writable=True)
     codes[column.is_null().to_numpy()] = empty
-    values = [*(shorten(text.strip()) or EMPTY for text in common.cast(pl.String)), "(a rare value)", EMPTY]
+    texts = enumerate(common.cast(pl.String).str.strip_chars(), start=1)
+    shown = (
+        shorten(text) or EMPTY if are_classes or _is_a_name(text) else f"(text {number})" for number, text in texts
+    )
+    values = [*shown, "(a rare value)", EMPTY]
     return Facet(codes, [f"{name} = {value}" for value in values[: codes.max() + 1]])
+
+
+def _is_a_name(text: str) -> bool:
+    """Slices are published, and a sentence or an address that many rows share must not be."""
+    return len(text) <= _NAME_LENGTH and len(text.split()) <= _NAME_WORDS and "@" not in text
 
 
 def _ranges_of_numbers(column: pl.Series) -> Facet | None:

@@ -17,6 +17,7 @@ from pytest_evalcontract.verdict.numbers import format_number
 
 from .paired_scores import ROUNDING, SHARE_RIGHT, PairedScores, by_absolute_error, has_numbers, mean_value, score_rows
 
+_NEAR_THE_MEAN = 1e-6  # deviations; slopes are numerical, so a row that moves nothing is only about at the mean
 _MOVES_THE_METRIC = "1 if it raises the metric and 0 if it lowers it"
 
 
@@ -58,13 +59,13 @@ class Shortfalls(PairedScores):
 
 
 def score_shortfalls(
-    arms: Arms, direction: Direction, wanted: Direction, limit: float | None, *, takes_labels: bool
+    arms: Arms, direction: Direction, wanted: Direction, limit: float | None, *, takes_labels: bool, is_built_in: bool
 ) -> Shortfalls | None:
     """`direction` is the metric's, and `wanted` the rule's, as a rule may cap a metric that is better when higher."""
     first, counted = arms.ours[0], None
     if isinstance(first.statistics, ClassCounts) and first.statistics.metric.binary:
         scores, counted = _of_positive_class(arms, direction)
-    elif has_numbers(first.rows) and not _is_of_row_scores(first):
+    elif is_built_in and has_numbers(first.rows) and not _is_of_row_scores(first):
         scores = by_absolute_error(arms)  # a row's share in r2 would blame rows for having an ordinary truth
     elif (found := score_rows(arms, direction, takes_labels=takes_labels)) is None:
         return None
@@ -99,7 +100,8 @@ def _bar(scores: PairedScores, limit: float | None) -> tuple[float, str]:
     if limit is not None:
         return limit, f"with a score {side} {format_number(limit)}"
     mean = float(np.average(scores.value, weights=scores.arms.weights))
-    return mean, f"with a score {side} the mean (a row's score is {scores.meaning})"
+    slack = _NEAR_THE_MEAN * float(scores.value.std()) * (-1 if is_floor else 1)
+    return mean + slack, f"with a score {side} the mean (a row's score is {scores.meaning})"
 
 
 def _is_of_row_scores(run: Scored) -> bool:

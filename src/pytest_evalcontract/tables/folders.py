@@ -15,6 +15,7 @@ from .readers import is_table_format, must_be_a_table
 from .tables import Table, reporting_damage
 
 _LITTER = re.compile(r"(.*/)?(\.|__MACOSX/).*|(.*/)?(Thumbs\.db|desktop\.ini)|(README|LICENSE)(\.\w+)?", re.IGNORECASE)
+_NOTES = (".txt", ".json", ".jsonl", ".csv", ".xml", ".xmp", ".yaml", ".yml")
 _SUFFIX = re.compile(r"\.[^./]+(\.gz)?$", re.IGNORECASE)
 
 
@@ -54,7 +55,7 @@ def table_of_samples(
 
 def read_folder_of_samples(folder: Path, name: str) -> Table | None:
     """With the columns `id` and `file`, and for class folders `label`. None for a file, or for a folder of shards."""
-    samples = samples_in(folder, name) if folder.is_dir() else []
+    samples = _without_notes(samples_in(folder, name)) if folder.is_dir() else []
     if not samples or any(map(_is_shard, map(Path, samples))):
         return None
     loose = [sample for sample in samples if "/" not in sample]
@@ -67,6 +68,16 @@ def read_folder_of_samples(folder: Path, name: str) -> Table | None:
         if not _LITTER.fullmatch(f"{empty}/"):  # it would shift the index of each later class
             raise EvidenceError(f"{_shown(name, empty)} is empty; fill it, or remove it and list `data.classes`")
     return table_of_samples(folder, name, samples, "file", {"id": samples, "label": labels})
+
+
+def _without_notes(samples: list[str]) -> list[str]:
+    """Where most files are images or the like, a caption or a list of labels beside them is no sample."""
+    notes = {sample for sample in samples if sample.lower().endswith(_NOTES)}
+    others = [sample for sample in samples if sample not in notes]
+    described = {*others, *map(stem, others)}
+    unattached = [note for note in notes if stem(note) not in described]
+    are_media = not any(is_table_format(Path(sample)) for sample in others)
+    return others if are_media and len(others) > len(unattached) else samples
 
 
 def _is_shard(sample: Path) -> bool:

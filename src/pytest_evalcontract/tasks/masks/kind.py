@@ -26,6 +26,7 @@ from .rows import MaskRows
 MOST_CLASSES = 1000
 _MOST_SHADES = 64  # in one grey PNG; more are taken for probabilities or blurred edges
 _WHITE = 255
+_OTHER_IMAGES = (".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".nrrd", ".mha", ".mhd", ".dcm")
 
 
 class _Pair(NamedTuple):
@@ -57,6 +58,8 @@ class Masks(Kind):
     @classmethod
     def read_truth(cls, path: Path, name: str, spec: Data) -> Table:
         folder = read_folder_of_masks(path, name, next(iter(spec.id_columns), "id"), spec.label or "label")
+        if folder:
+            _refuse_masks_in_other_formats(path, name)
         return folder or super().read_truth(path, name, spec)
 
     @classmethod
@@ -131,6 +134,11 @@ class Masks(Kind):
         return _Pair(answer_name, answer.digest, overlap)
 
     def _require_classes(self, mask: Mask, numbers: Collection[int]) -> None:
+        if len(self._names) == 2 and set(numbers) - {0} == {_WHITE}:
+            raise EvidenceError(
+                f"{mask.name} holds {_WHITE}, but `data.classes` names only 0 and 1; remove `data.classes` if {_WHITE} "
+                "marks the objects, or list it in `data.ignore` if it marks unscored pixels"
+            )
         if self._names and (highest := max(numbers, default=0)) >= len(self._names):
             raise EvidenceError(
                 f"{mask.name} holds {quoted(highest, LABEL)}, but `data.classes` names only 0 to "
@@ -149,6 +157,11 @@ class Masks(Kind):
         strays = marked - true - self._markers
         if not true:
             raise EvidenceError(f"{self.dataset.table.name}: `data.ignore` leaves no pixel to score")
+        if true == {0} and any(pair.overlap.ignored for pair in pairs):
+            raise EvidenceError(
+                f"{self.dataset.table.name}: `data.ignore` leaves only background, so an empty mask would be perfect; "
+                "remove the value that marks the objects from it"
+            )
         # A mask of one class is written as 0 and 1, or as black and white. Unlike spellings would overlap nowhere.
         if true - {0} == {_WHITE} and strays - {0}:
             _refuse_first(pairs, strays - {0}, f"the true masks hold only 0 and {_WHITE}; give it those two values")
@@ -176,6 +189,18 @@ def read_folder_of_masks(folder: Path, name: str, id_column: str, column: str) -
         raise EvidenceError(f"{name} is a folder with no mask in it")
     samples = masks or samples  # their reader says what is wrong with them
     return table_of_samples(folder, name, samples, column, {id_column: list(map(stem, samples))}) if samples else None
+
+
+def _refuse_masks_in_other_formats(folder: Path, name: str) -> None:
+    """An image may lie beside its mask. One without a mask would be a row that goes unscored."""
+    samples = samples_in(folder, name)
+    with_mask = set(map(stem, filter(is_mask, samples)))
+    for sample in samples:
+        if with_mask and stem(sample) not in with_mask and sample.lower().endswith(_OTHER_IMAGES):
+            raise EvidenceError(
+                f"{name.rstrip('/')}/{quoted(sample, ID)} is no PNG, .npy or NIfTI file, and has none of its name "
+                "beside it; convert it if it is a mask, or move it away"
+            )
 
 
 def _markers_of(spec: Data) -> set[int]:

@@ -58,7 +58,12 @@ class _Dice(_OfClasses):
         sizes = rows.actual[:, places].astype(float) + rows.marked[:, places]
         present = np.count_nonzero(sizes, axis=1)
         scores = (2.0 * rows.hits[:, places] / np.maximum(sizes, 1)).sum(axis=1)
-        return mean_of(np.where(present, scores / np.maximum(present, 1), 1.0), span=1)
+        scores = np.where(present, scores / np.maximum(present, 1), 1.0)
+        is_scored = rows.actual.any(axis=1)  # not if `data.ignore` covers the whole mask
+        if is_scored.all():
+            return mean_of(scores, span=1)
+        span = len(rows) / max(np.count_nonzero(is_scored), 1)
+        return RowSums([scores * is_scored, is_scored.astype(float)], lambda _, total, scored: total / scored, span)
 
 
 class _MeanIou(_OfClasses):

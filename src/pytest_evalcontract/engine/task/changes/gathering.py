@@ -91,7 +91,14 @@ def _scores(arms: Arms, question: Question, entry: MetricEntry) -> PairedScores 
     is_built_in = question.candidates.sources(question.candidate).route(entry) is Route.BUILT_IN
     takes_labels = entry.input == "labels" and not is_built_in
     if not arms.theirs:
-        return score_shortfalls(arms, question.direction, question.wanted, question.limit, takes_labels=takes_labels)
+        return score_shortfalls(
+            arms,
+            question.direction,
+            question.wanted,
+            question.limit,
+            takes_labels=takes_labels,
+            is_built_in=is_built_in,
+        )
     scores = score_rows(arms, question.direction, takes_labels=takes_labels)
     if scores is None or not scores.accounts_for_the_value(question.direction):
         differences = by_difference(arms)
@@ -172,7 +179,8 @@ class _Answer:
         if not (scores.meaning and (scores.gains < 0).any()):
             return [], 0
         facets = self._data.facets(self._rows.positions, has_classes=has_classes, without=set(self._not_searched()))
-        return find_slices(scores.contrasts, facets, scores.weights, scores.arms.clusters)
+        found, tried = find_slices(scores.contrasts, facets, scores.weights, scores.arms.clusters)
+        return [piece for piece in found if (scores.gains[piece.members] < 0).any()], tried
 
     def _not_searched(self) -> Iterator[str]:
         """Truths that may not be published and, against a limit, columns that would only restate what is wrong."""
