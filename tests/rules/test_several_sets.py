@@ -256,6 +256,17 @@ def test_a_git_baseline_meets_todays_sets_and_both_can_be_replayed(sets):
     assert (sets.path / "builds.log").read_text().split() == ["1"]
 
 
+def test_in_no_set_does_a_change_get_the_cached_answers_of_main(sets):
+    sets.write(".gitignore", "*.log\n*-report/\n")
+    sets.write("m.py", MODEL.replace("> seed", "> int(open('knob.txt').read())"))
+    sets.write("knob.txt", "0")
+    sets.commit()
+    sets.write("knob.txt", "4")
+    entry = RUNS | {"cache": ["m.py"]}
+    run = evaluated(sets, PAIRED, candidates={"main": entry | {"git": "main"}, "pr": entry}, baseline="main")
+    assert run.check("pr", "metric:accuracy")["details"]["sets"] == {"clean": 0.5, "night": 0.5}
+
+
 def test_the_cache_asks_only_about_a_new_set_and_arms_that_share_it_need_no_interval(sets):
     sets.write(".gitignore", "*.log\n*-report/\n")
     entry = RUNS | {"cache": True}

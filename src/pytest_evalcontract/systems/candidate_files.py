@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pytest_evalcontract.contract.candidates import with_seed
+from pytest_evalcontract.contract.identity import digest
 from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.host.checkouts import Tree
@@ -23,6 +24,11 @@ class Samples(Protocol):
 
     def given_files(self) -> FileSet: ...
     def all_files(self) -> FileSet: ...
+
+
+@contextmanager
+def _trees() -> Iterator[dict[str, Tree]]:
+    yield {}
 
 
 class CandidateFiles:
@@ -49,7 +55,12 @@ class CandidateFiles:
 
     @cached_outcome
     def tree(self) -> Tree:
-        return self.run.tree(self.entry, self.contract)
+        """One for all test sets: they share a worker, whose reads are known by their place in its checkout."""
+        entry, trees = self.entry, self.run.shared(_trees)
+        key = digest([str(self.contract.path), self.name, self.seed, entry.git, entry.setup, entry.env])
+        if key not in trees:
+            trees[key] = self.run.tree(entry, self.contract)
+        return trees[key]
 
     def file(self, name: str) -> Path:
         """It must exist, and its digest goes into the report."""
