@@ -17,6 +17,7 @@ evaluation:
     - {component: critical, op: ">=", threshold: 1}  # these cases may never fail
 
 # Each file holds the id and a `prediction` column. To ask your system instead: {predict: "app.py:answer", concurrency: 8}
+# It is then given one row at a time, as a polars frame: def answer(rows): return [ask(rows["question"].item())]
 # If it answers at random, add `samples: 5`, and give a metric `pass_all: 3` or `pass_at: 3`.
 candidates:
   app: {predictions: answers.jsonl}

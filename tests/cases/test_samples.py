@@ -86,6 +86,12 @@ def test_pass_at_k_is_the_share_of_all_draws_of_k_that_pass(project):
     assert sorted(line.split(",")[0] for line in listed.splitlines()[1:]) == [f'"HumanEval/{n}"' for n in range(7)]
 
 
+def test_chances_that_meet_a_limit_exactly_do_not_miss_it_by_rounding(project):
+    results(project, [[sample < right for sample in range(10)] for right in (1, 7)])
+    project.write("task.yaml", HUMAN_EVAL.replace("samples: 6", "samples: 10"))
+    assert project.evaluate().value("pr", "pass1") == 0.4
+
+
 def test_a_file_must_hold_each_id_as_often_as_samples_says(project):
     results(project, [[True] * 6, [True] * 5])
     run = project.evaluate()

@@ -46,6 +46,12 @@ def test_a_floor_passes_only_where_the_exact_binomial_test_would(project):
     assert "rows like these would, if the estimate stays where it is" in message
 
 
+@pytest.mark.parametrize(("rows", "is_behind"), [(4, False), (12, True)])
+def test_a_handful_of_rows_puts_no_one_behind(project, rows, is_behind):
+    run = evaluated(project, rows, {"best": [], "worst": range(rows)}, evaluation={"selection": SURE})
+    assert behind(run)["worst"] is is_behind
+
+
 def test_a_few_rows_that_are_all_right_prove_little(project):
     section = {"constraints": [FLOOR | {"on_inconclusive": "warn"}]}
     run = evaluated(project, 20, {"pr": []}, evaluation=section)

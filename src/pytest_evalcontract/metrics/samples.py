@@ -101,6 +101,12 @@ def are_right_or_wrong(scores: Array) -> bool:
     return bool(np.isin(scores, (0, 1)).all())
 
 
+class _MeanChance(MeanScore):
+    def value(self, rows: Rows) -> MetricValue:
+        """Rounded, or chances of 0.1 and 0.7 would miss a limit of 0.4."""
+        return round(float(super().value(rows)), 14)
+
+
 def chance_of_passing(over: OverSamples, k: int, *, needs_all: bool) -> Scored:
     """Each row scores the chance that any, or all, of `k` of its answers, drawn without replacement, have a 1.
 
@@ -110,4 +116,4 @@ def chance_of_passing(over: OverSamples, k: int, *, needs_all: bool) -> Scored:
     right = scores_of_answers(over.answers).reshape(-1, samples).sum(axis=1).astype(int)
     all_among = [Fraction(math.comb(count, k), math.comb(samples, k)) for count in range(samples + 1)]
     chances = all_among if needs_all else [1 - chance for chance in reversed(all_among)]
-    return Scored(MeanScore(are_grades=True), over.rows.with_scores(np.array(chances, float)[right]))
+    return Scored(_MeanChance(), over.rows.with_scores(np.array(chances, float)[right]))

@@ -14,7 +14,7 @@ import polars as pl
 from pytest_evalcontract.contract.doubts import Note
 from pytest_evalcontract.contract.task.schema import Data
 from pytest_evalcontract.host.errors import EvidenceError, quoted, unpublished
-from pytest_evalcontract.text.wording import join_names, suggest_name
+from pytest_evalcontract.text.wording import is_near, join_names, suggest_name
 
 from .columns import (
     Array,
@@ -41,6 +41,7 @@ from .sample_files import SampleFiles
 from .tables import KEY, Table, fold_case
 
 EMPTY = "(empty)"  # the name of the slice whose rows have no value
+_SAME_MARKS = ({"true", "yes", "y", "on"}, {"false", "no", "n", "off"})
 _INPUT = re.compile(r"(?i)(^|[\W_])(prompt|question|query|input|instruction|text|sentence|document|image|audio)s?$")
 _LONG_TEXT = 40  # characters; the names of categories are shorter
 _FEW_COLUMNS = 30
@@ -238,10 +239,21 @@ class Dataset:
             self._refuse_twins(
                 name, sorted({own for own in values.values() if loose_spelling(own) == loose_spelling(value)})
             )
+            self._refuse_missed_marks(name, value, set(values.values()))
             chosen &= column.is_in(spellings).fill_null(value=False).to_numpy()
         if not (chosen if self.labelled is None else chosen[self.labelled]).any():
             raise EvidenceError(f"no row of {self.table.name} meets all of `where`")
         return chosen
+
+    def _refuse_missed_marks(self, name: str, wanted: str, values: set[str]) -> None:
+        """A row that is marked in other words, or under a misspelt key, would slip out of the rule."""
+        same = next((words for words in _SAME_MARKS if wanted.casefold() in words), set())
+        if other := sorted(own for own in values if own != wanted and own.casefold() in same):
+            raise EvidenceError(f"{self.table.name} spells {name} both `{wanted}` and `{other[0]}`; keep one spelling")
+        key, is_marked = self.table.need(name), self.column(name).is_not_null()
+        for other_key, near in () if is_marked.all() else self.table.columns.items():
+            if other_key != key and is_near(near, name) and not self.table.column(other_key).filter(is_marked).count():
+                raise EvidenceError(f"{self.table.name} has `{name}` in some rows and `{near}` in others; keep one")
 
     def _refuse_twins(self, column: str, values: list[str]) -> None:
         if twins := find_twins(values):

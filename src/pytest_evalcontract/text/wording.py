@@ -1,7 +1,10 @@
 """The phrases that messages share."""
 
 import difflib
+from collections import Counter
 from collections.abc import Iterable
+
+_NEAR = 0.8
 
 
 def suggest_name(word: str, legal: Iterable[str]) -> str:
@@ -10,6 +13,14 @@ def suggest_name(word: str, legal: Iterable[str]) -> str:
     if near := difflib.get_close_matches(word.casefold()[:200], names, n=1):
         return f"; did you mean `{names[near[0]]}`?"
     return f"; choose from {join_names(names.values(), 30)}" if names else ""
+
+
+def is_near(word: str, name: str) -> bool:
+    """Whether they differ only by case, by the order of letters, or by one letter more or less."""
+    ours, theirs = (Counter(text.casefold()) for text in (word, name))
+    odd = "".join(((ours - theirs) + (theirs - ours)).elements())
+    is_alike = difflib.SequenceMatcher(None, word.casefold()[:200], name.casefold()[:200]).ratio() >= _NEAR
+    return is_alike and len(odd) <= 1 and not odd.isdigit()
 
 
 def missing_extra(extra: str, cause: object = None) -> str:

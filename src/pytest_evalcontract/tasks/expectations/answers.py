@@ -42,6 +42,11 @@ class Answer:
         return parse_standard_json(self.text)
 
     @property
+    def is_missing(self) -> bool:
+        """Also a reply that has neither a text nor a call."""
+        return self.value is None or (not isinstance(self.value, str) and self.text == "")
+
+    @property
     def is_empty(self) -> bool:
         return not self.text.strip()
 
@@ -71,7 +76,7 @@ def parse_standard_json(text: str) -> Any:
 def _said_in(value: Any) -> str | None:
     """None if it is no reply. Of a conversation, what its last reply says."""
     match value:
-        case {"choices": [{"message": dict(message)}, *_]}:
+        case {"choices": [{"message": dict(message)}, *_]} | {"message": {"role": "assistant"} as message}:
             return _said_in(message)
         case {"object": "response", "output": list(items)}:
             return "".join(_said_in(item) or "" for item in items)
@@ -112,8 +117,10 @@ def _calls_in(value: Any) -> Iterator[ToolCall]:
             yield _call(name, value.get("input"))
         case {"name": str(name), "arguments": given} if given is not None:
             yield _call(name, given)
-        case dict():
-            yield from _calls_in([value.get(key) for key in ("tool_calls", "function_call", "content")])
+        case {"name": str(name), "args": dict(given)}:  # as LangChain and Gemini write it
+            yield _call(name, given)
+        case dict():  # anywhere in it, since a call that is overlooked would meet `not-tool-call`
+            yield from _calls_in(list(value.values()))
 
 
 def _call(name: str, given: Any) -> ToolCall:

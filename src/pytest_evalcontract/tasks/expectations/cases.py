@@ -20,6 +20,7 @@ from pytest_evalcontract.tables.kind import Kind, Predicted
 from pytest_evalcontract.tables.printed_values import as_text, python_values
 from pytest_evalcontract.tables.rows import Rows, TruthRows
 from pytest_evalcontract.tables.tables import Table
+from pytest_evalcontract.text.wording import is_near
 
 from . import promptfoo
 from .answers import Answer, answers_in
@@ -60,7 +61,7 @@ def breaches_of(rows: CaseRows) -> list[list[Breach]]:
 
 
 def _breaches(case: Case, answer: Answer) -> Iterator[Breach]:
-    if answer.value is None:  # it would meet every `not-` expectation
+    if answer.is_missing:  # it would meet every `not-` expectation
         yield Breach("no answer", "no answer")
         return
     for expectation, place in zip(case.expectations, case.places, strict=True):
@@ -93,6 +94,7 @@ class Cases(Replies):
     def __init__(self, dataset: Dataset) -> None:
         super().__init__(dataset)
         column = dataset.label_column()
+        self._refuse_misplaced(column.name)
         cells = python_values(dataset.table, column)
         self.truth = object_array([self._case(cell, row, column.name) for row, cell in enumerate(cells)])
 
@@ -109,6 +111,18 @@ class Cases(Replies):
         empty = sum(answer.is_empty for answer in answers)
         notes = (Note(f"{empty:,} of its {len(answers):,} answers are empty", empty / len(answers)),) if empty else ()
         return CaseRows(truth=self.truth, predicted=object_array(answers), remarks=notes)
+
+    def _refuse_misplaced(self, key: str) -> None:
+        """Expectations under a misspelt key would go unchecked."""
+        table = self.dataset.table
+        label, others = table.columns[key], set(table.columns.values()) - set(self.dataset.spec.labels)
+        for name in sorted(others - {label}):
+            if name.startswith("__expected") or (is_near(name, label) and self._holds_lists(name)):
+                raise EvidenceError(f"{table.name}: nothing in `{name}` would be checked; move it into `{label}`")
+
+    def _holds_lists(self, name: str) -> bool:
+        table = self.dataset.table
+        return any(isinstance(cell, list) for cell in python_values(table, table.column(table.need(name))))
 
     def _case(self, cell: Any, row: int, key: str) -> Case:
         table = self.dataset.table

@@ -18,6 +18,8 @@ CellOf = Callable[[str], Any]  # the case's value in a column
 _NOT = "not-"
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _TEMPLATE = re.compile(r"\{[{%]")
+_BLOCK = re.compile(r".*\S\n", re.DOTALL)
+_WITH_FLAGS = re.compile(r"/.+/[gim]{1,3}")
 _OF_PYTHON = re.compile(r"(?<!\\)(?:\\\\)*(\\[AZz]|\\[pP]\{)")  # JavaScript takes these for plain letters
 
 
@@ -44,7 +46,11 @@ def expectation_of(written: Any, cell_of: CellOf) -> Expectation:
     value = written.get("value")
     value = [_filled(item, cell_of) for item in value] if isinstance(value, list) else _filled(value, cell_of)
     try:
-        _refuse_other_keys(written, ("type", "value"))
+        _refuse_other_keys(written | {"metric": None}, ("type", "value"))  # promptfoo's `metric` is only a caption
+        if kind.startswith(_NOT) and kind != "not-is-json" and isinstance(value, str) and _BLOCK.fullmatch(value):
+            raise Mistake("has a value that ends in a line break, which few answers would match; write `|-` for `|`")
+        if kind.removeprefix(_NOT) == "tool-call":
+            value = _filled_record(value, cell_of)
         test = TYPES[kind.removeprefix(_NOT)](value)
     except Mistake as mistake:
         raise Mistake(f"`{kind}` {mistake}") from None
@@ -76,6 +82,18 @@ def _filled(value: Any, cell_of: CellOf) -> Any:
         return spelling_of(own.to_list() if hasattr(own, "to_list") else own)
 
     return _VARIABLE.sub(cell, value)
+
+
+def _filled_record(value: Any, cell_of: CellOf) -> Any:
+    """A text that is only `{{name}}` becomes the cell itself, so that a number stays one."""
+    if isinstance(value, dict):
+        return {key: _filled_record(item, cell_of) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_filled_record(item, cell_of) for item in value]
+    whole = _VARIABLE.fullmatch(value) if isinstance(value, str) else None
+    if whole and isinstance(cell := cell_of(whole[1]), int | float):
+        return cell
+    return _filled(value, cell_of) if isinstance(value, str) and _VARIABLE.search(value) else value
 
 
 def _text(value: Any) -> str:
@@ -143,6 +161,10 @@ def _regex(value: Any) -> Test:
 
     if not (isinstance(value, str) and value):
         raise Mistake("needs a `value` that is a pattern; quote it")
+    if "\b" in value:
+        raise Mistake(r"has a backspace, which is what `\b` means in double quotes; use single quotes")
+    if _WITH_FLAGS.fullmatch(value):
+        raise Mistake("takes a pattern without slashes and flags; to ignore case, write (?i:...)")
     if found := _OF_PYTHON.search(value):
         raise Mistake(f"takes JavaScript's patterns, in which `{found[1]}` is only a letter; use ^, $ or a [class]")
     try:

@@ -6,13 +6,15 @@ from itertools import product
 from typing import Any
 
 from pytest_evalcontract.contract.errors import Location
-from pytest_evalcontract.contract.yaml.document import Map, Seq, as_tree, plain_values
+from pytest_evalcontract.contract.yaml.document import Map, Seq, Spelled, as_tree, plain_values
 from pytest_evalcontract.host.errors import EvidenceError
 from pytest_evalcontract.tables.printed_values import python_values
 from pytest_evalcontract.tables.readers import json_files, yaml_files
 from pytest_evalcontract.tables.readers.reader import TableFile
 from pytest_evalcontract.tables.tables import Table
-from pytest_evalcontract.text.wording import join_names
+from pytest_evalcontract.text.wording import is_near, join_names
+
+from .answers import spelling_of
 
 ASSERT = "assert"
 _KEYS = ("id", "description", "vars", "metadata", ASSERT)
@@ -33,7 +35,11 @@ def read_tests(file: TableFile) -> Table | None:
 
 
 def _of_yaml(tree: Any, file: TableFile) -> Table:
+    _refuse_lost_spellings(tree, file.name)
     if isinstance(tree, Map) and "tests" in tree:
+        for key in tree:
+            if key != "defaultTest" and is_near(key, "defaultTest"):
+                raise _refusal(file.name, tree.places[key], f"unknown key `{key}`; did you mean `defaultTest`?")
         for key in ("scenarios", "extensions"):
             if key in tree:
                 raise _refusal(file.name, tree.places[key], f"promptfoo's `{key}` would change the tests; remove it")
@@ -44,6 +50,19 @@ def _of_yaml(tree: Any, file: TableFile) -> Table:
     if any("vars" in record for record in records):
         return _flattened(records, None, file.name)
     return yaml_files.table_of_maps(file.name, records)
+
+
+def _refuse_lost_spellings(node: Any, name: str) -> None:
+    """Without quotes, YAML reads the value 1.10 as 1.1, and 1,000 as 1 and a key `000`."""
+    if isinstance(node, Map) and isinstance(node.get("type"), str) and "value" in node:
+        values = node["value"] if isinstance(node["value"], Seq) and "equals" not in node["type"] else [node["value"]]
+        numbers = [own for own in values if isinstance(own, Spelled) and isinstance(own.value, float)]
+        is_split = any(own is None for key, own in node.items() if key != "value")
+        if is_split or any(spelling_of(own.value) != own.text for own in numbers):
+            raise _refusal(name, node.places["value"], "YAML does not keep this `value` as it is written; quote it")
+    elif isinstance(node, Map | Seq):
+        for inner in node.values() if isinstance(node, Map) else node:
+            _refuse_lost_spellings(inner, name)
 
 
 def _records_of(table: Table, file: TableFile) -> list[Map]:

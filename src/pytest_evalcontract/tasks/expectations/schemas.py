@@ -1,11 +1,14 @@
 """The schema of `is-json`. Whatever in it would go unchecked is refused, and nothing is fetched."""
 
 import json
+import math
+from collections.abc import Iterator
+from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from jsonschema import Draft7Validator, SchemaError, validators
+from jsonschema import Draft7Validator, SchemaError, ValidationError, validators
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT7
@@ -52,7 +55,8 @@ def _test_of(text: str) -> Test:
     registry: Registry[Any] = Registry()  # without one, jsonschema fetches what `$ref` names
     root = DRAFT7.create_resource(schema) if draft is Draft7Validator else Resource.from_contents(schema)
     _refuse_unchecked(root, registry.resolver_with_root(root), draft)
-    validator = draft(schema, registry=registry, format_checker=draft.FORMAT_CHECKER)
+    exact = validators.extend(draft, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+    validator = exact(schema, registry=registry, format_checker=draft.FORMAT_CHECKER)
     try:
         validator.is_valid(None)
     except RecursionError:
@@ -65,6 +69,14 @@ def _test_of(text: str) -> Test:
             return None
 
     return test
+
+
+def _multiple_of(validator: Any, step: float, instance: Any, schema: Any) -> Iterator[ValidationError]:
+    """In decimals, since in binary 19.99 is no multiple of 0.01."""
+    if validator.is_type(instance, "number") and (
+        abs(instance) == math.inf or Fraction(repr(instance)) % Fraction(repr(step))
+    ):
+        yield ValidationError(f"it is no multiple of {step}")
 
 
 def _refuse_unchecked(part: Resource[Any], resolver: Any, draft: Any) -> None:

@@ -62,7 +62,7 @@ class _Dice(_OfClasses):
         is_scored = rows.actual.any(axis=1)  # not if `data.ignore` covers the whole mask
         if is_scored.all():
             return mean_of(scores, span=1)
-        span = len(rows) / max(np.count_nonzero(is_scored), 1)
+        span = len(rows) / max(int(is_scored.sum()), 1)
         return RowSums([scores * is_scored, is_scored.astype(float)], lambda _, total, scored: total / scored, span)
 
 

@@ -14,6 +14,8 @@ def is_behind(gap: float, ours: Spread, winners: Spread, error: float) -> bool:
     if ours.why_unbounded or winners.why_unbounded:
         return False
     first, second = (np.array(spread.folds) for spread in (ours, winners))
+    if first.shape[1] > 1 and 0.5 ** first.shape[1] > error:  # of two equals, one loses all rows more often than that
+        return False
     if ours.rows != winners.rows:
         first, second = np.pad(first, ((0, 0), (0, second.shape[1]))), np.pad(second, ((0, 0), (first.shape[1], 0)))
     jackknife = Jackknife(
