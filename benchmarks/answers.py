@@ -74,7 +74,7 @@ def shards():
         Paid(root, root / "bill", ROWS).contract(predict="busy.py:ask", shards=4)
         xdist = [*OURS, "-p", "xdist.plugin"]
         serial, local = in_turns([(OURS, root), ([*xdist, "-n", "2"], root)], 1)
-        with socket_workers(2, ENV) as options:
+        with socket_workers(2, root, ENV) as options:
             (remote,) = in_turns([([*xdist, *options], root)], 1)
     for name, cost in {"-n 2": local, "two workers through sockets": remote}.items():
         ratio = serial.seconds / cost.seconds

@@ -38,8 +38,10 @@ def test_workers_without_the_controllers_store_hand_their_answers_over(project, 
                 config.option.eval_cache = "evalcontract-report/of-" + config.workerinput["workerid"]
         """,
     )
-    with socket_workers(2) as options:
+    with socket_workers(2, project.path) as options:
         run = project.run(*options, process=True)
+    assert [run.check("pr", f"answers[shard={shard}]")["outcome"] for shard in (1, 2, 3, 4)] == ["passed"] * 4
+    assert list(project.path.glob("evalcontract-report/of-gw*"))
     assert (run.statuses["pr"], run.value("pr", "accuracy")) == ("rejected", 0.8)
     assert paid.bill() == ONCE_EACH
 

@@ -2,9 +2,6 @@
 
 import json
 import re
-import socket
-import subprocess
-import sys
 import xml.etree.ElementTree as ElementTree
 
 import pytest
@@ -12,6 +9,7 @@ import pytest
 from pytest_evalcontract.cli import main
 
 from support import timed_project
+from support.sockets import socket_workers
 from support.timed_project import CLOCK
 
 FIELD = {
@@ -76,32 +74,9 @@ def test_two_workers(field):
     assert not list((field.path / "evalcontract-report").glob(".run-*"))
 
 
-SERVER = """
-import socket
-from execnet.gateway_base import get_execmodel
-from execnet.script import socketserver
-socketserver.execmodel = get_execmodel("thread")
-socketserver.startserver(socket.socket(fileno={}))
-"""
-
-
-@pytest.fixture
-def socket_workers(field):
-    """Two execnet servers on loopback, as two machines with a shared file system would run them."""
-    servers, specs = [], []
-    for _ in range(2):
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            code = SERVER.format(listener.fileno())
-            servers.append(subprocess.Popen([sys.executable, "-c", code], pass_fds=[listener.fileno()], cwd=field.path))
-            specs += ["--tx", f"socket=127.0.0.1:{listener.getsockname()[1]}//chdir={field.path}"]
-    yield specs
-    for server in servers:
-        server.kill()
-        server.wait()
-
-
-def test_two_socket_workers(field, socket_workers):
-    run = field.run(*CLOCK, "--dist=load", *socket_workers, process=True)
+def test_two_socket_workers(field):
+    with socket_workers(2, field.path) as options:
+        run = field.run(*CLOCK, *options, process=True)
     assert (run.code, run.statuses, run.ranks) == (1, STATUSES, RANKS)
 
 

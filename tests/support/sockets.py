@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 
 
 @contextmanager
-def socket_workers(count, env=None):
-    """xdist's options for this many workers on loopback."""
+def socket_workers(count, folder, env=None):
+    """xdist's options for this many workers on loopback, which work in `folder`."""
     with ExitStack() as stack:
         options = []
         for _ in range(count):
@@ -22,5 +22,5 @@ def socket_workers(count, env=None):
             server = subprocess.Popen(argv, pass_fds=[listener.fileno()], env=env, stdout=subprocess.DEVNULL)
             stack.callback(server.wait)
             stack.callback(server.kill)
-            options += ["--tx", f"socket=127.0.0.1:{listener.getsockname()[1]}"]
+            options += ["--tx", f"socket=127.0.0.1:{listener.getsockname()[1]}//chdir={folder}"]
         yield ["--dist", "load", *options]
