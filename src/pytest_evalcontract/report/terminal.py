@@ -1,15 +1,12 @@
 """The report in a terminal or a CI log: its lines, and the commands by which GitHub marks a failure's line."""
 
-import io
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.cells import cell_len
 
 from pytest_evalcontract.contract.errors import format_path
 from pytest_evalcontract.host.errors import logged
@@ -25,7 +22,6 @@ _ENTRIES = 12
 _TABLES = 6
 _BRIEF = 160  # characters
 _LEAD = re.compile(r"^(?:[^:\n]*:\d+: )?.*?: ")  # a place and a candidate, which each section words otherwise
-_UNWRAPPED = 100_000  # a log can scroll; a folded number cannot be read
 COLOURS = {"passed": "green", "failed": "red", "partial": "yellow"}
 _MOST_MARKS = 10  # GitHub shows no more errors of one step
 
@@ -87,16 +83,20 @@ def _titled(table: summary.TextTable) -> Iterator[tuple[str, None]]:
 
 
 def table_lines(content: summary.TextTable) -> list[str]:
-    table = Table(box=None, pad_edge=False)
-    for column, name in enumerate(content.header):
-        table.add_column(Text(one_line(name)), justify="right" if column in content.numeric else "left")
-    for row in content.rows:
-        table.add_row(*(Text(one_line(cell)) for cell in row))
-    console = Console(file=io.StringIO(), width=_UNWRAPPED, color_system=None)
-    with console.capture() as capture:
-        console.print(table)
+    """Never wrapped: a log can scroll, but a folded number cannot be read."""
+    rows = [[one_line(cell) for cell in row] for row in (content.header, *content.rows)]
+    columns = [
+        _padded(cells, is_right_aligned=column in content.numeric)
+        for column, cells in enumerate(zip_longest(*rows, fillvalue=""))
+    ]
     more = [f"  and {content.left_out:,} more {content.noun}, in report.json"] if content.left_out else []
-    return [f"  {line}".rstrip() for line in capture.get().splitlines()] + more
+    return [f"  {'  '.join(cells)}".rstrip() for cells in zip(*columns, strict=True)] + more
+
+
+def _padded(cells: Sequence[str], is_right_aligned: bool) -> list[str]:
+    width = max(map(cell_len, cells))
+    gaps = [" " * (width - cell_len(cell)) for cell in cells]
+    return [gap + cell if is_right_aligned else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
 
 
 class _Mark(NamedTuple):

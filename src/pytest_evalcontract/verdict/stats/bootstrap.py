@@ -71,7 +71,7 @@ class Cells:
         return Draws(np.concatenate(lows), np.concatenate(highs))
 
 
-def _gammas(rng: np.random.Generator, counts: Floats, draws: int) -> Floats:
+def _gammas(rng: "np.random.Generator", counts: Floats, draws: int) -> Floats:
     """A cell's weight is the sum of one exponential for each of its rows; for a few rows, that is the faster way."""
     weights = np.zeros((len(counts), draws))
     for count in np.unique(counts[counts > 0]):
