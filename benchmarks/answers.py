@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import ENV, OURS, folder, in_turns, report
+from harness import ENV, OURS, cost, folder, in_turns, report
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.paid import Paid
@@ -75,29 +75,34 @@ def shards():
         xdist = [*OURS, "-p", "xdist.plugin"]
         serial, local = in_turns([(OURS, root), ([*xdist, "-n", "2"], root)], 1)
         with socket_workers(2, root, ENV) as options:
-            (remote,) = in_turns([([*xdist, *options], root)], 1)
-    for name, cost in {"-n 2": local, "two workers through sockets": remote}.items():
-        ratio = serial.seconds / cost.seconds
+            remote = cost([*xdist, *options], root)  # each worker serves one run
+    for name, shared in {"-n 2": local, "two workers through sockets": remote}.items():
+        ratio = serial.seconds / shared.seconds
         yield report(f"shards: 4 under {name}: {ratio:.2f} times the speed of one process ({serial})", ratio >= 1.6)
 
 
-def cost(other_source):
-    seconds = {}
-    for rows in (1_000_000, 4_000_000):
-        with folder(cheap_py='def ask(rows):\n    return rows["x"]') as root:
-            ids = np.arange(rows)
-            pl.DataFrame({"id": ids, "x": ids % 2, "label": ids % 2}).write_parquet(root / "data.parquet")
-            data = {"path": "data.parquet", "id": "id", "label": "label"}
-            Paid(root, os.devnull, 1).contract(predict="cheap.py:ask", top={"data": data})
-            ours, other = in_turns([(OURS, root), (["env", f"PYTHONPATH={other_source}", *OURS], root)], 5)
-        seconds[rows], ratio = ours.seconds, ours.seconds / other.seconds
-        line = f"{rows:,} cheap rows: {ours}, against {other} without a store: {ratio:.2f} times"
-        yield report(line, ratio <= 1.5 or rows > 1_000_000)
-    growth = seconds[4_000_000] / seconds[1_000_000]
+def cheap_runs(rows, other_source, **entry):
+    """Ours, and the other version's."""
+    with folder(cheap_py='def ask(rows):\n    return rows["x"]') as root:
+        ids = np.arange(rows)
+        pl.DataFrame({"id": ids, "x": ids % 2, "label": ids % 2}).write_parquet(root / "data.parquet")
+        data = {"path": "data.parquet", "id": "id", "label": "label"}
+        Paid(root, os.devnull, 1).contract(predict="cheap.py:ask", top={"data": data}, **entry)
+        return in_turns([(OURS, root), (["env", f"PYTHONPATH={other_source}", *OURS], root)], 9)
+
+
+def cost_of_the_store(other_source):
+    """The other version may start no worker by default, so only equal settings show what the store itself costs."""
+    for entry in ({"isolate": False}, {"isolate": True}, {}):
+        ours, other = cheap_runs(1_000_000, other_source, **entry)
+        ratio, settings = ours.seconds / other.seconds, entry or "each version's default (no target)"
+        line = f"1M cheap rows, {settings}: {ours}, against {other} without a store: {ratio:.2f} times"
+        yield report(line, ratio <= 1.5 or not entry)
+    growth = cheap_runs(4_000_000, other_source)[0].seconds / ours.seconds
     yield report(f"four times the rows take {growth:.1f} times as long", growth <= 4)
 
 
 if __name__ == "__main__":
     chosen = [word.split("=") for word in sys.argv[1:] or ["calls", "shards"]]
-    parts = {"calls": calls, "shards": shards, "cost": cost}
+    parts = {"calls": calls, "shards": shards, "cost": cost_of_the_store}
     sys.exit(not all([held for name, *given in chosen for held in parts[name](*given)]))  # noqa: C419 (all must run)
