@@ -7,21 +7,22 @@ from harness import OURS, cost, folder, report
 
 ROWS, SPEEDUP = 200, 15
 SYSTEM = """
-import asyncio, atexit, pathlib, time
+import asyncio, time
 
-moments = []
-atexit.register(lambda: pathlib.Path("calls").write_text(str(max(moments) - min(moments))))
+def record_moment():
+    with open("moments", "a") as file:
+        file.write(f"{time.perf_counter()}\\n")
 
 def threaded(rows):
-    moments.append(time.perf_counter())
+    record_moment()
     time.sleep(0.1)
-    moments.append(time.perf_counter())
+    record_moment()
     return rows["n"] % 2
 
 async def awaited(rows):
-    moments.append(time.perf_counter())
+    record_moment()
     await asyncio.sleep(0.1)
-    moments.append(time.perf_counter())
+    record_moment()
     return rows["n"] % 2
 """
 # The candidate's `evidence` item builds it, makes every call, and saves and reads the predictions.
@@ -45,7 +46,8 @@ def seconds(function, **keys):
     }
     with folder(task_yaml=json.dumps(contract), data_csv=DATA, system_py=SYSTEM, conftest_py=CONFTEST) as path:
         cost(OURS, path)
-        return [float((path / name).read_text()) for name in ("calls", "item")]
+        moments = [float(line) for line in (path / "moments").read_text().splitlines()]
+        return max(moments) - min(moments), float((path / "item").read_text())
 
 
 def main() -> int:

@@ -48,12 +48,13 @@ def ours(decisions, git):
     layers = {"main": 10} | {
         f"{kind}{n}": 10 + (kind == "slow") for n in range(DECISIONS_A_PROCESS) for kind in ("same", "slow")
     }
-    entries = "".join(
-        f'  {name}: {{model: "models.py:build", kwargs: {{layers: {n}}}, metrics: m.json, isolate: {git}}}\n'
-        for name, n in layers.items()
-    )
+    entries = ""
+    for name, count in layers.items():
+        file = "models.py" if name == "main" else "branch.py"  # the baseline's very entry would be a doubt
+        entry = {"model": f"{file}:build", "kwargs": {"layers": count}, "metrics": "m.json", "isolate": git}
+        entries += f"  {name}: {json.dumps(entry)}\n"
     outcomes, costs, seconds = {"same": Counter(), "slow": Counter()}, [], []
-    with folder(task_yaml=CONTRACT + entries, models_py=MODELS, m_json='{"quality": 1}') as here:
+    with folder(task_yaml=CONTRACT + entries, models_py=MODELS, branch_py=MODELS, m_json='{"quality": 1}') as here:
         identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
         for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "main"]):
             subprocess.run(["git", *command], cwd=here, check=True)

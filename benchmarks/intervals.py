@@ -31,12 +31,9 @@ def ours(name):
     candidate, baseline = (
         LabelRows(truth=TRUTH, predicted=arm, labels=tuple(map(str, range(CLASSES))), classes=CLASSES) for arm in ARMS
     )
-    interval = paired_interval(
-        Arms(*([Scored(built_ins()[name].make({}), rows)] for rows in (candidate, baseline))),
-        Limit(rule, 0.9),
-        0.0,
-        0.95,
-    ).interval
+    arms = [Scored(built_ins()[name].make({}), rows) for rows in (candidate, baseline)]
+    estimate = arms[0].value - arms[1].value
+    interval = paired_interval(Arms(arms[:1], arms[1:]), Limit(rule, 0.9), estimate, 0.95).interval
     return interval.low, interval.high
 
 

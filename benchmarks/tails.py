@@ -45,11 +45,12 @@ def decide(decisions, rows, isolate):
     for done in range(0, decisions, DECISIONS_A_PROCESS):
         numbers = range(min(DECISIONS_A_PROCESS, decisions - done))
         shares = {"main": 0} | {f"{kind}{n}": 0.1 * (kind == "slow") for n in numbers for kind in outcomes}
-        entry = {"model": "models.py:Net", "metrics": "m.json", "isolate": isolate}
-        entries = "".join(
-            f"  {name}: {json.dumps(entry | {'kwargs': {'slow_share': share}})}\n" for name, share in shares.items()
-        )
-        with folder(task_yaml=CONTRACT.format(rows=rows) + entries, models_py=MODELS, m_json='{"quality": 1}') as here:
+        task = CONTRACT.format(rows=rows)
+        for name, share in shares.items():
+            file = "models.py" if name == "main" else "branch.py"  # the baseline's very entry would be a doubt
+            entry = {"model": f"{file}:Net", "kwargs": {"slow_share": share}, "metrics": "m.json", "isolate": isolate}
+            task += f"  {name}: {json.dumps(entry)}\n"
+        with folder(task_yaml=task, models_py=MODELS, branch_py=MODELS, m_json='{"quality": 1}') as here:
             subprocess.run([*OURS, "-k", "evidence or baseline"], cwd=here, env=ENV, capture_output=True)
             (contract,) = json.loads((here / "evalcontract-report/report.json").read_text())["contracts"]
         for candidate in contract["candidates"][1:]:
