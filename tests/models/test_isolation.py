@@ -65,6 +65,30 @@ def test_a_model_that_ends_its_process_fails_only_its_candidate(project):
     assert "Segmentation fault" in run.text
 
 
+TIDY = """
+import atexit, os, pathlib
+
+log = open("calls.log", "a")
+
+def logs(rows):
+    log.write("one call")
+    atexit.register(pathlib.Path("usage.txt").write_text, "4 rows")
+    return rows["x"]
+
+def dies_at_exit(rows):
+    atexit.register(os._exit, 1)
+    return rows["x"]
+"""
+
+
+def test_a_worker_runs_exit_handlers_and_flushes_files(project):
+    tidy = project.write("tidy.py", TIDY)
+    run = run_with(project, {name: {"predict": f"tidy.py:{name}"} for name in ("logs", "dies_at_exit")})
+    assert run.statuses == {"logs": "eligible", "dies_at_exit": "eligible"}
+    assert tidy.with_name("calls.log").read_text() == "one call"
+    assert tidy.with_name("usage.txt").read_text() == "4 rows"
+
+
 def accuracies(run):
     return {name: run.value(name, "accuracy") for name in run.statuses}
 

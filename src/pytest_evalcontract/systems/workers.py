@@ -5,9 +5,11 @@ a timing can have new processes, and both arms start from the same address layou
 torch gets its workers from a second server, which has torch loaded already.
 """
 
+import atexit
 import contextlib
 import faulthandler
 import gc
+import io
 import os
 import pickle
 import re
@@ -40,6 +42,7 @@ from .model_host import Built, Call, ModelHost, Opened, Wanted
 from .watching import Seen, Watcher
 
 _START_SECONDS = 300.0  # for a server to start, which is none of the candidate's time
+_TIDY_SECONDS = 10.0  # for a system's exit handlers
 _END_SECONDS = 2.0
 _WATCH_SECONDS = 0.2
 _SERVE = f"import gc; gc.disable(); from {__name__} import serve; serve({{descriptor}}, {{with_torch}})"
@@ -136,6 +139,13 @@ class WorkerHost(ModelHost):
         return int(self._call("peak_memory", protocol, batch))
 
     def release(self) -> None:
+        if self._pid is not None and not self._is_busy:
+            with contextlib.suppress(EvidenceError):  # its answers stand, however it ends
+                self._send(("tidy_up", (), {}))
+                self._receive(_TIDY_SECONDS, "its exit handlers did not end")
+        self._kill()
+
+    def _kill(self) -> None:
         if self._pid is not None:
             _kill_group(self._pid)
         self._pid = None
@@ -199,7 +209,7 @@ class WorkerHost(ModelHost):
         if not self._log.closed:
             self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - 8000))
             output = format_tail(self._log.read().decode(errors="replace"))
-        self.release()
+        self._kill()
         return EvidenceError(cause + unpublished(output))
 
 
@@ -314,6 +324,15 @@ def _system_of(job: Job) -> LocalHost:
     return LocalHost(job.candidate, job.root, job.checkpoint, fixture, pickle.loads(job.clock))
 
 
+def _tidy_up() -> None:
+    """What a system expects of an ordinary exit. A whole shutdown would unload torch too, in every timed block."""
+    atexit._run_exitfuncs()
+    for thing in gc.get_objects():
+        if type(thing) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(OSError, ValueError):  # it is closed already
+                thing.flush()
+
+
 def _work(channel: int, log: int) -> None:
     os.setsid()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -337,7 +356,8 @@ def _work(channel: int, log: int) -> None:
             method, args, kwargs = pickle.loads(request)
             if method == "open" and cpu is not None:
                 os.sched_setaffinity(0, {cpu})
-            reply = pickle.dumps((getattr(system, method)(*args, **kwargs), watcher.take()))
+            function = _tidy_up if method == "tidy_up" else getattr(system, method)
+            reply = pickle.dumps((function(*args, **kwargs), watcher.take()))
         except NotMeasured as error:
             reply = pickle.dumps((error, watcher.take()))
         except BaseException as error:  # noqa: BLE001 (the user's code may raise anything, and the parent reports it)
