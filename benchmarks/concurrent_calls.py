@@ -7,22 +7,21 @@ from harness import OURS, cost, folder, report
 
 ROWS, SPEEDUP = 200, 15
 SYSTEM = """
-import asyncio, time
+import asyncio, atexit, pathlib, time
 
-def record_moment():
-    with open("moments", "a") as file:
-        file.write(f"{time.perf_counter()}\\n")
+moments = []
+atexit.register(lambda: pathlib.Path("calls").write_text(str(max(moments) - min(moments))))
 
 def threaded(rows):
-    record_moment()
+    moments.append(time.perf_counter())
     time.sleep(0.1)
-    record_moment()
+    moments.append(time.perf_counter())
     return rows["n"] % 2
 
 async def awaited(rows):
-    record_moment()
+    moments.append(time.perf_counter())
     await asyncio.sleep(0.1)
-    record_moment()
+    moments.append(time.perf_counter())
     return rows["n"] % 2
 """
 # The candidate's `evidence` item builds it, makes every call, and saves and reads the predictions.
@@ -46,8 +45,7 @@ def seconds(function, **keys):
     }
     with folder(task_yaml=json.dumps(contract), data_csv=DATA, system_py=SYSTEM, conftest_py=CONFTEST) as path:
         cost(OURS, path)
-        moments = [float(line) for line in (path / "moments").read_text().splitlines()]
-        return max(moments) - min(moments), float((path / "item").read_text())
+        return [float((path / name).read_text()) for name in ("calls", "item")]
 
 
 def main() -> int:
