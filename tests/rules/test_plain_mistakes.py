@@ -48,6 +48,51 @@ def test_a_system_may_not_write_the_baselines_results(project, keys, written, co
     assert (run.code, "holds the results of `main`, was written while it ran" in run.text) == (code, bool(code))
 
 
+WRITTEN_OVER = "main.csv was changed after another candidate's system began to run"
+WRITER = """
+import atexit, shutil
+atexit.register(shutil.copy, {copied!r}, {written!r})
+def predict(rows): return {answer}
+"""
+MEASURED_FIRST = """
+metric: {id: accuracy}
+data: {path: data.csv, id: id, label: label}
+evaluation:
+  components: [{kind: measurement, id: rss, measurement: peak_rss_bytes, direction: lower, protocol: {batch_size: 2}}]
+  constraints:
+    - {component: rss, op: "<=", threshold: 1000000000}
+    - {component: accuracy, op: ">=", threshold: baseline}
+baseline: main
+candidates: {pr: {predict: "m.py:predict"}, main: {predictions: main.csv}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("copied", "written", "answer", "code"),
+    [
+        ("wrong.csv", "main.csv", "1 - rows['x']", 1),
+        ("wrong.csv", "debug.csv", "rows['x']", 0),
+        ("pr.csv", "main.csv", "rows['x']", 0),  # the same bytes
+    ],
+)
+def test_an_exit_handler_may_not_change_the_baselines_results(project, copied, written, answer, code):
+    project.csv("wrong.csv", id=range(10), prediction=WRONG)
+    project.write("m.py", WRITER.format(copied=copied, written=written, answer=answer))
+    project.write("task.yaml", MEASURED_FIRST)
+    run = project.run()
+    assert (run.code, WRITTEN_OVER in run.text) == (code, bool(code))
+
+
+def test_no_candidate_is_compared_with_results_that_another_wrote(project):
+    project.csv("pr.csv", id=range(10), prediction=WRONG)
+    project.write("m.py", "import shutil\ndef predict(rows):\n  shutil.copy('pr.csv', 'main.csv')\n  return rows['x']")
+    project.csv("other.csv", id=range(10), prediction=[*WRONG[:9], LABELS[9]])
+    arms = {"pr": SYSTEM, "other": {"predictions": "other.csv"}, "main": {"predictions": "main.csv"}}
+    run = gate(project, "accuracy", AS_GOOD, candidates=arms, baseline="main")
+    assert run.statuses == {"pr": "invalid", "other": "unscoreable", "main": "invalid"}
+    assert WRITTEN_OVER in run.text
+
+
 def test_a_link_to_the_other_arms_file_is_the_same_entry(project):
     (project.path / "main.csv").unlink()
     (project.path / "main.csv").symlink_to("pr.csv")

@@ -1,6 +1,6 @@
 """A candidate's files, in the working tree or in the checkout of its revision."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
@@ -11,7 +11,7 @@ from pytest_evalcontract.contract.model import TaskContract
 from pytest_evalcontract.contract.reading import resolve_path
 from pytest_evalcontract.host.checkouts import Tree
 from pytest_evalcontract.host.errors import EvidenceError
-from pytest_evalcontract.host.files import stamp
+from pytest_evalcontract.host.files import stamp, watch
 from pytest_evalcontract.host.once import cached_outcome
 from pytest_evalcontract.host.run import Run
 from pytest_evalcontract.tables.sample_files import FileSet
@@ -28,6 +28,12 @@ class Samples(Protocol):
 
 @contextmanager
 def _trees() -> Iterator[dict[str, Tree]]:
+    yield {}
+
+
+@contextmanager
+def _watches() -> Iterator[dict[tuple[Path, str, str], Callable[[], bool]]]:
+    """Whether a file has changed since a system first ran, by its contract, its candidate and its name."""
     yield {}
 
 
@@ -81,17 +87,39 @@ class CandidateFiles:
         """Of the results and weights that it names, which git need not track."""
         return [self.run.hashed(self.tree(), name)[1].result() for name in self.entry.named_files]
 
-    @contextmanager
-    def leaving_rivals_alone(self) -> Iterator[None]:
-        """Goes around its system's run, which must not write the results that it is compared with."""
+    def _results_of_rivals(self) -> dict[Path, tuple[str, str]]:
+        """The stored results that it is compared with: each file's name, and its candidate."""
         contract = self.contract
-        rivals = {
+        return {
             resolve_path(contract.root, name): (name, rival)
             for rival in contract.yardsticks
             for entry in contract.entries_of(rival)
             if rival != self.name and not (entry.git or entry.command or entry.predict or entry.model)
             for name in filter(None, (entry.predictions, entry.metrics, entry.scores))
         }
+
+    def watch_rivals(self) -> None:
+        """Goes before any of its code, which also runs when it is measured and when its worker ends."""
+        watches = self.run.shared(_watches)
+        for path, (name, rival) in self._results_of_rivals().items():
+            if (key := (self.contract.path, rival, name)) not in watches:
+                watches[key] = watch(path) if path.exists() else path.exists  # a missing file changes by appearing
+
+    def results(self, name: str) -> Path:
+        """A file of its stored results. No system that is compared with it may have changed that."""
+        has_changed = self.run.shared(_watches).get((self.contract.path, self.name, name))
+        if has_changed and has_changed():
+            raise EvidenceError(
+                f"{name} was changed after another candidate's system began to run; "
+                "restore that file, and have the system write elsewhere"
+            )
+        return self.file(name)
+
+    @contextmanager
+    def leaving_rivals_alone(self) -> Iterator[None]:
+        """Goes around its system's run, which must not write the results that it is compared with."""
+        self.watch_rivals()
+        rivals = self._results_of_rivals()
         before = {path: stamp(path) for path in rivals}
         yield
         for path, (name, rival) in rivals.items():

@@ -48,6 +48,7 @@ class CandidateModel:
         """The caller releases it."""
         from .workers import Job, Server
 
+        self._files.watch_rivals()
         tree, checkpoint = self._files.tree(), self._checked_files()
         own_path = filter(None, self._entry.env.get("PYTHONPATH", "").split(os.pathsep))
         job = Job(
@@ -64,6 +65,7 @@ class CandidateModel:
         return self._run.shared(Server).fork(job, cpu, is_bare=is_bare)
 
     def _in_this_process(self) -> ModelHost:
+        self._files.watch_rivals()
         run, root = self._run, self._files.contract.root
         # Looked up late: the fixtures are those of the item that first needs them.
         return LocalHost(self._entry, root, self._checked_files(), lambda name: run.fixtures(name), run.clock)

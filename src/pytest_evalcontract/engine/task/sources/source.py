@@ -45,7 +45,7 @@ class NamedFile(Source):
         self._name = name
 
     def deliver(self) -> Delivery:
-        return Delivery(self.files.file(self._name), self.files.tree().label(self._name))
+        return Delivery(self.files.results(self._name), self.files.tree().label(self._name))
 
 
 class Answered(Source):
